@@ -1,0 +1,1 @@
+//! Connector's webhooks, admin API and Admin UI as axum routers.

@@ -1,0 +1,1 @@
+//! Connector's store on PostgreSQL.

@@ -1,0 +1,1 @@
+//! The SQL store that Connector's SQLite and PostgreSQL crates share.
