@@ -1,0 +1,132 @@
+//! Making one call to a receiver, and reporting what happened.
+
+mod function;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use function::Delivery;
+pub(crate) use function::FnDeliverer;
+
+use crate::model::{CallId, Failure, Json, RecordId, Timestamp};
+use crate::plugin::Plugins;
+use crate::signer::Signer;
+
+/// Makes one call and reports what happened, for the call and for each record.
+///
+/// Delivery is at least once: after an unknown outcome the same call comes again, under the same [`Call::id`].
+/// Calls overlap only when the pipeline's `concurrency` is above 1, and never hold the same external id. A deliverer
+/// does not retry. A call that panics or outlasts its time-out counts as [`Failure::retry`].
+#[async_trait]
+pub trait Deliverer: Send + Sync + 'static {
+    /// Sends the records. The [kind](crate::model::FailureKind) of a failure decides what happens to them.
+    async fn deliver(&self, call: &Call) -> Result<Reply, Failure>;
+
+    /// The most records that one call can take. By default, a whole batch.
+    fn call_size(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The key that it signs with, if it signs.
+    fn signer(&self) -> Option<Arc<dyn Signer>> {
+        None
+    }
+
+    /// Tries the receiver's address and login, and says what it found. Sends no record.
+    async fn check(&self) -> Result<String, Failure> {
+        Ok("there is nothing to check".to_owned())
+    }
+}
+
+/// One call to make.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Call {
+    /// Stays the same for as long as the members and their content do. Pass it on as the idempotency key.
+    pub id: CallId,
+    /// The records, in the order received. Never empty.
+    pub records: Vec<Outgoing>,
+    /// The present moment.
+    pub now: Timestamp,
+    /// How long the call may take.
+    pub timeout: Duration,
+}
+
+/// One mapped record in a call. `Debug` leaves out all that could be about a person.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Outgoing {
+    /// Our id.
+    pub id: RecordId,
+    /// The source's id.
+    pub external_id: Option<String>,
+    /// The mapped record: a JSON object, on one line.
+    pub value: Json,
+}
+
+impl Outgoing {
+    /// For tests of a deliverer.
+    pub fn new(id: RecordId, value: Json) -> Self {
+        Self { id, external_id: None, value }
+    }
+}
+
+impl std::fmt::Debug for Outgoing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Outgoing").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+/// The answer to a call that was understood.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The receiver's id for the call.
+    pub correlation_id: Option<String>,
+    /// The records that it refused: their place in the call, from 0, and its reason.
+    pub rejected: Vec<(usize, String)>,
+    /// It took none of the others either, so they wait.
+    pub others_wait: bool,
+    /// Its answer in full, which an export keeps as the delivery receipt.
+    pub text: Option<String>,
+}
+
+impl Reply {
+    /// The receiver has every record, except those then marked by [`Reply::reject`].
+    pub fn delivered() -> Self {
+        Self::default()
+    }
+
+    /// Sets the receiver's id for the call.
+    #[must_use]
+    pub fn correlation_id(mut self, id: impl Into<String>) -> Self {
+        self.correlation_id = Some(id.into());
+        self
+    }
+
+    /// Marks the record at this place in the call as refused.
+    #[must_use]
+    pub fn reject(mut self, place: usize, reason: impl Into<String>) -> Self {
+        self.rejected.push((place, reason.into()));
+        self
+    }
+
+    /// Says that the records that were not refused were not taken either.
+    #[must_use]
+    pub fn others_wait(mut self) -> Self {
+        self.others_wait = true;
+        self
+    }
+}
+
+impl std::fmt::Debug for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut reply = f.debug_struct("Reply");
+        reply.field("correlation_id", &self.correlation_id).field("rejected", &self.rejected.len());
+        reply.field("others_wait", &self.others_wait).finish_non_exhaustive()
+    }
+}
+
+pub(crate) fn register(_plugins: &mut Plugins) {}

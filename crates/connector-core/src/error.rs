@@ -1,0 +1,125 @@
+use std::fmt;
+
+use serde::Serialize;
+
+/// The result of everything that can fail with an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller must tell apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Settings are wrong. [`Error::problems`] says which.
+    Settings,
+    /// The request makes no sense as it stands.
+    Invalid,
+    /// There is no such thing, or it belongs to another tenant.
+    NotFound,
+    /// The pipeline accepts nothing at present.
+    Disabled,
+    /// A pushed request failed verification. Nothing was stored.
+    Unverified,
+    /// The caller may not do this.
+    Forbidden,
+    /// The input is past a limit. Nothing was stored.
+    TooLarge,
+    /// Somebody else changed it first. Nothing was written: read it again.
+    Conflict,
+    /// Passing trouble, such as a database that is away. Try again later.
+    Unavailable,
+    /// Stored data cannot be read, or a plugin broke its contract.
+    Internal,
+}
+
+/// An error whose message names the cause and, where there is one, the mend.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    problems: Vec<Problem>,
+    #[source]
+    source: Option<std::sync::Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    /// An error of this kind. The message must hold no secret and no record content.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string(), problems: Vec::new(), source: None }
+    }
+
+    /// One wrong setting. `key` is a dotted path, relative to the settings being read.
+    pub fn setting(key: impl Into<String>, message: impl fmt::Display) -> Self {
+        Self::settings(vec![Problem { pipeline: None, key: key.into(), line: None, message: message.to_string() }])
+    }
+
+    pub(crate) fn settings(problems: Vec<Problem>) -> Self {
+        let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n");
+        Self { kind: ErrorKind::Settings, message, problems, source: None }
+    }
+
+    /// Keeps the error that led to this one.
+    #[must_use]
+    pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Some(std::sync::Arc::new(source));
+        self
+    }
+
+    /// The kind of error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The wrong settings, one by one. Empty for other kinds.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    pub(crate) fn map_problems(mut self, edit: impl FnMut(&mut Problem)) -> Self {
+        if self.problems.is_empty() {
+            return self;
+        }
+        self.problems.iter_mut().for_each(edit);
+        Self::settings(self.problems)
+    }
+
+    /// Makes the keys of the problems relative to the settings one level up.
+    pub(crate) fn under(self, parent: &str) -> Self {
+        self.map_problems(|problem| {
+            problem.key = if problem.key.is_empty() { parent.to_owned() } else { format!("{parent}.{}", problem.key) };
+        })
+    }
+
+    pub(crate) fn in_pipeline(self, slug: &str) -> Self {
+        self.map_problems(|problem| problem.pipeline = Some(slug.to_owned()))
+    }
+}
+
+/// One wrong setting.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The slug of the pipeline that has it.
+    pub pipeline: Option<String>,
+    /// The dotted path of the key within the pipeline, such as `delivery.layout`.
+    pub key: String,
+    /// The line of the manifest, when the settings came from one.
+    pub line: Option<usize>,
+    /// The cause and the mend.
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        if let Some(pipeline) = &self.pipeline {
+            write!(f, "pipeline `{pipeline}`: ")?;
+        }
+        if !self.key.is_empty() {
+            write!(f, "`{}`: ", self.key)?;
+        }
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,70 @@
+use std::io;
+
+use serde::Serialize;
+use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
+
+use super::Node;
+use crate::model::{Digest, Json};
+
+impl Node<'_> {
+    /// Compact text, with members in their order and numbers as written.
+    pub(crate) fn to_json(&self) -> Json {
+        Json::from_valid(self.text_with(CompactFormatter))
+    }
+
+    pub(crate) fn pretty(&self) -> String {
+        self.text_with(PrettyFormatter::new())
+    }
+
+    /// The digest of the content without key order and spacing. Stored digests depend on this staying as it is.
+    pub(crate) fn digest(&self) -> Digest {
+        Digest::of(self.bytes_with(CompactFormatter, true))
+    }
+
+    fn text_with(&self, format: impl Formatter) -> String {
+        String::from_utf8(self.bytes_with(format, false)).expect("JSON made of strings is UTF-8")
+    }
+
+    fn bytes_with(&self, mut format: impl Formatter, sorted: bool) -> Vec<u8> {
+        let mut out = Vec::with_capacity(640);
+        self.write(&mut out, &mut format, sorted).expect("writing to memory cannot fail");
+        out
+    }
+
+    fn write(&self, out: &mut Vec<u8>, format: &mut impl Formatter, sorted: bool) -> io::Result<()> {
+        match self {
+            Self::Null => format.write_null(out),
+            Self::Bool(value) => format.write_bool(out, *value),
+            Self::Number(text) => format.write_number_str(out, text),
+            Self::Text(text) => write_string(out, text),
+            Self::List(items) => {
+                format.begin_array(out)?;
+                for (nth, item) in items.iter().enumerate() {
+                    format.begin_array_value(out, nth == 0)?;
+                    item.write(out, format, sorted)?;
+                    format.end_array_value(out)?;
+                }
+                format.end_array(out)
+            }
+            Self::Object(members) => {
+                let mut members: Vec<_> = members.iter().collect();
+                if sorted {
+                    members.sort_by_key(|(key, _)| key);
+                }
+                format.begin_object(out)?;
+                for (nth, (key, value)) in members.into_iter().enumerate() {
+                    format.begin_object_key(out, nth == 0)?;
+                    write_string(out, key)?;
+                    format.begin_object_value(out)?;
+                    value.write(out, format, sorted)?;
+                    format.end_object_value(out)?;
+                }
+                format.end_object(out)
+            }
+        }
+    }
+}
+
+fn write_string(out: &mut Vec<u8>, text: &str) -> io::Result<()> {
+    Ok(text.serialize(&mut serde_json::Serializer::new(out))?)
+}

@@ -1,0 +1,82 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::Category;
+
+/// What went wrong between us and another system, which decides what happens next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The call did not arrive. Its records wait, and no attempt is spent.
+    Unavailable,
+    /// A gateway refused us. Its records wait, no attempt is spent, and the pipeline shows the fault.
+    Blocked,
+    /// Nobody knows whether the call took effect. An attempt is spent, and the call goes again.
+    Retry,
+    /// The receiver refused our sender, register, model or signature. An attempt is spent, and the pipeline backs off.
+    Configuration,
+    /// The receiver refused the content without naming a record. The call is halved until the culprit is alone.
+    Reject,
+}
+
+/// How a plugin reports that a call or a fetch failed.
+///
+/// The reason is shown to operators, viewers included, and may be logged. Keep secrets and record content out of it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// What happens next.
+    pub kind: FailureKind,
+    /// The cause, and the mend where one is known.
+    pub reason: String,
+    /// How long the other side asked us to stay away.
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    fn new(kind: FailureKind, reason: impl fmt::Display) -> Self {
+        Self { kind, reason: reason.to_string(), retry_after: None }
+    }
+
+    /// See [`FailureKind::Unavailable`].
+    pub fn unavailable(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Unavailable, reason)
+    }
+
+    /// See [`FailureKind::Blocked`].
+    pub fn blocked(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Blocked, reason)
+    }
+
+    /// See [`FailureKind::Retry`].
+    pub fn retry(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Retry, reason)
+    }
+
+    /// See [`FailureKind::Configuration`].
+    pub fn configuration(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Configuration, reason)
+    }
+
+    /// See [`FailureKind::Reject`].
+    pub fn reject(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Reject, reason)
+    }
+
+    /// Asks for no further call before this much time has passed.
+    #[must_use]
+    pub fn after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+
+    /// The category under which operators see it.
+    pub fn category(&self) -> Category {
+        match self.kind {
+            FailureKind::Unavailable | FailureKind::Retry => Category::Transient,
+            FailureKind::Blocked | FailureKind::Configuration => Category::Configuration,
+            FailureKind::Reject => Category::Permanent,
+        }
+    }
+}

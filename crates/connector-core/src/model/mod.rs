@@ -1,0 +1,42 @@
+//! Plain data: settings, records, payloads and counts.
+
+mod counts;
+mod failure;
+mod id;
+mod json;
+mod limits;
+mod payload;
+mod record;
+mod spec;
+mod time;
+
+pub use counts::{Activity, Counts, Tally};
+pub use failure::{Failure, FailureKind};
+pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
+pub use json::Json;
+pub use limits::Limits;
+pub use payload::{Arrival, Origin, Payload, Receipt, Stage};
+pub use record::{Category, MappingStamp, Record, RecordFilter, State};
+pub use spec::{
+    DeliverySpec, Direction, EachSpec, FormatSpec, MappingSpec, Paths, PipelineSpec, PluginSpec, Settings,
+    TransportSpec,
+};
+pub use time::{Span, Timestamp};
+
+/// Serde support for a type that is written as its `Display` text and read by `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

@@ -1,0 +1,128 @@
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, PayloadId, RecordId, Timestamp};
+
+/// Where a payload came from. It is the provenance of each record in it, and holds no credential.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The source system: the pipeline's `platform`, or else its slug.
+    pub source: String,
+    /// The endpoint, query or file.
+    pub endpoint: String,
+    /// When we got it. A replay keeps the time of the original.
+    pub retrieved_at: Timestamp,
+    /// The fetch run that collected it. `None` means that it was pushed.
+    pub run: Option<String>,
+    /// The stamps of all that handled it, ours last.
+    pub lineage: Vec<String>,
+    /// The media type that it was given.
+    pub content_type: Option<String>,
+    /// The name of the file, if it was one.
+    pub file_name: Option<String>,
+    /// The partner's signature over the body, as proof of origin.
+    pub proof: Option<String>,
+    /// The payload whose records this one replays. Such a payload has no body of its own.
+    pub replay_of: Option<PayloadId>,
+}
+
+/// One stored payload. `Debug` leaves out the body.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Payload {
+    /// Its id, and what became of its content.
+    pub receipt: Receipt,
+    /// Where it came from.
+    pub origin: Origin,
+    /// When it was accepted.
+    pub received_at: Timestamp,
+    /// The digest of the body.
+    pub digest: Digest,
+    /// The length of the body.
+    pub size: u64,
+    /// The bytes as they came. `None` if not asked for, not kept, or wiped.
+    pub body: Option<Bytes>,
+}
+
+impl fmt::Debug for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Payload").field("receipt", &self.receipt).field("size", &self.size).finish_non_exhaustive()
+    }
+}
+
+/// What became of a payload's content. Whoever holds one knows that it is all on disk.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The payload's id.
+    pub payload_id: PayloadId,
+    /// New records, not counting rejects.
+    pub records: u64,
+    /// Items that we already had.
+    pub duplicates: u64,
+    /// Items that could not be read, now in the dead letter queue.
+    pub rejects: u64,
+    /// The first of the `records + rejects` consecutive ids that it was given.
+    #[serde(skip)]
+    pub first_record: RecordId,
+    /// Why the body as a whole could not be read. It is kept, as a reject.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreadable: Option<String>,
+}
+
+impl Receipt {
+    /// The ids of the new records and rejects, in the order received.
+    pub fn record_ids(&self) -> impl Iterator<Item = RecordId> + use<> {
+        let first = self.first_record;
+        (0..self.records + self.rejects).map(move |nth| RecordId::new(first.pipeline(), first.number() + nth))
+    }
+}
+
+/// How far some bytes have been read. A reject's replay starts again from there.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Stage {
+    /// A whole body, still to be split.
+    #[default]
+    Body,
+    /// One top-level value, still to be opened by `records_path`.
+    Envelope,
+    /// One item, still to be opened by `each`.
+    Item,
+    /// One record, still to be identified.
+    Record,
+}
+
+/// One item of a payload, read but not yet classified. `Debug` leaves out the content.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Arrival {
+    /// Its item, line or row, from 1.
+    pub row: u32,
+    /// The source's id. For a reject, and for a fetched record with no `id_path`, the digest in hexadecimal.
+    pub external_id: Option<String>,
+    /// What `version_path` found.
+    pub version: Option<String>,
+    /// The digest of the content, without key order, spacing and `ignore_paths`.
+    pub digest: Digest,
+    /// Its own bytes: a JSON object, unless it is a reject.
+    pub original: Bytes,
+    /// For a reject, how far it was read and why it went no further.
+    pub reject: Option<(Stage, String)>,
+    /// The record that it replays.
+    pub replay_of: Option<RecordId>,
+    /// A correction carried over from that record.
+    pub correction: Option<Bytes>,
+    /// A release decision carried over from that record.
+    pub release: Option<String>,
+}
+
+impl fmt::Debug for Arrival {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arrival").field("row", &self.row).field("digest", &self.digest).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,254 @@
+use std::fmt;
+use std::str::FromStr;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
+use crate::{Error, ErrorKind};
+
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$about:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum $name { $($(#[$about])* $variant,)* }
+
+        impl $name {
+            /// Every value.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name that users type and see.
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(text: &str) -> Result<Self, Error> {
+                Self::ALL.iter().copied().find(|value| value.as_str() == text).ok_or_else(|| {
+                    let message = format!("`{text}` is not a {}; use one of {}", $what, [$($text),*].join(", "));
+                    Error::new(ErrorKind::Invalid, message)
+                })
+            }
+        }
+
+        serde_as_text!($name);
+    };
+}
+
+named_enum!(
+    /// Where a record stands.
+    State, "state" {
+        /// An export that no decision has released.
+        Held = "held",
+        /// In the queue.
+        #[default]
+        Waiting = "waiting",
+        /// In a call that has not been settled.
+        Sending = "sending",
+        /// An attempt was spent. It goes again when due.
+        Failed = "failed",
+        /// In the dead letter queue, until an operator deals with it.
+        Dead = "dead",
+        /// The receiver has it.
+        Delivered = "delivered",
+        /// A later record of its id took its place.
+        Superseded = "superseded",
+        /// An operator gave it up, with a reason.
+        Discarded = "discarded",
+    }
+);
+
+impl State {
+    /// The states that a record can still leave.
+    pub const UNSETTLED: &[Self] = &[Self::Held, Self::Waiting, Self::Sending, Self::Failed, Self::Dead];
+
+    /// Whether nothing more will happen to the record.
+    pub const fn is_settled(self) -> bool {
+        matches!(self, Self::Delivered | Self::Superseded | Self::Discarded)
+    }
+}
+
+named_enum!(
+    /// The kind of cause behind a failure, which tells an operator what to mend.
+    Category, "category" {
+        /// A system was briefly out of reach. Replay.
+        #[default]
+        Transient = "transient",
+        /// The data was refused. Correct it, then replay.
+        Permanent = "permanent",
+        /// The mapped record does not satisfy the schema. Correct either, then replay.
+        Validation = "validation",
+        /// The pipeline is wrong. Correct it, then replay.
+        Configuration = "configuration",
+    }
+);
+
+/// The mapping and the destination under which a record was last tried.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MappingStamp {
+    /// The named profile, or `None` for the pipeline's own mapping.
+    pub profile: Option<String>,
+    /// The mapping's version. 0 means no mapping.
+    pub version: u32,
+    /// A fingerprint of the mapping version, sender, register and target together.
+    pub route: i64,
+}
+
+/// One stored record. `Debug` leaves out all that could be about a person.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Record {
+    /// Our id.
+    pub id: RecordId,
+    /// The payload that it came from, which holds its provenance.
+    pub payload: PayloadId,
+    /// Its item, line or row in that payload, from 1.
+    pub row: u32,
+    /// The source's id. A pushed record has none when its pipeline has no `id_path`.
+    pub external_id: Option<String>,
+    /// What `version_path` found.
+    pub version: Option<String>,
+    /// The digest by which duplicates are found.
+    pub digest: Digest,
+    /// When it was accepted.
+    pub received_at: Timestamp,
+    /// When its state last changed.
+    pub updated_at: Timestamp,
+    /// Where it stands.
+    pub state: State,
+    /// Attempts spent since it arrived or was last replayed.
+    pub attempts: u32,
+    /// How often an operator has put it back in the queue.
+    pub replays: u32,
+    /// When a failed record goes again.
+    pub due_at: Option<Timestamp>,
+    /// Its last call may have taken effect, so that same call must go once more.
+    pub in_doubt: bool,
+    /// An earlier record has the same external id.
+    pub follows: bool,
+    /// For a reject, how far its bytes had been read.
+    pub reject: Option<Stage>,
+    /// The category of its last failure.
+    pub category: Option<Category>,
+    /// Why it last failed, or why it was discarded. May quote the receiver.
+    pub error: Option<String>,
+    /// Its last call.
+    pub call: Option<CallId>,
+    /// The receiver's id for that call.
+    pub correlation_id: Option<String>,
+    /// What it was last mapped with.
+    pub mapping: Option<MappingStamp>,
+    /// The digest of what it mapped to. Kept only under `skip_unchanged`.
+    pub output: Option<Digest>,
+    /// The id of the decision that released its present content.
+    pub release: Option<String>,
+    /// The settled record or reject that it was replayed from.
+    pub replay_of: Option<RecordId>,
+    /// Its own bytes as they arrived: JSON, unless it is a reject. `None` if not asked for, or wiped.
+    pub original: Option<Bytes>,
+    /// An operator's correction, which is sent in place of the original. `None` likewise.
+    pub correction: Option<Bytes>,
+}
+
+impl Record {
+    /// The correction if there is one, else the original.
+    pub fn content(&self) -> Option<&Bytes> {
+        self.correction.as_ref().or(self.original.as_ref())
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut record = f.debug_struct("Record");
+        record.field("id", &self.id).field("state", &self.state).field("attempts", &self.attempts);
+        record.field("category", &self.category).finish_non_exhaustive()
+    }
+}
+
+/// Picks records. A record must meet every condition that is set; an empty list sets none.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordFilter {
+    /// In one of these pipelines. The `Connector` handle sets this itself.
+    pub pipelines: Vec<PipelineKey>,
+    /// One of these records.
+    pub ids: Vec<RecordId>,
+    /// With one of these external ids.
+    pub external_ids: Vec<String>,
+    /// From this payload.
+    pub payload: Option<PayloadId>,
+    /// With this correlation id.
+    pub correlation_id: Option<String>,
+    /// In one of these states.
+    pub states: Vec<State>,
+    /// With this category.
+    pub category: Option<Category>,
+    /// With exactly this error.
+    pub error: Option<String>,
+    /// Last mapped with this version.
+    pub mapping_version: Option<u32>,
+    /// Received at or after this moment.
+    pub since: Option<Timestamp>,
+    /// Received before this moment.
+    pub until: Option<Timestamp>,
+}
+
+impl RecordFilter {
+    /// Every record.
+    pub fn all() -> Self {
+        Self::default()
+    }
+
+    /// Adds a state to pick.
+    #[must_use]
+    pub fn state(mut self, state: State) -> Self {
+        self.states.push(state);
+        self
+    }
+
+    /// Adds a record to pick.
+    #[must_use]
+    pub fn id(mut self, id: RecordId) -> Self {
+        self.ids.push(id);
+        self
+    }
+
+    /// Adds an external id to pick.
+    #[must_use]
+    pub fn external_id(mut self, id: impl Into<String>) -> Self {
+        self.external_ids.push(id.into());
+        self
+    }
+
+    /// Picks by category.
+    #[must_use]
+    pub fn category(mut self, category: Category) -> Self {
+        self.category = Some(category);
+        self
+    }
+
+    /// Picks by mapping version.
+    #[must_use]
+    pub fn mapping_version(mut self, version: u32) -> Self {
+        self.mapping_version = Some(version);
+        self
+    }
+
+    /// Narrows it to one pipeline.
+    #[must_use]
+    pub fn pipeline(mut self, pipeline: PipelineKey) -> Self {
+        self.pipelines = vec![pipeline];
+        self
+    }
+}

@@ -1,0 +1,1 @@
+//! Outgoing HTTP, with the rules that every call obeys.

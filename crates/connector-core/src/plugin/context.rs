@@ -1,0 +1,88 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::clock::SystemClock;
+use crate::model::{Limits, PipelineSpec};
+use crate::signer::Signer;
+use crate::verifier::Verifier;
+use crate::{Authenticator, Clock, Error, Result};
+
+/// What a plugin may need, beside its own settings, while it is built.
+///
+/// Building does no I/O and has no effect: it also runs to check settings that may never be saved.
+#[derive(Clone)]
+pub struct BuildContext {
+    pub(crate) spec: Arc<PipelineSpec>,
+    /// The `url` of the transport or deliverer that an authenticator serves.
+    pub(crate) peer_url: Option<String>,
+    pub(crate) timeout: Duration,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) limits: Limits,
+    pub(crate) allow_link_local: bool,
+    pub(crate) by_tenant: bool,
+    pub(crate) authenticator: Option<Arc<dyn Authenticator>>,
+    pub(crate) verifier: Option<Arc<dyn Verifier>>,
+    pub(crate) signer: Option<Arc<dyn Signer>>,
+}
+
+impl BuildContext {
+    /// A context with the defaults, for tests of a plugin.
+    pub fn new(spec: PipelineSpec) -> Self {
+        Self {
+            timeout: spec.delivery.timeout.0,
+            spec: Arc::new(spec),
+            peer_url: None,
+            clock: Arc::new(SystemClock),
+            limits: Limits::default(),
+            allow_link_local: false,
+            by_tenant: false,
+            authenticator: None,
+            verifier: None,
+            signer: None,
+        }
+    }
+
+    /// The pipeline's settings, without their secrets.
+    pub fn spec(&self) -> &PipelineSpec {
+        &self.spec
+    }
+
+    /// The time-out of the side being built: the source's or the receiver's.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// The connector's clock.
+    pub fn clock(&self) -> Arc<dyn Clock> {
+        self.clock.clone()
+    }
+
+    /// The bounds on input.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// The `authentication` of the side being built.
+    pub fn authenticator(&self) -> Option<Arc<dyn Authenticator>> {
+        self.authenticator.clone()
+    }
+
+    /// For a transport, its `verify`. Return it from [`Transport::verifier`](crate::Transport::verifier).
+    pub fn verifier(&self) -> Option<Arc<dyn Verifier>> {
+        self.verifier.clone()
+    }
+
+    /// For a deliverer, the pipeline's signing key, or else the connector's.
+    pub fn signer(&self) -> Option<Arc<dyn Signer>> {
+        self.signer.clone()
+    }
+
+    /// Fails if a tenant is saving these settings. Call it in a plugin that touches the local disk.
+    pub fn require_administrator(&self) -> Result<()> {
+        if self.by_tenant {
+            let mend = "this reaches the server's own disk, so only the deployment's administrator may set it up";
+            return Err(Error::setting("kind", mend));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,55 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use crate::{Error, Result};
+
+/// The settings of a kind that has none.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoSettings {}
+
+/// Reads settings, turning serde's complaint into one that names the key and the mend.
+///
+/// `beside` are the keys that stand next to these in a manifest, so that a slip in one of them is recognised too.
+pub(crate) fn read_settings<T: DeserializeOwned>(settings: &Value, beside: &[&str]) -> Result<T> {
+    serde_path_to_error::deserialize(settings).map_err(|error| {
+        let mut path: Vec<String> = error
+            .path()
+            .iter()
+            .filter_map(|segment| match segment {
+                Segment::Map { key } => Some(key.clone()),
+                Segment::Seq { index } => Some(index.to_string()),
+                _ => None,
+            })
+            .collect();
+        let complaint = error.into_inner().to_string();
+        let mut quoted = complaint.split('`').skip(1).step_by(2);
+        let named = quoted.next().unwrap_or_default();
+        let message = if complaint.starts_with("unknown field") {
+            if path.last().is_none_or(|last| last != named) {
+                path.push(named.to_owned());
+            }
+            let beside = if path.len() == 1 { beside } else { &[] };
+            match nearest(named, quoted.chain(beside.iter().copied())) {
+                Some(known) => format!("unknown key; the nearest known key is `{known}`"),
+                None => "unknown key; remove it".to_owned(),
+            }
+        } else if complaint.starts_with("missing field") {
+            path.push(named.to_owned());
+            "this is required; add it".to_owned()
+        } else {
+            complaint.replacen("unknown variant", "unknown value", 1)
+        };
+        Error::setting(path.join("."), message)
+    })
+}
+
+/// The known name that looks most like this one.
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |known: &str| strsim::jaro_winkler(name, known);
+    known.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right)))
+}

@@ -1,0 +1,1 @@
+//! Turns a payload into arrivals: split, opened, identified and digested.

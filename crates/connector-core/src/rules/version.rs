@@ -1,0 +1,42 @@
+use std::cmp::Ordering;
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
+
+use crate::model::Timestamp;
+
+/// How far ahead of us a source's clock may be before its versions count as lying in the future.
+const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
+/// A time with no zone may be the wall time of any place on earth.
+const ZONE_SKEW: Duration = Duration::from_secs(14 * 3600);
+
+/// Whether `held` is known to be a newer version than `other`. One that lies in the future is newer than nothing.
+pub(crate) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) -> bool {
+    let (Some(held), Some(other)) = (held, other) else { return false };
+    if let Some(order) = compare_numbers(held, other) {
+        return order.is_gt();
+    }
+    match (instant(held), instant(other)) {
+        (Some((held, skew)), Some((other, _))) => held > other && Timestamp::from_utc(held) <= now + skew,
+        _ => false,
+    }
+}
+
+fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
+    if let (Ok(left), Ok(right)) = (left.parse::<i128>(), right.parse::<i128>()) {
+        return Some(left.cmp(&right));
+    }
+    let finite = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    finite(left)?.partial_cmp(&finite(right)?)
+}
+
+fn instant(text: &str) -> Option<(DateTime<Utc>, Duration)> {
+    if let Ok(time) = text.parse::<DateTime<Utc>>() {
+        return Some((time, CLOCK_SKEW));
+    }
+    let wall = text
+        .replacen(' ', "T", 1)
+        .parse::<NaiveDateTime>()
+        .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN)));
+    wall.ok().map(|wall| (wall.and_utc(), CLOCK_SKEW + ZONE_SKEW))
+}

@@ -1,0 +1,165 @@
+use bytes::Bytes;
+
+use super::{DocumentWrite, Lease, LogEntry};
+use crate::model::{Arrival, CallId, Category, Digest, MappingStamp, Origin, PipelineKey, RecordId, State, Timestamp};
+use crate::rules::IntakePolicy;
+
+/// One atomic write. Its parts take effect in the order of these fields, and the ledgers move with them.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Commit {
+    /// A guard: nobody has taken this lease since. It may have expired.
+    pub fence: Option<Lease>,
+    /// Documents to write or delete, each with its guard.
+    pub documents: Vec<DocumentWrite>,
+    /// Outbox rows to delete. A guard: each must still be there.
+    pub outbox_taken: Vec<i64>,
+    /// Changes of state.
+    pub moves: Vec<Move>,
+    /// Payloads to accept, in order. Each sees the records of those before it.
+    pub intakes: Vec<Intake>,
+    /// External ids to erase.
+    pub erasures: Vec<Erasure>,
+    /// Log entries to append.
+    pub entries: Vec<LogEntry>,
+}
+
+/// A payload to accept.
+///
+/// Under the pipeline's intake lock, a store:
+/// 1. returns the first receipt, and writes nothing, if a payload has this `idempotency_key` and `digest`;
+/// 2. reads the [`History`](crate::rules::History) of the arrivals' ids and calls [`classify`](crate::rules::classify);
+/// 3. gives the payload the pipeline's next payload number, and the new records its next record numbers, with no gaps;
+/// 4. notes which ids the payload held as duplicates, so that an erasure finds its body.
+///
+/// A reject is stored with the category `permanent` and its reason as the error. The body is not kept if it holds
+/// an erased id, or if it was fetched and held nothing new.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Intake {
+    /// The pipeline.
+    pub pipeline: PipelineKey,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The present moment.
+    pub received_at: Timestamp,
+    /// The bytes as they came. A replay has none.
+    pub body: Option<Bytes>,
+    /// The digest of the body.
+    pub digest: Digest,
+    /// The sender's name for this request.
+    pub idempotency_key: Option<String>,
+    /// What the body holds.
+    pub arrivals: Vec<Arrival>,
+    /// For `classify`.
+    pub policy: IntakePolicy,
+}
+
+/// One change to some records of one pipeline. A guard: each of them is in the state `from`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Move {
+    /// The records, each once.
+    pub records: Vec<RecordId>,
+    /// The state that they must be in.
+    pub from: State,
+    /// What to write.
+    pub update: Update,
+}
+
+impl Move {
+    /// Moves these records on from this state.
+    pub fn new(records: Vec<RecordId>, from: State, update: Update) -> Self {
+        Self { records, from, update }
+    }
+}
+
+/// What happens to a field that can be empty.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub enum Patch<T> {
+    /// It stays as it is.
+    #[default]
+    Keep,
+    /// It is emptied.
+    Clear,
+    /// It gets this value.
+    Set(T),
+}
+
+/// New values for the fields of a [`Record`](crate::model::Record) that have the same names.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Update {
+    /// Always written.
+    pub state: State,
+    /// Always written.
+    pub attempts: u32,
+    /// Always written.
+    pub in_doubt: bool,
+    /// Always written.
+    pub due_at: Option<Timestamp>,
+    /// Always written.
+    pub updated_at: Timestamp,
+    /// Adds one to `replays`.
+    pub replayed: bool,
+    /// Patched.
+    pub category: Patch<Category>,
+    /// Patched.
+    pub error: Patch<String>,
+    /// Patched.
+    pub release: Patch<String>,
+    /// Written if set.
+    pub call: Option<CallId>,
+    /// Written if set.
+    pub correlation_id: Option<String>,
+    /// Written if set.
+    pub mapping: Option<MappingStamp>,
+    /// Written if set.
+    pub output: Option<Digest>,
+    /// Written if set. The original stays.
+    pub correction: Option<Bytes>,
+}
+
+/// Wipes all that a pipeline holds about one external id. A guard: every record of that id is settled.
+///
+/// Under the intake lock, for the id's records and those that they were replayed from, a store wipes the original, the
+/// correction, the version and the error; deletes the log entries whose subject is the record's id or its call's id;
+/// and wipes the body of every payload that held the id, also as a duplicate. The records' external id becomes
+/// [`Erasure::alias`], and a tombstone that holds only the id's digest marks it as erased from then on.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Erasure {
+    /// The pipeline.
+    pub pipeline: PipelineKey,
+    /// The id, which need never have arrived.
+    pub external_id: String,
+}
+
+impl Erasure {
+    /// Erases this id from this pipeline.
+    pub fn new(pipeline: PipelineKey, external_id: impl Into<String>) -> Self {
+        Self { pipeline, external_id: external_id.into() }
+    }
+
+    /// What stands in place of the id, which may itself be personal.
+    pub fn alias(&self) -> String {
+        format!("erased:{}", Digest::of(&self.external_id))
+    }
+}
+
+/// A push that a host writes to the outbox inside its own transaction.
+#[derive(Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Staged {
+    /// The pipeline.
+    pub pipeline: PipelineKey,
+    /// The values, as a JSON array.
+    pub body: Bytes,
+}
+
+impl Staged {
+    /// For a store that reads one back.
+    pub fn new(pipeline: PipelineKey, body: Bytes) -> Self {
+        Self { pipeline, body }
+    }
+}

@@ -1,0 +1,7 @@
+//! The engine and its plugins, tested through the public surface on real SQLite and sockets.
+
+mod deliverers;
+mod fetch;
+mod mapping;
+mod reading;
+mod trust;
