@@ -1,10 +1,49 @@
 //! The keys by which a receiver knows that a delivery is ours.
 
+#[cfg(feature = "signing")]
+mod key;
+#[cfg(feature = "signing")]
+pub(crate) mod pem;
+
 use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::json;
+
+#[cfg(feature = "signing")]
+pub use key::{Algorithm, SigningKey};
 
 use crate::model::Failure;
 
 /// Signs deliveries. Implement it to keep the private key in a hardware module or a key service.
+///
+/// Calls may overlap. Signing comes before a call is sent, so report a key service that is away as
+/// [`Failure::unavailable`], which costs the records no attempt.
+///
+/// ```
+/// use connector_core::{Failure, async_trait, signer::Signer};
+/// # async fn ask_key_service(_: &str, _: &[u8]) -> std::io::Result<Vec<u8>> { Ok(vec![0; 64]) }
+///
+/// struct Remote {
+///     key_name: String,
+///     public_pem: String,
+/// }
+///
+/// #[async_trait]
+/// impl Signer for Remote {
+///     fn algorithm(&self) -> &str {
+///         "ES256"
+///     }
+///
+///     fn public_key_pem(&self) -> String {
+///         self.public_pem.clone()
+///     }
+///
+///     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Failure> {
+///         ask_key_service(&self.key_name, message).await.map_err(Failure::unavailable)
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Signer: Send + Sync + 'static {
     /// The JWS name of the algorithm, such as `ES256`.
@@ -15,4 +54,17 @@ pub trait Signer: Send + Sync + 'static {
 
     /// The signature over these bytes, in the form that JWS prescribes for the algorithm.
     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Failure>;
+}
+
+/// Signs `payload` as a JWS that leaves it out: `header..signature`.
+pub async fn detached_jws(signer: &dyn Signer, payload: &[u8], kid: Option<&str>) -> Result<String, Failure> {
+    let mut header = json!({ "alg": signer.algorithm() });
+    if let Some(kid) = kid {
+        header["kid"] = kid.into();
+    }
+    let header = URL_SAFE_NO_PAD.encode(header.to_string());
+    let mut input = format!("{header}.");
+    URL_SAFE_NO_PAD.encode_string(payload, &mut input);
+    let signature = URL_SAFE_NO_PAD.encode(signer.sign(input.as_bytes()).await?);
+    Ok(format!("{header}..{signature}"))
 }

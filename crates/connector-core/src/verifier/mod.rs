@@ -1,7 +1,17 @@
 //! Proof that a pushed request comes from the partner.
 
+#[cfg(feature = "signing")]
+mod compact;
+mod inflate;
+#[cfg(feature = "signing")]
+mod public_key;
+
 use async_trait::async_trait;
 use http::request::Parts;
+
+pub(crate) use inflate::inflate;
+#[cfg(feature = "signing")]
+pub use public_key::PublicKey;
 
 use crate::model::Timestamp;
 use crate::plugin::Plugins;
@@ -51,6 +61,10 @@ pub enum Refusal {
     /// We cannot tell at present, so the partner should try again.
     #[error("{0}")]
     Unavailable(String),
+}
+
+fn unverified(reason: impl Into<String>) -> Refusal {
+    Refusal::Unverified(reason.into())
 }
 
 pub(crate) fn register(_plugins: &mut Plugins) {}
