@@ -1,9 +1,28 @@
 //! Reshaping a record for its receiver.
 
+mod template;
+
 use crate::model::Json;
 use crate::plugin::Plugins;
 
 /// Reshapes one record. It is pure: the same record always gives the same result, since retries map again.
+///
+/// ```
+/// use connector_core::{Json, Mapper};
+///
+/// /// Puts each record under the key `household`.
+/// struct Wrap;
+///
+/// impl Mapper for Wrap {
+///     fn map(&self, record: &Json) -> Result<Json, String> {
+///         Json::from_text(format!(r#"{{"household":{}}}"#, record.as_str())).map_err(|error| error.to_string())
+///     }
+/// }
+///
+/// let mapped = Wrap.map(&Json::from_text(r#"{"fee":2.50}"#)?)?;
+/// assert_eq!(mapped.as_str(), r#"{"household":{"fee":2.50}}"#);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Mapper: Send + Sync + 'static {
     /// The mapped record, which is an object, or the reason why there is none.
     ///
@@ -16,4 +35,6 @@ pub trait Mapper: Send + Sync + 'static {
     }
 }
 
-pub(crate) fn register(_plugins: &mut Plugins) {}
+pub(crate) fn register(plugins: &mut Plugins) {
+    plugins.mapper("template", template::TemplateMapper::new);
+}

@@ -1,0 +1,229 @@
+//! Writes a template's output for one record, straight into text. What turns out to be absent is cut off again.
+
+use std::fmt::Display;
+
+use super::selector::{Reach, Scope};
+use super::{Field, Missing, Selector, Source, Template, Type};
+use crate::json::Node;
+
+pub(super) struct Rendered {
+    /// Empty if the output is absent.
+    pub(super) text: String,
+    /// Whether any path found a value.
+    pub(super) matched: bool,
+}
+
+pub(super) fn whole(template: &Template, record: &Node<'_>, most_bytes: usize) -> Result<Rendered, String> {
+    let mut writer = Writer { out: Vec::with_capacity(640), matches: 0, most_bytes };
+    writer.template(template, &Scope { node: record, parent: None })?;
+    Ok(Rendered { matched: writer.matches > 0, text: writer.take_from(0) })
+}
+
+/// Whether a value was written, or why the record fails.
+type Written = Result<bool, String>;
+
+struct Writer {
+    out: Vec<u8>,
+    matches: usize,
+    most_bytes: usize,
+}
+
+impl Field {
+    fn fails(&self, reason: impl Display) -> String {
+        let name = if self.name.is_empty() { "template" } else { &self.name };
+        format!("`{name}`: {reason}")
+    }
+
+    /// The same, for a reason that goes on from the name of the value.
+    fn value_fails(&self, reason: impl Display) -> String {
+        match &self.source {
+            Source::Path(path) | Source::Each { list: path, .. } => {
+                self.fails(format_args!("the value at `{path}` {reason}"))
+            }
+            Source::Join { .. } => self.fails(format_args!("the joined text {reason}")),
+        }
+    }
+
+    fn text_of<'n>(&self, value: &'n Node<'_>) -> Result<&'n str, String> {
+        let advice = "where text or a number is needed; point at one of its parts, or use `$each`";
+        value.scalar_text().ok_or_else(|| self.value_fails(format_args!("is {}, {advice}", value.describe())))
+    }
+
+    fn is_missing(&self, value: &Node<'_>) -> bool {
+        match value {
+            Node::Null => true,
+            Node::Text(text) => text.is_empty() && !self.lookup.as_ref().is_some_and(|table| table.contains_key("")),
+            _ => false,
+        }
+    }
+}
+
+impl Writer {
+    fn template(&mut self, template: &Template, scope: &Scope<'_, '_>) -> Written {
+        let start = self.out.len();
+        let any = match template {
+            Template::Constant(text) => self.raw(text),
+            Template::Field(field) => self.field(field, scope)?,
+            Template::List(items) => self.sequence(*b"[]", items, |writer, item| writer.template(item, scope))?,
+            Template::Object(members) => self.sequence(*b"{}", members, |writer, (key, member)| {
+                writer.raw(key);
+                writer.template(member, scope)
+            })?,
+        };
+        if !any {
+            self.out.truncate(start);
+        }
+        if self.out.len() > self.most_bytes {
+            return Err(format!("the mapped record is over the limit of {} bytes; map less of it", self.most_bytes));
+        }
+        Ok(any)
+    }
+
+    /// Writes the parts that are present between brackets, and says whether there were any.
+    fn sequence<T>(
+        &mut self,
+        [open, close]: [u8; 2],
+        parts: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T) -> Written,
+    ) -> Written {
+        self.out.push(open);
+        let mut any = false;
+        for part in parts {
+            let start = self.out.len();
+            if any {
+                self.out.push(b',');
+            }
+            if write(self, part)? {
+                any = true;
+            } else {
+                self.out.truncate(start);
+            }
+        }
+        self.out.push(close);
+        Ok(any)
+    }
+
+    fn field(&mut self, field: &Field, scope: &Scope<'_, '_>) -> Written {
+        match &field.source {
+            Source::Path(path) if path.reach == Reach::One => self.value(field, path.first(scope)),
+            Source::Path(path) => match (path.all(scope).as_slice(), path.reach) {
+                ([], _) => self.value(field, None),
+                ([only], Reach::LookUp) => self.value(field, Some(only)),
+                (_, Reach::LookUp) => Err(field.fails(format_args!(
+                    "`{path}` finds several values; narrow its filter, or collect them with `$each`"
+                ))),
+                (found, _) => self.sequence(*b"[]", found, |writer, value| writer.value(field, Some(value))),
+            },
+            Source::Each { list, item } => self.each(field, list, item, scope),
+            Source::Join { parts, separator } => {
+                let joined = self.join(field, parts, separator, scope)?;
+                self.value(field, joined.map(Node::from).as_ref())
+            }
+        }
+    }
+
+    fn each(&mut self, field: &Field, list: &Selector, item: &Template, scope: &Scope<'_, '_>) -> Written {
+        let items = match (list.reach, list.first(scope)) {
+            (Reach::One, Some(Node::List(items))) => items.iter().collect(),
+            (Reach::One, Some(other)) if !field.is_missing(other) => {
+                return Err(field.value_fails(format_args!("is {}, and `$each` needs a list", other.describe())));
+            }
+            (Reach::One, missing) => return self.value(field, missing.map(|_| &Node::Null)),
+            (_, None) => return self.value(field, None),
+            (_, Some(_)) => list.all(scope),
+        };
+        self.matches += 1;
+        self.sequence(*b"[]", items, |writer, node| {
+            let present = writer.template(item, &Scope { node, parent: Some(scope) })?;
+            // Leaving it out would drop a member of a household without a word.
+            if !present && matches!(item, Template::Object(_)) {
+                let mend = "inside `$each`, `$` is the item and `$parent` is what holds the list";
+                return Err(field.fails(format_args!("the template finds nothing in an item of `{list}`; {mend}")));
+            }
+            Ok(present)
+        })?;
+        Ok(true)
+    }
+
+    /// The joined text. It is absent if the record gives none of the parts.
+    fn join(
+        &mut self,
+        field: &Field,
+        parts: &Template,
+        separator: &str,
+        scope: &Scope<'_, '_>,
+    ) -> Result<Option<String>, String> {
+        let parts = if let Template::List(parts) = parts { parts } else { std::slice::from_ref(parts) };
+        let (mut pieces, mut from_record) = (Vec::new(), false);
+        for part in parts {
+            let start = self.out.len();
+            if !self.template(part, scope)? {
+                continue;
+            }
+            let text = self.take_from(start);
+            let value = Node::parse(&text).map_err(|error| field.fails(error))?;
+            let items = if let Node::List(items) = &value { items } else { std::slice::from_ref(&value) };
+            for item in items.iter().filter(|item| **item != Node::Null && item.scalar_text() != Some("")) {
+                let wrong = || field.fails(format_args!("a part is {}, which cannot be joined", item.describe()));
+                pieces.push(item.scalar_text().ok_or_else(wrong)?.to_owned());
+                from_record |= part.reads_record();
+            }
+        }
+        Ok(from_record.then(|| pieces.join(separator)))
+    }
+
+    fn value(&mut self, field: &Field, value: Option<&Node<'_>>) -> Written {
+        self.matches += usize::from(value.is_some() && !matches!(field.source, Source::Join { .. }));
+        if value.is_none_or(|value| field.is_missing(value)) {
+            match &field.when_missing {
+                Missing::Keep => {}
+                Missing::Default(text) => return Ok(self.raw(text)),
+                Missing::Fail => return Err(field.value_fails("is required, but is absent, null or empty")),
+            }
+        }
+        let Some(value) = value else { return Ok(false) };
+        let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
+            return self.piece(field, value);
+        };
+        let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
+        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into())))?;
+        Ok(true)
+    }
+
+    /// Looks a value up, converts it and writes it.
+    fn piece(&mut self, field: &Field, value: &Node<'_>) -> Written {
+        let value = match &field.lookup {
+            Some(table) if !field.is_missing(value) => table
+                .get(field.text_of(value)?)
+                .ok_or_else(|| field.value_fails("is not a code in `lookup`; correct it, or add the code"))?,
+            _ => value,
+        };
+        match (&field.declared, value) {
+            (None, _) | (_, Node::Null) => self.node(value),
+            // An empty cell has no value of any type but text.
+            (Some(declared), Node::Text(text)) if text.is_empty() && !matches!(declared, Type::String) => {
+                self.node(&Node::Null)
+            }
+            (Some(declared), _) => {
+                self.node(&declared.convert(field.text_of(value)?).map_err(|reason| field.value_fails(reason))?)
+            }
+        }
+    }
+
+    fn node(&mut self, value: &Node<'_>) -> Written {
+        match value {
+            Node::Text(text) => serde_json::to_writer(&mut self.out, text).map(|()| true).map_err(|e| e.to_string()),
+            Node::List(_) | Node::Object(_) => Ok(self.raw(value.to_json().as_str())),
+            scalar => Ok(self.raw(scalar.scalar_text().unwrap_or("null"))),
+        }
+    }
+
+    fn raw(&mut self, json: &str) -> bool {
+        self.out.extend_from_slice(json.as_bytes());
+        true
+    }
+
+    fn take_from(&mut self, start: usize) -> String {
+        String::from_utf8(self.out.split_off(start)).expect("JSON made of strings is UTF-8")
+    }
+}

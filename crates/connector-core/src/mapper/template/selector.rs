@@ -1,0 +1,83 @@
+use std::fmt;
+
+use jsonpath_rust::parser::model::{self, Segment};
+use jsonpath_rust::parser::parse_json_path;
+
+use crate::json::{Node, Path};
+use crate::{Error, Result};
+
+/// The value that `$` stands for, and those around it.
+pub(super) struct Scope<'s, 'a> {
+    pub(super) node: &'s Node<'a>,
+    pub(super) parent: Option<&'s Scope<'s, 'a>>,
+}
+
+/// How many values a path stands for. The path alone decides, so the shape of the output never depends on the record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Names and indexes only.
+    One,
+    /// It has a filter, which looks up one value in a list.
+    LookUp,
+    /// A wildcard, a slice, a union or a descent.
+    Many,
+}
+
+/// A path in a template, which may start from a scope further out.
+pub(super) struct Selector {
+    text: String,
+    scopes_out: usize,
+    path: Path,
+    pub(super) reach: Reach,
+}
+
+impl Selector {
+    /// Parses the setting `key`, which stands inside `depth` levels of `$each`.
+    pub(super) fn parse(key: &str, text: &str, depth: usize) -> Result<Self> {
+        let (scopes_out, below) = match text.strip_prefix("$root") {
+            Some(rest) => (depth, Some(rest)),
+            None => text.strip_prefix("$parent").map_or((0, None), |rest| {
+                let below = rest.trim_start_matches(".$parent");
+                (1 + (rest.len() - below.len()) / ".$parent".len(), Some(below))
+            }),
+        };
+        if scopes_out > depth {
+            return Err(Error::setting(key, "`$parent` goes further out than the record; use it only inside `$each`"));
+        }
+        let local = below.map_or_else(|| text.to_owned(), |below| format!("${below}"));
+        let path = Path::parse(key, &local)?;
+        let reach = match path.steps() {
+            Some(_) => Reach::One,
+            None if parse_json_path(&local).is_ok_and(|query| query.segments.iter().any(filters)) => Reach::LookUp,
+            None => Reach::Many,
+        };
+        Ok(Self { text: text.to_owned(), scopes_out, path, reach })
+    }
+
+    pub(super) fn first<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> Option<&'s Node<'a>> {
+        self.path.first(self.start(scope))
+    }
+
+    pub(super) fn all<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> Vec<&'s Node<'a>> {
+        self.path.all(self.start(scope))
+    }
+
+    fn start<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> &'s Node<'a> {
+        (0..self.scopes_out).fold(scope, |inner, _| inner.parent.unwrap_or(inner)).node
+    }
+}
+
+fn filters(segment: &Segment) -> bool {
+    let is_filter = |selector: &model::Selector| matches!(selector, model::Selector::Filter(_));
+    match segment {
+        Segment::Descendant(below) => filters(below),
+        Segment::Selector(selector) => is_filter(selector),
+        Segment::Selectors(selectors) => selectors.iter().any(is_filter),
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
