@@ -3,7 +3,10 @@
 mod node;
 mod parse;
 mod path;
+pub(crate) mod raw;
+mod route;
 mod write;
 
 pub(crate) use node::Node;
 pub(crate) use path::Path;
+pub(crate) use route::Route;

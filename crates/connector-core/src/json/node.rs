@@ -26,6 +26,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    pub(crate) fn member_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Object(members) = self else { return None };
+        members.iter_mut().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
     /// Sets a key of an object, in place of any value that it had. Other values are left alone.
     pub(crate) fn set(&mut self, key: impl Into<Cow<'a, str>>, value: Self) {
         if let Self::Object(members) = self {

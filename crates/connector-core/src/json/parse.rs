@@ -1,14 +1,13 @@
 //! Builds the tree with serde_json, one level at a time: `RawValue` is its only way to a number's text.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::Deserialize;
-use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
+use serde::de::Error as _;
+use serde_json::Error;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Error};
 
 use super::Node;
+use super::raw::children;
 use crate::model::Limits;
 
 impl<'a> Node<'a> {
@@ -22,8 +21,9 @@ impl<'a> Node<'a> {
         if is_deeper_than(text, depth) {
             return Err(Error::custom(format_args!("it is nested more than {depth} deep")));
         }
-        match text.trim_ascii_start().as_bytes().first() {
-            Some(b'{' | b'[') => value(text.trim_ascii_start()),
+        let start = text.trim_start_matches([' ', '\t', '\r', '\n']);
+        match start.as_bytes().first() {
+            Some(b'{' | b'[') => value(start),
             _ => value(serde_json::from_str::<&RawValue>(text)?.get()),
         }
     }
@@ -33,14 +33,15 @@ impl<'a> Node<'a> {
 fn value(text: &str) -> Result<Node<'_>, Error> {
     Ok(match text.as_bytes().first() {
         Some(b'{') => {
-            let mut parser = Deserializer::from_str(text);
-            let members = parser.deserialize_map(Members)?;
-            parser.end()?;
+            // A guess from the length saves most of the regrowing.
+            let mut members = Vec::with_capacity((text.len() / 24).min(32));
+            children(text, |key, text| value(text).map(|value| members.push((key.unwrap_or_default(), value))))??;
             Node::Object(members)
         }
         Some(b'[') => {
-            let items: Vec<&RawValue> = serde_json::from_str(text)?;
-            Node::List(items.into_iter().map(|item| value(item.get())).collect::<Result<_, _>>()?)
+            let mut items = Vec::new();
+            children(text, |_, text| value(text).map(|item| items.push(item)))??;
+            Node::List(items)
         }
         Some(b'"') if text.contains('\\') => Node::Text(Cow::Owned(serde_json::from_str(text)?)),
         Some(b'"') => Node::Text(Cow::Borrowed(&text[1..text.len() - 1])),
@@ -49,27 +50,6 @@ fn value(text: &str) -> Result<Node<'_>, Error> {
         Some(b'n') => Node::Null,
         _ => Node::Number(Cow::Borrowed(text)),
     })
-}
-
-struct Members;
-
-#[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a> Visitor<'a> for Members {
-    type Value = Vec<(Cow<'a, str>, Node<'a>)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
-        while let Some((Key(key), raw)) = map.next_entry::<Key<'a>, &RawValue>()? {
-            members.push((key, value(raw.get()).map_err(A::Error::custom)?));
-        }
-        Ok(members)
-    }
 }
 
 /// Checked before parsing, because each level reads its text again.

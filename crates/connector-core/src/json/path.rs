@@ -12,11 +12,11 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub(crate) struct Path {
     text: String,
-    form: Form,
+    pub(super) form: Form,
 }
 
 #[derive(Debug, Clone)]
-enum Form {
+pub(super) enum Form {
     /// Names and indexes only, so at most one match. These are walked without the query engine.
     Steps(Vec<Step>),
     Query(JpQuery),
@@ -114,7 +114,7 @@ fn prune(node: &mut Node<'_>, matches: &HashSet<usize>) {
     }
 }
 
-fn step(segment: &Segment) -> Option<Step> {
+pub(super) fn step(segment: &Segment) -> Option<Step> {
     match segment {
         Segment::Selector(Selector::Name(name)) => Some(Step { key: Some(name.to_string()), index: None }),
         Segment::Selector(Selector::Index(index)) => Some(Step { key: None, index: Some(*index) }),

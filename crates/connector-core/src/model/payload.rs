@@ -24,6 +24,8 @@ pub struct Origin {
     pub content_type: Option<String>,
     /// The name of the file, if it was one.
     pub file_name: Option<String>,
+    /// For a part of a larger file, how many of its rows were left out before this part.
+    pub rows_before: u32,
     /// The partner's signature over the body, as proof of origin.
     pub proof: Option<String>,
     /// The payload whose records this one replays. Such a payload has no body of its own.

@@ -1,8 +1,53 @@
 //! Breaking a payload into the items that it holds.
 
-use crate::plugin::Plugins;
+mod choice;
+mod json;
+pub(crate) mod text;
 
-/// Breaks a body into items.
-pub trait Splitter: Send + Sync + 'static {}
+use bytes::Bytes;
 
-pub(crate) fn register(_plugins: &mut Plugins) {}
+pub(crate) use choice::Format;
+
+use crate::plugin::{NoSettings, Plugins};
+pub use crate::reader::Items;
+use crate::{Error, ErrorKind, Result};
+
+/// Breaks a body into items. It is what a pipeline's `format` chooses.
+///
+/// A splitter is pure, and accounts for everything in the body: each part goes to `items`, in order, as a record or
+/// as a reject. If the body as a whole cannot be read, return an error. What was handed over so far is then dropped,
+/// and the body is kept as one reject. A reason names the cause and the mend, and never quotes the body.
+///
+/// ```
+/// use connector_core::splitter::{Items, Splitter};
+/// use connector_core::{Bytes, Result};
+///
+/// /// One `id=name` pair on each line.
+/// struct Pairs;
+///
+/// impl Splitter for Pairs {
+///     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
+///         for line in body.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()) {
+///             match str::from_utf8(line).ok().and_then(|line| line.split_once('=')) {
+///                 Some((id, name)) => items.record(serde_json::json!({ "id": id, "name": name }).to_string())?,
+///                 None => items.reject(body.slice_ref(line), "the line is not a pair; write it as id=name")?,
+///             }
+///         }
+///         Ok(())
+///     }
+/// }
+/// ```
+pub trait Splitter: Send + Sync + 'static {
+    /// Hands each part of the body to `items`. Pass on their errors: they mean that a limit was reached.
+    fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()>;
+}
+
+pub(crate) fn register(plugins: &mut Plugins) {
+    plugins.splitter("json", |_: NoSettings, _| Ok(json::JsonSplitter::DOCUMENT));
+    plugins.splitter("jsonl", |_: NoSettings, _| Ok(json::JsonSplitter::LINES));
+}
+
+/// Why a body as a whole cannot be read.
+pub(crate) fn unreadable(reason: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Invalid, reason)
+}

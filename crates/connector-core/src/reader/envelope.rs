@@ -1,0 +1,109 @@
+//! `records_path`: from an envelope to its items.
+
+use bytes::Bytes;
+
+use super::Items;
+use super::items::not_json;
+use crate::Result;
+use crate::json::{Node, Path, Route, raw};
+use crate::model::Stage;
+use crate::splitter::unreadable;
+
+/// A filter needs the envelope as a tree, which takes about 60 bytes for each value.
+const MOST_VALUES_TO_FILTER: usize = 2_000_000;
+
+#[derive(Clone)]
+pub(super) struct RecordsPath {
+    key: &'static str,
+    path: Path,
+    route: Route,
+    /// A JSONPath may select records themselves. A dotted path names a list.
+    selects: bool,
+}
+
+impl RecordsPath {
+    pub(super) fn new(key: &'static str, text: &str) -> Result<Self> {
+        let path = Path::parse(key, text)?;
+        Ok(Self { key, route: Route::of(&path), path, selects: text.starts_with('$') })
+    }
+
+    /// Hands on the items. The inner error is why the envelope is a reject, beside any items that it gave.
+    fn open(&self, owner: &Bytes, envelope: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
+        let (mut reached, mut fault) = (false, None);
+        let walk = self.route.follow(envelope, &mut |found| {
+            reached |= found.is_some();
+            match found {
+                Some(_) if !self.route.is_whole => Ok(()),
+                Some(found) if self.holds_items(found) => self.hand_on(owner, found, items),
+                _ => {
+                    fault.get_or_insert_with(|| self.finds(found));
+                    Ok(())
+                }
+            }
+        });
+        match walk {
+            Ok(outcome) => outcome?,
+            Err(error) => return Ok(Err(not_json(&error))),
+        }
+        match fault {
+            // `*` passes over what lacks the rest of the path, as long as something has it.
+            Some(fault) if !(reached && self.route.branches()) => Ok(Err(fault)),
+            _ if self.route.is_whole => Ok(Ok(())),
+            _ => self.query(envelope, items),
+        }
+    }
+
+    fn holds_items(&self, found: &str) -> bool {
+        found.starts_with('[') || self.route.branches() || self.selects && found.starts_with('{')
+    }
+
+    fn hand_on(&self, owner: &Bytes, found: &str, items: &mut Items<'_>) -> Result<()> {
+        if found.starts_with('[') {
+            raw::children(found, |_, item| items.open_item(owner, item, Stage::Item)).map_err(unreadable)?
+        } else {
+            items.open_item(owner, found, Stage::Item)
+        }
+    }
+
+    fn query(&self, envelope: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
+        if memchr::memchr2_iter(b',', b'[', envelope.as_bytes()).count() > MOST_VALUES_TO_FILTER {
+            let cause = format!("`{}` can search at most {MOST_VALUES_TO_FILTER} values", self.key);
+            return Ok(Err(format!("{cause}; use only names and `*` in it, or send smaller parts")));
+        }
+        let tree = match Node::parse(envelope) {
+            Ok(tree) => tree,
+            Err(error) => return Ok(Err(not_json(&error))),
+        };
+        let matches = self.path.all(&tree);
+        // A filter that turns every item away has done its job. Any other search has missed.
+        if matches.is_empty() && !self.route.ends_at_filter {
+            return Ok(Err(self.finds(None)));
+        }
+        for found in matches {
+            let text = String::from(found.to_json());
+            let owner = Bytes::from(text);
+            self.hand_on(&owner, str::from_utf8(&owner).map_err(unreadable)?, items)?;
+        }
+        Ok(Ok(()))
+    }
+
+    fn finds(&self, found: Option<&str>) -> String {
+        let Self { key, path, .. } = self;
+        let mend = match found {
+            Some(object) if object.starts_with('{') => {
+                format!("point it at the list, or write it as the JSONPath `$.{path}` if that object is the record")
+            }
+            _ => "point it at the list of records".to_owned(),
+        };
+        format!("`{key}` `{path}` finds {}, not a list; {mend}", found.map_or("nothing", raw::describe))
+    }
+}
+
+impl Items<'_> {
+    /// `envelope` lies in `owner`. If there is a path to follow, it is valid JSON.
+    pub(crate) fn open_envelope(&mut self, owner: &Bytes, envelope: &str) -> Result<()> {
+        let Some(path) = self.records_path else { return self.open_item(owner, envelope, Stage::Envelope) };
+        path.open(owner, envelope, self)?
+            .or_else(|reason| self.reject_item(owner.slice_ref(envelope.as_bytes()), Stage::Envelope, reason))
+    }
+}

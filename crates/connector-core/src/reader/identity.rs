@@ -1,0 +1,165 @@
+//! A record's id, version and digest.
+
+use crate::json::{Node, Path};
+use crate::model::{Arrival, Digest, PipelineSpec};
+use crate::transport::Layout;
+use crate::{Error, Result};
+
+/// Ids and versions are indexed, and databases bound what an index holds.
+const LONGEST: usize = 1024;
+
+/// The pipeline's own paths, which read a record, and the transport's, which read an item before `each` opens it.
+pub(super) struct Identity {
+    own: Paths,
+    source: Paths,
+    /// With `each`, where a record carries its item, if it does.
+    each: Option<Option<String>>,
+}
+
+struct Paths {
+    id: Vec<Path>,
+    version: Vec<Path>,
+    ignored: Vec<Path>,
+}
+
+/// What the members of one item take from it.
+pub(super) struct Parent {
+    id: Option<String>,
+    version: Option<String>,
+}
+
+impl Identity {
+    pub(super) fn new(spec: &PipelineSpec, layout: &Layout) -> Result<Self> {
+        let id_paths = spec.id_path.as_ref().map(|paths| paths.as_slice());
+        if id_paths.is_some_and(<[_]>::is_empty) {
+            return Err(Error::setting("id_path", "the list is empty; give at least one path, or remove the key"));
+        }
+        let own = Paths::new(id_paths.unwrap_or_default(), spec.version_path.as_slice(), &spec.ignore_paths)?;
+        let source = Paths::new(&layout.id_path, &layout.version_paths, &layout.ignore_paths)?;
+        Ok(Self { own, source, each: spec.each.as_ref().map(|each| each.parent_as.clone()) })
+    }
+
+    /// An arrival that lacks only its row and its text, or why the record is a reject.
+    pub(super) fn of_record(&self, mut record: Node<'_>, fetched: bool) -> Result<Arrival, String> {
+        let (id, version) = match &self.each {
+            None => (if self.own.id.is_empty() { &self.source } else { &self.own }.id(&record)?, self.version(&record)),
+            // A member that is read again without its item.
+            Some(key) => {
+                let parent = key.as_deref().and_then(|key| record.member(key));
+                (self.own.id(&record)?, self.own.version(&record).or_else(|| self.version(parent?)))
+            }
+        };
+        let digest = self.digest(&mut record);
+        let external_id = id.or_else(|| fetched.then(|| digest.to_string()));
+        Ok(Arrival { external_id, version, digest, ..Arrival::default() })
+    }
+
+    /// `item` is the parent's text, members included.
+    pub(super) fn of_parent(&self, parent: &Node<'_>, item: &str, fetched: bool) -> Result<Parent, String> {
+        let id = if self.own.id.is_empty() {
+            self.source.id(parent)?.or_else(|| fetched.then(|| self.item_digest(item).to_string()))
+        } else {
+            None
+        };
+        Ok(Parent { id, version: self.version(parent) })
+    }
+
+    /// With no `id_path`, a member is known by its parent and its place, so that none can pass for another.
+    pub(super) fn of_member(
+        &self,
+        mut record: Node<'_>,
+        parent: &Parent,
+        place: Option<usize>,
+    ) -> Result<Arrival, String> {
+        let id = self.own.id(&record)?;
+        let version = self.own.version(&record).or_else(|| parent.version.clone());
+        let digest = self.digest(&mut record);
+        let external_id = id.or_else(|| {
+            let place = place.map_or_else(|| digest.to_string(), |place| place.to_string());
+            Some(format!("{}|{place}", parent.id.as_ref()?))
+        });
+        Ok(Arrival { external_id, version, digest, ..Arrival::default() })
+    }
+
+    fn version(&self, item: &Node<'_>) -> Option<String> {
+        if self.own.version.is_empty() { &self.source } else { &self.own }.version(item)
+    }
+
+    fn digest(&self, record: &mut Node<'_>) -> Digest {
+        self.own.forget(record);
+        let item = match &self.each {
+            None => Some(&mut *record),
+            Some(key) => key.as_deref().and_then(|key| record.member_mut(key)),
+        };
+        if let Some(item) = item {
+            self.source.forget(item);
+        }
+        record.digest()
+    }
+
+    fn item_digest(&self, item: &str) -> Digest {
+        // A member that is a reject may keep the whole from being parsed.
+        let Ok(mut tree) = Node::parse(item) else { return Digest::of(item) };
+        self.own.forget(&mut tree);
+        self.source.forget(&mut tree);
+        if let Some(Some(key)) = &self.each {
+            tree = Node::Object(vec![(key.as_str().into(), tree)]);
+            self.own.forget(&mut tree);
+        }
+        tree.digest()
+    }
+}
+
+impl Paths {
+    fn new(id: &[String], version: &[String], ignored: &[String]) -> Result<Self> {
+        let parse = |key, paths: &[String]| paths.iter().map(|path| Path::parse(key, path)).collect::<Result<_>>();
+        Ok(Self {
+            id: parse("id_path", id)?,
+            version: parse("version_path", version)?,
+            ignored: parse("ignore_paths", ignored)?,
+        })
+    }
+
+    /// The parts of a composite are joined by `|`. Stored ids depend on this staying as it is.
+    fn id(&self, record: &Node<'_>) -> Result<Option<String>, String> {
+        let id = match &self.id[..] {
+            [] => return Ok(None),
+            [path] => id_part(path, record)?.to_owned(),
+            paths => {
+                let escaped = |path| Ok(id_part(path, record)?.replace('\\', r"\\").replace('|', r"\|"));
+                paths.iter().map(escaped).collect::<Result<Vec<_>, String>>()?.join("|")
+            }
+        };
+        if !is_storable(&id) {
+            return Err(format!("the id is over {LONGEST} bytes or holds U+0000; point `id_path` at a plain id"));
+        }
+        Ok(Some(id))
+    }
+
+    /// What is no usable version counts as none: such records are ordered by arrival.
+    fn version(&self, record: &Node<'_>) -> Option<String> {
+        let found = |path: &Path| path.first(record)?.scalar_text().filter(|text| !text.is_empty());
+        self.version.iter().find_map(found).filter(|version| is_storable(version)).map(str::to_owned)
+    }
+
+    fn forget(&self, record: &mut Node<'_>) {
+        self.ignored.iter().for_each(|path| path.remove(record));
+    }
+}
+
+fn id_part<'n>(path: &Path, record: &'n Node<'_>) -> Result<&'n str, String> {
+    let found = path.first(record);
+    match found.and_then(Node::scalar_text) {
+        Some(text) if !text.trim().is_empty() => Ok(text),
+        text => {
+            let what = if text.is_some() { "empty text" } else { found.map_or("nothing", Node::describe) };
+            Err(format!(
+                "the id is missing: `id_path` `{path}` finds {what}; correct the path, or give the record an id"
+            ))
+        }
+    }
+}
+
+fn is_storable(text: &str) -> bool {
+    text.len() <= LONGEST && !text.contains('\0')
+}

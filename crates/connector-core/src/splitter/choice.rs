@@ -1,0 +1,91 @@
+//! Which splitter reads a body.
+
+use std::sync::Arc;
+
+use super::Splitter;
+use crate::model::{FormatSpec, Origin, Settings};
+use crate::plugin::{BuildContext, Plugins, Role};
+use crate::{Error, Result};
+
+const TABLES: [&str; 3] = ["csv", "tsv", "xlsx"];
+
+/// A pipeline's `format`, built.
+pub(crate) enum Format {
+    /// One splitter reads every body.
+    Fixed(Arc<dyn Splitter>),
+    /// The built-in kinds, among which [`kind_of`] chooses.
+    BuiltIn { spec: FormatSpec, splitters: Vec<(&'static str, Arc<dyn Splitter>)> },
+}
+
+impl Format {
+    /// The keys in an error are relative to `format`.
+    pub(crate) fn new(spec: FormatSpec, plugins: &Plugins, context: &BuildContext) -> Result<Self> {
+        let build = |kind, settings| plugins.splitters.build(kind, settings, context);
+        let is_known = |kind: &str| plugins.kind(Role::Splitter, kind).is_some();
+        if let Some(kind) = spec.kind.as_deref().filter(|kind| !(TABLES.contains(kind) && is_known(kind))) {
+            return build(kind, &spec.settings).map(Self::Fixed);
+        }
+        let none = Settings::default();
+        let mut splitters = vec![("json", build("json", &none)?), ("jsonl", build("jsonl", &none)?)];
+        for kind in TABLES {
+            if is_known(kind) {
+                splitters.push((kind, build(kind, &spec.settings)?));
+            } else if let Some(key) = spec.settings.0.keys().next() {
+                return Err(Error::setting(key, NO_TABLES));
+            }
+        }
+        Ok(Self::BuiltIn { spec, splitters })
+    }
+
+    pub(crate) fn splitter(&self, origin: &Origin, body: &[u8]) -> Result<&dyn Splitter> {
+        match self {
+            Self::Fixed(splitter) => Ok(splitter.as_ref()),
+            Self::BuiltIn { spec, splitters } => {
+                let kind = kind_of(spec, origin, body);
+                let found = splitters.iter().find(|(name, _)| *name == kind);
+                found.map(|(_, splitter)| splitter.as_ref()).ok_or_else(|| super::unreadable(NO_TABLES))
+            }
+        }
+    }
+}
+
+const NO_TABLES: &str = "this program reads no tables; build it with the `tables` feature, or send JSON";
+
+/// The kind that reads a body which starts with these bytes.
+pub(super) fn kind_of<'s>(spec: &'s FormatSpec, origin: &Origin, start: &[u8]) -> &'s str {
+    let labelled = origin.file_name.as_deref().and_then(by_name).or_else(|| by_type(origin.content_type.as_deref()?));
+    let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
+    match (spec.kind.as_deref(), labelled) {
+        // A program can push its own values to a pipeline that otherwise takes tables.
+        (Some(kind), Some(json @ ("json" | "jsonl"))) if is_json && TABLES.contains(&kind) => json,
+        (Some(kind), _) => kind,
+        _ if start.starts_with(b"PK\x03\x04") => "xlsx",
+        (None, Some(kind)) => kind,
+        (None, None) if is_json || spec.settings.0.is_empty() => "json",
+        (None, None) => "csv",
+    }
+}
+
+fn by_name(file_name: &str) -> Option<&'static str> {
+    match file_name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+        "json" => Some("json"),
+        "jsonl" | "ndjson" => Some("jsonl"),
+        "csv" => Some("csv"),
+        "tsv" | "tab" => Some("tsv"),
+        "xlsx" | "xlsm" => Some("xlsx"),
+        _ => None,
+    }
+}
+
+fn by_type(content_type: &str) -> Option<&'static str> {
+    let essence = content_type.split(';').next()?.trim().to_ascii_lowercase();
+    match essence.rsplit(['/', '+']).next()?.trim_start_matches("x-") {
+        "json" => Some("json"),
+        "jsonl" | "ndjson" | "jsonlines" => Some("jsonl"),
+        // Browsers on Windows give a CSV file Excel's type.
+        "csv" | "comma-separated-values" | "vnd.ms-excel" => Some("csv"),
+        "tab-separated-values" | "tsv" => Some("tsv"),
+        "vnd.openxmlformats-officedocument.spreadsheetml.sheet" => Some("xlsx"),
+        _ => None,
+    }
+}

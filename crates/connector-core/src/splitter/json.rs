@@ -1,0 +1,75 @@
+//! JSON and JSON Lines.
+
+use bytes::Bytes;
+use encoding_rs::UTF_8;
+use serde::de::IgnoredAny;
+
+use super::text::{lines, require_text, to_utf8};
+use super::{Items, Splitter, unreadable};
+use crate::Result;
+use crate::json::raw;
+
+/// Reads either form, since senders label them loosely. The label decides only for a body that is neither.
+pub(super) struct JsonSplitter {
+    labelled_lines: bool,
+}
+
+impl JsonSplitter {
+    pub(super) const DOCUMENT: Self = Self { labelled_lines: false };
+    pub(super) const LINES: Self = Self { labelled_lines: true };
+}
+
+impl Splitter for JsonSplitter {
+    fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
+        let body = to_utf8(body, UTF_8)?;
+        require_text(&body)?;
+        let fault = match str::from_utf8(&body) {
+            Ok(text) => match serde_json::from_str::<IgnoredAny>(text) {
+                Ok(_) => return split_document(&body, text.trim_ascii(), items),
+                Err(error) if text.trim_start().starts_with(['{', '[']) => {
+                    format!("the body is not JSON: {error}; correct it and send it again")
+                }
+                Err(_) => "the body is not JSON; if it is a table, set `format.kind` or send it as text/csv".to_owned(),
+            },
+            Err(error) => {
+                let line = lines(&body[..=error.valid_up_to()]).count();
+                format!("the body is not UTF-8 at line {line}; save it as UTF-8")
+            }
+        };
+        if !(looks_like_lines(&body) || self.labelled_lines && !looks_like_document(&body)) {
+            return Err(unreadable(fault));
+        }
+        for (line, row) in lines(&body).zip(1..) {
+            // Files that were joined end to end keep their byte order marks.
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+            if !line.is_empty() {
+                items.at_row(row);
+                items.envelope(body.slice_ref(line))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn split_document(body: &Bytes, document: &str, items: &mut Items<'_>) -> Result<()> {
+    if document.starts_with('[') {
+        raw::children(document, |_, item| items.open_envelope(body, item)).map_err(unreadable)?
+    } else {
+        items.open_envelope(body, document)
+    }
+}
+
+/// Whether the first line stands alone, or else half of the first ten do.
+pub(super) fn looks_like_lines(body: &[u8]) -> bool {
+    let stands_alone =
+        |line: &[u8]| matches!(line.first(), Some(b'{' | b'[')) && serde_json::from_slice::<IgnoredAny>(line).is_ok();
+    let first: Vec<&[u8]> = lines(body).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).take(10).collect();
+    let [opening, _, ..] = first[..] else { return false };
+    stands_alone(opening)
+        || !opening.starts_with(b"[") && first.iter().filter(|line| stands_alone(line)).count() * 2 >= first.len()
+}
+
+/// Whether it opens as a list or an indented object does.
+pub(super) fn looks_like_document(body: &[u8]) -> bool {
+    matches!(lines(body.trim_ascii_start()).next().map(<[u8]>::trim_ascii), Some([b'[', ..] | b"{"))
+}

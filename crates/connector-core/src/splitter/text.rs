@@ -1,0 +1,50 @@
+//! From bytes to text.
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+
+use super::unreadable;
+use crate::Result;
+
+/// The body in UTF-8, without a byte order mark. A mark wins over `encoding`.
+///
+/// What is already meant as UTF-8 is neither copied nor checked, so that a bad byte can cost only its own line.
+pub(crate) fn to_utf8(body: &Bytes, encoding: &'static Encoding) -> Result<Bytes> {
+    let (encoding, mark) = Encoding::for_bom(body).unwrap_or((encoding, 0));
+    if encoding == UTF_8 {
+        return Ok(body.slice(mark..));
+    }
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&body[mark..]);
+    let fault = || unreadable(format_args!("the text is not valid {}; save it as UTF-8", encoding.name()));
+    text.map(|text| text.into_owned().into()).ok_or_else(fault)
+}
+
+/// Refuses, by name, what people send by mistake in place of text.
+pub(super) fn require_text(body: &[u8]) -> Result<()> {
+    let start = &body[..body.len().min(16)];
+    Err(unreadable(match body {
+        [0x1f, 0x8b, ..] => "the body is gzip; unpack it first, or send it with `Content-Encoding: gzip`",
+        [b'P', b'K', 3, 4, ..] => "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "the body is an .xls or password-protected workbook; save it as plain .xlsx",
+        _ if start.contains(&0) => "the body is binary, or UTF-16 or UTF-32 that cannot be told; save it as UTF-8",
+        _ => match body.trim_ascii_start() {
+            [] => "the body is empty; send at least one record",
+            [b'<', b'!' | b'?' | b'h' | b'H', ..] => {
+                "the body is HTML or XML, perhaps a login or error page; check the address, and send JSON or a table"
+            }
+            _ => return Ok(()),
+        },
+    }))
+}
+
+/// The lines of a text, each with its ending: LF, CRLF or a lone CR.
+pub(super) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = match memchr::memchr2(b'\n', b'\r', text) {
+            Some(end) if text[end..].starts_with(b"\r\n") => end + 2,
+            Some(end) => end + 1,
+            None => text.len(),
+        };
+        text.split_off(..length).filter(|line| !line.is_empty())
+    })
+}
