@@ -1,14 +1,47 @@
 //! Credentials on outgoing requests, for sources and receivers alike.
 
+#[cfg(feature = "http")]
+mod fixed;
+#[cfg(feature = "http")]
+mod login;
+#[cfg(feature = "http")]
+mod oauth2;
+#[cfg(feature = "http")]
+mod placement;
+#[cfg(feature = "http")]
+mod renewing;
+#[cfg(feature = "http")]
+mod session;
+
 use async_trait::async_trait;
 use http::request::Parts;
 
 use crate::model::Failure;
-use crate::plugin::Plugins;
+use crate::plugin::{BuildContext, NoSettings, Plugins};
 
 /// Puts credentials on an outgoing request, and renews them.
 ///
-/// Calls may overlap. A failure's reason never holds a credential.
+/// Calls may overlap. A failure's reason never holds a credential, and a failure costs the records no attempt.
+/// The built-in sources and deliverers treat whatever it adds as secret: they send it to the origin of their own `url`
+/// alone, and mask it in what the peer says back.
+///
+/// ```
+/// use connector_core::http::{HeaderValue, request::Parts};
+/// use connector_core::{Authenticator, Failure, async_trait};
+///
+/// /// Sends the token that a sidecar keeps fresh in a file.
+/// struct Sidecar(std::path::PathBuf);
+///
+/// #[async_trait]
+/// impl Authenticator for Sidecar {
+///     async fn authorize(&self, request: &mut Parts) -> Result<(), Failure> {
+///         let token = tokio::fs::read_to_string(&self.0).await.map_err(Failure::unavailable)?;
+///         let value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(Failure::blocked)?;
+///         request.headers.insert("authorization", value);
+///         Ok(())
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Authenticator: Send + Sync + 'static {
     /// Adds credentials to the headers or the address. Called for every try, so it should cache its tokens.
@@ -20,4 +53,23 @@ pub trait Authenticator: Send + Sync + 'static {
     }
 }
 
-pub(crate) fn register(_plugins: &mut Plugins) {}
+struct Anonymous;
+
+#[async_trait]
+impl Authenticator for Anonymous {
+    async fn authorize(&self, _: &mut Parts) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+pub(crate) fn register(plugins: &mut Plugins) {
+    plugins.authenticator("none", |_: NoSettings, _: &BuildContext| Ok(Anonymous));
+    #[cfg(feature = "http")]
+    {
+        plugins.authenticator("static_token", fixed::static_token);
+        plugins.authenticator("basic", fixed::basic);
+        plugins.authenticator("session", session::build);
+        plugins.authenticator("oauth2_client_credentials", oauth2::client_credentials);
+        plugins.authenticator("oauth2_password", oauth2::password);
+    }
+}

@@ -4,7 +4,8 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
 use serde::Deserialize;
 
-use super::{Refusal, unverified};
+use super::Refusal;
+use super::parts::unverified;
 
 /// Writes no padding, and reads with or without it.
 pub(super) const BASE64URL: GeneralPurpose = GeneralPurpose::new(

@@ -2,21 +2,53 @@
 
 #[cfg(feature = "signing")]
 mod compact;
+mod hmac_sha256;
 mod inflate;
 #[cfg(feature = "signing")]
+mod jws;
+#[cfg(feature = "signing")]
+mod key_set;
+mod parts;
+#[cfg(feature = "signing")]
 mod public_key;
+#[cfg(feature = "http")]
+mod published;
+mod shared;
+mod standard_webhooks;
 
 use async_trait::async_trait;
 use http::request::Parts;
 
 pub(crate) use inflate::inflate;
+#[cfg(feature = "http")]
+pub(crate) use parts::{basic_pair, header_name, required};
 #[cfg(feature = "signing")]
 pub use public_key::PublicKey;
 
 use crate::model::Timestamp;
-use crate::plugin::Plugins;
+use crate::plugin::{BuildContext, NoSettings, Plugins};
 
 /// Decides whether a pushed request comes from the partner, before anything is stored.
+///
+/// Calls overlap, and anybody on the network can cause one, so keep the work small and compare secrets in constant time.
+///
+/// ```
+/// use connector_core::async_trait;
+/// use connector_core::verifier::{Pushed, Refusal, Verified, Verifier};
+///
+/// /// Trusts the name that the proxy in front of us took from the client's certificate.
+/// struct ClientCertificate(String);
+///
+/// #[async_trait]
+/// impl Verifier for ClientCertificate {
+///     async fn verify(&self, request: &Pushed<'_>) -> Result<Verified, Refusal> {
+///         match request.head.headers.get("x-client-subject") {
+///             Some(subject) if *subject == self.0 => Ok(Verified::default()),
+///             _ => Err(Refusal::Unverified("the client certificate is not the partner's".into())),
+///         }
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Verifier: Send + Sync + 'static {
     /// Checks the request over its raw bytes.
@@ -63,8 +95,24 @@ pub enum Refusal {
     Unavailable(String),
 }
 
-fn unverified(reason: impl Into<String>) -> Refusal {
-    Refusal::Unverified(reason.into())
+struct Anybody;
+
+#[async_trait]
+impl Verifier for Anybody {
+    async fn verify(&self, _: &Pushed<'_>) -> Result<Verified, Refusal> {
+        Ok(Verified::default())
+    }
 }
 
-pub(crate) fn register(_plugins: &mut Plugins) {}
+pub(crate) fn register(plugins: &mut Plugins) {
+    plugins.verifier("none", |_: NoSettings, _: &BuildContext| Ok(Anybody));
+    plugins.verifier("hmac_sha256", hmac_sha256::build);
+    plugins.verifier("standard_webhooks", standard_webhooks::build);
+    plugins.verifier("shared_token", shared::token);
+    plugins.verifier("basic", shared::basic);
+    #[cfg(feature = "signing")]
+    {
+        plugins.verifier("jws", jws::jws);
+        plugins.verifier("jwt_signature", jws::jwt);
+    }
+}
