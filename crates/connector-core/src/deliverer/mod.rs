@@ -1,12 +1,23 @@
 //! Making one call to a receiver, and reporting what happened.
 
+#[cfg(feature = "signing")]
+mod canonical;
+mod file;
 mod function;
+#[cfg(feature = "http")]
+mod json_http;
+#[cfg(feature = "http")]
+mod openg2p;
+#[cfg(feature = "http")]
+mod web;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "signing")]
+pub use canonical::canonical_json;
 pub use function::Delivery;
 pub(crate) use function::FnDeliverer;
 
@@ -19,6 +30,24 @@ use crate::signer::Signer;
 /// Delivery is at least once: after an unknown outcome the same call comes again, under the same [`Call::id`].
 /// Calls overlap only when the pipeline's `concurrency` is above 1, and never hold the same external id. A deliverer
 /// does not retry. A call that panics or outlasts its time-out counts as [`Failure::retry`].
+///
+/// ```
+/// use connector_core::deliverer::{Call, Deliverer, Reply};
+/// use connector_core::{Failure, async_trait};
+/// # async fn publish(_: &str, _: &[&str]) -> std::io::Result<String> { Ok("42".into()) }
+///
+/// struct Queue;
+///
+/// #[async_trait]
+/// impl Deliverer for Queue {
+///     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
+///         let messages: Vec<&str> = call.records.iter().map(|record| record.value.as_str()).collect();
+///         // The queue may have taken them before the error, so the outcome is unknown.
+///         let offset = publish(&call.id.to_string(), &messages).await.map_err(Failure::retry)?;
+///         Ok(Reply::delivered().correlation_id(offset))
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Deliverer: Send + Sync + 'static {
     /// Sends the records. The [kind](crate::model::FailureKind) of a failure decides what happens to them.
@@ -32,6 +61,11 @@ pub trait Deliverer: Send + Sync + 'static {
     /// The key that it signs with, if it signs.
     fn signer(&self) -> Option<Arc<dyn Signer>> {
         None
+    }
+
+    /// The body that [`Self::deliver`] would send, if it sends one. Sends nothing.
+    async fn rehearse(&self, _call: &Call) -> Result<Option<String>, Failure> {
+        Ok(None)
     }
 
     /// Tries the receiver's address and login, and says what it found. Sends no record.
@@ -129,4 +163,11 @@ impl std::fmt::Debug for Reply {
     }
 }
 
-pub(crate) fn register(_plugins: &mut Plugins) {}
+pub(crate) fn register(plugins: &mut Plugins) {
+    plugins.deliverer("file", file::JsonLines::new);
+    #[cfg(feature = "http")]
+    {
+        plugins.deliverer("http", json_http::JsonHttp::new);
+        plugins.deliverer("openg2p", openg2p::OpenG2p::new);
+    }
+}

@@ -1,5 +1,9 @@
 //! Reshaping a record for its receiver.
 
+#[cfg(any(feature = "jmespath", feature = "signing"))]
+pub(crate) mod float;
+#[cfg(feature = "jmespath")]
+mod jmespath;
 mod template;
 
 use crate::model::Json;
@@ -37,4 +41,6 @@ pub trait Mapper: Send + Sync + 'static {
 
 pub(crate) fn register(plugins: &mut Plugins) {
     plugins.mapper("template", template::TemplateMapper::new);
+    #[cfg(feature = "jmespath")]
+    plugins.mapper("jmespath", jmespath::JmesPath::new);
 }

@@ -1,0 +1,95 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use crate::deliverer::web::{Layout, MarkerSettings, RecordErrorSettings};
+use crate::json::Node;
+use crate::model::Paths;
+use crate::secret::Secret;
+use crate::{Error, Result, net};
+
+const INGEST: &str = "/partner/ingest_data";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::deliverer) struct Settings {
+    /// The address of the registry's Partner API, such as https://registry.example.
+    url: String,
+    /// The mnemonic of the registry's data model for these records, such as HOUSEHOLD_V1.
+    data_model: String,
+    /// `list` sends a batch in one call, and needs a data model with is_list set. `single` makes a call for each record.
+    /// Ask the registry's administrator: a model without is_list acknowledges a list and then loses it.
+    #[schemars(required)]
+    pub(super) layout: Option<Layout>,
+    /// The shape of the message: `connector`, the default, or `dci` for a DCI data model.
+    pub(super) envelope: Option<Shape>,
+    /// For the `dci` envelope, the type of record by which the registry routes it, such as Farmer.
+    pub(super) reg_record_type: Option<String>,
+    /// Where the data model looks for the records, if not at message.payload.
+    pub(super) records_at: Option<String>,
+    /// Where the data model looks for the signature, and what it expects to be signed.
+    #[serde(default)]
+    pub(super) signature: SignatureSettings,
+    /// A private key, as PEM, to sign with in place of the connector's own.
+    pub(super) signing_key: Option<Secret>,
+    /// The id under which the registry knows the signing key. Leave it empty, and the registry tries all the sender's.
+    pub(super) kid: Option<String>,
+    /// More query parameters, such as register_id and intake_form_id.
+    #[serde(default)]
+    query: BTreeMap<String, Value>,
+    /// For a data model with a response template of its own: the value in the reply that means success.
+    pub(super) success: Option<MarkerSettings>,
+    /// For such a model, where the reply has the correlation id.
+    pub(super) correlation_id_path: Option<String>,
+    /// Where the reply names the records that were refused, if the registry does that.
+    pub(super) record_errors: Option<RecordErrorSettings>,
+    /// A certificate, as PEM, to trust beside the usual ones.
+    pub(super) ca_certificate: Option<String>,
+    /// The address of a proxy to go through.
+    pub(super) proxy: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Shape {
+    Connector,
+    Dci,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SignatureSettings {
+    /// Where the signature goes. By default header.signature, or signature in the `dci` envelope.
+    pub(super) at: Option<String>,
+    /// What is signed: message by default. A list, such as [header, message], signs one object of those parts.
+    pub(super) over: Option<Paths>,
+}
+
+impl Settings {
+    /// Where records go, and where the registry says that it is up.
+    pub(super) fn addresses(&self) -> Result<(Url, Url)> {
+        let base = net::parse_url("url", &self.url)?;
+        let prefix = base.path().trim_end_matches('/').trim_end_matches(INGEST);
+        let [mut ingest, ping] = [INGEST, "/ping"].map(|route| {
+            let mut url = base.clone();
+            url.set_path(&format!("{prefix}{route}"));
+            url
+        });
+        if self.data_model.trim().is_empty() {
+            return Err(Error::setting("data_model", "this is empty; give the mnemonic of the registry's data model"));
+        }
+        ingest.query_pairs_mut().append_pair("data_model", &self.data_model);
+        for (name, value) in &self.query {
+            let wrong = |message| Error::setting(format!("query.{name}"), message);
+            if ingest.query_pairs().any(|(taken, _)| taken == *name) {
+                return Err(wrong("`data_model` or `url` already sets this; remove it"));
+            }
+            let value = Node::from(value);
+            ingest.query_pairs_mut().append_pair(name, value.scalar_text().ok_or_else(|| wrong("give text"))?);
+        }
+        Ok((ingest, ping))
+    }
+}

@@ -1,0 +1,103 @@
+//! Finding, in a reply, the records that the receiver refused.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::deliverer::Call;
+use crate::json::{Node, Path};
+use crate::{Error, Failure, Result};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(in crate::deliverer) struct RecordErrorSettings {
+    /// Where the reply lists the records that were refused.
+    path: String,
+    /// Where each entry of that list says which record it is about.
+    record: String,
+    /// The number of a call's first record in those entries: 0 or 1.
+    counts_from: u8,
+    /// If entries name a record by one of its values instead of its number: where that value is in the record sent.
+    matches: Option<String>,
+    /// Where each entry gives the reason.
+    reason: String,
+}
+
+impl Default for RecordErrorSettings {
+    fn default() -> Self {
+        let [path, record, reason] = ["record_errors", "index", "message"].map(str::to_owned);
+        Self { path, record, counts_from: 0, matches: None, reason }
+    }
+}
+
+pub(in crate::deliverer) struct RecordErrors {
+    path: Path,
+    record: Path,
+    counts_from: usize,
+    matches: Option<Path>,
+    reason: Path,
+}
+
+impl RecordErrors {
+    pub(in crate::deliverer) fn new(settings: Option<RecordErrorSettings>) -> Result<Self> {
+        let settings = settings.unwrap_or_default();
+        if settings.counts_from > 1 {
+            return Err(Error::setting("record_errors.counts_from", "this must be 0 or 1"));
+        }
+        Ok(Self {
+            path: Path::parse("record_errors.path", &settings.path)?,
+            record: Path::parse("record_errors.record", &settings.record)?,
+            counts_from: settings.counts_from.into(),
+            matches: settings.matches.map(|path| Path::parse("record_errors.matches", &path)).transpose()?,
+            reason: Path::parse("record_errors.reason", &settings.reason)?,
+        })
+    }
+
+    /// The receiver's reason for each place in the call that it refused.
+    ///
+    /// If an entry names no record of the call, none can be counted as delivered, so the whole call is refused.
+    pub(super) fn read(&self, reply: &Node<'_>, call: &Call) -> Result<BTreeMap<usize, String>, Failure> {
+        let entries: Vec<&Node<'_>> = self.path.all(reply).into_iter().flat_map(entries_in).collect();
+        let by_value = self.matches.as_ref().filter(|_| !entries.is_empty()).map(|path| places_by_value(path, call));
+        let mut refused = BTreeMap::<usize, String>::new();
+        for entry in entries {
+            let name = self.record.first(entry).unwrap_or(entry).scalar_text();
+            let place = match &by_value {
+                _ if call.records.len() == 1 => Some(0),
+                Some(places) => name.and_then(|name| *places.get(name)?),
+                None => name.and_then(|name| name.parse::<usize>().ok()?.checked_sub(self.counts_from)),
+            };
+            let place = place.filter(|place| *place < call.records.len()).ok_or_else(|| {
+                Failure::reject("the reply lists an error that names no one record of the call; check `record_errors`")
+            })?;
+            let found = self.reason.first(entry).unwrap_or(entry);
+            let reason = found.scalar_text().map_or_else(|| found.to_json().into(), str::to_owned);
+            refused.entry(place).and_modify(|all| all.extend(["; ", &reason])).or_insert(reason);
+        }
+        Ok(refused)
+    }
+}
+
+fn entries_in<'n, 'a>(found: &'n Node<'a>) -> &'n [Node<'a>] {
+    match found {
+        Node::List(entries) => entries,
+        // The ways of writing "no errors" without a list.
+        Node::Null | Node::Bool(false) => &[],
+        Node::Object(members) if members.is_empty() => &[],
+        Node::Text(text) | Node::Number(text) if text.is_empty() || text == "0" => &[],
+        entry => std::slice::from_ref(entry),
+    }
+}
+
+/// The place of the record with each value, or `None` for a value that several share.
+fn places_by_value(path: &Path, call: &Call) -> HashMap<String, Option<usize>> {
+    let mut places = HashMap::new();
+    for (place, record) in call.records.iter().enumerate() {
+        let record = Node::parse(record.value.as_str()).unwrap_or_default();
+        if let Some(value) = path.first(&record).and_then(Node::scalar_text) {
+            places.entry(value.to_owned()).and_modify(|shared| *shared = None).or_insert(Some(place));
+        }
+    }
+    places
+}

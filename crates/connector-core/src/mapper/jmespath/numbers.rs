@@ -1,0 +1,119 @@
+//! Carries the digits of numbers past an evaluator that knows only 64-bit integers and floats.
+//!
+//! Each float in the result gets back the spelling that it had in the record. Where one float has several spellings,
+//! as with `2.5` and `2.50` or two neighbouring 25-digit ids, the expression runs a second time on a copy in which
+//! each spelling is a slightly different float, and that result tells which one went where.
+
+use std::collections::HashMap;
+
+use serde_json::{Number, Value};
+
+use crate::json::Node;
+use crate::mapper::float;
+
+/// The most spellings of one float that are told apart.
+const MOST_TRACED: usize = 64;
+
+/// For the bits of each float in a record, the ways in which it is written there.
+#[derive(Default)]
+pub(super) struct Spellings(HashMap<u64, Vec<String>>);
+
+impl Spellings {
+    /// The record as the evaluator takes it, and the spellings of its floats.
+    pub(super) fn read(record: &Node<'_>) -> (Value, Self) {
+        let mut spellings = Self::default();
+        let value = value_of(record, &mut |float, text| {
+            let known = spellings.0.entry(float.to_bits()).or_default();
+            if known.len() <= MOST_TRACED && !known.iter().any(|spelling| spelling == text) {
+                known.push(text.to_owned());
+            }
+            float
+        });
+        (value, spellings)
+    }
+
+    pub(super) fn any_too_long(&self) -> bool {
+        self.0.values().flatten().any(|spelling| is_too_long(spelling))
+    }
+
+    /// The spellings of a float, if it stands for a number that no float can hold.
+    pub(super) fn too_long(&self, float: f64) -> Option<&[String]> {
+        Some(self.of(float)).filter(|spellings| spellings.iter().any(|spelling| is_too_long(spelling)))
+    }
+
+    fn of(&self, float: f64) -> &[String] {
+        self.0.get(&float.to_bits()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The copy for a second run, if one is needed: the nth spelling of a float is moved n steps.
+    pub(super) fn traced(&self, record: &Node<'_>) -> Option<Value> {
+        self.0.values().any(|spellings| spellings.len() > 1).then(|| {
+            value_of(record, &mut |float, text| {
+                let nth = self.of(float).iter().position(|spelling| spelling == text).unwrap_or(MOST_TRACED + 1);
+                f64::from_bits(float.to_bits() + nth as u64)
+            })
+        })
+    }
+
+    /// The result with its digits back. `traced` is the same part of the second run's result.
+    pub(super) fn restore<'a>(&'a self, output: &'a Value, traced: Option<&Value>) -> Result<Node<'a>, String> {
+        Ok(match output {
+            Value::String(text) => Node::Text(text.into()),
+            Value::Array(items) => {
+                let traced = traced.and_then(Value::as_array).filter(|traced| traced.len() == items.len());
+                let item = |(nth, item)| self.restore(item, traced.map(|traced: &Vec<Value>| &traced[nth]));
+                Node::List(items.iter().enumerate().map(item).collect::<Result<_, _>>()?)
+            }
+            Value::Object(members) => {
+                let member = |(key, value): (&'a String, &'a Value)| {
+                    let value = self.restore(value, traced.and_then(|traced| traced.get(key)));
+                    Ok((key.into(), value.map_err(|reason| format!("`{key}`: {reason}"))?))
+                };
+                Node::Object(members.iter().map(member).collect::<Result<_, String>>()?)
+            }
+            Value::Number(number) if number.is_f64() => {
+                let float = number.as_f64().unwrap_or_default();
+                let steps =
+                    traced.and_then(Value::as_f64).and_then(|moved| moved.to_bits().checked_sub(float.to_bits()));
+                let spelling = match self.of(float) {
+                    [only] => Some(only),
+                    several => steps.and_then(|steps| several.get(usize::try_from(steps).ok()?)),
+                };
+                match spelling {
+                    Some(spelling) => Node::Number(spelling.into()),
+                    None if self.too_long(float).is_none() => output.into(),
+                    None => return Err(INDISTINCT.to_owned()),
+                }
+            }
+            other => other.into(),
+        })
+    }
+}
+
+pub(super) const INDISTINCT: &str =
+    "the record has numbers too long for JMESPath to work with; map them with a template instead";
+
+fn is_too_long(spelling: &str) -> bool {
+    (float::is_integer(spelling) && spelling != "-0") || float::exact(spelling).is_none()
+}
+
+/// `stand_in` chooses the float for each number that is not a 64-bit integer.
+fn value_of(node: &Node<'_>, stand_in: &mut impl FnMut(f64, &str) -> f64) -> Value {
+    match node {
+        Node::Null => Value::Null,
+        Node::Bool(value) => (*value).into(),
+        Node::Text(text) => text.as_ref().into(),
+        Node::List(items) => items.iter().map(|item| value_of(item, stand_in)).collect(),
+        Node::Object(members) => members.iter().map(|(key, value)| (key.as_ref(), value_of(value, stand_in))).collect(),
+        Node::Number(text) => match text.parse().ok().and_then(integer).filter(|_| text != "-0") {
+            Some(integer) => integer,
+            // The bound leaves room for the steps of a second run.
+            None => stand_in(text.parse().unwrap_or(0.0_f64).clamp(-1.797e308, 1.797e308), text).into(),
+        },
+    }
+}
+
+/// The integer as a value, if it fits in 64 bits.
+pub(super) fn integer(integer: i128) -> Option<Value> {
+    u64::try_from(integer).map(Number::from).or_else(|_| i64::try_from(integer).map(Number::from)).ok().map(Value::from)
+}
