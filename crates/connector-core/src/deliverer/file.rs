@@ -37,13 +37,10 @@ impl JsonLines {
 #[async_trait]
 impl Deliverer for JsonLines {
     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
-        let (path, lines) = (self.path.clone(), lines_of(call));
+        let lines = call.records.iter().flat_map(|record| [record.value.as_str(), "\n"]).collect();
+        let path = self.path.clone();
         spawn_blocking(move || append(&path, lines)).await.map_err(Failure::retry)??;
         Ok(Reply::delivered())
-    }
-
-    async fn rehearse(&self, call: &Call) -> Result<Option<String>, Failure> {
-        Ok(Some(lines_of(call)))
     }
 
     async fn check(&self) -> Result<String, Failure> {
@@ -53,10 +50,6 @@ impl Deliverer for JsonLines {
             .map_err(Failure::unavailable)??;
         Ok(format!("{} can be written to", self.path.display()))
     }
-}
-
-fn lines_of(call: &Call) -> String {
-    call.records.iter().flat_map(|record| [record.value.as_str(), "\n"]).collect()
 }
 
 /// The file is opened for each call, so that it can be moved away at any time.

@@ -15,7 +15,7 @@ use url::Url;
 use super::web::{self, Answer, Layout, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
 use super::{Call, Deliverer, Reply};
 use crate::json::{Node, Path};
-use crate::model::Timestamp;
+use crate::model::{Json, Timestamp};
 use crate::plugin::BuildContext;
 use crate::secret::Secret;
 use crate::signer::{Signer, detached_jws};
@@ -167,8 +167,8 @@ impl Deliverer for JsonHttp {
         self.signer.clone()
     }
 
-    async fn rehearse(&self, call: &Call) -> Result<Option<String>, Failure> {
-        Ok(Some(self.body(call)))
+    async fn render(&self, call: &Call) -> Result<Option<Json>, Failure> {
+        Ok(Some(Json::from_valid(self.body(call))))
     }
 
     async fn check(&self) -> Result<String, Failure> {

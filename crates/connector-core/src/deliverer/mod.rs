@@ -64,7 +64,7 @@ pub trait Deliverer: Send + Sync + 'static {
     }
 
     /// The body that [`Self::deliver`] would send, if it sends one. Sends nothing.
-    async fn rehearse(&self, _call: &Call) -> Result<Option<String>, Failure> {
+    async fn render(&self, _call: &Call) -> Result<Option<Json>, Failure> {
         Ok(None)
     }
 

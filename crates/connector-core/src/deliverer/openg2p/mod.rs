@@ -18,7 +18,7 @@ use self::reply::ReplyReader;
 use self::settings::Settings;
 use super::web::{self, Answer, Verdict};
 use super::{Call, Deliverer, Reply};
-use crate::model::Timestamp;
+use crate::model::{Json, Timestamp};
 use crate::plugin::BuildContext;
 use crate::signer::Signer;
 use crate::{Error, Failure, Result, net};
@@ -71,10 +71,10 @@ impl Deliverer for OpenG2p {
         Some(self.signer.clone())
     }
 
-    async fn rehearse(&self, call: &Call) -> Result<Option<String>, Failure> {
+    async fn render(&self, call: &Call) -> Result<Option<Json>, Failure> {
         let batch = Batch::new(call, &self.envelope).map_err(|mut unfit| Failure::reject(unfit.swap_remove(0).1))?;
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
-        Ok(Some(String::from_utf8_lossy(&body).into_owned()))
+        Ok(Some(Json::from_valid(String::from_utf8_lossy(&body).into_owned())))
     }
 
     async fn check(&self) -> Result<String, Failure> {
