@@ -7,7 +7,7 @@ use crate::model::{FormatSpec, Origin, Settings};
 use crate::plugin::{BuildContext, Plugins, Role};
 use crate::{Error, Result};
 
-const TABLES: [&str; 3] = ["csv", "tsv", "xlsx"];
+pub(super) const TABLES: [&str; 3] = ["csv", "tsv", "xlsx"];
 
 /// A pipeline's `format`, built.
 pub(crate) enum Format {
@@ -59,7 +59,7 @@ pub(super) fn kind_of<'s>(spec: &'s FormatSpec, origin: &Origin, start: &[u8]) -
         // A program can push its own values to a pipeline that otherwise takes tables.
         (Some(kind), Some(json @ ("json" | "jsonl"))) if is_json && TABLES.contains(&kind) => json,
         (Some(kind), _) => kind,
-        _ if start.starts_with(b"PK\x03\x04") => "xlsx",
+        _ if start.starts_with(super::text::ZIP) => "xlsx",
         (None, Some(kind)) => kind,
         (None, None) if is_json || spec.settings.0.is_empty() => "json",
         (None, None) => "csv",

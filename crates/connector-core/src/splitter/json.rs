@@ -4,7 +4,7 @@ use bytes::Bytes;
 use encoding_rs::UTF_8;
 use serde::de::IgnoredAny;
 
-use super::text::{lines, require_text, to_utf8};
+use super::text::{MARK, lines, require_text, to_utf8};
 use super::{Items, Splitter, unreadable};
 use crate::Result;
 use crate::json::raw;
@@ -41,7 +41,7 @@ impl Splitter for JsonSplitter {
         }
         for (line, row) in lines(&body).zip(1..) {
             // Files that were joined end to end keep their byte order marks.
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+            let line = line.strip_prefix(MARK).unwrap_or(line).trim_ascii();
             if !line.is_empty() {
                 items.at_row(row);
                 items.envelope(body.slice_ref(line))?;

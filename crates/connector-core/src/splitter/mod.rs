@@ -2,11 +2,15 @@
 
 mod choice;
 mod json;
+mod parts;
+#[cfg(feature = "tables")]
+mod table;
 pub(crate) mod text;
 
 use bytes::Bytes;
 
 pub(crate) use choice::Format;
+pub use parts::{Part, Parts, parts};
 
 use crate::plugin::{NoSettings, Plugins};
 pub use crate::reader::Items;
@@ -45,6 +49,8 @@ pub trait Splitter: Send + Sync + 'static {
 pub(crate) fn register(plugins: &mut Plugins) {
     plugins.splitter("json", |_: NoSettings, _| Ok(json::JsonSplitter::DOCUMENT));
     plugins.splitter("jsonl", |_: NoSettings, _| Ok(json::JsonSplitter::LINES));
+    #[cfg(feature = "tables")]
+    table::register(plugins);
 }
 
 /// Why a body as a whole cannot be read.

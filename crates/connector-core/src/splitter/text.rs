@@ -4,7 +4,12 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::unreadable;
-use crate::Result;
+use crate::{Error, Result};
+
+/// The byte order mark of UTF-8.
+pub(super) const MARK: &[u8] = "\u{feff}".as_bytes();
+/// How a zip archive starts, and so a workbook.
+pub(super) const ZIP: &[u8] = b"PK\x03\x04";
 
 /// The body in UTF-8, without a byte order mark. A mark wins over `encoding`.
 ///
@@ -15,8 +20,11 @@ pub(crate) fn to_utf8(body: &Bytes, encoding: &'static Encoding) -> Result<Bytes
         return Ok(body.slice(mark..));
     }
     let text = encoding.decode_without_bom_handling_and_without_replacement(&body[mark..]);
-    let fault = || unreadable(format_args!("the text is not valid {}; save it as UTF-8", encoding.name()));
-    text.map(|text| text.into_owned().into()).ok_or_else(fault)
+    text.map(|text| text.into_owned().into()).ok_or_else(|| not_valid(encoding))
+}
+
+pub(super) fn not_valid(encoding: &'static Encoding) -> Error {
+    unreadable(format_args!("the text is not valid {}; save it as UTF-8", encoding.name()))
 }
 
 /// Refuses, by name, what people send by mistake in place of text.
@@ -24,7 +32,9 @@ pub(super) fn require_text(body: &[u8]) -> Result<()> {
     let start = &body[..body.len().min(16)];
     Err(unreadable(match body {
         [0x1f, 0x8b, ..] => "the body is gzip; unpack it first, or send it with `Content-Encoding: gzip`",
-        [b'P', b'K', 3, 4, ..] => "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it",
+        _ if body.starts_with(ZIP) => {
+            "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it"
+        }
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "the body is an .xls or password-protected workbook; save it as plain .xlsx",
         _ if start.contains(&0) => "the body is binary, or UTF-16 or UTF-32 that cannot be told; save it as UTF-8",
         _ => match body.trim_ascii_start() {
