@@ -79,10 +79,12 @@ impl Path {
         }
     }
 
-    /// Removes every match below the root. A repeated key goes with all its values.
-    pub(crate) fn remove(&self, root: &mut Node<'_>) {
+    /// Removes every match below the root. All are found first, so one removal cannot shift another's index.
+    ///
+    /// A repeated key goes with all its values.
+    pub(crate) fn remove_all(paths: &[Self], root: &mut Node<'_>) {
         // Matches are known by address, which nothing changes until their parent is reached.
-        let matches: HashSet<usize> = self.all(root).into_iter().map(address).collect();
+        let matches: HashSet<usize> = paths.iter().flat_map(|path| path.all(root)).map(address).collect();
         if !matches.is_empty() {
             prune(root, &matches);
         }

@@ -1,6 +1,8 @@
 //! Reading and writing manifests.
 
+mod import;
 mod scalar;
+mod schema;
 mod write;
 mod yaml;
 
@@ -9,6 +11,8 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use serde_json::Value;
 
+pub use import::{Import, import};
+pub use schema::json_schema;
 pub use write::to_yaml;
 use yaml::Lines;
 

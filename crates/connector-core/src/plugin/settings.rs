@@ -41,11 +41,37 @@ pub(crate) fn read_settings<T: DeserializeOwned>(settings: &Value, beside: &[&st
         } else if complaint.starts_with("missing field") {
             path.push(named.to_owned());
             "this is required; add it".to_owned()
+        } else if let Some((found, wanted)) =
+            complaint.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "))
+        {
+            wrong_type(found, wanted)
         } else {
             complaint.replacen("unknown variant", "unknown value", 1)
         };
         Error::setting(path.join("."), message)
     })
+}
+
+/// Serde's own words would quote the value, which may be a secret in the wrong place.
+fn wrong_type(found: &str, wanted: &str) -> String {
+    let found = match found.split(' ').next() {
+        Some("string") => "text",
+        Some("boolean") => "true or false",
+        Some("map") => "a set of keys",
+        Some("sequence") => "a list",
+        Some("null" | "unit") => "empty",
+        _ => "a number",
+    };
+    let mend = match wanted {
+        "a string" | "path string" if found == "empty" => "give it a value",
+        "a string" | "path string" => "give text, in quotes; a time needs its unit, like 30s",
+        "a boolean" => "write true or false",
+        "a sequence" => "give a list, like [a, b]",
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => "give a whole number, without quotes",
+        _ if wanted == "a map" || wanted.starts_with("struct ") => "give a set of keys, like { key: value }",
+        _ => return format!("this is {found}; give {wanted}"),
+    };
+    format!("this is {found}; {mend}")
 }
 
 /// The known name that looks most like this one.

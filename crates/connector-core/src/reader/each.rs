@@ -51,7 +51,7 @@ impl Each {
         // Parsed without its members, so that a bad one costs only itself.
         let childless = family.with_only("");
         let parent = items.parse(&childless).and_then(|mut parent| {
-            self.path.remove(&mut parent);
+            Path::remove_all(std::slice::from_ref(&self.path), &mut parent);
             Ok((self.entry_for(&parent), items.reader.identity.of_parent(&parent, item, items.fetched)?))
         });
         let (entry, parent) = match parent {

@@ -17,7 +17,8 @@ pub(super) struct Identity {
 }
 
 struct Paths {
-    id: Vec<Path>,
+    /// For each part of the id, the paths to try in turn.
+    id: Vec<Vec<Path>>,
     version: Vec<Path>,
     ignored: Vec<Path>,
 }
@@ -114,7 +115,7 @@ impl Paths {
     fn new(id: &[String], version: &[String], ignored: &[String]) -> Result<Self> {
         let parse = |key, paths: &[String]| paths.iter().map(|path| Path::parse(key, path)).collect::<Result<_>>();
         Ok(Self {
-            id: parse("id_path", id)?,
+            id: id.iter().map(|text| alternatives(text)).collect::<Result<_>>()?,
             version: parse("version_path", version)?,
             ignored: parse("ignore_paths", ignored)?,
         })
@@ -124,10 +125,10 @@ impl Paths {
     fn id(&self, record: &Node<'_>) -> Result<Option<String>, String> {
         let id = match &self.id[..] {
             [] => return Ok(None),
-            [path] => id_part(path, record)?.to_owned(),
-            paths => {
-                let escaped = |path| Ok(id_part(path, record)?.replace('\\', r"\\").replace('|', r"\|"));
-                paths.iter().map(escaped).collect::<Result<Vec<_>, String>>()?.join("|")
+            [paths] => id_part(paths, record)?.to_owned(),
+            parts => {
+                let escaped = |paths: &Vec<Path>| Ok(id_part(paths, record)?.replace('\\', r"\\").replace('|', r"\|"));
+                parts.iter().map(escaped).collect::<Result<Vec<_>, String>>()?.join("|")
             }
         };
         if !is_storable(&id) {
@@ -143,21 +144,26 @@ impl Paths {
     }
 
     fn forget(&self, record: &mut Node<'_>) {
-        self.ignored.iter().for_each(|path| path.remove(record));
+        Path::remove_all(&self.ignored, record);
     }
 }
 
-fn id_part<'n>(path: &Path, record: &'n Node<'_>) -> Result<&'n str, String> {
-    let found = path.first(record);
-    match found.and_then(Node::scalar_text) {
-        Some(text) if !text.trim().is_empty() => Ok(text),
-        text => {
-            let what = if text.is_some() { "empty text" } else { found.map_or("nothing", Node::describe) };
-            Err(format!(
-                "the id is missing: `id_path` `{path}` finds {what}; correct the path, or give the record an id"
-            ))
-        }
+/// Reads `a || b`. A JSONPath's filter may hold `||` too, so one whole path comes first.
+fn alternatives(text: &str) -> Result<Vec<Path>> {
+    match Path::parse("id_path", text) {
+        Ok(path) if text.starts_with('$') => Ok(vec![path]),
+        _ => text.split("||").map(|path| Path::parse("id_path", path.trim())).collect(),
     }
+}
+
+fn id_part<'n>(paths: &[Path], record: &'n Node<'_>) -> Result<&'n str, String> {
+    let found = || paths.iter().filter_map(|path| path.first(record));
+    found().filter_map(Node::scalar_text).find(|text| !text.trim().is_empty()).ok_or_else(|| {
+        let what =
+            found().next().map_or("nothing", |node| node.scalar_text().map_or(node.describe(), |_| "empty text"));
+        let paths = paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" || ");
+        format!("the id is missing: `id_path` `{paths}` finds {what}; correct the path, or give the record an id")
+    })
 }
 
 fn is_storable(text: &str) -> bool {
