@@ -84,35 +84,39 @@ impl Path {
     /// A repeated key goes with all its values.
     pub(crate) fn remove_all(paths: &[Self], root: &mut Node<'_>) {
         // Matches are known by address, which nothing changes until their parent is reached.
-        let matches: HashSet<usize> = paths.iter().flat_map(|path| path.all(root)).map(address).collect();
+        let matches: HashSet<usize> = paths.iter().flat_map(|path| path.all(root)).map(Node::address).collect();
         if !matches.is_empty() {
-            prune(root, &matches);
+            root.prune(&matches);
         }
     }
 }
 
-fn address(node: &Node<'_>) -> usize {
-    std::ptr::from_ref(node).addr()
-}
+impl Node<'_> {
+    /// Tells this value from every other in its tree, until the tree changes.
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
 
-fn prune(node: &mut Node<'_>, matches: &HashSet<usize>) {
-    match node {
-        Node::List(items) => {
-            let doomed: Vec<bool> = items.iter().map(|item| matches.contains(&address(item))).collect();
-            items.iter_mut().for_each(|item| prune(item, matches));
-            let mut doomed = doomed.into_iter();
-            items.retain(|_| doomed.next() == Some(false));
+    /// Removes the values below this one that have these addresses.
+    pub(crate) fn prune(&mut self, matches: &HashSet<usize>) {
+        match self {
+            Node::List(items) => {
+                let doomed: Vec<bool> = items.iter().map(|item| matches.contains(&item.address())).collect();
+                items.iter_mut().for_each(|item| item.prune(matches));
+                let mut doomed = doomed.into_iter();
+                items.retain(|_| doomed.next() == Some(false));
+            }
+            Node::Object(members) => {
+                let doomed: HashSet<String> = members
+                    .iter()
+                    .filter(|(_, value)| matches.contains(&value.address()))
+                    .map(|(key, _)| key.to_string())
+                    .collect();
+                members.iter_mut().for_each(|(_, value)| value.prune(matches));
+                members.retain(|(key, _)| !doomed.contains(key.as_ref()));
+            }
+            _ => {}
         }
-        Node::Object(members) => {
-            let doomed: HashSet<String> = members
-                .iter()
-                .filter(|(_, value)| matches.contains(&address(value)))
-                .map(|(key, _)| key.to_string())
-                .collect();
-            members.iter_mut().for_each(|(_, value)| prune(value, matches));
-            members.retain(|(key, _)| !doomed.contains(key.as_ref()));
-        }
-        _ => {}
     }
 }
 
