@@ -1,1 +1,17 @@
-//! Connector's store on PostgreSQL.
+//! Connector's store on PostgreSQL, which processes on any number of machines may share.
+//!
+//! ```no_run
+//! # async fn run() -> connector_core::Result<()> {
+//! let store = connector_postgres::open("postgres://connector@db.example/connector?sslmode=verify-full").await?;
+//! # Ok(()) }
+//! ```
+//!
+//! No setting or lock outlasts a transaction, so a pooler in transaction mode works if it supports prepared statements.
+
+mod backend;
+mod open;
+mod wake;
+
+pub use connector_sql::{SqlStore, stage};
+pub use open::{from_connection, open};
+pub use sea_orm;

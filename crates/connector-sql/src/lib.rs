@@ -1,1 +1,32 @@
-//! The SQL store that Connector's SQLite and PostgreSQL crates share.
+//! The one [`Store`](connector_core::Store) that `connector-sqlite` and `connector-postgres` share.
+//!
+//! Applications depend on one of those two crates, which open it. Every table's name starts with `connector_`.
+
+mod db;
+mod documents;
+mod entries;
+mod hours;
+mod keys;
+mod lease;
+mod migrations;
+mod outbox;
+mod read;
+mod store;
+mod write;
+
+pub use outbox::stage;
+pub use store::SqlStore;
+
+/// What the two store crates build on. It may change in any release.
+#[doc(hidden)]
+pub mod backend {
+    pub use crate::db::database_error;
+    pub use crate::migrations::check_release;
+    pub use crate::outbox::WAKE_CHANNEL;
+    pub use crate::store::Backend;
+
+    /// Like [`database_error`], for what the driver itself reports.
+    pub fn driver_error(error: sqlx::Error) -> connector_core::Error {
+        database_error(sea_orm::DbErr::Conn(sea_orm::RuntimeErr::SqlxError(error.into())))
+    }
+}

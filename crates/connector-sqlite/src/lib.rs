@@ -1,1 +1,20 @@
-//! Connector's store on SQLite.
+//! Connector's store on SQLite: one file, for any number of processes on one machine.
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! The file must be on a local disk: SQLite's write-ahead log does not work over a network file system.
+
+mod backend;
+mod backup;
+mod open;
+
+pub use backup::backup;
+pub use connector_sql::{SqlStore, stage};
+pub use open::{from_connection, open, open_in_memory};
+pub use sea_orm;

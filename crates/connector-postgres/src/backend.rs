@@ -1,0 +1,79 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sea_orm::{ConnectionTrait, DatabaseConnection};
+
+use connector_core::Result;
+use connector_sql::backend::{Backend, database_error};
+
+use crate::wake::Wake;
+
+/// Starts each transaction.
+///
+/// - The locks count on each statement seeing what was committed before it.
+/// - Every statement is written for one index, and a queue's statistics are always stale: a plan that was cached while
+///   a table was small must not scan it when it is large.
+/// - A process that is frozen or cut off gives its locks back before its lease runs out.
+macro_rules! settings {
+    () => {
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+         SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+         SET LOCAL idle_in_transaction_session_timeout = '8s';"
+    };
+}
+
+/// An acknowledgement follows the flush, whatever the server's default. Stricter settings are left as they are.
+const BEFORE_WRITING: &str = concat!(
+    settings!(),
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+);
+
+pub(crate) struct Postgres {
+    pool: DatabaseConnection,
+    wake: Wake,
+}
+
+impl Postgres {
+    pub(crate) fn new(pool: DatabaseConnection) -> Self {
+        Self { wake: Wake::new(pool.get_postgres_connection_pool().clone()), pool }
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    fn writer(&self) -> &DatabaseConnection {
+        &self.pool
+    }
+
+    fn reader(&self) -> &DatabaseConnection {
+        &self.pool
+    }
+
+    fn before_writing(&self) -> Option<&str> {
+        Some(BEFORE_WRITING)
+    }
+
+    fn before_reading(&self) -> Option<&str> {
+        Some(settings!())
+    }
+
+    fn patience(&self) -> Option<Duration> {
+        Some(Duration::from_secs(60))
+    }
+
+    fn announce(&self) {
+        self.wake.announce();
+    }
+
+    async fn changed(&self) {
+        self.wake.heard().await;
+    }
+
+    /// Frees the old row versions for reuse. The server's write-ahead log and backups are its administrator's to expire.
+    async fn scrub(&self) -> Result<()> {
+        let vacuum = "VACUUM (SKIP_LOCKED, TRUNCATE false) \
+                      connector_arrivals, connector_records, connector_bodies, connector_entries, connector_outbox";
+        self.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)
+    }
+}

@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+use sea_orm::{DatabaseConnection, DbBackend};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection};
+
+use connector_core::{Error, ErrorKind, Result};
+use connector_sql::SqlStore;
+use connector_sql::backend::driver_error;
+
+use crate::backend::Postgres;
+
+const CONNECTIONS: u32 = 10;
+/// How long a caller waits for a connection before it hears that the database is away.
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Opens the database at a `postgres://` URL, with a pool of up to ten connections and one more for wake-ups.
+///
+/// The URL's `sslmode` and `sslrootcert` set up TLS. A database that a newer release has written is refused, untouched.
+pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
+    // The parser's own message may quote the password.
+    let options: PgConnectOptions = url.as_ref().parse().map_err(|_| {
+        let message = "the database URL cannot be read; write it like postgres://user:password@host:5432/database, \
+                       with any special character of the password percent-encoded";
+        Error::new(ErrorKind::Invalid, message)
+    })?;
+    let mut options = options.statement_cache_capacity(200).disable_statement_logging();
+    if options.get_application_name().is_none() {
+        options = options.application_name("connector");
+    }
+    try_once(&options).await?;
+    let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(ACQUIRE_TIMEOUT);
+    from_connection(pool.connect_lazy_with(options).into()).await
+}
+
+/// A pool hides why it cannot connect, so the first connection is made without one.
+async fn try_once(options: &PgConnectOptions) -> Result<()> {
+    let attempt = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, async { options.connect().await?.close().await });
+    attempt.await.unwrap_or_else(|late| Err(sqlx::Error::Io(late.into()))).map_err(|error| {
+        let (error, host, port) = (driver_error(error), options.get_host(), options.get_port());
+        Error::new(error.kind(), format!("PostgreSQL at {host}:{port}: {error}"))
+    })
+}
+
+/// Keeps Connector's tables in a PostgreSQL database that the host has open, and shares its pool.
+///
+/// The tables go in the first schema of its `search_path`. Workers open one more connection, for wake-ups.
+pub async fn from_connection(connection: DatabaseConnection) -> Result<SqlStore> {
+    if connection.get_database_backend() != DbBackend::Postgres {
+        return Err(Error::new(ErrorKind::Invalid, "that connection is not to PostgreSQL; use its own store crate"));
+    }
+    SqlStore::new(Postgres::new(connection)).await
+}

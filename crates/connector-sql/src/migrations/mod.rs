@@ -1,0 +1,69 @@
+//! The schema, and bringing a database up to it.
+
+use sea_orm::DatabaseConnection;
+
+use connector_core::{Error, ErrorKind, Result};
+
+use crate::db::{Dialect, Session};
+
+/// A released step never changes: add another.
+const STEPS: &[&str] = &[include_str!("0001_first.sql")];
+
+/// Each word in braces, for SQLite and for PostgreSQL.
+const WORDS: &[(&str, &str, &str)] = &[
+    ("{id}", "INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY"),
+    ("{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
+    ("{bytes}", "BLOB", "BYTEA"),
+    ("{clustered}", "WITHOUT ROWID", ""),
+    // SQLite ends every index with the row's id by itself. For the other form, see `Dialect::indexed`.
+    ("{then_id}", "", ", (id + 0)"),
+    ("{often_updated}", "", "WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000)"),
+];
+
+/// The bytes of "connectr", as the key of PostgreSQL's advisory lock.
+const LOCK: i64 = i64::from_be_bytes(*b"connectr");
+
+/// Refuses a database that a newer release has written. It only reads.
+pub async fn check_release(database: &DatabaseConnection) -> Result<()> {
+    steps_done(&Session::Pool(database)).await.map(drop)
+}
+
+/// Of several processes that start at once, one does the steps and the others wait for it.
+pub(crate) async fn migrate(database: &DatabaseConnection, preamble: Option<&str>) -> Result<()> {
+    if steps_done(&Session::Pool(database)).await? == STEPS.len() {
+        return Ok(());
+    }
+    let session = Session::begin(database, preamble).await?;
+    let dialect = session.dialect();
+    if dialect == Dialect::Postgres {
+        session.script(&format!("SELECT pg_advisory_xact_lock({LOCK})")).await?;
+    }
+    session.script("CREATE TABLE IF NOT EXISTS connector_migrations (step BIGINT PRIMARY KEY)").await?;
+    for (nth, step) in STEPS.iter().enumerate().skip(steps_done(&session).await?) {
+        let fill = |text: String, &(word, sqlite, postgres)| text.replace::<&str>(word, dialect.pick(sqlite, postgres));
+        session.script(&WORDS.iter().fold((*step).to_owned(), fill)).await?;
+        session.run(session.sql("INSERT INTO connector_migrations (step) VALUES (?)").bind(nth + 1)).await?;
+    }
+    session.commit().await
+}
+
+async fn steps_done(session: &Session<'_>) -> Result<usize> {
+    let tables = session.dialect().pick(
+        "SELECT count(*) FROM sqlite_schema WHERE name = 'connector_migrations'",
+        "SELECT count(to_regclass('connector_migrations'))",
+    );
+    if session.column::<i64>(session.sql(tables)).await? == [0] {
+        return Ok(0);
+    }
+    let done =
+        session.column(session.sql("SELECT step FROM connector_migrations")).await?.into_iter().max().unwrap_or(0);
+    if done > STEPS.len() {
+        let message = format!(
+            "this database was written by a newer release of Connector (its schema is {done}, and ours is {}); \
+             run that release or a later one. Nothing was changed",
+            STEPS.len()
+        );
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    Ok(done)
+}

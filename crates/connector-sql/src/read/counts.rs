@@ -1,0 +1,68 @@
+//! What the ledgers say.
+
+use std::collections::HashMap;
+
+use connector_core::Result;
+use connector_core::model::{Counts, PipelineKey, Timestamp};
+use connector_core::store::LeaseKind;
+
+use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
+use crate::db::{Row, STATES, Session};
+
+pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
+    let id = session.dialect().indexed("id");
+    let first_in = |(name, code): (&str, i64)| {
+        format!(
+            "SELECT CASE WHEN l.{name} > 0 THEN (
+                 SELECT id FROM connector_records WHERE state = {code} AND state <> {DELIVERED}
+                 AND {id} >= (l.pipeline << 40) ORDER BY {id} LIMIT 1
+             ) END AS id"
+        )
+    };
+    let firsts = [("waiting", WAITING), ("sending", SENDING), ("failed", FAILED)].map(first_in).join(" UNION ALL ");
+    let sums = STATES.map(|state| format!("CAST(sum({state}) AS BIGINT) AS {state}")).join(", ");
+    let sql = session
+        .sql(format!(
+            "SELECT l.*, (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts))
+             FROM (
+                 SELECT pipeline, max(records) AS records, max(duplicates) AS duplicates,
+                 max(last_arrival) AS last_arrival, {sums} FROM connector_ledgers WHERE pipeline"
+        ))
+        .one_of(pipelines.iter().copied())
+        .push("GROUP BY pipeline) AS l");
+    let found: HashMap<_, _> =
+        session.all(sql, ledger).await?.into_iter().map(|counts| (counts.pipeline, counts)).collect();
+    let of = |pipeline: &PipelineKey| {
+        let mut counts = found.get(pipeline).cloned().unwrap_or_default();
+        counts.pipeline = *pipeline;
+        counts
+    };
+    Ok(pipelines.iter().map(of).collect())
+}
+
+fn ledger(row: &mut Row) -> Result<Counts> {
+    let mut counts = Counts::default();
+    counts.pipeline = row.take()?;
+    let records: u64 = row.take()?;
+    (counts.duplicates, counts.last_arrival) = (row.take()?, row.maybe()?);
+    counts.received = records + counts.duplicates;
+    for state in STATES {
+        counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
+    }
+    counts.oldest_pending = row.maybe()?;
+    Ok(counts)
+}
+
+pub(crate) async fn due(session: &Session<'_>, now: Timestamp) -> Result<Vec<PipelineKey>> {
+    let sql = session.sql(format!(
+        "SELECT pipeline FROM connector_ledgers l GROUP BY pipeline
+         HAVING CASE WHEN sum(waiting + sending) > 0 OR (sum(failed) > 0 AND (
+             SELECT due_at FROM connector_records WHERE state = {FAILED} AND (id >> 40) = l.pipeline AND due_at <= ?
+             ORDER BY due_at LIMIT 1
+         ) IS NOT NULL) THEN NOT EXISTS (
+             SELECT 1 FROM connector_leases WHERE pipeline = l.pipeline AND kind = ? AND expires_at > {}
+         ) END ORDER BY pipeline",
+        session.dialect().now()
+    ));
+    session.column(sql.bind(now).bind(LeaseKind::Delivery.as_str())).await
+}

@@ -1,0 +1,187 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sea_orm::DatabaseConnection;
+
+use connector_core::model::{Activity, Counts, Payload, PipelineKey, Record, RecordFilter, Tally, Timestamp};
+use connector_core::store::{
+    Commit, Document, DocumentQuery, Lease, LeaseKind, LogEntry, LogQuery, PayloadQuery, RecordQuery, Staged, Sweep,
+};
+use connector_core::{Error, ErrorKind, Receipt, Result, Store};
+
+use crate::db::Session;
+use crate::{documents, entries, hours, lease, migrations, outbox, read, write};
+
+/// What one kind of database adds to the shared store: connections, tuning and wake-ups.
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// The pool for transactions that write.
+    fn writer(&self) -> &DatabaseConnection;
+
+    /// The pool for reads, which may be the same.
+    fn reader(&self) -> &DatabaseConnection;
+
+    /// Statements to run at the start of each transaction that writes.
+    fn before_writing(&self) -> Option<&str> {
+        None
+    }
+
+    /// Settings for reads of the large tables. If there are any, each such read is a transaction that starts with them.
+    fn before_reading(&self) -> Option<&str> {
+        None
+    }
+
+    /// How long an operation may take before the database counts as away.
+    fn patience(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Called after a commit that other processes may have to act on.
+    fn announce(&self) {}
+
+    /// See [`Store::changed`].
+    async fn changed(&self) {
+        std::future::pending().await
+    }
+
+    /// See [`Store::scrub`].
+    async fn scrub(&self) -> Result<()>;
+}
+
+/// The [`Store`] on SQLite or PostgreSQL. Its clones share their connections.
+#[derive(Clone)]
+pub struct SqlStore {
+    backend: Arc<dyn Backend>,
+}
+
+impl SqlStore {
+    /// Brings the schema up to date. For the two store crates: applications call their `open`.
+    #[doc(hidden)]
+    pub async fn new(backend: impl Backend) -> Result<Self> {
+        migrations::migrate(backend.writer(), backend.before_writing()).await?;
+        Ok(Self { backend: Arc::new(backend) })
+    }
+
+    /// The store's database, for a host that keeps its own tables there and begins its transactions on it.
+    pub fn connection(&self) -> &DatabaseConnection {
+        self.backend.writer()
+    }
+
+    async fn writing(&self) -> Result<Session<'_>> {
+        Session::begin(self.backend.writer(), self.backend.before_writing()).await
+    }
+
+    async fn reading(&self) -> Result<Session<'_>> {
+        match self.backend.before_reading() {
+            Some(settings) => Session::begin(self.backend.reader(), Some(settings)).await,
+            None => Ok(self.glancing()),
+        }
+    }
+
+    /// For one statement on a small table.
+    fn glancing(&self) -> Session<'_> {
+        Session::Pool(self.backend.reader())
+    }
+
+    /// A server that has gone silent would otherwise hold its caller until the kernel gives the connection up.
+    async fn in_time<T>(&self, operation: impl Future<Output = Result<T>>) -> Result<T> {
+        let Some(patience) = self.backend.patience() else { return operation.await };
+        tokio::time::timeout(patience, operation).await.unwrap_or_else(|_| {
+            let message = format!("the database is not available: it gave no answer in {} s", patience.as_secs());
+            Err(Error::new(ErrorKind::Unavailable, message))
+        })
+    }
+}
+
+impl fmt::Debug for SqlStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqlStore").finish_non_exhaustive()
+    }
+}
+
+/// Runs one operation in a session of its own, and commits it.
+macro_rules! in_session {
+    ($store:ident.$open:ident, $operation:path, $($argument:expr),*) => {
+        $store.in_time(async {
+            let session = $store.$open().await?;
+            let result = $operation(&session, $($argument),*).await?;
+            session.commit().await?;
+            Ok(result)
+        })
+        .await
+    };
+}
+
+#[async_trait]
+impl Store for SqlStore {
+    async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
+        let receipts = in_session!(self.writing, write::apply, commit)?;
+        // A lease's holder goes on with its own work, but for what it fetched.
+        if commit.fence.is_none() || !commit.intakes.is_empty() {
+            self.backend.announce();
+        }
+        Ok(receipts)
+    }
+
+    async fn acquire(&self, pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>> {
+        in_session!(self.writing, lease::acquire, pipeline, kind, lasts)
+    }
+
+    async fn renew(&self, lease: &Lease, lasts: Duration) -> Result<bool> {
+        in_session!(self.writing, lease::renew, lease, lasts)
+    }
+
+    async fn due(&self, now: Timestamp) -> Result<Vec<PipelineKey>> {
+        in_session!(self.reading, read::due, now)
+    }
+
+    async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
+        in_session!(self.reading, read::records, query)
+    }
+
+    async fn tally(&self, filter: &RecordFilter) -> Result<Vec<Tally>> {
+        in_session!(self.reading, read::tally, filter)
+    }
+
+    async fn payloads(&self, query: &PayloadQuery) -> Result<Vec<Payload>> {
+        in_session!(self.reading, read::payloads, query)
+    }
+
+    async fn counts(&self, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
+        in_session!(self.reading, read::counts, pipelines)
+    }
+
+    async fn activity(&self, pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
+        self.in_time(hours::activity(&self.glancing(), pipelines, since)).await
+    }
+
+    async fn documents(&self, query: &DocumentQuery) -> Result<Vec<Document>> {
+        self.in_time(documents::read(&self.glancing(), query)).await
+    }
+
+    async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
+        in_session!(self.reading, entries::read, query)
+    }
+
+    async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
+        self.in_time(outbox::oldest(&self.glancing(), skip, limit)).await
+    }
+
+    async fn sweep(&self, sweep: &Sweep) -> Result<u64> {
+        loop {
+            if let Some(wiped) = in_session!(self.writing, write::sweep_step, sweep)? {
+                return Ok(wiped);
+            }
+        }
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        self.backend.scrub().await
+    }
+
+    async fn changed(&self) {
+        self.backend.changed().await;
+    }
+}

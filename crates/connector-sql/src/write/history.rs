@@ -1,0 +1,106 @@
+//! What the database already holds of the external ids that are arriving.
+
+use std::collections::{HashMap, HashSet};
+
+use connector_core::Result;
+use connector_core::model::{Digest, PipelineKey, State};
+use connector_core::rules::{Earlier, History};
+use connector_core::store::Intake;
+
+use super::ledger::{Ledgers, Side};
+use crate::db::{Number, Row, Session};
+
+const SELECT: &str = "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route
+                      FROM connector_arrivals a LEFT JOIN connector_records r ON r.id = a.id WHERE a.id_key";
+const KEYS_A_STATEMENT: usize = 2048;
+
+struct Found {
+    key: i64,
+    external_id: String,
+    earlier: Earlier,
+}
+
+/// `keys` has, for each arrival of each intake, its id's key.
+pub(super) async fn read(
+    session: &Session<'_>,
+    intakes: &[Intake],
+    keys: &[Vec<Option<i64>>],
+    ledgers: &mut Ledgers,
+) -> Result<HashMap<PipelineKey, History>> {
+    let mut histories = HashMap::<_, History>::new();
+    for Found { external_id, earlier, .. } in records(session, keys).await?.into_iter().rev() {
+        histories.entry(earlier.id.pipeline()).or_default().records.entry(external_id).or_default().push(earlier);
+    }
+
+    let at_risk: Vec<_> = intakes
+        .iter()
+        .zip(keys)
+        .filter(|(intake, _)| ledgers.of(intake.pipeline, Side::Intake).tombstones > 0)
+        .collect();
+    if at_risk.is_empty() {
+        return Ok(histories);
+    }
+    let sql = session.sql("SELECT pipeline, digest FROM connector_tombstones WHERE id_key");
+    let sql = sql.one_of(at_risk.iter().flat_map(|(_, keys)| keys.iter().flatten().copied()));
+    let tombstones: HashSet<(PipelineKey, Digest)> =
+        session.all(sql, |row| Ok((row.take()?, row.take()?))).await?.into_iter().collect();
+    for (intake, _) in at_risk.iter().filter(|_| !tombstones.is_empty()) {
+        let ids = intake.arrivals.iter().filter_map(|arrival| arrival.external_id.as_ref());
+        let erased = ids.filter(|id| tombstones.contains(&(intake.pipeline, Digest::of(id))));
+        histories.entry(intake.pipeline).or_default().erased.extend(erased.cloned());
+    }
+    Ok(histories)
+}
+
+/// The records under these keys that `classify` needs, those of one key newest first.
+///
+/// Each statement has a limit and the next one goes on from there, so an id with a million versions costs no more
+/// than one page.
+async fn records(session: &Session<'_>, keys: &[Vec<Option<i64>>]) -> Result<Vec<Found>> {
+    let mut left: Vec<i64> = keys.iter().flatten().flatten().copied().collect();
+    left.sort_unstable();
+    left.dedup();
+    let id = session.dialect().indexed("a.id");
+    let mut needed = Vec::new();
+    while !left.is_empty() {
+        let first_asked = left.len().saturating_sub(KEYS_A_STATEMENT);
+        let limit = 2 * (left.len() - first_asked) + 2 * History::DEPTH;
+        let sql = session.sql(SELECT).one_of(left[first_asked..].iter().copied());
+        let mut page =
+            session.all(sql.push(format!("ORDER BY a.id_key DESC, {id} DESC LIMIT ?")).bind(limit), found).await?;
+
+        let unread = match page.get(limit - 1).map(|last| last.key) {
+            None => first_asked,
+            Some(cut) if page[limit - History::DEPTH].key == cut => left.partition_point(|&key| key < cut),
+            Some(cut) => {
+                page.retain(|found| found.key != cut);
+                left.partition_point(|&key| key <= cut)
+            }
+        };
+        left.truncate(unread);
+
+        let lengths: Vec<_> = page.chunk_by(|one, other| one.key == other.key).map(<[_]>::len).collect();
+        let mut page = page.into_iter();
+        for length in lengths {
+            let start = needed.len();
+            needed.extend(page.by_ref().take(length));
+            needed.truncate(start + History::DEPTH);
+            if length >= History::DEPTH && needed[start..].iter().all(|found| found.earlier.state == State::Superseded)
+            {
+                let sql = session.sql(SELECT).push("= ?").bind(needed[start].key).push(format!(
+                    "AND coalesce(r.state, 0) <> {} ORDER BY {id} DESC LIMIT 1",
+                    State::Superseded.number()
+                ));
+                needed.extend(session.all(sql, found).await?);
+            }
+        }
+    }
+    Ok(needed)
+}
+
+fn found(row: &mut Row) -> Result<Found> {
+    let (key, external_id, mut earlier) = (row.take()?, row.take()?, Earlier::default());
+    (earlier.id, earlier.state, earlier.version) = (row.take()?, row.take()?, row.maybe()?);
+    (earlier.digest, earlier.route) = (row.take()?, row.maybe()?);
+    Ok(Found { key, external_id, earlier })
+}

@@ -1,0 +1,184 @@
+//! Accepting payloads: a few statements for a whole commit, however many it holds.
+
+use std::collections::HashMap;
+
+use connector_core::model::{Arrival, Category, Digest, PayloadId, PipelineKey, RecordId, State};
+use connector_core::rules::{Verdict, classify};
+use connector_core::store::Intake;
+use connector_core::{Error, ErrorKind, Receipt, Result};
+
+use super::ledger::{Ledgers, Side};
+use super::{erase, history};
+use crate::db::{Insert, Session, row};
+use crate::keys::{id_key, request_key};
+use crate::read::{RECEIPT, receipt};
+
+/// Bounds the copies of a large payload's records that are in memory at once.
+const RECORDS_A_FLUSH: usize = 1024;
+
+type Request = (PipelineKey, Digest, i64);
+
+pub(super) async fn accept(session: &Session<'_>, intakes: &[Intake], ledgers: &mut Ledgers) -> Result<Vec<Receipt>> {
+    let keys: Vec<Vec<_>> = intakes.iter().map(id_keys).collect();
+    let mut answered = first_receipts(session, intakes).await?;
+    let mut histories = history::read(session, intakes, &keys, ledgers).await?;
+    let (mut payloads, mut records) = (PayloadRows::new(), RecordRows::new());
+    let mut held_an_erased_id = Vec::new();
+    let mut receipts = Vec::with_capacity(intakes.len());
+
+    for (intake, keys) in intakes.iter().zip(&keys) {
+        let request = request_key(intake).map(|key| (intake.pipeline, intake.digest, key));
+        if let Some(first) = request.and_then(|request| answered.get(&request)) {
+            receipts.push(first.clone());
+            continue;
+        }
+        let ledger = ledgers.of(intake.pipeline, Side::Intake);
+        let mut receipt = Receipt::default();
+        receipt.payload_id = PayloadId::new(intake.pipeline, ledger.payloads + 1);
+        receipt.first_record = RecordId::new(intake.pipeline, ledger.records + 1);
+        let history = histories.entry(intake.pipeline).or_default();
+        let verdicts = classify(&intake.arrivals, history, &intake.policy, receipt.first_record, intake.received_at);
+        let nothing_new = !verdicts.iter().any(|verdict| matches!(verdict, Verdict::New { .. }));
+        let keep_body = !(verdicts.contains(&Verdict::Erased) || intake.origin.run.is_some() && nothing_new);
+
+        for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
+            match verdict {
+                Verdict::New { state, follows } => {
+                    let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
+                    records.add(intake, arrival, Place { id, payload: receipt.payload_id, key, state, follows });
+                    *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
+                    ledger.count(state, 1);
+                    if arrival.replay_of.is_none() && intake.origin.replay_of.is_none() {
+                        ledger.last_arrival = ledger.last_arrival.max(Some(intake.received_at));
+                    }
+                }
+                Verdict::Duplicate => {
+                    receipt.duplicates += 1;
+                    if keep_body && intake.body.is_some() || arrival.replay_of.is_some() {
+                        payloads.repeats.add(row![receipt.payload_id, key, arrival.replay_of]);
+                    }
+                }
+                Verdict::Erased => {
+                    receipt.duplicates += 1;
+                    held_an_erased_id.extend(arrival.replay_of);
+                }
+            }
+            if records.count == RECORDS_A_FLUSH {
+                std::mem::replace(&mut records, RecordRows::new()).write(session).await?;
+            }
+        }
+        payloads.add(intake, &receipt, request.map(|(.., key)| key), keep_body)?;
+        ledgers.accepted(&receipt, intake.received_at);
+        answered.extend(request.map(|request| (request, receipt.clone())));
+        receipts.push(receipt);
+    }
+    records.write(session).await?;
+    payloads.write(session).await?;
+    erase::wipe_with_sources(session, held_an_erased_id).await?;
+    Ok(receipts)
+}
+
+fn id_keys(intake: &Intake) -> Vec<Option<i64>> {
+    intake.arrivals.iter().map(|arrival| Some(id_key(intake.pipeline, arrival.external_id.as_ref()?))).collect()
+}
+
+async fn first_receipts(session: &Session<'_>, intakes: &[Intake]) -> Result<HashMap<Request, Receipt>> {
+    let keys: Vec<_> = intakes.iter().filter_map(request_key).collect();
+    if keys.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let sql = session.sql(format!("SELECT {RECEIPT}, digest, request_key FROM connector_payloads p WHERE request_key"));
+    let found = session.all(sql.one_of(keys), |row| {
+        let receipt = receipt(row)?;
+        Ok(((receipt.payload_id.pipeline(), row.take()?, row.take()?), receipt))
+    });
+    Ok(found.await?.into_iter().collect())
+}
+
+/// What the store decided about a new record.
+struct Place {
+    id: RecordId,
+    payload: PayloadId,
+    key: Option<i64>,
+    state: State,
+    follows: bool,
+}
+
+struct RecordRows {
+    count: usize,
+    arrivals: Insert<11>,
+    states: Insert<8>,
+}
+
+impl RecordRows {
+    fn new() -> Self {
+        Self {
+            count: 0,
+            arrivals: Insert::into(
+                "connector_arrivals (id, payload, item, follows, reject, replay_of, id_key, external_id, version, \
+                 digest, original)",
+            ),
+            states: Insert::into(
+                "connector_records (id, state, received_at, updated_at, category, error, decision, correction)",
+            ),
+        }
+    }
+
+    #[rustfmt::skip]
+    fn add(&mut self, intake: &Intake, arrival: &Arrival, place: Place) {
+        let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
+        self.count += 1;
+        self.arrivals.add(row![
+            place.id, place.payload, arrival.row, place.follows, stage, arrival.replay_of, place.key,
+            arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
+        ]);
+        self.states.add(row![
+            place.id, place.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
+            arrival.release.as_ref(), arrival.correction.as_ref(),
+        ]);
+    }
+
+    async fn write(self, session: &Session<'_>) -> Result<()> {
+        self.arrivals.run(session).await?;
+        self.states.run(session).await
+    }
+}
+
+struct PayloadRows {
+    payloads: Insert<11>,
+    bodies: Insert<2>,
+    repeats: Insert<3>,
+}
+
+impl PayloadRows {
+    fn new() -> Self {
+        Self {
+            payloads: Insert::into(
+                "connector_payloads (id, first_record, records, duplicates, rejects, received_at, size, request_key, \
+                 run, digest, origin)",
+            ),
+            bodies: Insert::into("connector_bodies (id, body)"),
+            repeats: Insert::into("connector_repeats (payload, id_key, replay_of)"),
+        }
+    }
+
+    fn add(&mut self, intake: &Intake, receipt: &Receipt, request_key: Option<i64>, keep_body: bool) -> Result<()> {
+        let origin = serde_json::to_vec(&intake.origin).map_err(|error| Error::new(ErrorKind::Internal, error))?;
+        let size = intake.body.as_ref().map_or(0, |body| body.len());
+        #[rustfmt::skip]
+        self.payloads.add(row![
+            receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
+            intake.received_at, size, request_key, intake.origin.run.as_ref(), intake.digest, origin,
+        ]);
+        if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
+            self.bodies.add(row![receipt.payload_id, body]);
+        }
+        Ok(())
+    }
+
+    async fn write(self, session: &Session<'_>) -> Result<()> {
+        self.payloads.run(session).await?;
+        self.bodies.run(session).await?;
+        self.repeats.run_with(session, "ON CONFLICT DO NOTHING").await
+    }
+}

@@ -1,0 +1,45 @@
+//! Commits and retention.
+//!
+//! Locks are taken in one order, so that two transactions never wait for each other: the lease, documents by key,
+//! outbox rows, then ledger rows by pipeline and side. Whoever writes a record or a payload holds a ledger row.
+
+mod erase;
+mod history;
+mod intake;
+mod ledger;
+mod moves;
+mod sweep;
+
+use connector_core::store::Commit;
+use connector_core::{Receipt, Result};
+
+pub(crate) use sweep::sweep_step;
+
+use crate::db::Session;
+use crate::{documents, entries, lease, outbox};
+use ledger::{Ledgers, Side};
+
+pub(crate) async fn apply(session: &Session<'_>, commit: &Commit) -> Result<Vec<Receipt>> {
+    if let Some(lease) = &commit.fence {
+        lease::fence(session, lease).await?;
+    }
+    documents::write(session, &commit.documents).await?;
+    outbox::take(session, &commit.outbox_taken).await?;
+
+    let mut ledgers = Ledgers::lock(session, sides_written(commit)).await?;
+    moves::apply(session, &commit.moves, &mut ledgers).await?;
+    let receipts = intake::accept(session, &commit.intakes, &mut ledgers).await?;
+    for erasure in &commit.erasures {
+        erase::erase(session, erasure, &mut ledgers).await?;
+    }
+    ledgers.save(session).await?;
+    entries::append(session, &commit.entries).await?;
+    Ok(receipts)
+}
+
+fn sides_written(commit: &Commit) -> Vec<ledger::Key> {
+    let moved = commit.moves.iter().filter_map(|step| step.records.first()).map(|id| (id.pipeline(), Side::Moves));
+    let accepted = commit.intakes.iter().map(|intake| (intake.pipeline, Side::Intake));
+    let erased = commit.erasures.iter().flat_map(|erasure| Side::both(erasure.pipeline));
+    moved.chain(accepted).chain(erased).collect()
+}

@@ -1,0 +1,131 @@
+use std::fs::{DirBuilder, OpenOptions};
+use std::io;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use sea_orm::{DatabaseConnection, DbBackend};
+use sqlx::ConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+
+use connector_core::{Error, ErrorKind, Result};
+use connector_sql::SqlStore;
+use connector_sql::backend::{check_release, driver_error};
+
+use crate::backend::Sqlite;
+
+/// How long a write waits for another process's.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const READERS: u32 = 4;
+const WRITER_CACHE_KIB: u32 = 16 * 1024;
+/// A page that many commits change, as those of the id index are, is copied from the log only once in this many.
+const CHECKPOINT_PAGES: u32 = 16 * 1024;
+
+/// Opens the database at this path. It makes the file and its folder, for their owner alone, if they are missing.
+///
+/// A commit returns once it is synced to disk. A database that a newer release has written is refused, untouched.
+pub async fn open(path: impl AsRef<Path>) -> Result<SqlStore> {
+    let path = path.as_ref();
+    match create_private(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists || !path.is_file() => Err(file_error(path, &error)),
+        _ => open_file(path).await.map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display()))),
+    }
+}
+
+async fn open_file(path: &Path) -> Result<SqlStore> {
+    let reader = pool(file_options(path)?.pragma("query_only", "ON"), READERS);
+    check_release(&reader).await?;
+    let writing = file_options(path)?
+        .synchronous(SqliteSynchronous::Full)
+        .pragma("fullfsync", "ON")
+        .pragma("secure_delete", "ON")
+        .pragma("cache_size", format!("-{WRITER_CACHE_KIB}"))
+        .pragma("wal_autocheckpoint", CHECKPOINT_PAGES.to_string());
+    let writer = pool(writing, 1);
+    use_write_ahead_log(&writer).await?;
+    SqlStore::new(Sqlite { writer, reader, before_writing: None, _keeper: None }).await
+}
+
+/// Opens a new, empty database that lasts as long as the store does. For tests.
+pub async fn open_in_memory() -> Result<SqlStore> {
+    let options = tuned("sqlite::memory:".parse().map_err(driver_error)?);
+    let keeper = options.connect().await.map_err(driver_error)?;
+    let only = pool(options, 1);
+    SqlStore::new(Sqlite {
+        writer: only.clone(),
+        reader: only,
+        before_writing: None,
+        _keeper: Some(Mutex::new(keeper)),
+    })
+    .await
+}
+
+/// Keeps Connector's tables in a SQLite database that the host has open, and shares its pool.
+///
+/// The host's `synchronous` must be `FULL`, as it is by default. Write-ahead logging is advised, for speed.
+pub async fn from_connection(connection: DatabaseConnection) -> Result<SqlStore> {
+    if connection.get_database_backend() != DbBackend::Sqlite {
+        return Err(Error::new(ErrorKind::Invalid, "that connection is not to SQLite; use its own store crate"));
+    }
+    let synchronous = sqlx::query_scalar::<_, i64>("PRAGMA synchronous");
+    if synchronous.fetch_one(connection.get_sqlite_connection_pool()).await.map_err(driver_error)? < 2 {
+        let message = "on that connection a power cut could lose acknowledged records; open it with synchronous=FULL";
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    let before_writing = Some("PRAGMA secure_delete = ON");
+    SqlStore::new(Sqlite { writer: connection.clone(), reader: connection, before_writing, _keeper: None }).await
+}
+
+pub(crate) fn file_options(path: &Path) -> Result<SqliteConnectOptions> {
+    Ok(tuned(SqliteConnectOptions::new().filename(plain_name(path)?)))
+}
+
+/// SQLite reads a relative name that starts with `file:` as a URI.
+pub(crate) fn plain_name(path: &Path) -> Result<std::path::PathBuf> {
+    std::path::absolute(path).map_err(|error| file_error(path, &error))
+}
+
+fn tuned(options: SqliteConnectOptions) -> SqliteConnectOptions {
+    options
+        .busy_timeout(BUSY_TIMEOUT)
+        .foreign_keys(false)
+        .pragma("temp_store", "MEMORY")
+        .statement_cache_capacity(200)
+        .row_buffer_size(1024)
+        .disable_statement_logging()
+}
+
+fn pool(options: SqliteConnectOptions, size: u32) -> DatabaseConnection {
+    let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+    pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options).into()
+}
+
+/// SQLite does not wait for the lock that this change needs, so processes that start together try again.
+async fn use_write_ahead_log(writer: &DatabaseConnection) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let change = sqlx::query("PRAGMA journal_mode = WAL").execute(writer.get_sqlite_connection_pool()).await;
+        match change.map_err(driver_error) {
+            Err(error) if error.kind() == ErrorKind::Unavailable && started.elapsed() < BUSY_TIMEOUT => {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            outcome => return outcome.map(drop),
+        }
+    }
+}
+
+/// Fails if the file exists: closing a database file that this process has open would drop SQLite's locks on it.
+pub(crate) fn create_private(path: &Path) -> io::Result<()> {
+    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
+    }
+    folder.recursive(true).create(path.parent().unwrap_or(path))?;
+    file.write(true).create_new(true).open(path).map(drop)
+}
+
+pub(crate) fn file_error(path: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorKind::Invalid, format!("{} cannot be made: {error}; choose another path", path.display()))
+}
