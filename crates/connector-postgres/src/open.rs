@@ -12,7 +12,7 @@ use crate::backend::Postgres;
 
 const CONNECTIONS: u32 = 10;
 /// How long a caller waits for a connection before it hears that the database is away.
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Opens the database at a `postgres://` URL, with a pool of up to ten connections and one more for wake-ups.
@@ -25,7 +25,8 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
                        with any special character of the password percent-encoded";
         Error::new(ErrorKind::Invalid, message)
     })?;
-    let mut options = options.statement_cache_capacity(200).disable_statement_logging();
+    // Poolers refuse `extra_float_digits`, and no column is a float.
+    let mut options = options.extra_float_digits(None).statement_cache_capacity(200).disable_statement_logging();
     if options.get_application_name().is_none() {
         options = options.application_name("connector");
     }
@@ -38,8 +39,18 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
 async fn try_once(options: &PgConnectOptions) -> Result<()> {
     let attempt = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, async { options.connect().await?.close().await });
     attempt.await.unwrap_or_else(|late| Err(sqlx::Error::Io(late.into()))).map_err(|error| {
-        let (error, host, port) = (driver_error(error), options.get_host(), options.get_port());
-        Error::new(error.kind(), format!("PostgreSQL at {host}:{port}: {error}"))
+        let server = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
+        // A refused login, or a database that is not there: waiting mends neither.
+        let is_wrong = |code: &str| code.starts_with("28") || code.starts_with("3D");
+        match error.as_database_error().filter(|refusal| refusal.code().is_some_and(|code| is_wrong(&code))) {
+            Some(refusal) => {
+                Error::new(ErrorKind::Invalid, format!("{server}: {}; check the database URL", refusal.message()))
+            }
+            None => {
+                let error = driver_error(error);
+                Error::new(error.kind(), format!("{server}: {error}"))
+            }
+        }
     })
 }
 

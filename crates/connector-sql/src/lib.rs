@@ -14,7 +14,7 @@ mod read;
 mod store;
 mod write;
 
-pub use outbox::stage;
+pub use outbox::push_in;
 pub use store::SqlStore;
 
 /// What the two store crates build on. It may change in any release.

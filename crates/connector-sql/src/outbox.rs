@@ -35,7 +35,7 @@ mod table {
 /// Writes a push to the outbox inside the host's own transaction, which must be on the store's database.
 ///
 /// If that transaction commits, a worker accepts the push exactly once. If it rolls back, so does the push.
-pub async fn stage(transaction: &impl ConnectionTrait, staged: &Staged) -> Result<()> {
+pub async fn push_in(transaction: &impl ConnectionTrait, staged: &Staged) -> Result<()> {
     let row = table::ActiveModel {
         id: ActiveValue::NotSet,
         pipeline: ActiveValue::Set(staged.pipeline.number()),

@@ -1,6 +1,8 @@
 use connector_core::{Error, ErrorKind};
 use sea_orm::{DbErr, RuntimeErr};
 
+const SQLITE_NOT_A_DATABASE: &str = "26";
+
 /// Sorts a database's error into passing trouble and the rest. The driver's detail, which may quote a row, is left out.
 pub fn database_error(error: DbErr) -> Error {
     let (passing, cause) = match &error {
@@ -8,6 +10,9 @@ pub fn database_error(error: DbErr) -> Error {
         DbErr::Conn(RuntimeErr::SqlxError(cause))
         | DbErr::Exec(RuntimeErr::SqlxError(cause))
         | DbErr::Query(RuntimeErr::SqlxError(cause)) => match &**cause {
+            sqlx::Error::Database(refusal) if refusal.code().as_deref() == Some(SQLITE_NOT_A_DATABASE) => {
+                return Error::new(ErrorKind::Invalid, "that file is not a SQLite database; choose another path");
+            }
             sqlx::Error::Database(refusal) => {
                 (refusal.code().is_some_and(|code| is_passing(&code)), refusal.message().to_owned())
             }

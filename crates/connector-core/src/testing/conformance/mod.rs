@@ -1,0 +1,104 @@
+//! The cases behind [`store_conformance!`](crate::store_conformance). Only that macro is promised to stay.
+
+#![allow(missing_docs, reason = "a case's name says what it shows")]
+
+pub mod documents;
+pub mod erasure;
+pub mod intake;
+pub mod leases;
+pub mod moves;
+pub mod queries;
+pub mod retention;
+mod support;
+
+pub use support::Subject;
+
+/// Runs one case on a runtime of its own.
+pub fn run<S: crate::Store, Guard>(open: impl Future<Output = (S, Guard)>, case: impl AsyncFnOnce(Subject)) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
+    runtime.block_on(async {
+        let (store, _guard) = open.await;
+        case(Subject::new(store)).await;
+    });
+}
+
+/// Defines a test for each rule of the [`Store`](crate::Store) contract.
+///
+/// It takes any attributes for the tests, such as `#[ignore]`, and then a future. Each test runs that future once, for
+/// an empty store and a value to keep until the test ends, such as a temporary folder.
+///
+/// ```
+/// mod conformance {
+///     connector_core::store_conformance!(async { (connector_sqlite::open_in_memory().await.unwrap(), ()) });
+/// }
+/// # fn main() {}
+/// ```
+#[macro_export]
+macro_rules! store_conformance {
+    (@cases $attributes:tt $open:expr; $($group:ident: $($case:ident)*;)*) => {
+        $($($crate::store_conformance!(@case $attributes $open; $group $case);)*)*
+    };
+    (@case [$($attribute:tt)*] $open:expr; $group:ident $case:ident) => {
+        #[test]
+        $($attribute)*
+        fn $case() {
+            $crate::testing::conformance::run($open, $crate::testing::conformance::$group::$case);
+        }
+    };
+    (@attributes [$($seen:tt)*] #[$attribute:meta] $($rest:tt)*) => {
+        $crate::store_conformance!(@attributes [$($seen)* #[$attribute]] $($rest)*);
+    };
+    (@attributes $attributes:tt $open:expr $(,)?) => {
+        $crate::store_conformance!(@cases $attributes $open;
+            intake:
+                a_payload_and_its_records_read_back_as_they_came
+                empty_and_very_long_values_are_kept
+                each_pipeline_numbers_its_own_with_no_gaps
+                a_repeat_is_a_duplicate_but_an_edit_and_its_undoing_are_new
+                arrivals_with_no_id_are_never_duplicates
+                a_large_payload_is_stored_and_recognised_whole
+                the_standing_version_is_found_behind_any_number_of_older_arrivals
+                a_reject_is_a_dead_record_with_its_reason
+                the_intake_policy_sees_stored_states_and_routes
+                a_repeated_request_gets_its_first_receipt
+                a_fetched_page_with_nothing_new_keeps_its_counts_but_no_body
+                concurrent_commits_store_each_record_once
+                a_dropped_commit_is_all_or_nothing_and_blocks_nobody;
+            moves:
+                a_move_writes_keeps_and_clears_as_it_says
+                a_move_touches_only_the_records_that_it_names
+                a_guard_that_fails_undoes_the_whole_commit
+                the_parts_of_a_commit_see_those_before_them
+                of_concurrent_claims_exactly_one_wins
+                counts_tell_the_last_arrival_and_the_oldest_pending
+                activity_is_counted_by_the_hour;
+            leases:
+                a_lease_has_one_holder_for_each_pipeline_and_kind
+                an_expired_lease_serves_until_somebody_takes_it
+                a_holder_that_was_replaced_can_write_nothing
+                a_pipeline_is_due_while_it_has_work_and_no_holder;
+            queries:
+                records_and_tallies_agree_with_a_plain_search
+                a_page_ends_with_the_record_that_fills_its_content_budget
+                payloads_are_picked_and_paged;
+            documents:
+                a_document_changes_only_at_the_expected_revision
+                of_concurrent_writes_to_one_revision_exactly_one_wins
+                documents_come_in_the_order_of_their_keys_and_a_prefix_is_plain_text
+                log_entries_are_picked_and_paged_newest_first
+                a_log_can_keep_only_its_newest_entries_for_a_pipeline;
+            erasure:
+                an_erasure_wipes_the_id_and_every_body_that_held_it
+                an_id_is_erased_only_when_its_records_are_settled
+                a_tombstone_keeps_an_id_out_of_its_own_pipeline
+                an_erasure_reaches_the_rejects_that_held_the_id;
+            retention:
+                retention_wipes_only_what_was_settled_long_enough_ago
+                only_an_unsettled_reject_keeps_an_old_body
+                retention_trims_named_logs_but_not_the_story_of_an_unsettled_record;
+        );
+    };
+    ($($input:tt)*) => {
+        $crate::store_conformance!(@attributes [] $($input)*);
+    };
+}

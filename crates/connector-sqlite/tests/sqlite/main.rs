@@ -1,0 +1,14 @@
+//! The store on SQLite.
+
+mod file;
+
+mod on_a_file {
+    connector_core::store_conformance!(async {
+        let folder = tempfile::tempdir().unwrap();
+        (connector_sqlite::open(folder.path().join("connector.db")).await.unwrap(), folder)
+    });
+}
+
+mod in_memory {
+    connector_core::store_conformance!(async { (connector_sqlite::open_in_memory().await.unwrap(), ()) });
+}
