@@ -1,15 +1,61 @@
 //! How payloads arrive.
 
+pub mod cursor;
+mod folder;
+#[cfg(feature = "http")]
+mod odk;
+mod page;
 mod pushed;
+#[cfg(feature = "http")]
+mod rest;
+#[cfg(feature = "http")]
+mod web;
 
 use async_trait::async_trait;
 
+pub use page::{Page, PageRequest, Parcel, Window};
 pub(crate) use pushed::PushTransport;
 
 use crate::plugin::Plugins;
 use crate::verifier::Verifier;
+use crate::{Error, ErrorKind, Failure, Result};
 
 /// How payloads arrive: pushed to the pipeline's webhook, fetched page by page, or both.
+///
+/// A run calls [`fetch`](Self::fetch) until a page has no [`next`](Page::next). Each page is committed, with its
+/// position, before the next is asked for. A pipeline has one run at a time, in any process that shares the database,
+/// so keep whatever must last in [`Page::position`] and [`Page::next`].
+///
+/// A page may be asked for again after a crash, and what it repeats is counted as duplicates. A failure, a panic, or a
+/// call that takes ten times the pipeline's `timeout` ends that run only. A failure that asks for a wait of up to a
+/// minute is tried again within the run.
+///
+/// ```
+/// use connector_core::transport::{Page, PageRequest, Parcel};
+/// use connector_core::{Failure, Transport, async_trait};
+/// # struct Queue;
+/// # struct Message { body: Vec<u8>, sequence: u64 }
+/// # impl Queue { async fn next(&self) -> std::io::Result<Option<Message>> { Ok(None) } }
+/// # impl Message { async fn ack(self) -> std::io::Result<()> { Ok(()) } }
+///
+/// struct People(Queue);
+///
+/// #[async_trait]
+/// impl Transport for People {
+///     fn fetches(&self) -> bool {
+///         true
+///     }
+///
+///     async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
+///         let Some(message) = self.0.next().await.map_err(Failure::unavailable)? else {
+///             return Ok(Page::default());
+///         };
+///         let parcel = Parcel::new("queue:people", message.body.clone()).idempotency_key(message.sequence);
+///         let acknowledge = async move { message.ack().await.map_err(Failure::unavailable) };
+///         Ok(Page::of([parcel]).more().when_stored(acknowledge))
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Transport: Send + Sync + 'static {
     /// What checks a request to the webhook. With none, the pipeline has no webhook.
@@ -17,7 +63,7 @@ pub trait Transport: Send + Sync + 'static {
         None
     }
 
-    /// Whether the source has to be asked.
+    /// Whether the source has to be asked. Return true where you implement [`fetch`](Self::fetch).
     fn fetches(&self) -> bool {
         false
     }
@@ -26,6 +72,27 @@ pub trait Transport: Send + Sync + 'static {
     fn layout(&self) -> Layout {
         Layout::default()
     }
+
+    /// Reads the next page.
+    async fn fetch(&self, _request: &PageRequest) -> Result<Page, Failure> {
+        Err(Failure::configuration("this transport cannot be asked for records; push them to the pipeline"))
+    }
+
+    /// Reads a position that an operator typed, and returns it as [`Page::position`] would have it.
+    ///
+    /// Implement it to let operators set the position, and to be given a [`PageRequest::backfill`].
+    fn parse_position(&self, _text: &str) -> Result<String> {
+        Err(no_position())
+    }
+
+    /// Tries the source's address and login, and says what it found. Takes nothing from the source.
+    async fn check(&self) -> Result<String, Failure> {
+        Ok("there is nothing to check".to_owned())
+    }
+}
+
+fn no_position() -> Error {
+    Error::new(ErrorKind::Invalid, "this source has no cursor, so it has no position to set and no window to fetch")
 }
 
 /// Where things are in a source's pages. A pipeline's own settings win over these.
@@ -44,4 +111,10 @@ pub struct Layout {
 
 pub(crate) fn register(plugins: &mut Plugins) {
     pushed::register(plugins);
+    plugins.transport("folder", folder::Folder::new);
+    #[cfg(feature = "http")]
+    {
+        plugins.transport("rest", rest::Rest::new);
+        plugins.transport("odk_central", odk::OdkCentral::new);
+    }
 }

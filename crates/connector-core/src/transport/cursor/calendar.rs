@@ -1,0 +1,112 @@
+//! Times as a source writes them. Nothing here depends on the zone of the machine.
+
+use std::fmt::Write as _;
+
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
+
+use super::CursorSettings;
+use crate::{Error, Result};
+
+#[cfg(feature = "zones")]
+type Zone = chrono_tz::Tz;
+#[cfg(not(feature = "zones"))]
+type Zone = Utc;
+
+const UNIX: &str = "unix";
+const UNIX_MS: &str = "unix_ms";
+
+#[derive(Debug, Clone)]
+pub(super) struct Calendar {
+    zone: Zone,
+    read_format: Option<String>,
+    write_format: String,
+}
+
+impl Calendar {
+    pub(super) fn new(settings: &CursorSettings) -> Result<Self> {
+        let iso = if settings.zone.is_some() { "%Y-%m-%dT%H:%M:%S" } else { "%Y-%m-%dT%H:%M:%SZ" };
+        let calendar = Self {
+            zone: zone(settings.zone.as_deref())?,
+            read_format: settings.read_format.clone(),
+            write_format: settings.write_format.as_deref().or(settings.read_format.as_deref()).unwrap_or(iso).into(),
+        };
+        for (key, format) in [("read_format", &settings.read_format), ("write_format", &settings.write_format)] {
+            let Some(format) = format else { continue };
+            if calendar.write_as(DateTime::UNIX_EPOCH, format).is_none_or(|written| written == *format) {
+                let mend = "use unix, unix_ms, or a strftime pattern such as %Y-%m-%d %H:%M:%S";
+                return Err(Error::setting(key, format!("`{format}` is not a time format; {mend}")));
+            }
+        }
+        Ok(calendar)
+    }
+
+    /// Reads a record's time.
+    pub(super) fn read(&self, text: &str) -> Option<DateTime<Utc>> {
+        match self.read_format.as_deref() {
+            None => self.read_iso(text),
+            // Whole seconds are enough: dropping a fraction only makes the next run start earlier.
+            Some(UNIX) => DateTime::from_timestamp(text.split('.').next()?.parse().ok()?, 0),
+            Some(UNIX_MS) => DateTime::from_timestamp_millis(text.parse().ok()?),
+            Some(format) => DateTime::parse_from_str(text, format).map(|time| time.to_utc()).ok().or_else(|| {
+                let date = |_| NaiveDate::parse_from_str(text, format).map(midnight);
+                self.instant_of(NaiveDateTime::parse_from_str(text, format).or_else(date).ok()?)
+            }),
+        }
+    }
+
+    pub(super) fn read_iso(&self, text: &str) -> Option<DateTime<Utc>> {
+        let text = text.replacen(' ', "T", 1);
+        text.parse::<DateTime<FixedOffset>>()
+            .map(|time| time.to_utc())
+            .ok()
+            .or_else(|| self.instant_of(text.parse().or_else(|_| text.parse().map(midnight)).ok()?))
+    }
+
+    /// Writes a time for the source. What the format has no place for is dropped, which rounds it down.
+    pub(super) fn write(&self, time: DateTime<Utc>) -> String {
+        self.write_as(time, &self.write_format).unwrap_or_default()
+    }
+
+    /// If the zone's clocks show this time twice, because they are put back, by how much.
+    pub(super) fn repeated_for(&self, time: DateTime<Utc>) -> Option<TimeDelta> {
+        let both = self.zone.from_local_datetime(&time.with_timezone(&self.zone).naive_local());
+        Some(both.latest()? - both.earliest()?).filter(|shift| !shift.is_zero())
+    }
+
+    fn write_as(&self, time: DateTime<Utc>, format: &str) -> Option<String> {
+        let mut text = String::new();
+        let written = match format {
+            UNIX => write!(text, "{}", time.timestamp()),
+            UNIX_MS => write!(text, "{}", time.timestamp_millis()),
+            _ => write!(text, "{}", time.with_timezone(&self.zone).format(format)),
+        };
+        written.ok().map(|()| text)
+    }
+
+    /// The earliest moment that a wall time can mean. One that the clocks skipped counts as an hour before.
+    fn instant_of(&self, wall: NaiveDateTime) -> Option<DateTime<Utc>> {
+        let earliest = |wall| self.zone.from_local_datetime(&wall).earliest();
+        earliest(wall).or_else(|| earliest(wall.checked_sub_signed(TimeDelta::hours(1))?)).map(|time| time.to_utc())
+    }
+}
+
+fn midnight(date: NaiveDate) -> NaiveDateTime {
+    date.and_time(NaiveTime::MIN)
+}
+
+#[cfg(feature = "zones")]
+fn zone(name: Option<&str>) -> Result<Zone> {
+    let name = name.unwrap_or("UTC");
+    name.parse().map_err(|_| {
+        let near = crate::plugin::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+        Error::setting("zone", format!("`{name}` is not a time zone; the nearest is {}", near.unwrap_or("UTC")))
+    })
+}
+
+#[cfg(not(feature = "zones"))]
+fn zone(name: Option<&str>) -> Result<Zone> {
+    match name {
+        None | Some("UTC") => Ok(Utc),
+        Some(_) => Err(Error::setting("zone", "this program knows only UTC; build it with the `zones` feature")),
+    }
+}

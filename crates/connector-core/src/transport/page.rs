@@ -1,0 +1,145 @@
+//! What a transport is asked for, and what it hands back.
+
+use std::fmt;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Failure;
+
+/// A stretch of a source's history, in the terms of its position.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Window {
+    /// Where it starts, inclusive. `None` is the beginning.
+    pub from: Option<String>,
+    /// Where it ends, exclusive. `None` is the present.
+    pub to: Option<String>,
+}
+
+impl Window {
+    /// The stretch between these bounds.
+    pub fn new(from: Option<String>, to: Option<String>) -> Self {
+        Self { from, to }
+    }
+}
+
+/// Asks a transport for one page.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct PageRequest {
+    /// The saved position. `None` asks for everything: on the first run, after a reset, and for a full re-read.
+    pub position: Option<String>,
+    /// The [`Page::next`] of the page before, which may be of an earlier run. `None` opens a new window.
+    ///
+    /// If a run's first page fails from here, other than as unavailable, it is asked for again without this.
+    pub resume: Option<String>,
+    /// The window that an operator asked for, in place of all that follows the position.
+    pub backfill: Option<Window>,
+}
+
+impl PageRequest {
+    /// Reads back what [`Page::resume_with`] was given.
+    pub fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
+        let stale = |_| Failure::retry("the place where the last run stopped cannot be read; its window starts again");
+        self.resume.as_deref().map(serde_json::from_str).transpose().map_err(stale)
+    }
+}
+
+/// What one call fetched. All of it is committed at once. The default is an empty last page.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Page {
+    /// The payloads, in order.
+    pub parcels: Vec<Parcel>,
+    /// The position that is safe once this page is on disk. Operators see it. `None` leaves it where it is.
+    pub position: Option<String>,
+    /// Set if more may follow. It is saved with the page, and comes back as [`PageRequest::resume`].
+    pub next: Option<String>,
+    /// The window that is being read, for the record of the run.
+    pub window: Option<Window>,
+    /// Items that the source has taken back, each lot with the reason. They are not stored; those that were
+    /// delivered are listed in the record of the run.
+    pub withdrawn: Vec<(String, Parcel)>,
+    pub(crate) when_stored: Option<BoxFuture<'static, Result<(), Failure>>>,
+}
+
+impl Page {
+    /// A last page that holds these payloads.
+    pub fn of(parcels: impl IntoIterator<Item = Parcel>) -> Self {
+        Self { parcels: parcels.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Says that more may follow, from a source that keeps its own place.
+    #[must_use]
+    pub fn more(mut self) -> Self {
+        self.next.get_or_insert_default();
+        self
+    }
+
+    /// Says that more may follow, and where. [`PageRequest::resumed`] reads it back.
+    pub fn resume_with(mut self, place: &impl Serialize) -> Result<Self, Failure> {
+        self.next = Some(serde_json::to_string(place).map_err(Failure::configuration)?);
+        Ok(self)
+    }
+
+    /// Gives the work that tells the source, such as a queue's acknowledgements.
+    ///
+    /// It runs only once the page is on disk, and is dropped otherwise. If it fails, so does the run; the page stays.
+    #[must_use]
+    pub fn when_stored(mut self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) -> Self {
+        self.when_stored = Some(Box::pin(work));
+        self
+    }
+}
+
+impl fmt::Debug for Page {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Page").field("parcels", &self.parcels).field("position", &self.position).finish_non_exhaustive()
+    }
+}
+
+/// One fetched payload: a reply, a file or a message. `Debug` leaves out the body.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Parcel {
+    /// The address, query or file that it came from, for provenance. It must hold no credential.
+    pub endpoint: String,
+    /// The bytes as they came.
+    pub body: Bytes,
+    /// Its media type, which helps to choose the format.
+    pub content_type: Option<String>,
+    /// Its file name, likewise.
+    pub file_name: Option<String>,
+    /// The source's name for it. A second parcel with the same key and body adds nothing.
+    pub idempotency_key: Option<String>,
+    /// If the body cannot be read as a whole, fail the run and keep the position, since asking again may go better.
+    /// Otherwise such a body is kept as a reject.
+    pub must_be_readable: bool,
+    /// Keep it unread, as a reject with this reason.
+    pub reject: Option<String>,
+}
+
+impl Parcel {
+    /// These bytes, from this address, query or file.
+    pub fn new(endpoint: impl Into<String>, body: impl Into<Bytes>) -> Self {
+        Self { endpoint: endpoint.into(), body: body.into(), ..Self::default() }
+    }
+
+    /// Sets [`idempotency_key`](#structfield.idempotency_key).
+    #[must_use]
+    pub fn idempotency_key(mut self, key: impl fmt::Display) -> Self {
+        self.idempotency_key = Some(key.to_string());
+        self
+    }
+}
+
+impl fmt::Debug for Parcel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parcel = f.debug_struct("Parcel");
+        parcel.field("endpoint", &self.endpoint).field("size", &self.body.len()).finish_non_exhaustive()
+    }
+}
