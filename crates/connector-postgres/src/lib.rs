@@ -6,7 +6,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! No setting or lock outlasts a transaction, so a pooler in transaction mode works if it supports prepared statements.
+//! No setting or lock outlasts a transaction, so a pooler in transaction mode works. If it does not keep prepared
+//! statements, add `statement-cache-capacity=0` to the URL.
 
 mod backend;
 mod open;

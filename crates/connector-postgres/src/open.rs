@@ -26,7 +26,10 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
         Error::new(ErrorKind::Invalid, message)
     })?;
     // Poolers refuse `extra_float_digits`, and no column is a float.
-    let mut options = options.extra_float_digits(None).statement_cache_capacity(200).disable_statement_logging();
+    let mut options = options.extra_float_digits(None).disable_statement_logging();
+    if !url.as_ref().contains("statement-cache-capacity=") {
+        options = options.statement_cache_capacity(200);
+    }
     if options.get_application_name().is_none() {
         options = options.application_name("connector");
     }

@@ -4,8 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use sqlx::PgPool;
 use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, PgPool};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
@@ -23,7 +23,7 @@ pub(crate) struct Wake {
 
 struct Shared {
     pool: PgPool,
-    /// Tells our own notifications from those of others.
+    /// Digits that tell our own notifications from those of others.
     name: String,
     to_announce: Notify,
     heard: Notify,
@@ -57,7 +57,7 @@ impl Drop for Wake {
 async fn announce(shared: Arc<Shared>) {
     loop {
         shared.to_announce.notified().await;
-        let notify = sqlx::query("SELECT pg_notify($1, $2)").bind(WAKE_CHANNEL).bind(&shared.name);
+        let notify = sqlx::raw_sql(AssertSqlSafe(format!("NOTIFY {WAKE_CHANNEL}, '{}'", shared.name)));
         if let Err(error) = notify.execute(&shared.pool).await {
             tracing::debug!(%error, "other processes were not woken");
         }

@@ -5,6 +5,7 @@
 mod db;
 mod documents;
 mod entries;
+mod head;
 mod hours;
 mod keys;
 mod lease;

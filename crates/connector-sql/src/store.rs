@@ -28,7 +28,7 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
-    /// Settings for reads of the large tables. If there are any, each such read is a transaction that starts with them.
+    /// Settings for reads. If there are any, each read is a transaction that starts with them.
     fn before_reading(&self) -> Option<&str> {
         None
     }
@@ -50,6 +50,19 @@ pub trait Backend: Send + Sync + 'static {
     async fn scrub(&self) -> Result<()>;
 }
 
+/// Runs one operation in a session of its own, and commits it.
+macro_rules! in_session {
+    ($store:ident.$open:ident, $operation:path $(, $argument:expr)*) => {
+        $store.in_time(async {
+            let session = $store.$open().await?;
+            let result = $operation(&session, $($argument),*).await?;
+            session.commit().await?;
+            Ok(result)
+        })
+        .await
+    };
+}
+
 /// The [`Store`] on SQLite or PostgreSQL. Its clones share their connections.
 #[derive(Clone)]
 pub struct SqlStore {
@@ -60,8 +73,11 @@ impl SqlStore {
     /// Brings the schema up to date. For the two store crates: applications call their `open`.
     #[doc(hidden)]
     pub async fn new(backend: impl Backend) -> Result<Self> {
-        migrations::migrate(backend.writer(), backend.before_writing()).await?;
-        Ok(Self { backend: Arc::new(backend) })
+        let store = Self { backend: Arc::new(backend) };
+        if !in_session!(store.reading, migrations::is_current)? {
+            migrations::migrate(store.writing().await?).await?;
+        }
+        Ok(store)
     }
 
     /// The store's database, for a host that keeps its own tables there and begins its transactions on it.
@@ -76,13 +92,8 @@ impl SqlStore {
     async fn reading(&self) -> Result<Session<'_>> {
         match self.backend.before_reading() {
             Some(settings) => Session::begin(self.backend.reader(), Some(settings)).await,
-            None => Ok(self.glancing()),
+            None => Ok(Session::Pool(self.backend.reader())),
         }
-    }
-
-    /// For one statement on a small table.
-    fn glancing(&self) -> Session<'_> {
-        Session::Pool(self.backend.reader())
     }
 
     /// A server that has gone silent would otherwise hold its caller until the kernel gives the connection up.
@@ -99,19 +110,6 @@ impl fmt::Debug for SqlStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SqlStore").finish_non_exhaustive()
     }
-}
-
-/// Runs one operation in a session of its own, and commits it.
-macro_rules! in_session {
-    ($store:ident.$open:ident, $operation:path, $($argument:expr),*) => {
-        $store.in_time(async {
-            let session = $store.$open().await?;
-            let result = $operation(&session, $($argument),*).await?;
-            session.commit().await?;
-            Ok(result)
-        })
-        .await
-    };
 }
 
 #[async_trait]
@@ -154,11 +152,11 @@ impl Store for SqlStore {
     }
 
     async fn activity(&self, pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
-        self.in_time(hours::activity(&self.glancing(), pipelines, since)).await
+        in_session!(self.reading, hours::activity, pipelines, since)
     }
 
     async fn documents(&self, query: &DocumentQuery) -> Result<Vec<Document>> {
-        self.in_time(documents::read(&self.glancing(), query)).await
+        in_session!(self.reading, documents::read, query)
     }
 
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
@@ -166,7 +164,7 @@ impl Store for SqlStore {
     }
 
     async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
-        self.in_time(outbox::oldest(&self.glancing(), skip, limit)).await
+        in_session!(self.reading, outbox::oldest, skip, limit)
     }
 
     async fn sweep(&self, sweep: &Sweep) -> Result<u64> {

@@ -12,6 +12,7 @@ CREATE TABLE connector_ledgers (
     duplicates BIGINT NOT NULL DEFAULT 0,
     tombstones BIGINT NOT NULL DEFAULT 0,
     aged BIGINT NOT NULL DEFAULT 0,
+    head BIGINT NOT NULL DEFAULT 0,
     last_arrival BIGINT,
     held BIGINT NOT NULL DEFAULT 0,
     waiting BIGINT NOT NULL DEFAULT 0,
@@ -115,6 +116,7 @@ CREATE TABLE connector_records (
     correction {bytes}
 ) {often_updated};
 CREATE INDEX connector_records_by_state ON connector_records (state{then_id}) WHERE state <> 5;
+CREATE INDEX connector_records_by_category ON connector_records (category{then_id}) WHERE category IS NOT NULL;
 CREATE INDEX connector_records_in_doubt ON connector_records (in_doubt{then_id}) WHERE in_doubt = 1;
 CREATE INDEX connector_records_due ON connector_records ((id >> 40), due_at{then_id}) WHERE state = 3;
 CREATE INDEX connector_records_aged ON connector_records ((id >> 40), updated_at) WHERE aged = 1 AND state >= 5;

@@ -28,12 +28,12 @@ pub async fn check_release(database: &DatabaseConnection) -> Result<()> {
     steps_done(&Session::Pool(database)).await.map(drop)
 }
 
+pub(crate) async fn is_current(session: &Session<'_>) -> Result<bool> {
+    Ok(steps_done(session).await? == STEPS.len())
+}
+
 /// Of several processes that start at once, one does the steps and the others wait for it.
-pub(crate) async fn migrate(database: &DatabaseConnection, preamble: Option<&str>) -> Result<()> {
-    if steps_done(&Session::Pool(database)).await? == STEPS.len() {
-        return Ok(());
-    }
-    let session = Session::begin(database, preamble).await?;
+pub(crate) async fn migrate(session: Session<'_>) -> Result<()> {
     let dialect = session.dialect();
     if dialect == Dialect::Postgres {
         session.script(&format!("SELECT pg_advisory_xact_lock({LOCK})")).await?;

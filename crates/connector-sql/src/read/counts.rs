@@ -12,10 +12,11 @@ use crate::db::{Row, STATES, Session};
 pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
     let id = session.dialect().indexed("id");
     let first_in = |(name, code): (&str, i64)| {
+        let head = if code == FAILED { "0" } else { "l.head" };
         format!(
             "SELECT CASE WHEN l.{name} > 0 THEN (
                  SELECT id FROM connector_records WHERE state = {code} AND state <> {DELIVERED}
-                 AND {id} >= (l.pipeline << 40) ORDER BY {id} LIMIT 1
+                 AND {id} >= (l.pipeline << 40) + {head} ORDER BY {id} LIMIT 1
              ) END AS id"
         )
     };
@@ -23,10 +24,10 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
     let sums = STATES.map(|state| format!("CAST(sum({state}) AS BIGINT) AS {state}")).join(", ");
     let sql = session
         .sql(format!(
-            "SELECT l.*, (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts))
+            "SELECT (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts)), l.*
              FROM (
                  SELECT pipeline, max(records) AS records, max(duplicates) AS duplicates,
-                 max(last_arrival) AS last_arrival, {sums} FROM connector_ledgers WHERE pipeline"
+                 max(last_arrival) AS last_arrival, {sums}, max(head) AS head FROM connector_ledgers WHERE pipeline"
         ))
         .one_of(pipelines.iter().copied())
         .push("GROUP BY pipeline) AS l");
@@ -42,14 +43,13 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
 
 fn ledger(row: &mut Row) -> Result<Counts> {
     let mut counts = Counts::default();
-    counts.pipeline = row.take()?;
+    (counts.oldest_pending, counts.pipeline) = (row.maybe()?, row.take()?);
     let records: u64 = row.take()?;
     (counts.duplicates, counts.last_arrival) = (row.take()?, row.maybe()?);
     counts.received = records + counts.duplicates;
     for state in STATES {
         counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
     }
-    counts.oldest_pending = row.maybe()?;
     Ok(counts)
 }
 

@@ -102,7 +102,8 @@ async fn due_page(session: &Session<'_>, query: &RecordQuery, moment: Timestamp)
 
 /// An original comes with its row only if a whole page of that size would be within the budget.
 fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
-    let content = ", r.correction, length(a.original), CASE WHEN length(a.original) <= ? THEN a.original END";
+    let content = ", r.correction, CAST(length(a.original) AS BIGINT),
+                   CASE WHEN length(a.original) <= ? THEN a.original END";
     session
         .sql(
             "SELECT r.id, a.payload, a.item, a.external_id, a.version, a.digest, a.follows, a.reject, a.replay_of,

@@ -8,6 +8,7 @@ use connector_core::model::{PipelineKey, RecordFilter, RecordId, State};
 
 use crate::db::code::DELIVERED;
 use crate::db::{Number, Session, Sql};
+use crate::head;
 use crate::hours::{Ids, ids_given};
 use crate::keys::{id_key, text_key};
 
@@ -120,12 +121,20 @@ pub(super) struct Scan<'a> {
 impl Scan<'_> {
     fn by_state(&self) -> bool {
         let indexed = !self.states.is_empty() && !self.states.contains(&State::Delivered);
-        indexed && !self.in_doubt && matches!(self.stretch, Stretch::Range(_))
+        indexed && !self.in_doubt && self.is_range()
+    }
+
+    fn by_category(&self) -> bool {
+        self.filter.category.is_some() && !self.by_state() && !self.in_doubt && self.is_range()
+    }
+
+    fn is_range(&self) -> bool {
+        matches!(self.stretch, Stretch::Range(_))
     }
 
     /// The record's id, in the form that this scan's index holds.
     pub(super) fn id(&self, sql: &Sql) -> String {
-        let secondary = self.by_state() || self.in_doubt && matches!(self.stretch, Stretch::Range(_));
+        let secondary = self.by_state() || self.by_category() || self.in_doubt && self.is_range();
         if secondary { sql.dialect.indexed("r.id") } else { "r.id".to_owned() }
     }
 
@@ -139,6 +148,7 @@ impl Scan<'_> {
             }
             Stretch::Range(ids) => {
                 let sql = sql.push("BETWEEN ? AND ?").bind(*ids.start()).bind(*ids.end());
+                let sql = if self.by_state() { head::skip_to(sql, &id, *ids.start(), self.states) } else { sql };
                 sql.push(if self.in_doubt { "AND r.in_doubt = 1" } else { "" })
             }
         };
@@ -149,14 +159,15 @@ impl Scan<'_> {
             }
             states => sql.push(format!("AND r.state + 0 IN ({})", codes(states))),
         };
-        column_conditions(sql, self.filter)
+        let category = self.filter.category.filter(|_| self.by_category());
+        column_conditions(sql.push_some("AND r.category = ?", category), self.filter)
     }
 }
 
-/// The filter's conditions that no index serves.
+/// The filter's conditions, in a form that no index serves.
 pub(super) fn column_conditions(sql: Sql, filter: &RecordFilter) -> Sql {
     sql.push_some("AND r.correlation_id = ?", filter.correlation_id.as_ref())
-        .push_some("AND r.category = ?", filter.category)
+        .push_some("AND r.category + 0 = ?", filter.category)
         .push_some("AND r.error = ?", filter.error.as_ref())
         .push_some("AND r.mapping_version = ?", filter.mapping_version)
         .push_some("AND r.received_at >= ?", filter.since)

@@ -25,7 +25,7 @@ impl Side {
 
 macro_rules! counters {
     () => {
-        "payloads, records, duplicates, tombstones, aged, last_arrival, \
+        "payloads, records, duplicates, tombstones, aged, head, last_arrival, \
          held, waiting, sending, failed, dead, delivered, superseded, discarded"
     };
 }
@@ -40,6 +40,8 @@ pub(super) struct Ledger {
     pub(super) tombstones: u64,
     /// The last record number that retention has passed.
     pub(super) aged: u64,
+    /// See [`crate::head`].
+    pub(super) head: i64,
     pub(super) last_arrival: Option<Timestamp>,
     states: [i64; STATES.len()],
 }
@@ -113,11 +115,11 @@ impl Ledgers {
     pub(super) async fn save(self, session: &Session<'_>) -> Result<()> {
         let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
         for ((pipeline, side), ledger) in self.rows {
-            let Ledger { payloads, records, duplicates, tombstones, aged, last_arrival, states } = ledger;
+            let Ledger { payloads, records, duplicates, tombstones, aged, head, last_arrival, states } = ledger;
             let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = states;
             #[rustfmt::skip]
             rows.add(row![
-                pipeline, side as i64, payloads, records, duplicates, tombstones, aged, last_arrival,
+                pipeline, side as i64, payloads, records, duplicates, tombstones, aged, head, last_arrival,
                 held, waiting, sending, failed, dead, delivered, superseded, discarded,
             ]);
         }
@@ -156,6 +158,7 @@ fn read(row: &mut Row) -> Result<(Key, Ledger)> {
         duplicates: row.take()?,
         tombstones: row.take()?,
         aged: row.take()?,
+        head: row.take()?,
         last_arrival: row.maybe()?,
         ..Ledger::default()
     };

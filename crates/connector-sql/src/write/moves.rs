@@ -4,8 +4,9 @@ use connector_core::model::RecordId;
 use connector_core::store::{Move, Patch, Update};
 use connector_core::{Error, ErrorKind, Result};
 
-use super::ledger::Ledgers;
+use super::ledger::{Ledgers, Side};
 use crate::db::{Insert, Session, Sql, conflict, row};
+use crate::head;
 use crate::keys::text_key;
 
 /// The most records of other calls that a search by correlation id steps over between two of its own.
@@ -27,6 +28,8 @@ pub(super) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut L
             return Err(conflict(&format!("a record is no longer {from}")));
         }
         ledgers.moved(first.pipeline(), moved, *from, update.state, update.updated_at);
+        let head = &mut ledgers.of(first.pipeline(), Side::Moves).head;
+        *head = head::after_move(session, *head, *first..=*last, update.state).await?;
         if let Some(key) = update.correlation_id.as_deref().map(text_key) {
             let near = |earlier: &RecordId, later: &RecordId| later.as_i64() - earlier.as_i64() <= WIDEST_GAP;
             for stretch in ids.chunk_by(near) {

@@ -70,6 +70,7 @@ macro_rules! store_conformance {
                 a_guard_that_fails_undoes_the_whole_commit
                 the_parts_of_a_commit_see_those_before_them
                 of_concurrent_claims_exactly_one_wins
+                a_record_is_found_in_the_queue_however_many_have_passed_it
                 counts_tell_the_last_arrival_and_the_oldest_pending
                 activity_is_counted_by_the_hour;
             leases:

@@ -139,3 +139,23 @@ pub async fn activity_is_counted_by_the_hour(store: Subject) {
     assert_eq!(store.activity(&[ONE], minute(0)).await.unwrap(), [hour(0, 3, 1, 1), hour(60, 0, 0, 1)]);
     assert_eq!(store.activity(&[ONE, TWO], minute(1)).await.unwrap(), [hour(60, 0, 0, 1)]);
 }
+
+pub async fn a_record_is_found_in_the_queue_however_many_have_passed_it(store: Subject) {
+    let in_state = async |state| store.matching(in_one().state(state)).await;
+    store.push(people(0..4500)).await;
+    store.shift(&[1], to(State::Dead)).await;
+    store.shift(&[2], to(State::Sending)).await;
+    store.shift(&(4..1500).collect::<Vec<_>>(), to(State::Delivered)).await;
+    assert_eq!((in_state(State::Sending).await, in_state(State::Waiting).await[0]), (vec![2], 3));
+
+    store.write(moving(&[2], State::Sending, to(State::Delivered))).await;
+    store.shift(&(1500..3000).collect::<Vec<_>>(), to(State::Delivered)).await;
+    assert_eq!(in_state(State::Waiting).await[..2], [3, 3000]);
+
+    store.shift(&(3000..=4500).chain([3]).collect::<Vec<_>>(), to(State::Delivered)).await;
+    store.accept(intake_at(7, people([9999]))).await;
+    assert_eq!(store.ledger(ONE).await.oldest_pending, Some(minute(7)));
+    store.write(moving(&[1], State::Dead, to(State::Waiting))).await;
+    assert_eq!(in_state(State::Waiting).await, [1, 4501]);
+    assert_eq!(store.ledger(ONE).await.oldest_pending, Some(minute(0)));
+}

@@ -1,0 +1,9 @@
+//! What must hold on both stores, beyond the conformance suite.
+
+#[macro_use]
+mod support;
+
+mod cost;
+mod migrations;
+#[path = "../../../connector-postgres/tests/postgres/schema.rs"]
+mod schema;

@@ -1,0 +1,87 @@
+use connector_core::Result;
+use connector_sql::SqlStore;
+use sea_orm::{Database, DatabaseConnection};
+use tempfile::TempDir;
+
+use crate::schema::Schema;
+
+/// Makes two tests of each of these functions, which take a [`Place`].
+macro_rules! on_both_stores {
+    ($($case:ident),* $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $case() {
+                super::$case(&crate::support::Place::sqlite()).await;
+            }
+        )*}
+
+        mod postgres {$(
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $case() {
+                super::$case(&crate::support::Place::postgres().await).await;
+            }
+        )*}
+    };
+}
+
+/// Room for one database, which any number of stores can open as separate processes would.
+pub(crate) enum Place {
+    Sqlite(TempDir),
+    Postgres(Schema),
+}
+
+impl Place {
+    pub(crate) fn sqlite() -> Self {
+        Self::Sqlite(tempfile::tempdir().unwrap())
+    }
+
+    pub(crate) async fn postgres() -> Self {
+        Self::Postgres(Schema::new().await)
+    }
+
+    pub(crate) async fn try_open(&self) -> Result<SqlStore> {
+        match self {
+            Self::Sqlite(folder) => connector_sqlite::open(folder.path().join("connector.db")).await,
+            Self::Postgres(schema) => connector_postgres::open(schema.url()).await,
+        }
+    }
+
+    pub(crate) async fn open(&self) -> SqlStore {
+        self.try_open().await.unwrap()
+    }
+
+    /// The pool that a host would have, with sea-orm's own settings.
+    pub(crate) async fn connect(&self) -> DatabaseConnection {
+        let url = match self {
+            Self::Sqlite(folder) => format!("sqlite://{}/connector.db?mode=rwc", folder.path().display()),
+            Self::Postgres(schema) => schema.url(),
+        };
+        Database::connect(url).await.unwrap()
+    }
+
+    pub(crate) async fn share(&self, connection: &DatabaseConnection) -> Result<SqlStore> {
+        match self {
+            Self::Sqlite(_) => connector_sqlite::from_connection(connection.clone()).await,
+            Self::Postgres(_) => connector_postgres::from_connection(connection.clone()).await,
+        }
+    }
+
+    /// The name of every table, index and sequence, in order.
+    pub(crate) async fn relations(&self) -> Vec<String> {
+        let names = match self {
+            Self::Sqlite(_) => "SELECT name FROM sqlite_schema WHERE name NOT LIKE 'sqlite%' ORDER BY name",
+            Self::Postgres(_) => {
+                "SELECT relname::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace ORDER BY 1"
+            }
+        };
+        column(&self.connect().await, names).await
+    }
+}
+
+pub(crate) async fn column<T: sea_orm::TryGetable>(database: &DatabaseConnection, query: &str) -> Vec<T> {
+    use sea_orm::{ConnectionTrait, Statement};
+
+    let rows = database.query_all_raw(Statement::from_string(database.get_database_backend(), query)).await.unwrap();
+    rows.iter().map(|row| row.try_get_by_index(0).unwrap()).collect()
+}
