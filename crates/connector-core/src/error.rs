@@ -123,3 +123,39 @@ impl fmt::Display for Problem {
         f.write_str(&self.message)
     }
 }
+
+/// Gathers wrong settings, so that one answer names them all.
+#[derive(Default)]
+pub(crate) struct Problems(Vec<Problem>);
+
+impl Problems {
+    /// Notes the problems of a settings error. Any other error is passed on.
+    pub(crate) fn take<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if error.problems.is_empty() => Err(error),
+            Err(error) => {
+                self.0.extend(error.problems);
+                Ok(None)
+            }
+        }
+    }
+
+    pub(crate) fn require(&mut self, holds: bool, key: &str, message: impl fmt::Display) {
+        if !holds {
+            self.0.extend(Error::setting(key, message).problems);
+        }
+    }
+
+    pub(crate) fn into_error(self) -> Error {
+        Error::settings(self.0)
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(self.into_error()) }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

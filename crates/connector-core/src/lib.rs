@@ -3,6 +3,7 @@
 pub mod authenticator;
 mod clock;
 pub mod deliverer;
+pub mod engine;
 mod error;
 mod json;
 #[cfg(feature = "manifest")]
@@ -32,6 +33,7 @@ pub use {http, schemars};
 pub use authenticator::Authenticator;
 pub use clock::Clock;
 pub use deliverer::{Deliverer, Delivery};
+pub use engine::{Builder, Connector};
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use mapper::Mapper;
 pub use model::{Failure, Json, PipelineSpec, Receipt, State};

@@ -1,7 +1,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::Category;
+use serde::{Deserialize, Serialize};
+
+use super::{Category, Timestamp};
 
 /// What went wrong between us and another system, which decides what happens next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,5 +80,23 @@ impl Failure {
             FailureKind::Blocked | FailureKind::Configuration => Category::Configuration,
             FailureKind::Reject => Category::Permanent,
         }
+    }
+}
+
+/// Trouble that holds up a whole pipeline.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// `transient` if it may pass by itself.
+    pub category: Category,
+    /// The cause, and the mend where one is known.
+    pub reason: String,
+    /// When it began.
+    pub since: Timestamp,
+}
+
+impl Fault {
+    pub(crate) fn new(category: Category, reason: impl fmt::Display, since: Timestamp) -> Self {
+        Self { category, reason: reason.to_string(), since }
     }
 }

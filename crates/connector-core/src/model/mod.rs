@@ -11,7 +11,7 @@ mod spec;
 mod time;
 
 pub use counts::{Activity, Counts, Tally};
-pub use failure::{Failure, FailureKind};
+pub use failure::{Failure, FailureKind, Fault};
 pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;

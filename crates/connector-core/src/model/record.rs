@@ -2,6 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use bytes::Bytes;
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
@@ -165,6 +166,21 @@ impl Record {
     /// The correction if there is one, else the original.
     pub fn content(&self) -> Option<&Bytes> {
         self.correction.as_ref().or(self.original.as_ref())
+    }
+}
+
+/// Without its content.
+impl Serialize for Record {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut record = serializer.serialize_map(None)?;
+        macro_rules! fields {
+            ($($field:ident),*) => { $(record.serialize_entry(stringify!($field), &self.$field)?;)* };
+        }
+        fields!(id, external_id, state, attempts, category, error, correlation_id);
+        record.serialize_entry("mapping_version", &self.mapping.as_ref().map(|stamp| stamp.version))?;
+        record.serialize_entry("reject", &self.reject.is_some())?;
+        fields!(payload, row, version, received_at, updated_at, due_at, call, replay_of, release);
+        record.end()
     }
 }
 

@@ -86,7 +86,7 @@ impl Reader {
     }
 }
 
-fn reject(original: Bytes, stage: Stage, reason: String) -> Arrival {
+pub(crate) fn reject(original: Bytes, stage: Stage, reason: String) -> Arrival {
     let digest = Digest::of(&original);
     let external_id = Some(digest.to_string());
     Arrival { row: 1, external_id, digest, original, reject: Some((stage, reason)), ..Arrival::default() }

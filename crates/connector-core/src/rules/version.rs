@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 
-use crate::model::Timestamp;
+use crate::model::{Record, Timestamp};
 
 /// How far ahead of us a source's clock may be before its versions count as lying in the future.
 const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
@@ -20,6 +20,12 @@ pub(crate) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) 
         (Some((held, skew)), Some((other, _))) => held > other && Timestamp::from_utc(held) <= now + skew,
         _ => false,
     }
+}
+
+/// Of two records with one external id, whether `record` is the later: by version where that tells, else by arrival.
+pub(crate) fn replaces(record: &Record, other: &Record, now: Timestamp) -> bool {
+    let (version, other_version) = (record.version.as_deref(), other.version.as_deref());
+    is_newer(version, other_version, now) || (record.id > other.id && !is_newer(other_version, version, now))
 }
 
 fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {

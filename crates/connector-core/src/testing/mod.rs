@@ -3,5 +3,7 @@
 mod clock;
 #[doc(hidden)]
 pub mod conformance;
+mod scripted;
 
 pub use clock::TestClock;
+pub use scripted::ScriptedDeliverer;

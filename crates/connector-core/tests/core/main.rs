@@ -1,7 +1,9 @@
 //! The engine and its plugins, tested through the public surface on real SQLite and sockets.
 
 mod deliverers;
+mod engine;
 mod fetch;
 mod mapping;
 mod reading;
+mod support;
 mod trust;

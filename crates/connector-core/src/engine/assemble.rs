@@ -1,0 +1,206 @@
+//! Builds a pipeline's parts from its settings, through the plugin registry.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::request::Parts;
+
+use super::Connector;
+use super::catalog::{Entry, Stored};
+use super::documents::to_text;
+use super::shape::Shaper;
+use crate::error::Problems;
+use crate::model::{Digest, Failure, MappingStamp, PipelineSpec, PluginSpec};
+use crate::plugin::{BuildContext, Role, Shelf};
+use crate::reader::Reader;
+use crate::secret::{Editor, drop_secrets, redact};
+use crate::verifier::{Pushed, Refusal, Verified, Verifier};
+use crate::{Authenticator, Deliverer, Error, ErrorKind, Result, Transport};
+
+/// How long a source gets for one answer, unless the pipeline says otherwise.
+pub(super) const SOURCE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The parts of one revision of a pipeline.
+pub(super) struct Runnable {
+    pub(super) transport: Arc<dyn Transport>,
+    pub(super) reader: Reader,
+    pub(super) shaper: Shaper,
+    pub(super) deliverer: Arc<dyn Deliverer>,
+    pub(super) mapping: MappingStamp,
+    /// A fingerprint of the sender, the register and the receiver.
+    pub(super) target: Digest,
+    /// A credential that could not be had. Whatever does not need it still works.
+    pub(super) lacking: Option<Error>,
+}
+
+/// Stands in for a verifier or an authenticator whose secret could not be had.
+pub(super) struct Lacking(String);
+
+impl Lacking {
+    pub(super) fn in_preview() -> Self {
+        Self("a preview has no secrets".to_owned())
+    }
+}
+
+#[async_trait]
+impl Verifier for Lacking {
+    async fn verify(&self, _: &Pushed<'_>) -> Result<Verified, Refusal> {
+        Err(Refusal::Unavailable(self.0.clone()))
+    }
+}
+
+#[async_trait]
+impl Authenticator for Lacking {
+    async fn authorize(&self, _: &mut Parts) -> Result<(), Failure> {
+        Err(Failure::blocked(&self.0))
+    }
+}
+
+struct Assembly<'a> {
+    connector: &'a Connector,
+    spec: &'a PipelineSpec,
+    problems: Problems,
+    lacking: Problems,
+}
+
+impl Assembly<'_> {
+    /// `None` if its settings are wrong. With a stand-in, a secret that cannot be had is noted as lacking instead.
+    async fn part<T: ?Sized>(
+        &mut self,
+        (path, role, shelf): (&str, Role, &Shelf<T>),
+        plugin: Option<&PluginSpec>,
+        context: &BuildContext,
+        stand_in: Option<fn(Lacking) -> Arc<T>>,
+    ) -> Result<Option<Arc<T>>> {
+        let Some(plugin) = plugin else { return Ok(None) };
+        let shared = &self.connector.shared;
+        let settings = shared.vault.reveal(self.spec, path, plugin, shared.plugins.kind(role, &plugin.kind)).await;
+        match (settings.map_err(|error| error.under(path)), stand_in) {
+            (Err(error), Some(stand_in)) => {
+                let reason = error.to_string();
+                self.lacking.take::<()>(Err(error))?;
+                Ok(Some(stand_in(Lacking(reason))))
+            }
+            (settings, _) => {
+                self.problems.take(settings.and_then(|settings| {
+                    shelf.build(&plugin.kind, &settings, context).map_err(|error| error.under(path))
+                }))
+            }
+        }
+    }
+
+    async fn authenticated(
+        &mut self,
+        path: &str,
+        peer: &PluginSpec,
+        authentication: Option<&PluginSpec>,
+        mut context: BuildContext,
+    ) -> Result<BuildContext> {
+        context.peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
+        let shelf = (path, Role::Authenticator, &self.connector.shared.plugins.authenticators);
+        context.authenticator = self.part(shelf, authentication, &context, Some(|it| Arc::new(it))).await?;
+        Ok(context)
+    }
+
+    async fn transport(&mut self, mut context: BuildContext) -> Result<Option<Arc<dyn Transport>>> {
+        let (spec, plugins) = (self.spec, &self.connector.shared.plugins);
+        let source = &spec.transport;
+        context.timeout = source.timeout.map_or(SOURCE_TIMEOUT, |span| span.0);
+        let shelf = ("transport.verify", Role::Verifier, &plugins.verifiers);
+        let verifier = self.part(shelf, source.verify.as_ref(), &context, Some(|it| Arc::new(it))).await?;
+        if source.verify.is_some() && verifier.is_none() {
+            return Ok(None);
+        }
+        context = self.authenticated("authentication", &source.plugin, spec.authentication.as_ref(), context).await?;
+        context.verifier = verifier;
+        let shelf = ("transport", Role::Transport, &plugins.transports);
+        let Some(transport) = self.part(shelf, Some(&source.plugin), &context, None).await? else { return Ok(None) };
+
+        let kind = &source.plugin.kind;
+        let takes_pushes = source.verify.is_none() || transport.verifier().is_some();
+        let mend = format!("`{kind}` has no webhook; remove this, or use `kind: webhook`");
+        self.problems.require(takes_pushes, "transport.verify", mend);
+        let for_fetching = [
+            ("transport.interval", source.interval.is_some()),
+            ("transport.records_path", source.records_path.is_some()),
+            ("transport.max_pages", source.max_pages.is_some()),
+            ("transport.reread_every", source.reread_every.is_some()),
+        ];
+        for (key, set) in for_fetching {
+            self.problems.require(!set || transport.fetches(), key, format!("`{kind}` does not fetch; remove this"));
+        }
+        Ok(Some(transport))
+    }
+
+    async fn deliverer(&mut self, context: BuildContext) -> Result<Option<Arc<dyn Deliverer>>> {
+        let delivery = &self.spec.delivery;
+        let authentication = delivery.authentication.as_ref();
+        let mut context =
+            self.authenticated("delivery.authentication", &delivery.plugin, authentication, context).await?;
+        context.signer = self.connector.default_signer().await?;
+        let shelf = ("delivery", Role::Deliverer, &self.connector.shared.plugins.deliverers);
+        self.part(shelf, Some(&delivery.plugin), &context, None).await
+    }
+}
+
+impl Connector {
+    pub(super) fn build_context(&self, spec: &PipelineSpec, editor: Editor) -> BuildContext {
+        let mut spec = spec.clone();
+        drop_secrets(&mut spec, &self.shared.plugins);
+        BuildContext {
+            clock: self.shared.clock.clone(),
+            limits: self.shared.limits,
+            allow_link_local: self.shared.allow_link_local,
+            by_tenant: editor == Editor::Tenant,
+            ..BuildContext::new(spec)
+        }
+    }
+
+    pub(super) fn editor(&self) -> Editor {
+        if self.tenant.is_some() { Editor::Tenant } else { Editor::Administrator }
+    }
+
+    pub(super) async fn assemble_stored(&self, entry: &Entry) -> Result<Runnable> {
+        let slug = &entry.spec.slug;
+        if entry.stored.retired {
+            return Err(Error::new(ErrorKind::Disabled, format!("`{slug}` is retired; apply it again to revive it")));
+        }
+        self.assemble(&entry.stored, Editor::Administrator).await.map_err(|error| error.in_pipeline(slug))
+    }
+
+    /// Builds every part, and names every wrong setting that it meets.
+    pub(super) async fn assemble(&self, stored: &Stored, editor: Editor) -> Result<Runnable> {
+        let spec = &stored.spec;
+        let in_code = match (&stored.from_code, self.shared.in_code.get(&spec.slug)) {
+            (Some(_), None) => return Err(Error::setting("", "it is implemented in the code of another program")),
+            (from_code, pipeline) => from_code.as_ref().and(pipeline),
+        };
+        let context = self.build_context(spec, editor);
+        let mut assembly =
+            Assembly { connector: self, spec, problems: Problems::default(), lacking: Problems::default() };
+        let (transport, deliverer) = match in_code {
+            Some(pipeline) => (Some(pipeline.transport()), Some(pipeline.deliverer())),
+            None => (assembly.transport(context.clone()).await?, assembly.deliverer(context.clone()).await?),
+        };
+        let Assembly { mut problems, lacking, .. } = assembly;
+        let layout = transport.as_ref().map(|transport| transport.layout()).unwrap_or_default();
+        let splitter = in_code.and_then(|pipeline| pipeline.splitter());
+        let reader = problems.take(Reader::new(spec, &layout, splitter, &self.shared.plugins, &context))?;
+        let shaper = problems.take(self.shaper(spec, in_code, &context).await)?;
+
+        let (Some(transport), Some(reader), Some(shaper), Some(deliverer), true) =
+            (transport, reader, shaper, deliverer, problems.is_empty())
+        else {
+            return Err(problems.into_error());
+        };
+        let mut public = spec.clone();
+        redact(&mut public);
+        let target = Digest::of(to_text(&(&spec.sender, &spec.register, &public.delivery.plugin)));
+        let profile = spec.mapping.as_ref().and_then(|it| it.profile.clone()).filter(|name| *name != spec.slug);
+        let version = shaper.version().unwrap_or(stored.mapping_version);
+        let route = Digest::of(to_text(&(target, &profile, version, &spec.row_annotations))).short();
+        let mapping = MappingStamp { profile, version, route };
+        Ok(Runnable { transport, reader, shaper, deliverer, mapping, target, lacking: lacking.finish().err() })
+    }
+}

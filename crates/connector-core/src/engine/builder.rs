@@ -1,0 +1,145 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::keys::KeySources;
+use super::{Connector, ReleasePolicy, Shared};
+use crate::clock::SystemClock;
+use crate::deliverer::FnDeliverer;
+use crate::model::{Failure, Limits};
+use crate::plugin::{BuildContext, NoSettings, Plugins};
+use crate::secret::{SecretStore, Vault};
+use crate::splitter::Splitter;
+use crate::verifier::Verifier;
+use crate::{Authenticator, Clock, Deliverer, Delivery, Error, Mapper, Pipeline, Result, Store, Transport};
+
+/// Sets up a [`Connector`]. The built-in kinds are there already; one of yours with the same name replaces it.
+#[must_use]
+pub struct Builder {
+    store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
+    plugins: Plugins,
+    vault: Vault,
+    pub(super) keys: KeySources,
+    limits: Limits,
+    allow_link_local: bool,
+    in_code: HashMap<String, Arc<dyn Pipeline>>,
+    release_policy: Option<Arc<dyn ReleasePolicy>>,
+}
+
+macro_rules! kinds {
+    ($($method:ident: $role:ident,)*) => {$(
+        #[doc = concat!("Registers a kind of [`", stringify!($role), "`] that settings can name. See [`crate::plugin`].")]
+        pub fn $method<S: DeserializeOwned + JsonSchema, P: $role>(
+            mut self,
+            kind: &str,
+            build: impl Fn(S, &BuildContext) -> Result<P> + Send + Sync + 'static,
+        ) -> Self {
+            self.plugins.$method(kind, build);
+            self
+        }
+    )*};
+}
+
+impl Builder {
+    pub(super) fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            store,
+            clock: Arc::new(SystemClock),
+            plugins: Plugins::built_in(),
+            vault: Vault::default(),
+            keys: KeySources::default(),
+            limits: Limits::default(),
+            allow_link_local: false,
+            in_code: HashMap::new(),
+            release_policy: None,
+        }
+    }
+
+    kinds! {
+        transport: Transport,
+        verifier: Verifier,
+        authenticator: Authenticator,
+        splitter: Splitter,
+        mapper: Mapper,
+        deliverer: Deliverer,
+    }
+
+    /// Registers a function as a kind of deliverer. It gets one record a call, read as a `T`.
+    pub fn deliver_fn<T, Done>(self, kind: &str, deliver: impl Fn(Delivery<T>) -> Done + Send + Sync + 'static) -> Self
+    where
+        T: DeserializeOwned + Send + 'static,
+        Done: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        let deliver = Arc::new(deliver);
+        self.deliverer(kind, move |_: NoSettings, _| {
+            let deliver = deliver.clone();
+            Ok(FnDeliverer::new(move |delivery| deliver(delivery)))
+        })
+    }
+
+    /// Adds a pipeline that is implemented in code. It is saved when the connector is built.
+    pub fn pipeline(mut self, pipeline: impl Pipeline) -> Self {
+        self.in_code.insert(pipeline.spec().slug, Arc::new(pipeline));
+        self
+    }
+
+    /// Lets settings refer to secrets as `{ NAME: ... }`.
+    pub fn secret_store(mut self, name: &str, store: impl SecretStore) -> Self {
+        self.vault.add_store(name, Arc::new(store));
+        self
+    }
+
+    /// Has this policy decide on the held records of exports.
+    pub fn release_policy(mut self, policy: impl ReleasePolicy) -> Self {
+        self.release_policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Uses this clock in place of the system's.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    /// Sets the bounds on input.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Lets outgoing calls reach link-local addresses, where cloud hosts keep their credentials.
+    pub fn allow_link_local(mut self, allow: bool) -> Self {
+        self.allow_link_local = allow;
+        self
+    }
+
+    /// Checks the keys against the database, and saves the pipelines that are implemented in code.
+    pub async fn build(self) -> Result<Connector> {
+        if self.limits.depth > Limits::DEEPEST {
+            return Err(Error::setting("limits.depth", format!("it can be at most {}", Limits::DEEPEST)));
+        }
+        let shared = Shared {
+            store: self.store,
+            clock: self.clock,
+            plugins: self.plugins,
+            vault: self.vault,
+            keys: Default::default(),
+            limits: self.limits,
+            allow_link_local: self.allow_link_local,
+            in_code: self.in_code,
+            release_policy: self.release_policy,
+            catalog: Default::default(),
+            intake: Default::default(),
+            refusals: Default::default(),
+            wakes: Default::default(),
+        };
+        let connector = Connector { shared: Arc::new(shared), tenant: None, actor: None };
+        connector.load_keys(self.keys).await?;
+        connector.save_pipelines_in_code().await?;
+        connector.ready().await?;
+        Ok(connector)
+    }
+}

@@ -1,0 +1,159 @@
+//! Trying a mapping or a schema on stored records before it is saved.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Connector;
+use super::difference::{Difference, between_texts};
+use super::guard::compute;
+use super::records::LARGEST_READ_BYTES;
+use super::shape::{Shaper, Unfit};
+use crate::Result;
+use crate::model::{Category, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
+use crate::store::{Order, RecordQuery};
+
+/// The most failures and fields that a trial lists.
+const LISTED: usize = 200;
+
+/// A mapping and a schema to try. What is `None` is tried without.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Draft {
+    /// The mapping.
+    pub mapping: Option<MappingSpec>,
+    /// The schema.
+    pub schema: Option<Value>,
+}
+
+impl From<&PipelineSpec> for Draft {
+    fn from(spec: &PipelineSpec) -> Self {
+        Self { mapping: spec.mapping.clone(), schema: spec.schema.clone() }
+    }
+}
+
+/// What a draft makes of stored records, beside what today's settings do.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// Records that the draft would send.
+    pub passed: u64,
+    /// Records that it would hold back.
+    pub failed: u64,
+    /// Records that pass, and do not today.
+    pub mended: u64,
+    /// Records that fail, and do not today.
+    pub broken: u64,
+    /// Records whose mapped form differs from today's.
+    pub changed: u64,
+    /// Why records fail, the commonest reason first.
+    pub failures: Vec<TrialFailure>,
+    /// The fields that differ, in the order of their keys.
+    pub fields: Vec<FieldChange>,
+}
+
+/// One reason for which a draft holds records back.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct TrialFailure {
+    /// Its category.
+    pub category: Category,
+    /// The reason.
+    pub reason: String,
+    /// How many records fail for it.
+    pub records: u64,
+    /// One of them.
+    pub example: RecordId,
+}
+
+/// One field that a draft maps differently.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct FieldChange {
+    /// The field, with its two values in the example.
+    #[serde(flatten)]
+    pub difference: Difference,
+    /// In how many records it differs.
+    pub records: u64,
+    /// One of them.
+    pub example: RecordId,
+}
+
+#[derive(Default)]
+struct Findings {
+    trial: Trial,
+    failures: BTreeMap<Unfit, TrialFailure>,
+    fields: BTreeMap<String, FieldChange>,
+}
+
+impl Findings {
+    fn add(&mut self, example: RecordId, today: Result<Json, Unfit>, drafted: Result<Json, Unfit>) {
+        let trial = &mut self.trial;
+        match (today, drafted) {
+            (today, Err(unfit)) => {
+                trial.failed += 1;
+                trial.broken += u64::from(today.is_ok());
+                let (category, reason) = unfit.clone();
+                self.failures.entry(unfit).or_insert(TrialFailure { category, reason, records: 0, example }).records +=
+                    1;
+            }
+            (Err(_), Ok(_)) => (trial.passed, trial.mended) = (trial.passed + 1, trial.mended + 1),
+            (Ok(today), Ok(drafted)) => {
+                let differences = between_texts(today.as_str(), drafted.as_str());
+                trial.passed += 1;
+                trial.changed += u64::from(!differences.is_empty());
+                for difference in differences {
+                    let field = self.fields.entry(difference.key.clone());
+                    field.or_insert(FieldChange { difference, records: 0, example }).records += 1;
+                }
+            }
+        }
+    }
+
+    fn finish(self) -> Trial {
+        let mut failures: Vec<_> = self.failures.into_values().collect();
+        failures.sort_by_key(|failure| std::cmp::Reverse(failure.records));
+        failures.truncate(LISTED);
+        Trial { failures, fields: self.fields.into_values().take(LISTED).collect(), ..self.trial }
+    }
+}
+
+impl Connector {
+    /// Tries a draft on the newest records that match, at most `limit` of them. Nothing is saved or sent.
+    ///
+    /// The result holds sample values, so the view is audited.
+    pub async fn try_draft(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
+        let entry = self.entry(slug).await?;
+        let (mapping, schema) = (draft.mapping.clone(), draft.schema.clone());
+        let spec = PipelineSpec { mapping, schema, ..PipelineSpec::clone(&entry.spec) };
+        let context = self.build_context(&spec, self.editor());
+        let today: Shaper = self.shaper(&entry.spec, self.shared.in_code.get(slug), &context).await?;
+        let drafted = self.shaper(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
+        self.audit_view(&entry, "a trial of a draft").await?;
+
+        let query = RecordQuery::new(filter.clone().pipeline(entry.key), 0).with_content(LARGEST_READ_BYTES);
+        let (mut query, mut left) = (RecordQuery { order: Order::NewestFirst, ..query }, limit);
+        let mut work = (today, drafted, Findings::default());
+        while left > 0 {
+            query.limit = left.min(500);
+            let page = self.store().records(&query).await?;
+            let Some(last) = page.last() else { break };
+            (query.after, left) = (Some(last.id), left.saturating_sub(page.len()));
+            let redactions = self.redactions(entry.key, &page).await?;
+            work = compute(usize::MAX, move || {
+                let (today, drafted, findings) = &mut work;
+                for record in page.iter().filter(|record| record.reject.is_none()) {
+                    let Some(content) = record.content() else { continue };
+                    let paths =
+                        record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
+                    findings.add(record.id, today.shape(content, paths), drafted.shape(content, paths));
+                }
+                work
+            })
+            .await?;
+        }
+        Ok(work.2.finish())
+    }
+}

@@ -1,0 +1,182 @@
+//! The one path by which every payload, pushed or fetched, reaches the store.
+
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+
+use super::assemble::Runnable;
+use super::catalog::Entry;
+use super::guard::compute;
+use super::{Connector, lock};
+use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt, Stage};
+use crate::rules::IntakePolicy;
+use crate::store::{Commit, Intake};
+use crate::{Error, ErrorKind, Result};
+
+/// Payloads share a commit up to this size, so that none waits long behind the others.
+const SHARED_COMMIT_BYTES: usize = 4 << 20;
+
+type Queued = (Intake, oneshot::Sender<Result<Receipt>>);
+
+/// For each pipeline that has a commit under way, the payloads that wait for the next one.
+#[derive(Default)]
+pub(super) struct Queues(Mutex<HashMap<PipelineKey, VecDeque<Queued>>>);
+
+impl Queues {
+    /// The next commit's payloads. When there are none, the pipeline's turn ends.
+    fn take(&self, pipeline: PipelineKey) -> Option<Vec<Queued>> {
+        let mut queues = lock(&self.0);
+        let Some(queue) = queues.get_mut(&pipeline).filter(|queue| !queue.is_empty()) else {
+            queues.remove(&pipeline);
+            return None;
+        };
+        let mut bytes = 0;
+        let fits = |(intake, _): &&Queued| {
+            let room = bytes < SHARED_COMMIT_BYTES;
+            bytes += intake.body.as_ref().map_or(0, Bytes::len);
+            room
+        };
+        let count = queue.iter().take_while(fits).count();
+        Some(queue.drain(..count).collect())
+    }
+}
+
+/// Ends a pipeline's turn if its task is dropped half way, as when its runtime shuts down.
+struct Turn(Connector, Option<PipelineKey>);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if let Some(pipeline) = self.1 {
+            lock(&self.0.shared.intake.0).remove(&pipeline);
+        }
+    }
+}
+
+/// A payload that has been read, and is not yet stored.
+pub(super) struct Incoming {
+    pub(super) intake: Intake,
+    /// Why the body as a whole could not be read. The intake then holds it as one reject.
+    pub(super) unreadable: Option<String>,
+}
+
+impl Entry {
+    pub(super) fn intake_policy(&self) -> IntakePolicy {
+        IntakePolicy { hold: self.spec.direction == Direction::Export, ..IntakePolicy::default() }
+    }
+
+    pub(super) fn require_enabled(&self) -> Result<()> {
+        if self.spec.is_enabled() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Disabled, format!("the pipeline `{}` is disabled; enable it first", self.spec.slug)))
+    }
+}
+
+impl Connector {
+    /// The provenance of a payload that arrives now.
+    pub(super) fn origin(&self, entry: &Entry, endpoint: impl Into<String>) -> Origin {
+        let spec = &entry.spec;
+        let stamp = spec.stamp.as_deref().unwrap_or(concat!("connector/", env!("CARGO_PKG_VERSION")));
+        Origin {
+            source: spec.platform.as_ref().unwrap_or(&spec.slug).clone(),
+            endpoint: endpoint.into(),
+            retrieved_at: self.now(),
+            lineage: vec![stamp.to_owned()],
+            ..Origin::default()
+        }
+    }
+
+    pub(super) fn require_within_limit(&self, body: &[u8]) -> Result<()> {
+        let limit = self.shared.limits.payload_bytes;
+        if body.len() > limit {
+            let message = format!("the payload is over the limit of {limit} bytes; send it in smaller parts");
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        Ok(())
+    }
+
+    /// Splits and identifies a body, outside any transaction.
+    pub(super) async fn read_payload(
+        &self,
+        entry: &Entry,
+        parts: &Arc<Runnable>,
+        body: Bytes,
+        origin: Origin,
+    ) -> Result<Incoming> {
+        self.require_within_limit(&body)?;
+        let (pipeline, policy, received_at, parts) = (entry.key, entry.intake_policy(), self.now(), parts.clone());
+        compute(body.len(), move || {
+            let reading = parts.reader.read(&body, &origin, Stage::Body);
+            let (digest, body, arrivals) = (Digest::of(&body), Some(body), reading.arrivals);
+            let intake =
+                Intake { pipeline, origin, received_at, body, digest, idempotency_key: None, arrivals, policy };
+            Incoming { intake, unreadable: reading.unreadable }
+        })
+        .await
+    }
+
+    /// Stores a payload in one commit with the others that arrive while the commit before it is under way.
+    pub(super) async fn accept(&self, incoming: Incoming) -> Result<Receipt> {
+        let (answer, answered) = oneshot::channel();
+        let pipeline = incoming.intake.pipeline;
+        let first = match lock(&self.shared.intake.0).entry(pipeline) {
+            Slot::Occupied(mut queue) => {
+                queue.get_mut().push_back((incoming.intake, answer));
+                false
+            }
+            Slot::Vacant(free) => {
+                free.insert([(incoming.intake, answer)].into());
+                true
+            }
+        };
+        if first {
+            // A task of its own, so that a caller who gives up does not strand the others.
+            tokio::spawn(Turn(self.clone(), Some(pipeline)).commit_queue());
+        }
+        let stopped = |_| Error::new(ErrorKind::Unavailable, "the connector is stopping; send it again");
+        Ok(Receipt { unreadable: incoming.unreadable, ..answered.await.map_err(stopped)?? })
+    }
+
+    /// Makes a commit that holds intakes, counts them, and wakes delivery.
+    pub(super) async fn commit_intakes(&self, commit: &Commit) -> Result<Vec<Receipt>> {
+        let began = Instant::now();
+        let receipts = self.store().commit(commit).await?;
+        metrics::histogram!("connector_intake_commit_seconds").record(began.elapsed());
+        let pipelines = self.known_snapshot();
+        for alike in receipts.chunk_by(|left, right| left.payload_id.pipeline() == right.payload_id.pipeline()) {
+            let Some(entry) = pipelines.by_key(alike[0].payload_id.pipeline()) else { continue };
+            let sum = |count: fn(&Receipt) -> u64| alike.iter().map(count).sum::<u64>();
+            let sums = [
+                ("new", sum(|it| it.records)),
+                ("duplicate", sum(|it| it.duplicates)),
+                ("reject", sum(|it| it.rejects)),
+            ];
+            for (result, count) in sums.into_iter().filter(|(_, count)| *count > 0) {
+                let slug = entry.spec.slug.clone();
+                metrics::counter!("connector_received_total", "pipeline" => slug, "result" => result).increment(count);
+            }
+            self.shared.wakes.wake(entry.key);
+        }
+        Ok(receipts)
+    }
+}
+
+impl Turn {
+    async fn commit_queue(mut self) {
+        while let Some(queued) = self.1.and_then(|pipeline| self.0.shared.intake.take(pipeline)) {
+            let (intakes, answers): (Vec<_>, Vec<_>) = queued.into_iter().unzip();
+            let result = self.0.commit_intakes(&Commit { intakes, ..Commit::default() }).await;
+            for (nth, answer) in answers.into_iter().enumerate() {
+                let missing = || Error::new(ErrorKind::Internal, "the store gave no receipt");
+                let receipt =
+                    result.as_ref().map_err(Error::clone).and_then(|all| all.get(nth).cloned().ok_or_else(missing));
+                answer.send(receipt).ok();
+            }
+        }
+        self.1 = None;
+    }
+}

@@ -1,0 +1,161 @@
+//! Mapping profiles: named, with versions that never change.
+
+use serde::{Deserialize, Serialize};
+
+use super::Connector;
+use super::apply::check_name;
+use super::catalog::Entry;
+use super::difference::{self, Difference};
+use super::documents::Kept;
+use super::guard::Tries;
+use crate::model::{MappingSpec, PipelineSpec, PluginSpec, Timestamp};
+use crate::store::{Commit, DocumentWrite, Expect};
+use crate::{Error, ErrorKind, Result};
+
+/// One version of a mapping profile. A pipeline's own mapping is the profile that is named after its slug.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MappingVersion {
+    /// The profile's name.
+    pub profile: String,
+    /// Counts from 1.
+    pub version: u32,
+    /// The mapper's kind and settings.
+    pub definition: PluginSpec,
+    /// Who registered it.
+    pub author: String,
+    /// When.
+    pub created_at: Timestamp,
+}
+
+impl Kept for MappingVersion {
+    const KIND: &str = "mapping";
+}
+
+/// Padded, so that the order of keys is the order of versions.
+fn document_key(tenant: &str, profile: &str, version: u32) -> String {
+    format!("{tenant}/{profile}/{version:010}")
+}
+
+impl Connector {
+    /// Registers the next version of a profile, unless the latest is the same, and returns its number.
+    ///
+    /// The profile belongs to this handle's tenant, or else to `default`.
+    pub async fn register_mapping(&self, profile: &str, definition: PluginSpec) -> Result<u32> {
+        check_name("profile", profile)?;
+        let tenant = self.profile_tenant(profile).await?;
+        check_name("tenant", &tenant)?;
+        let context = self.build_context(&PipelineSpec::default(), self.editor());
+        self.shared.plugins.mappers.build(&definition.kind, &definition.settings, &context)?;
+        let mut tries = Tries::default();
+        loop {
+            let latest = self.versions_of(&tenant, profile).await?.pop();
+            if let Some(same) = latest.as_ref().filter(|latest| latest.definition == definition) {
+                return Ok(same.version);
+            }
+            let (version, write) = self.next_version(&tenant, profile, latest.as_ref(), definition.clone());
+            let entries = vec![self.audit(None, "register mapping", format!("{profile} version {version}"))];
+            let commit = Commit { documents: vec![write], entries, ..Commit::default() };
+            if tries.settle(self.store().commit(&commit).await).await?.is_some() {
+                return Ok(version);
+            }
+        }
+    }
+
+    /// The versions of a profile, or of the pipeline with that slug, oldest first.
+    pub async fn mapping_versions(&self, profile: &str) -> Result<Vec<MappingVersion>> {
+        self.versions_of(&self.profile_tenant(profile).await?, profile).await
+    }
+
+    /// One version of a profile.
+    pub async fn mapping_version(&self, profile: &str, version: u32) -> Result<MappingVersion> {
+        let found = self.document(document_key(&self.profile_tenant(profile).await?, profile, version)).await?;
+        found.map(|found| found.value).ok_or_else(|| Error::new(ErrorKind::NotFound, no_version(profile, version)))
+    }
+
+    /// What changed from one version of a profile to another.
+    pub async fn compare_mappings(&self, profile: &str, from: u32, to: u32) -> Result<Vec<Difference>> {
+        let (from, to) = (self.mapping_version(profile, from).await?, self.mapping_version(profile, to).await?);
+        Ok(difference::between(Some(&from.definition), &to.definition))
+    }
+
+    /// Puts a pipeline back on another version of its own mapping, or of the profile that it uses.
+    pub async fn revert_mapping(&self, slug: &str, version: u32) -> Result<()> {
+        let entry = self.entry(slug).await?;
+        if entry.stored.from_code.is_some() {
+            return Err(Error::new(ErrorKind::Conflict, format!("`{slug}` is implemented in code; change it there")));
+        }
+        let named = entry.spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_deref());
+        let wanted = self.for_tenant(entry.spec.tenant_name()).mapping_version(named.unwrap_or(slug), version).await?;
+        let mapping = named.map_or_else(|| wanted.definition.into(), |name| MappingSpec::profile(name, version));
+        self.amend(slug, "revert mapping", |stored, _| {
+            (stored.spec.mapping, stored.mapping_version) = (Some(mapping.clone()), version);
+            Ok(())
+        })
+        .await
+    }
+
+    /// The version that these settings use. A mapping written in place that has changed is added to the commit.
+    pub(super) async fn version_mapping(
+        &self,
+        spec: &PipelineSpec,
+        old: Option<&Entry>,
+        commit: &mut Commit,
+    ) -> Result<u32> {
+        let Some(mapping) = &spec.mapping else { return Ok(0) };
+        if let Some(old) = old.filter(|old| old.spec.mapping == spec.mapping) {
+            return Ok(old.stored.mapping_version);
+        }
+        let Some(kind) = mapping.kind.clone() else { return Ok(mapping.version.unwrap_or(0)) };
+        let (tenant, definition) = (spec.tenant_name(), PluginSpec { kind, settings: mapping.settings.clone() });
+        let latest = self.versions_of(tenant, &spec.slug).await?.pop();
+        let (version, write) = self.next_version(tenant, &spec.slug, latest.as_ref(), definition);
+        commit.documents.push(write);
+        Ok(version)
+    }
+
+    /// The mapper that a pipeline's `mapping` stands for. The keys in an error are relative to it.
+    pub(super) async fn mapping_definition(&self, tenant: &str, mapping: &MappingSpec) -> Result<PluginSpec> {
+        match mapping {
+            MappingSpec { kind: Some(kind), profile: None, version: None, settings } => {
+                Ok(PluginSpec { kind: kind.clone(), settings: settings.clone() })
+            }
+            MappingSpec { kind: None, profile: Some(profile), version: Some(version), settings }
+                if settings.0.is_empty() =>
+            {
+                let found = self.document::<MappingVersion>(document_key(tenant, profile, *version)).await?;
+                found
+                    .map(|it| it.value.definition)
+                    .ok_or_else(|| Error::setting("profile", no_version(profile, *version)))
+            }
+            _ => Err(Error::setting("", "give either a `kind` with its keys, or just `profile` and `version`")),
+        }
+    }
+
+    async fn profile_tenant(&self, profile: &str) -> Result<String> {
+        let pipeline = self.snapshot().await?.by_slug(profile).cloned();
+        let tenant = self.tenant().or(pipeline.as_ref().map(|entry| entry.spec.tenant_name()));
+        Ok(tenant.unwrap_or(PipelineSpec::DEFAULT_TENANT).to_owned())
+    }
+
+    async fn versions_of(&self, tenant: &str, profile: &str) -> Result<Vec<MappingVersion>> {
+        Ok(self.documents(&format!("{tenant}/{profile}/")).await?.into_iter().map(|found| found.value).collect())
+    }
+
+    fn next_version(
+        &self,
+        tenant: &str,
+        profile: &str,
+        latest: Option<&MappingVersion>,
+        definition: PluginSpec,
+    ) -> (u32, DocumentWrite) {
+        let version = latest.map_or(1, |latest| latest.version + 1);
+        let (author, created_at) = (self.actor().to_owned(), self.now());
+        let new = MappingVersion { profile: profile.to_owned(), version, definition, author, created_at };
+        (version, new.write(document_key(tenant, profile, version), Expect::Revision(0)))
+    }
+}
+
+fn no_version(profile: &str, version: u32) -> String {
+    format!("no version {version} of a mapping `{profile}` is registered; list its versions, or register it first")
+}

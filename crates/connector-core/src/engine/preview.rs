@@ -1,0 +1,132 @@
+//! Shows what settings would make of a body. It stores nothing, sends nothing, and opens no secret.
+
+use std::sync::Arc;
+
+use super::apply::check_ranges;
+use super::assemble::Lacking;
+use super::catalog::{Entry, Stored};
+use super::guard::compute;
+use super::shape::Shaper;
+use super::{Connector, Upload};
+use crate::deliverer::{Call, Outgoing};
+use crate::error::Problems;
+use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Stage};
+use crate::plugin::BuildContext;
+use crate::reader::Reader;
+use crate::secret::drop_secrets;
+use crate::{Deliverer, Error, ErrorKind, Result};
+
+/// A pipeline's settings, built so that they can be tried on any number of bodies.
+pub struct Preview {
+    connector: Connector,
+    entry: Entry,
+    parts: Arc<(Reader, Shaper)>,
+    deliverer: Option<Arc<dyn Deliverer>>,
+    reads_pages: bool,
+}
+
+/// What one item of a body would become. `Debug` leaves out all that could be about a person.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Previewed {
+    /// Its item, line or row, from 1. `None` if the body as a whole cannot be read.
+    pub row: Option<u32>,
+    /// The source's id.
+    pub external_id: Option<String>,
+    /// What would be sent, or why nothing would.
+    pub outcome: Result<Json, (Category, String)>,
+}
+
+impl std::fmt::Debug for Previewed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Previewed").field("row", &self.row).field("outcome", &self.outcome).finish_non_exhaustive()
+    }
+}
+
+impl Connector {
+    /// Builds settings, saved or not, to try them on samples. Its verifier and logins are left unchecked.
+    pub async fn preview(&self, spec: &PipelineSpec) -> Result<Preview> {
+        Box::pin(self.build_preview(spec)).await.map_err(|error| error.in_pipeline(&spec.slug))
+    }
+
+    async fn build_preview(&self, given: &PipelineSpec) -> Result<Preview> {
+        let (mut spec, plugins) = (given.clone(), &self.shared.plugins);
+        drop_secrets(&mut spec, plugins);
+        // The tenant decides whose mapping profiles are read.
+        spec.tenant = self.tenant().map(str::to_owned).or(spec.tenant);
+        let context = self.build_context(&spec, self.editor());
+        let mut problems = Problems::default();
+        problems.take(check_ranges(&spec))?;
+
+        // A part that cannot be built without the secret that it was given is done without.
+        let (source, target) = (&spec.transport.plugin, &spec.delivery.plugin);
+        let mut side = stand_in(&context, source, spec.authentication.is_some());
+        side.verifier = spec.transport.verify.as_ref().map(|_| Arc::new(Lacking::in_preview()) as _);
+        let transport = match plugins.transports.build(&source.kind, &source.settings, &side) {
+            Err(_) if *source != given.transport.plugin => None,
+            built => problems.take(built.map_err(|error| error.under("transport")))?,
+        };
+        let mut side = stand_in(&context, target, spec.delivery.authentication.is_some());
+        side.signer = self.default_signer().await?;
+        let deliverer = match plugins.deliverers.build(&target.kind, &target.settings, &side) {
+            Err(_) if *target != given.delivery.plugin => None,
+            built => problems.take(built.map_err(|error| error.under("delivery")))?,
+        };
+
+        let layout = transport.as_ref().map(|transport| transport.layout()).unwrap_or_default();
+        let reader = problems.take(Reader::new(&spec, &layout, None, plugins, &context))?;
+        let shaper = problems.take(self.shaper(&spec, None, &context).await)?;
+        let Some(parts) = reader.zip(shaper).filter(|_| problems.is_empty()) else { return Err(problems.into_error()) };
+        let reads_pages = transport.is_some_and(|transport| transport.fetches()) && spec.transport.verify.is_none();
+        let entry = Entry::new(Stored { spec, ..Stored::default() }, 0);
+        Ok(Preview { connector: self.clone(), entry, parts: Arc::new(parts), deliverer, reads_pages })
+    }
+}
+
+fn stand_in(context: &BuildContext, peer: &PluginSpec, logs_in: bool) -> BuildContext {
+    let peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
+    BuildContext { peer_url, authenticator: logs_in.then(|| Arc::new(Lacking::in_preview()) as _), ..context.clone() }
+}
+
+impl Preview {
+    /// Splits, maps and validates a body. For a pipeline that only fetches, it is read as a page of the source.
+    pub async fn read(&self, upload: Upload) -> Result<Vec<Previewed>> {
+        self.connector.require_within_limit(&upload.body)?;
+        let mut origin = upload.origin(self.connector.origin(&self.entry, "preview"));
+        origin.run = self.reads_pages.then(|| "preview".to_owned());
+        let parts = self.parts.clone();
+        compute(upload.body.len(), move || {
+            let (reader, shaper) = &*parts;
+            let reading = reader.read(&upload.body, &origin, Stage::Body);
+            let previewed = |Arrival { row, external_id, original, reject, .. }| {
+                let row = reading.unreadable.is_none().then_some(row);
+                match reject {
+                    Some((_, why)) => Previewed { row, external_id: None, outcome: Err((Category::Permanent, why)) },
+                    None => Previewed { row, external_id, outcome: shaper.shape(&original, &[]) },
+                }
+            };
+            reading.arrivals.into_iter().map(previewed).collect()
+        })
+        .await
+    }
+
+    /// The bodies of the calls that would carry those of these records that can be sent.
+    pub async fn envelopes(&self, records: &[Previewed]) -> Result<Vec<Json>> {
+        let (delivery, now) = (&self.entry.spec.delivery, self.connector.now());
+        let none = || Error::new(ErrorKind::Invalid, format!("`{}` has no envelope to show", delivery.plugin.kind));
+        let deliverer = self.deliverer.as_ref().ok_or_else(none)?;
+        let outgoing = |record: &Previewed| {
+            let id = RecordId::new(PipelineKey::default(), record.row?.into());
+            Some(Outgoing { id, external_id: record.external_id.clone(), value: record.outcome.clone().ok()? })
+        };
+        let outgoing: Vec<Outgoing> = records.iter().filter_map(outgoing).collect();
+        let mut envelopes = Vec::new();
+        for records in outgoing.chunks(delivery.batch_size.min(deliverer.call_size()).max(1)) {
+            let id = CallId(uuid::Uuid::new_v4().into_bytes());
+            let call = Call { id, records: records.to_vec(), now, timeout: delivery.timeout.0 };
+            let body = deliverer.render(&call).await.map_err(|failure| Error::new(ErrorKind::Invalid, failure))?;
+            envelopes.push(body.ok_or_else(none)?);
+        }
+        Ok(envelopes)
+    }
+}

@@ -1,0 +1,210 @@
+//! The decisions that let the records of an export leave.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::Connector;
+use super::catalog::Entry;
+use super::documents::Kept;
+use super::guard::contained_future;
+use crate::json::Path;
+use crate::model::{Direction, Failure, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
+use crate::rules::Event;
+use crate::store::{Expect, Patch, Update};
+use crate::{Error, ErrorKind, Result};
+
+/// How soon a policy is asked again about a record that it left held.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+/// A decision that records may leave, less what it redacts. Under one id it never changes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Its id in the system that made it.
+    pub id: String,
+    /// Who made it.
+    pub author: String,
+    /// The paths of the fields to remove before mapping.
+    #[serde(default)]
+    pub redactions: Vec<String>,
+}
+
+impl Decision {
+    /// A decision that redacts nothing.
+    pub fn new(id: impl Into<String>, author: impl Into<String>) -> Self {
+        Self { id: id.into(), author: author.into(), redactions: Vec::new() }
+    }
+
+    /// Adds a path to redact.
+    #[must_use]
+    pub fn redact(mut self, path: impl Into<String>) -> Self {
+        self.redactions.push(path.into());
+        self
+    }
+
+    fn paths(&self) -> Result<Vec<Path>> {
+        self.redactions.iter().map(|path| Path::parse("redactions", path)).collect()
+    }
+
+    fn check(&self) -> Result<()> {
+        for (key, text) in [("id", &self.id), ("author", &self.author)] {
+            if text.trim().is_empty() || text.len() > 200 {
+                return Err(Error::setting(key, "a decision needs this, in at most 200 bytes"));
+            }
+        }
+        self.paths().map(drop)
+    }
+}
+
+impl Kept for Decision {
+    const KIND: &str = "decision";
+}
+
+/// Decides on the held records of exports, in place of a call to [`Connector::release`].
+///
+/// A push worker, or [`Connector::deliver_due`], asks about each held record, and again later about those that stay
+/// held. Several processes may ask about the same one.
+///
+/// ```
+/// use connector_core::engine::{Decision, ReleasePolicy};
+/// use connector_core::model::Record;
+/// use connector_core::{Failure, async_trait};
+///
+/// struct WithoutPhones;
+///
+/// #[async_trait]
+/// impl ReleasePolicy for WithoutPhones {
+///     async fn decide(&self, pipeline: &str, _: &Record) -> Result<Option<Decision>, Failure> {
+///         Ok((pipeline == "to-statistics").then(|| Decision::new("agreement-7", "data office").redact("$.phone")))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait ReleasePolicy: Send + Sync + 'static {
+    /// The decision that releases this record, which comes with its content, or `None` to leave it held.
+    async fn decide(&self, pipeline: &str, record: &Record) -> Result<Option<Decision>, Failure>;
+}
+
+/// For each export: when the policy was last asked from the start, and how far it has been asked since.
+#[derive(Default)]
+pub(super) struct Reviewed(HashMap<PipelineKey, (Timestamp, Option<RecordId>)>);
+
+impl Connector {
+    /// Lets the held records that match leave, and returns how many they were.
+    pub async fn release(&self, slug: &str, filter: &RecordFilter, decision: &Decision) -> Result<u64> {
+        let entry = self.entry(slug).await?;
+        decision.check()?;
+        if !filter.states.is_empty() && !filter.states.contains(&State::Held) {
+            return Ok(0);
+        }
+        let held = RecordFilter { states: vec![State::Held], ..filter.clone() };
+        let (mut walk, mut released) = (self.walk(&entry, held).await?, 0);
+        while let Some(page) = walk.page().await? {
+            released += walk.settle(self.release_records(&entry, &page, decision).await).await?;
+        }
+        Ok(released)
+    }
+
+    async fn release_records(&self, entry: &Entry, records: &[Record], decision: &Decision) -> Result<u64> {
+        let mut moves = self.moves(entry);
+        let note = format!("by decision {} of {}", decision.id, decision.author);
+        let also = Update { release: Patch::Set(decision.id.clone()), ..Update::default() };
+        let count = moves.add(records, Event::Release, Some(&note), also);
+        let mut commit = moves.into_commit();
+        match self.decision(entry.key, &decision.id).await? {
+            None => commit.documents.push(decision.write(document_key(entry.key, &decision.id), Expect::Revision(0))),
+            Some(stored) if stored == *decision => {}
+            Some(_) => {
+                let message = "a decision with this id has another author or other redactions; give this one a new id";
+                return Err(Error::setting("id", message));
+            }
+        }
+        self.commit_act(entry, "release", count, commit).await
+    }
+
+    pub(super) async fn decision(&self, pipeline: PipelineKey, id: &str) -> Result<Option<Decision>> {
+        Ok(self.document(document_key(pipeline, id)).await?.map(|found| found.value))
+    }
+
+    /// What each decision behind these records redacts.
+    pub(super) async fn redactions(
+        &self,
+        pipeline: PipelineKey,
+        records: &[Record],
+    ) -> Result<HashMap<String, Vec<Path>>> {
+        let mut redactions = HashMap::new();
+        let ids: BTreeSet<&String> = records.iter().filter_map(|record| record.release.as_ref()).collect();
+        for id in ids {
+            if let Some(decision) = self.decision(pipeline, id).await? {
+                redactions.insert(id.clone(), decision.paths()?);
+            }
+        }
+        Ok(redactions)
+    }
+
+    /// Asks the policy about the held records after this one, and returns the last that it was asked about.
+    pub(super) async fn review_held(&self, entry: &Entry, mut after: Option<RecordId>) -> Result<Option<RecordId>> {
+        let policy = self.shared.release_policy.as_ref();
+        let Some(policy) = policy.filter(|_| entry.spec.direction == Direction::Export && entry.delivers()) else {
+            return Ok(after);
+        };
+        let held = RecordFilter::all().state(State::Held);
+        let mut walk = self.walk(entry, held).await?.with_content().starting_after(after);
+        while let Some(page) = walk.page().await? {
+            after = page.last().map(|record| record.id);
+            walk.settle(self.review_page(entry, &**policy, page).await).await?;
+        }
+        Ok(after)
+    }
+
+    async fn review_page(&self, entry: &Entry, policy: &dyn ReleasePolicy, page: Vec<Record>) -> Result<()> {
+        let mut decided: Vec<(Decision, Vec<Record>)> = Vec::new();
+        for record in page {
+            let decision = match contained_future(policy.decide(&entry.spec.slug, &record)).await {
+                Some(Ok(Some(decision))) => decision,
+                Some(Ok(None)) => continue,
+                Some(Err(failure)) => {
+                    return Err(Error::new(ErrorKind::Unavailable, format!("the release policy failed: {failure}")));
+                }
+                None => {
+                    tracing::warn!(record = %record.id, "the release policy panicked, so the record stays held");
+                    continue;
+                }
+            };
+            match decided.last_mut().filter(|(last, _)| *last == decision) {
+                Some((_, records)) => records.push(record),
+                None => decided.push((decision, vec![record])),
+            }
+        }
+        for (decision, records) in decided {
+            decision.check()?;
+            self.release_records(entry, &records, &decision).await?;
+        }
+        Ok(())
+    }
+
+    /// One pipeline's trouble holds up no other.
+    pub(super) async fn review_all(&self, reviewed: &mut Reviewed) -> Result<()> {
+        let (pipelines, mut outcome) = (self.recent_snapshot().await?, Ok(()));
+        let exports: Vec<_> = pipelines.entries().filter(|entry| entry.spec.direction == Direction::Export).collect();
+        for entry in exports {
+            let (began, after) = reviewed.0.entry(entry.key).or_default();
+            if self.now().since(*began) >= ASK_AGAIN_AFTER {
+                (*began, *after) = (self.now(), None);
+            }
+            match self.review_held(entry, *after).await {
+                Ok(last) => *after = last,
+                Err(error) => outcome = Err(error),
+            }
+        }
+        outcome
+    }
+}
+
+fn document_key(pipeline: PipelineKey, id: &str) -> String {
+    format!("{pipeline}/{id}")
+}

@@ -1,0 +1,135 @@
+//! How the pipelines stand.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Connector;
+use super::catalog::Entry;
+use crate::model::{Activity, Category, Counts, Fault, State, Timestamp};
+use crate::{ErrorKind, Result};
+
+/// How one pipeline stands. `received` always equals `duplicates` plus the sum of `states`.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its slug.
+    pub slug: String,
+    /// Its label.
+    pub name: Option<String>,
+    /// Whose it is.
+    pub tenant: String,
+    /// Whether it accepts and fetches.
+    pub enabled: bool,
+    /// Whether fetching and delivery are stopped.
+    pub paused: bool,
+    /// Whether it was retired.
+    pub retired: bool,
+    /// Every item that was acknowledged, and every record that a replay made.
+    pub received: u64,
+    /// Items that we already had.
+    pub duplicates: u64,
+    /// The records in each state. Every state is there.
+    #[serde(flatten)]
+    pub states: BTreeMap<State, u64>,
+    /// When the oldest record of the backlog was received.
+    pub oldest_pending: Option<Timestamp>,
+    /// When something new last arrived.
+    pub last_arrival: Option<Timestamp>,
+    /// Nothing new has arrived for longer than its `quiet_after`.
+    pub quiet: bool,
+    /// Whether its source has to be asked.
+    pub fetches: bool,
+    /// Where its next fetch starts.
+    pub position: Option<String>,
+    /// When a fetch run last completed.
+    pub last_fetch: Option<Timestamp>,
+    /// What holds it up.
+    pub fault: Option<Fault>,
+    /// When its back-off ends.
+    pub resumes_at: Option<Timestamp>,
+}
+
+impl Status {
+    /// The records in one state.
+    pub fn count(&self, state: State) -> u64 {
+        self.states.get(&state).copied().unwrap_or(0)
+    }
+
+    /// The records that will be sent with no help from an operator.
+    pub fn backlog(&self) -> u64 {
+        self.count(State::Waiting) + self.count(State::Sending) + self.count(State::Failed)
+    }
+
+    fn new(entry: &Entry, counts: &Counts, now: Timestamp) -> Self {
+        let spec = &entry.spec;
+        let silence = now.since(counts.last_arrival.unwrap_or(entry.stored.created_at));
+        Self {
+            slug: spec.slug.clone(),
+            name: spec.name.clone(),
+            tenant: spec.tenant_name().to_owned(),
+            enabled: spec.is_enabled(),
+            paused: spec.is_paused(),
+            retired: entry.stored.retired,
+            received: counts.received,
+            duplicates: counts.duplicates,
+            states: State::ALL.iter().map(|&state| (state, counts.of(state))).collect(),
+            oldest_pending: counts.oldest_pending,
+            last_arrival: counts.last_arrival,
+            quiet: spec.is_enabled() && spec.quiet_after.is_some_and(|allowed| silence > allowed.0),
+            ..Self::default()
+        }
+    }
+}
+
+impl Connector {
+    /// How one pipeline stands.
+    pub async fn status(&self, slug: &str) -> Result<Status> {
+        Ok(self.statuses_of(&[self.entry(slug).await?]).await?.pop().unwrap_or_default())
+    }
+
+    /// How each pipeline that this handle sees stands, in the order of their slugs.
+    pub async fn statuses(&self) -> Result<Vec<Status>> {
+        self.statuses_of(&self.entries().await?).await
+    }
+
+    /// By slug, the hours since this moment in which a pipeline did anything, oldest first.
+    pub async fn activity(&self, since: Timestamp) -> Result<BTreeMap<String, Vec<Activity>>> {
+        let entries: HashMap<_, _> = self.entries().await?.into_iter().map(|entry| (entry.key, entry)).collect();
+        let mut by_slug: BTreeMap<String, Vec<Activity>> = BTreeMap::new();
+        for hour in self.store().activity(&Vec::from_iter(entries.keys().copied()), since).await? {
+            if let Some(entry) = entries.get(&hour.pipeline) {
+                by_slug.entry(entry.spec.slug.clone()).or_default().push(hour);
+            }
+        }
+        Ok(by_slug)
+    }
+
+    async fn statuses_of(&self, entries: &[Arc<Entry>]) -> Result<Vec<Status>> {
+        let keys: Vec<_> = entries.iter().map(|entry| entry.key).collect();
+        let (counts, mut backoffs, now) = (self.store().counts(&keys).await?, self.backoffs().await?, self.now());
+        let mut statuses = HashMap::new();
+        for (entry, counts) in entries.iter().zip(&counts) {
+            let mut status = Status::new(entry, counts, now);
+            if !status.retired {
+                let backoff = backoffs.remove(&entry.key).unwrap_or_default();
+                status.fault = self.cannot_run(entry).await?.or(backoff.fault);
+                status.resumes_at = backoff.until.filter(|until| *until > now);
+            }
+            statuses.insert(entry.key, status);
+        }
+        self.add_fetch_status(&mut statuses).await?;
+        Ok(keys.iter().filter_map(|key| statuses.remove(key)).collect())
+    }
+
+    /// The kind, key or secret that this process lacks for a pipeline.
+    async fn cannot_run(&self, entry: &Entry) -> Result<Option<Fault>> {
+        let lack = match self.runnable(entry).await {
+            Ok(parts) => parts.lacking.clone(),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+            Err(error) => Some(error),
+        };
+        Ok(lack.map(|error| Fault::new(Category::Configuration, error, self.now())))
+    }
+}

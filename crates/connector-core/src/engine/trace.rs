@@ -1,0 +1,171 @@
+//! One record's story, and its content.
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use super::catalog::Entry;
+use super::logs::Logged;
+use super::{CallRecord, Connector, Decision, Step};
+use crate::Result;
+use crate::model::{Digest, Json, MappingSpec, Payload, PayloadId, PipelineSpec, Record, RecordId, State, Timestamp};
+use crate::secret::Editor;
+
+/// Where a record came from. It holds no credential.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// Our id of the record.
+    pub record: RecordId,
+    /// Whose it is.
+    pub tenant: String,
+    /// The source system.
+    pub source: String,
+    /// The endpoint, query or file.
+    pub endpoint: String,
+    /// The source's id of the record.
+    pub external_id: Option<String>,
+    /// When we got it.
+    pub retrieved_at: Timestamp,
+    /// The payload that brought it. For a replay, that of the original.
+    pub payload: PayloadId,
+    /// The digest of that payload's body.
+    pub payload_digest: Digest,
+    /// Its item, line or row there, from 1.
+    pub row: u32,
+    /// The fetch run that collected it.
+    pub run: Option<String>,
+    /// The named profile that mapped it.
+    pub mapping_profile: Option<String>,
+    /// The version of its mapping.
+    pub mapping_version: Option<u32>,
+    /// The stamps of all that handled it, ours last.
+    pub lineage: Vec<String>,
+}
+
+impl Provenance {
+    pub(super) fn of(record: &Record, payload: &Payload, entry: &Entry) -> Self {
+        let origin = &payload.origin;
+        Self {
+            record: record.id,
+            tenant: entry.spec.tenant_name().to_owned(),
+            source: origin.source.clone(),
+            endpoint: origin.endpoint.clone(),
+            external_id: record.external_id.clone(),
+            retrieved_at: origin.retrieved_at,
+            payload: origin.replay_of.unwrap_or(record.payload),
+            payload_digest: payload.digest,
+            row: record.row,
+            run: origin.run.clone(),
+            mapping_profile: record.mapping.as_ref().and_then(|stamp| stamp.profile.clone()),
+            mapping_version: record.mapping.as_ref().map(|stamp| stamp.version),
+            lineage: origin.lineage.clone(),
+        }
+    }
+}
+
+/// One record's story, without its content.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The slug of its pipeline.
+    pub pipeline: String,
+    /// Where it stands.
+    #[serde(flatten)]
+    pub record: Record,
+    /// Where it came from.
+    pub provenance: Provenance,
+    /// What happened to it, oldest first.
+    pub steps: Vec<Step>,
+    /// Each time that its last call was made, oldest first.
+    pub calls: Vec<Logged<CallRecord>>,
+    /// The decision that released it.
+    pub decision: Option<Decision>,
+}
+
+/// What a record holds. `Debug` shows none of it.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Content {
+    /// Its bytes as they arrived, unless they were wiped.
+    pub original: Option<Bytes>,
+    /// An operator's correction.
+    pub correction: Option<Bytes>,
+    /// What it maps to: under the mapping that it was delivered with, or else under the present one.
+    pub mapped: Option<Json>,
+    /// Why it does not map.
+    pub unmapped: Option<String>,
+    /// In an export, the receiver's answer. With the trace's decision, it is the delivery receipt.
+    pub reply: Option<String>,
+}
+
+impl std::fmt::Debug for Content {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Content").finish_non_exhaustive()
+    }
+}
+
+impl Connector {
+    /// One record's story. [`search`](Self::search) finds a record by its other ids.
+    pub async fn trace(&self, id: RecordId) -> Result<Trace> {
+        let (entry, record) = self.one_record(id, false).await?;
+        let payload = self.payloads_of(entry.key, std::slice::from_ref(&record)).await?.into_values().next();
+        let provenance = Provenance::of(&record, &payload.unwrap_or_default(), &entry);
+        let mut calls = self.calls_of(&entry, &record).await?;
+        calls.iter_mut().for_each(|call| call.what.reply = None);
+        let decision = match &record.release {
+            Some(decision) => self.decision(entry.key, decision).await?,
+            None => None,
+        };
+        let logged = self.log_about::<Step>(&entry, id.to_string()).await?;
+        let steps = story(&record, logged.into_iter().rev().map(|step| step.what));
+        Ok(Trace { pipeline: entry.spec.slug.clone(), record, provenance, steps, calls, decision })
+    }
+
+    /// What a record holds. The view is audited.
+    pub async fn content(&self, id: RecordId) -> Result<Content> {
+        let (entry, record) = self.one_record(id, true).await?;
+        self.audit_view(&entry, id.to_string()).await?;
+        let (mapped, unmapped) = match self.mapped_form(&entry, &record).await? {
+            Some(Ok(mapped)) => (Some(mapped), None),
+            other => (None, other.and_then(Result::err)),
+        };
+        let reply = self.calls_of(&entry, &record).await?.pop().and_then(|call| call.what.reply);
+        Ok(Content { original: record.original, correction: record.correction, mapped, unmapped, reply })
+    }
+
+    async fn calls_of(&self, entry: &Entry, record: &Record) -> Result<Vec<Logged<CallRecord>>> {
+        let Some(call) = record.call else { return Ok(Vec::new()) };
+        Ok(self.log_about(entry, call.to_string()).await?.into_iter().rev().collect())
+    }
+
+    async fn mapped_form(&self, entry: &Entry, record: &Record) -> Result<Option<Result<Json, String>>> {
+        let Some(content) = record.content().filter(|_| record.reject.is_none()) else { return Ok(None) };
+        let slug = &entry.spec.slug;
+        let (mut spec, in_code) = (PipelineSpec::clone(&entry.spec), self.shared.in_code.get(slug));
+        if let Some(stamp) = record.mapping.as_ref().filter(|_| record.state == State::Delivered) {
+            let profile = stamp.profile.as_ref().unwrap_or(slug);
+            spec.mapping = (stamp.version > 0).then(|| MappingSpec::profile(profile, stamp.version));
+        }
+        spec.schema = None;
+        let redactions = self.redactions(entry.key, std::slice::from_ref(record)).await?.into_values().next();
+        Ok(Some(match self.shaper(&spec, in_code, &self.build_context(&spec, Editor::Administrator)).await {
+            Ok(shaper) => shaper.map(content, &redactions.unwrap_or_default()).map_err(|(_, reason)| reason),
+            Err(error) => Err(error.to_string()),
+        }))
+    }
+}
+
+/// The logged steps, between the first and the last, which the record's own row tells.
+fn story(record: &Record, logged: impl Iterator<Item = Step>) -> Vec<Step> {
+    let note = record.replay_of.map(|original| format!("as a replay of {original}"));
+    let mut steps = vec![Step { note, ..Step::new(record.received_at, "received") }];
+    steps.extend(logged);
+    let told = steps.last().is_some_and(|step| step.state == Some(record.state));
+    if !told && record.state != State::Waiting {
+        let note = record.correlation_id.as_ref().filter(|_| record.state == State::Delivered);
+        let note = note.map(|id| format!("with correlation id {id}")).or_else(|| record.error.clone());
+        let (state, category, call) = (Some(record.state), record.category, record.call);
+        steps.push(Step { state, category, note, call, ..Step::new(record.updated_at, record.state.as_str()) });
+    }
+    steps
+}

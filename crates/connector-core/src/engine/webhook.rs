@@ -1,0 +1,229 @@
+//! Requests that partners post, and the list of those that were refused.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::request::Parts;
+use serde::{Deserialize, Serialize};
+
+use super::apply::check_name;
+use super::assemble::Runnable;
+use super::catalog::{Entry, Snapshot};
+use super::guard::{compute, contained_future};
+use super::intake::Incoming;
+use super::logs::{Loggable, Logged};
+use super::{Connector, lock};
+use crate::model::{Digest, Origin, PipelineKey, Receipt, Stage, Timestamp};
+use crate::store::{Commit, Intake, LogEntry};
+use crate::verifier::{Pushed, Refusal, Verified, inflate};
+use crate::{Error, ErrorKind, Result};
+
+const REFUSALS_KEPT: u32 = 1000;
+/// Anybody can cause a refusal, so a flood of them must not become a flood of writes.
+const REFUSALS_A_SECOND: u32 = 10;
+
+/// Which pipeline a request is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Address {
+    /// The one with this slug.
+    Slug(String),
+    /// The one with this id.
+    Id(String),
+}
+
+impl Address {
+    fn name(&self) -> &str {
+        let (Self::Slug(name) | Self::Id(name)) = self;
+        name
+    }
+}
+
+/// A request of which nothing else was stored.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RefusedRequest {
+    /// Why it was refused.
+    pub reason: String,
+    /// How many refusals before this one came too fast to be listed.
+    pub unlisted: u64,
+}
+
+impl Loggable for RefusedRequest {
+    const LOG: &str = "refused";
+}
+
+#[derive(Default)]
+pub(super) struct RefusalBudget(Mutex<HashMap<Option<PipelineKey>, Second>>);
+
+#[derive(Default)]
+struct Second {
+    began: Timestamp,
+    listed: u32,
+    unlisted: u64,
+}
+
+impl RefusalBudget {
+    /// If this refusal may be listed, how many were left out before it.
+    fn spend(&self, pipeline: Option<PipelineKey>, now: Timestamp) -> Option<u64> {
+        let mut seconds = lock(&self.0);
+        let second = seconds.entry(pipeline).or_default();
+        if now < second.began || now.since(second.began) >= Duration::from_secs(1) {
+            (second.began, second.listed) = (now, 0);
+        }
+        if second.listed == REFUSALS_A_SECOND {
+            second.unlisted += 1;
+            return None;
+        }
+        second.listed += 1;
+        Some(std::mem::take(&mut second.unlisted))
+    }
+}
+
+/// The same for a pipeline that is unknown, disabled or without a webhook, so that strangers learn nothing.
+fn nothing_here() -> Error {
+    Error::new(ErrorKind::NotFound, "no pipeline accepts requests at this address; check it with the operator")
+}
+
+impl Connector {
+    /// Fails as [`receive`](Self::receive) would for this address, so that a host need not read the body first.
+    pub async fn admits(&self, address: &Address) -> Result<()> {
+        self.open_webhook(address).await.map(drop)
+    }
+
+    /// Verifies a request over its raw bytes and stores it. It is on disk when this returns.
+    ///
+    /// A body that is verified but cannot be read is kept as a reject: see [`Receipt::unreadable`].
+    pub async fn receive(&self, address: &Address, head: &Parts, body: Bytes) -> Result<Receipt> {
+        let (entry, parts) = self.open_webhook(address).await?;
+        match self.verify_and_read(&entry, &parts, address, head, body).await {
+            Ok(incoming) => self.accept(incoming).await,
+            Err(error) => {
+                self.list_refusal(Some(&entry), error.to_string()).await;
+                Err(error)
+            }
+        }
+    }
+
+    /// Lists a request that the host refused by itself, as for its size. The reason must quote nothing from it.
+    pub async fn note_refusal(&self, address: &Address, reason: impl Into<String>) {
+        if let Some(entry) = self.addressed(&self.known_snapshot(), address) {
+            self.list_refusal(Some(&entry), reason.into()).await;
+        }
+    }
+
+    /// One page of the latest refused requests, newest first: of one pipeline, or of all that this handle sees.
+    pub async fn refused_requests(
+        &self,
+        slug: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Logged<RefusedRequest>>> {
+        self.log_page(slug, before, limit).await
+    }
+
+    fn addressed(&self, pipelines: &Snapshot, address: &Address) -> Option<Arc<Entry>> {
+        let entry = match address {
+            Address::Slug(slug) => pipelines.by_slug(slug),
+            Address::Id(id) => pipelines.by_id(id),
+        };
+        entry.filter(|entry| self.sees(entry.spec.tenant_name())).cloned()
+    }
+
+    async fn open_webhook(&self, address: &Address) -> Result<(Arc<Entry>, Arc<Runnable>)> {
+        // A refusal is never made from an old copy of the settings.
+        let entry = match self.addressed(&*self.recent_snapshot().await?, address) {
+            Some(entry) if entry.spec.is_enabled() => Some(entry),
+            _ => self.addressed(&*self.snapshot().await?, address),
+        };
+        let (reason, error) = match &entry {
+            None if check_name("", address.name()).is_ok() => {
+                (format!("no pipeline has the address `{}`", address.name()), nothing_here())
+            }
+            None => ("no pipeline has that address".to_owned(), nothing_here()),
+            Some(entry) if !entry.spec.is_enabled() => ("the pipeline is disabled".to_owned(), nothing_here()),
+            Some(entry) => match self.runnable(entry).await {
+                Ok(parts) if parts.transport.verifier().is_some() => return Ok((entry.clone(), parts)),
+                Ok(_) => ("the pipeline has no webhook; set `transport.verify`".to_owned(), nothing_here()),
+                Err(error) => (error.to_string(), not_now()),
+            },
+        };
+        self.list_refusal(entry.as_deref(), reason).await;
+        Err(error)
+    }
+
+    async fn verify_and_read(
+        &self,
+        entry: &Entry,
+        parts: &Arc<Runnable>,
+        address: &Address,
+        head: &Parts,
+        raw: Bytes,
+    ) -> Result<Incoming> {
+        self.require_within_limit(&raw)?;
+        let Verified { proof, message_id } = self.verify(parts, head, &raw).await?;
+        let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
+        // The request's own address is not kept, since it may hold a token.
+        let endpoint = match address {
+            Address::Slug(slug) => format!("/webhook/by-slug/{slug}"),
+            Address::Id(id) => format!("/webhook/{id}"),
+        };
+        let origin = Origin { content_type: header(CONTENT_TYPE.as_str()), proof, ..self.origin(entry, endpoint) };
+        let mut incoming = match self.inflated(head, &raw).await {
+            Ok(body) => self.read_payload(entry, parts, body, origin).await?,
+            Err(error) if error.kind() == ErrorKind::Invalid => self.unreadable(entry, &raw, origin, &error),
+            Err(error) => return Err(error),
+        };
+        let intake = &mut incoming.intake;
+        // The proof is over the bytes as they came, so those are the ones to keep.
+        if intake.body.as_ref().is_none_or(|body| body.as_ptr() != raw.as_ptr()) {
+            (intake.digest, intake.body) = (Digest::of(&raw), Some(raw));
+        }
+        intake.idempotency_key = message_id.or_else(|| header("idempotency-key")).filter(|key| !key.is_empty());
+        Ok(incoming)
+    }
+
+    async fn verify(&self, parts: &Runnable, head: &Parts, body: &[u8]) -> Result<Verified> {
+        let verifier = parts.transport.verifier().ok_or_else(nothing_here)?;
+        match contained_future(verifier.verify(&Pushed::new(head, body, self.now()))).await {
+            Some(Ok(verified)) => Ok(verified),
+            Some(Err(Refusal::Unverified(reason))) => Err(Error::new(ErrorKind::Unverified, reason)),
+            Some(Err(Refusal::Unavailable(reason))) => Err(Error::new(ErrorKind::Unavailable, reason)),
+            None => Err(Error::new(ErrorKind::Unavailable, "the verifier panicked")),
+        }
+    }
+
+    async fn inflated(&self, head: &Parts, raw: &Bytes) -> Result<Bytes> {
+        let limit = self.shared.limits.payload_bytes;
+        let encoding = head.headers.get(CONTENT_ENCODING).map(|value| (CONTENT_ENCODING, value.clone()));
+        let (headers, raw): (http::HeaderMap, _) = (encoding.into_iter().collect(), raw.clone());
+        // A small compressed body may be a large job.
+        let work = if headers.is_empty() && raw.first() != Some(&0x1f) { 0 } else { limit };
+        compute(work, move || inflate(&headers, raw, limit)).await?
+    }
+
+    fn unreadable(&self, entry: &Entry, raw: &Bytes, origin: Origin, why: &Error) -> Incoming {
+        let arrivals = vec![crate::reader::reject(raw.clone(), Stage::Body, why.to_string())];
+        let (pipeline, received_at, policy) = (entry.key, self.now(), entry.intake_policy());
+        let intake = Intake { pipeline, origin, received_at, arrivals, policy, ..Intake::default() };
+        Incoming { intake, unreadable: Some(why.to_string()) }
+    }
+
+    async fn list_refusal(&self, entry: Option<&Entry>, reason: String) {
+        let slug = entry.map(|entry| entry.spec.slug.clone()).unwrap_or_default();
+        metrics::counter!("connector_refused_total", "pipeline" => slug).increment(1);
+        let Some(unlisted) = self.shared.refusals.spend(entry.map(|entry| entry.key), self.now()) else { return };
+        let refused = RefusedRequest { reason, unlisted };
+        let listed = entry.map_or_else(|| refused.bare_entry(self.now()), |it| refused.entry(it, None, self.now()));
+        let entries = vec![LogEntry { keep_last: Some(REFUSALS_KEPT), ..listed }];
+        // The partner's answer does not depend on the list.
+        self.store().commit(&Commit { entries, ..Commit::default() }).await.ok();
+    }
+}
+
+fn not_now() -> Error {
+    Error::new(ErrorKind::Unavailable, "this pipeline cannot accept requests at present; send it again later")
+}

@@ -1,0 +1,1 @@
+//! Receiving, delivering and replaying.
