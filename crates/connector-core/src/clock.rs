@@ -5,6 +5,24 @@ use async_trait::async_trait;
 use crate::model::Timestamp;
 
 /// The time by which records fall due. Leases use the database's clock instead.
+///
+/// It is read often and from any thread, so it must not block. The `testing` feature has one that a test can move.
+///
+/// ```
+/// use std::time::{Duration, SystemTime};
+///
+/// use connector_core::Clock;
+/// use connector_core::model::Timestamp;
+///
+/// /// Runs ahead of the system's clock, to rehearse what retention will wipe.
+/// struct Ahead(Duration);
+///
+/// impl Clock for Ahead {
+///     fn now(&self) -> Timestamp {
+///         (SystemTime::now() + self.0).into()
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Clock: Send + Sync + 'static {
     /// The present moment.

@@ -1,4 +1,66 @@
 //! Takes records from webhooks, APIs and code, and delivers them with every one accounted for.
+//!
+//! A pipeline stores each payload as it came, splits it into records, maps and validates them, and delivers them in
+//! batches, with retries, a dead letter queue and replay. [`Connector`] is the handle to all of it. The store comes from
+//! `connector-sqlite` or `connector-postgres`, and HTTP routes from `connector-axum`.
+//!
+//! # Push and deliver
+//!
+//! ```
+//! use connector_core::{Connector, Delivery, Json, PipelineSpec};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> connector_core::Result<()> {
+//! let connector = Connector::builder(connector_sqlite::open_in_memory().await?)
+//!     .deliver_fn("print", async |record: Delivery<Json>| {
+//!         println!("{}", record.value().as_str());
+//!         Ok(())
+//!     })
+//!     .build()
+//!     .await?;
+//! connector.apply(PipelineSpec::push("households").id_path("$.id").deliver_with("print")).await?;
+//!
+//! connector.push("households", &serde_json::json!([{ "id": "H-1", "size": 4 }])).await?;
+//! assert_eq!(connector.deliver_due("households").await?.delivered, 1);
+//! # Ok(()) }
+//! ```
+//!
+//! A record is on disk when [`push`](Connector::push) returns. In a service,
+//! [`spawn_workers`](Connector::spawn_workers) does the fetching and delivering. Delivery is at least once, and the
+//! kind of [`Failure`] that a deliverer returns decides what happens next.
+//!
+//! # Other tasks
+//!
+//! | To | Use |
+//! |---|---|
+//! | Set up pipelines | [`PipelineSpec`] or `manifest::Manifest`, then [`Connector::apply_all`] |
+//! | Try settings on a sample | [`Connector::preview`] |
+//! | Hand over a file, or feed several pipelines at once | [`Connector::push_bytes`], [`Connector::push_all`] |
+//! | Push inside your own transaction | [`Connector::stage`] |
+//! | See where records stand | [`Connector::status`], [`Connector::records`], [`Connector::trace`] |
+//! | Deal with dead letters | [`Connector::replay`], [`Connector::discard`] |
+//! | Govern what leaves and what is kept | [`Connector::release`], [`Connector::erase`] |
+//! | Serve several tenants | [`Connector::for_tenant`] |
+//! | Test your program | [`Connector::deliver_due`], and the `testing` module |
+//!
+//! # Extend
+//!
+//! Implement [`Transport`] for a source, [`Authenticator`] for a login, [`Mapper`] for a reshaping or [`Deliverer`] for
+//! a receiver, and register it with the [`Builder`] as [`plugin`] describes. A [`Pipeline`] brings its own parts, and a
+//! [`Store`] is checked by an exported suite. Each trait states its contract.
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `http` | yes | The sources, authenticators and deliverers that speak HTTP |
+//! | `signing` | yes | Signing keys, and the verifiers that use public keys |
+//! | `manifest` | yes | Reading and writing manifests |
+//! | `tables` | yes | CSV, TSV and xlsx |
+//! | `jmespath` | yes | The JMESPath mapper |
+//! | `schema` | yes | JSON Schema drafts 6 and 7 |
+//! | `jsonschema` | | Every draft |
+//! | `testing` | | A test clock, a scripted deliverer and the store conformance suite |
 
 pub mod authenticator;
 mod clock;

@@ -8,6 +8,12 @@
 //!
 //! No setting or lock outlasts a transaction, so a pooler in transaction mode works. If it does not keep prepared
 //! statements, add `statement-cache-capacity=0` to the URL.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Give Connector a pool of its own | [`open()`] |
+//! | Share your own pool | [`from_connection`] |
+//! | Push inside your own transaction | [`push_in`] |
 
 mod backend;
 mod open;

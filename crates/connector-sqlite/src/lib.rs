@@ -9,6 +9,14 @@
 //! ```
 //!
 //! The file must be on a local disk: SQLite's write-ahead log does not work over a network file system.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Give Connector a file of its own | [`open()`] |
+//! | Keep its tables in your own database | [`from_connection`] |
+//! | Push inside your own transaction | [`push_in`] |
+//! | Copy the database while it is in use | [`backup()`] |
+//! | Test your program | [`open_in_memory`] |
 
 mod backend;
 mod backup;

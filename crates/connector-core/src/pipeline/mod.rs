@@ -13,6 +13,27 @@ use crate::{Deliverer, Mapper, Transport};
 /// Most pipelines are assembled from their settings. One that is implemented in code brings its own parts, so the
 /// kinds named in its settings are only labels. Operators can pause and tune it, but not edit it. Each method is
 /// called once for each revision of the settings.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use connector_core::{Deliverer, Pipeline, PipelineSpec};
+///
+/// /// Give it to `Builder::pipeline`.
+/// struct Payments {
+///     bank: Arc<dyn Deliverer>,
+/// }
+///
+/// impl Pipeline for Payments {
+///     fn spec(&self) -> PipelineSpec {
+///         PipelineSpec::push("payments").id_path("$.reference").deliver_with("bank")
+///     }
+///
+///     fn deliverer(&self) -> Arc<dyn Deliverer> {
+///         self.bank.clone()
+///     }
+/// }
+/// ```
 pub trait Pipeline: Send + Sync + 'static {
     /// The settings.
     fn spec(&self) -> PipelineSpec;

@@ -22,7 +22,21 @@ use crate::model::{Activity, Counts, Payload, PipelineKey, Receipt, Record, Reco
 ///
 /// Any number of processes may share one database, and it is their only coordinator. Any text may hold U+0000.
 /// A database that is away or full is [`Unavailable`](crate::ErrorKind::Unavailable), and no error quotes a value.
-/// The `testing` feature exports the suite that checks all this.
+/// The `testing` feature exports the suite that checks all this, for a store of your own or a wrapper:
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use connector_core::Store;
+///
+/// /// An empty store, and what must live as long as it does.
+/// async fn open() -> (Arc<dyn Store>, ()) {
+///     (Arc::new(connector_sqlite::open_in_memory().await.unwrap()), ())
+/// }
+///
+/// connector_core::store_conformance!(open());
+/// # fn main() {}
+/// ```
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Writes all of a commit or none of it, and returns only when it is on disk, with a receipt for each intake.
