@@ -7,6 +7,7 @@ mod documents;
 mod entries;
 mod head;
 mod hours;
+mod id_index;
 mod keys;
 mod lease;
 mod migrations;

@@ -12,6 +12,7 @@ use connector_core::store::{
 use connector_core::{Error, ErrorKind, Receipt, Result, Store};
 
 use crate::db::Session;
+use crate::id_index::IdIndex;
 use crate::{documents, entries, hours, lease, migrations, outbox, read, write};
 
 /// What one kind of database adds to the shared store: connections, tuning and wake-ups.
@@ -67,13 +68,14 @@ macro_rules! in_session {
 #[derive(Clone)]
 pub struct SqlStore {
     backend: Arc<dyn Backend>,
+    index: Arc<IdIndex>,
 }
 
 impl SqlStore {
     /// Brings the schema up to date. For the two store crates: applications call their `open`.
     #[doc(hidden)]
     pub async fn new(backend: impl Backend) -> Result<Self> {
-        let store = Self { backend: Arc::new(backend) };
+        let store = Self { backend: Arc::new(backend), index: Arc::default() };
         if !in_session!(store.reading, migrations::is_current)? {
             migrations::migrate(store.writing().await?).await?;
         }
@@ -115,7 +117,7 @@ impl fmt::Debug for SqlStore {
 #[async_trait]
 impl Store for SqlStore {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
-        let receipts = in_session!(self.writing, write::apply, commit)?;
+        let receipts = in_session!(self.writing, write::apply, &self.index, commit)?;
         // A lease's holder goes on with its own work, but for what it fetched.
         if commit.fence.is_none() || !commit.intakes.is_empty() {
             self.backend.announce();
@@ -136,11 +138,11 @@ impl Store for SqlStore {
     }
 
     async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
-        in_session!(self.reading, read::records, query)
+        in_session!(self.reading, read::records, &self.index, query)
     }
 
     async fn tally(&self, filter: &RecordFilter) -> Result<Vec<Tally>> {
-        in_session!(self.reading, read::tally, filter)
+        in_session!(self.reading, read::tally, &self.index, filter)
     }
 
     async fn payloads(&self, query: &PayloadQuery) -> Result<Vec<Payload>> {

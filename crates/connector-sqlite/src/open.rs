@@ -18,8 +18,10 @@ use crate::backend::Sqlite;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const READERS: u32 = 4;
 const WRITER_CACHE_KIB: u32 = 16 * 1024;
-/// A page that many commits change, as those of the id index are, is copied from the log only once in this many.
-const CHECKPOINT_PAGES: u32 = 16 * 1024;
+/// A page that many commits change is copied from the log only once in this many.
+const CHECKPOINT_PAGES: u32 = 8 * 1024;
+/// Of a new database. Larger pages speed up large commits, and slow down small ones.
+const PAGE_BYTES: u32 = 8192;
 
 /// Opens the database at this path. It makes the file and its folder, for their owner alone, if they are missing.
 ///
@@ -36,6 +38,7 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
     let reader = pool(file_options(path)?.pragma("query_only", "ON"), READERS);
     check_release(&reader).await?;
     let writing = file_options(path)?
+        .page_size(PAGE_BYTES)
         .synchronous(SqliteSynchronous::Full)
         .pragma("fullfsync", "ON")
         .pragma("secure_delete", "ON")

@@ -91,7 +91,10 @@ CREATE TABLE connector_arrivals (
     digest {bytes} NOT NULL,
     original {bytes}
 );
-CREATE INDEX connector_arrivals_by_id_key ON connector_arrivals (id_key{then_id}) WHERE id_key IS NOT NULL;
+{on_postgres} CREATE INDEX connector_arrivals_by_id_key ON connector_arrivals (id_key{then_id}) WHERE id_key IS NOT NULL;
+{on_sqlite} CREATE TABLE connector_id_keys (id_key BIGINT, id BIGINT, PRIMARY KEY (id_key, id)) WITHOUT ROWID;
+-- Keys that are not yet in that table, each with its record, as little-endian integers.
+{on_sqlite} CREATE TABLE connector_id_log (id {serial}, entries BLOB NOT NULL);
 
 -- Where a record stands. `aged` is 1 from when retention first passes it until its content is wiped.
 CREATE TABLE connector_records (

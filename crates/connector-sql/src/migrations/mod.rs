@@ -11,6 +11,8 @@ const STEPS: &[&str] = &[include_str!("0001_first.sql")];
 
 /// Each word in braces, for SQLite and for PostgreSQL.
 const WORDS: &[(&str, &str, &str)] = &[
+    ("{on_sqlite}", "", "--"),
+    ("{on_postgres}", "--", ""),
     ("{id}", "INTEGER PRIMARY KEY", "BIGINT PRIMARY KEY"),
     ("{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"),
     ("{bytes}", "BLOB", "BYTEA"),

@@ -12,6 +12,7 @@ use connector_core::store::Order;
 pub(crate) use counts::{counts, due};
 pub(crate) use payloads::{RECEIPT, payloads, receipt};
 pub(crate) use records::{records, tally};
+pub(crate) use selection::with_external_ids;
 
 fn direction(order: Order) -> &'static str {
     if order == Order::OldestFirst { "ASC" } else { "DESC" }

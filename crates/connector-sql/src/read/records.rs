@@ -13,14 +13,16 @@ use super::selection::{Scan, Stretch, column_conditions, pipelines, stretches};
 use super::{after, direction};
 use crate::db::code::FAILED;
 use crate::db::{Row, Session, Sql};
+use crate::id_index::IdIndex;
 
 /// A record, and the length of its original.
 type Measured = (Record, usize);
 
-pub(crate) async fn records(session: &Session<'_>, query: &RecordQuery) -> Result<Vec<Record>> {
+pub(crate) async fn records(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Record>> {
+    let stretches = remaining(session, index, query).await?;
     let page = match query.due_by {
-        Some(moment) => due_page(session, query, moment).await?,
-        None => page_by_id(session, query).await?,
+        Some(moment) => due_page(session, query, stretches, moment).await?,
+        None => page_by_id(session, query, stretches).await?,
     };
     match query.content_bytes {
         Some(budget) => within_budget(session, page, budget).await,
@@ -28,17 +30,16 @@ pub(crate) async fn records(session: &Session<'_>, query: &RecordQuery) -> Resul
     }
 }
 
-async fn remaining(session: &Session<'_>, query: &RecordQuery) -> Result<Vec<Stretch>> {
+async fn remaining(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Stretch>> {
     let ahead = |ids| after(ids, query.after.map(RecordId::as_i64), query.order);
     let rest = |stretch| match stretch {
         Stretch::Range(ids) => Some(ahead(ids)).filter(|ids| !ids.is_empty()).map(Stretch::Range),
         Stretch::List(ids) => Some(Stretch::List(ids.into_iter().filter(|&id| !ahead(id..=id).is_empty()).collect())),
     };
-    Ok(stretches(session, &query.filter).await?.into_iter().filter_map(rest).collect())
+    Ok(stretches(session, index, &query.filter).await?.into_iter().filter_map(rest).collect())
 }
 
-async fn page_by_id(session: &Session<'_>, query: &RecordQuery) -> Result<Vec<Measured>> {
-    let mut stretches = remaining(session, query).await?;
+async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut stretches: Vec<Stretch>) -> Result<Vec<Measured>> {
     if query.order == Order::NewestFirst {
         stretches.reverse();
     }
@@ -72,13 +73,18 @@ async fn page_by_id(session: &Session<'_>, query: &RecordQuery) -> Result<Vec<Me
     Ok(page)
 }
 
-async fn due_page(session: &Session<'_>, query: &RecordQuery, moment: Timestamp) -> Result<Vec<Measured>> {
+async fn due_page(
+    session: &Session<'_>,
+    query: &RecordQuery,
+    stretches: Vec<Stretch>,
+    moment: Timestamp,
+) -> Result<Vec<Measured>> {
     let filter = &query.filter;
     if !filter.states.is_empty() && !filter.states.contains(&State::Failed) {
         return Ok(Vec::new());
     }
     let (mut page, pipelines) = (Vec::new(), pipelines(session, filter).await?);
-    for stretch in remaining(session, query).await? {
+    for stretch in stretches {
         // The `- 0` keeps the planner on the index of due times.
         let sql = select(session, query).push(format!("WHERE r.state = {FAILED} AND (r.id >> 40)"));
         let sql = match pipelines[..] {
@@ -157,9 +163,9 @@ async fn within_budget(session: &Session<'_>, page: Vec<Measured>, budget: usize
     Ok(records)
 }
 
-pub(crate) async fn tally(session: &Session<'_>, filter: &RecordFilter) -> Result<Vec<Tally>> {
+pub(crate) async fn tally(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Tally>> {
     let mut groups = BTreeMap::new();
-    for stretch in &stretches(session, filter).await? {
+    for stretch in &stretches(session, index, filter).await? {
         let sql = session.sql("SELECT r.state, r.category, r.error, count(*) FROM connector_records r");
         let sql = Scan { filter, stretch, states: &filter.states, in_doubt: false }.conditions(sql);
         let found = session.all(sql.push("GROUP BY r.category, r.error, r.state"), |row| {

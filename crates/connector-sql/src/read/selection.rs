@@ -10,6 +10,7 @@ use crate::db::code::DELIVERED;
 use crate::db::{Number, Session, Sql};
 use crate::head;
 use crate::hours::{Ids, ids_given};
+use crate::id_index::{IdIndex, filed};
 use crate::keys::{id_key, text_key};
 
 type Range = RangeInclusive<i64>;
@@ -33,7 +34,7 @@ pub(super) async fn pipelines(session: &Session<'_>, filter: &RecordFilter) -> R
 }
 
 /// Ascending, and apart from each other. They settle the filter's pipelines, ids, external ids and payload.
-pub(super) async fn stretches(session: &Session<'_>, filter: &RecordFilter) -> Result<Vec<Stretch>> {
+pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Stretch>> {
     let pipelines = pipelines(session, filter).await?;
     let whole = |pipeline| RecordId::range(pipeline).start().as_i64()..=RecordId::range(pipeline).end().as_i64();
     let mut ranges = if filter.since.is_some() || filter.until.is_some() {
@@ -56,7 +57,7 @@ pub(super) async fn stretches(session: &Session<'_>, filter: &RecordFilter) -> R
     let mut ids: Vec<_> = filter.ids.iter().map(|id| id.as_i64()).collect();
     if !filter.external_ids.is_empty() {
         let named: HashSet<_> = ids.into_iter().collect();
-        ids = with_external_ids(session, filter, &pipelines).await?;
+        ids = with_external_ids(session, index, &pipelines, &filter.external_ids, &filter.states).await?;
         ids.retain(|id| named.is_empty() || named.contains(id));
     } else if ids.is_empty() {
         return Ok(ranges.into_iter().map(Stretch::Range).collect());
@@ -67,22 +68,29 @@ pub(super) async fn stretches(session: &Session<'_>, filter: &RecordFilter) -> R
     Ok(if ids.is_empty() { Vec::new() } else { vec![Stretch::List(ids)] })
 }
 
-async fn with_external_ids(
+/// The records that have one of these external ids and, unless none is given, one of these states. Some may repeat.
+pub(crate) async fn with_external_ids(
     session: &Session<'_>,
-    filter: &RecordFilter,
+    index: &IdIndex,
     pipelines: &[PipelineKey],
+    external_ids: &[String],
+    states: &[State],
 ) -> Result<Vec<i64>> {
-    let keys = pipelines.iter().flat_map(|&pipeline| filter.external_ids.iter().map(move |id| id_key(pipeline, id)));
-    let mut sql = session.sql("SELECT id, external_id FROM connector_arrivals a WHERE id_key").one_of(keys);
-    if !filter.states.is_empty() {
-        sql = sql.push(format!(
-            "AND (SELECT state FROM connector_records r WHERE r.id = a.id) IN ({})",
-            codes(&filter.states)
-        ));
+    let keys_in = |&pipeline| external_ids.iter().map(move |id| id_key(pipeline, id));
+    let keys: Vec<_> = pipelines.iter().flat_map(keys_in).collect();
+    let select = |arrivals| session.sql(format!("SELECT a.id, a.external_id FROM {arrivals} WHERE"));
+    let logged = Some(index.logged(session, &keys).await?).filter(|logged| !logged.is_empty());
+    let logged = logged.map(|ids| select("connector_arrivals a").push("a.id").one_of(ids));
+    let (wanted, mut ids) = (external_ids.iter().collect::<HashSet<_>>(), Vec::new());
+    for mut sql in logged.into_iter().chain([select(filed(session.dialect())).push("a.id_key").one_of(keys)]) {
+        if !states.is_empty() {
+            sql = sql
+                .push(format!("AND (SELECT state FROM connector_records r WHERE r.id = a.id) IN ({})", codes(states)));
+        }
+        let found: Vec<(i64, String)> = session.all(sql, |row| Ok((row.take()?, row.take()?))).await?;
+        ids.extend(found.into_iter().filter(|(_, external_id)| wanted.contains(external_id)).map(|(id, _)| id));
     }
-    let found: Vec<(i64, String)> = session.all(sql, |row| Ok((row.take()?, row.take()?))).await?;
-    let wanted: HashSet<_> = filter.external_ids.iter().collect();
-    Ok(found.into_iter().filter(|(_, external_id)| wanted.contains(external_id)).map(|(id, _)| id).collect())
+    Ok(ids)
 }
 
 fn merged(mut ranges: Vec<Range>) -> Vec<Range> {

@@ -9,16 +9,20 @@ use connector_core::store::Erasure;
 use super::ledger::{Ledgers, Side};
 use crate::db::{Session, conflict};
 use crate::entries;
+use crate::id_index::{self, IdIndex, Keyed};
 use crate::keys::id_key;
+use crate::read::with_external_ids;
 
-const JOINED: &str = "connector_arrivals a LEFT JOIN connector_records r ON r.id = a.id";
-
-pub(super) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mut Ledgers) -> Result<()> {
+pub(super) async fn erase(
+    session: &Session<'_>,
+    index: &IdIndex,
+    erasure: &Erasure,
+    ledgers: &mut Ledgers,
+) -> Result<()> {
     let (pipeline, key) = (erasure.pipeline, id_key(erasure.pipeline, &erasure.external_id));
-    let sql = session.sql(format!("SELECT a.id, r.state FROM {JOINED} WHERE a.id_key = ? AND a.external_id = ?"));
-    let own: Vec<(RecordId, State)> =
-        session.all(sql.bind(key).bind(&erasure.external_id), |row| Ok((row.take()?, row.take()?))).await?;
-    if own.iter().any(|(_, state)| !state.is_settled()) {
+    let own = with_external_ids(session, index, &[pipeline], std::slice::from_ref(&erasure.external_id), &[]).await?;
+    let states = session.column::<State>(session.sql("SELECT state FROM connector_records WHERE id").among(&own));
+    if states.await?.iter().any(|state| !state.is_settled()) {
         return Err(conflict("a record of that id is not settled"));
     }
 
@@ -32,10 +36,12 @@ pub(super) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mu
     delete_bodies(session, repeats.iter().map(|(payload, _)| *payload).collect()).await?;
     wipe_with_sources(session, repeats.iter().filter_map(|(_, replayed)| *replayed).collect()).await?;
 
-    let wiped = wipe_with_sources(session, own.iter().map(|(id, _)| *id).collect()).await?;
+    let wiped = wipe_with_sources(session, own.into_iter().map(RecordId::from_i64).collect()).await?;
     let alias = erasure.alias();
+    let alias_key = id_key(pipeline, &alias);
     let rename = session.sql("UPDATE connector_arrivals SET external_id = ?, id_key = ? WHERE id");
-    session.run(rename.bind(&alias).bind(id_key(pipeline, &alias)).one_of(wiped)).await?;
+    session.run(rename.bind(&alias).bind(alias_key).one_of(wiped.iter().copied())).await?;
+    id_index::file(session, wiped.into_iter().map(|record| Keyed { key: alias_key, record }).collect()).await?;
 
     let sql = session
         .sql("INSERT INTO connector_tombstones (id_key, pipeline, digest) VALUES (?, ?, ?) ON CONFLICT DO NOTHING")
@@ -51,7 +57,10 @@ pub(super) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
     let (mut ids, mut payloads, mut subjects) = (BTreeSet::new(), Vec::new(), Vec::new());
     while !next.is_empty() {
         ids.extend(&next);
-        let sql = session.sql(format!("SELECT a.payload, a.replay_of, r.call_id FROM {JOINED} WHERE a.id"));
+        let sql = session.sql(
+            "SELECT a.payload, a.replay_of, r.call_id
+             FROM connector_arrivals a LEFT JOIN connector_records r ON r.id = a.id WHERE a.id",
+        );
         let found: Vec<(PayloadId, Option<RecordId>, Option<CallId>)> =
             session.all(sql.one_of(next.drain(..)), |row| Ok((row.take()?, row.maybe()?, row.maybe()?))).await?;
         for (payload, replay_of, call) in found {

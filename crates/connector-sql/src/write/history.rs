@@ -8,10 +8,9 @@ use connector_core::rules::{Earlier, History};
 use connector_core::store::Intake;
 
 use super::ledger::{Ledgers, Side};
-use crate::db::{Number, Row, Session};
+use crate::db::{Number, Row, Session, Sql};
+use crate::id_index::{IdIndex, filed};
 
-const SELECT: &str = "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route
-                      FROM connector_arrivals a LEFT JOIN connector_records r ON r.id = a.id WHERE a.id_key";
 const KEYS_A_STATEMENT: usize = 2048;
 
 struct Found {
@@ -23,12 +22,13 @@ struct Found {
 /// `keys` has, for each arrival of each intake, its id's key.
 pub(super) async fn read(
     session: &Session<'_>,
+    index: &IdIndex,
     intakes: &[Intake],
     keys: &[Vec<Option<i64>>],
     ledgers: &mut Ledgers,
 ) -> Result<HashMap<PipelineKey, History>> {
     let mut histories = HashMap::<_, History>::new();
-    for Found { external_id, earlier, .. } in records(session, keys).await?.into_iter().rev() {
+    for Found { external_id, earlier, .. } in records(session, index, keys).await?.into_iter().rev() {
         histories.entry(earlier.id.pipeline()).or_default().records.entry(external_id).or_default().push(earlier);
     }
 
@@ -56,16 +56,17 @@ pub(super) async fn read(
 ///
 /// Each statement has a limit and the next one goes on from there, so an id with a million versions costs no more
 /// than one page.
-async fn records(session: &Session<'_>, keys: &[Vec<Option<i64>>]) -> Result<Vec<Found>> {
+async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>>]) -> Result<Vec<Found>> {
     let mut left: Vec<i64> = keys.iter().flatten().flatten().copied().collect();
     left.sort_unstable();
     left.dedup();
-    let id = session.dialect().indexed("a.id");
+    let logged = index.logged(session, &left).await?;
+    let (id, by_key) = (session.dialect().indexed("a.id"), select(session, filed(session.dialect())).push("a.id_key"));
     let mut needed = Vec::new();
     while !left.is_empty() {
         let first_asked = left.len().saturating_sub(KEYS_A_STATEMENT);
         let limit = 2 * (left.len() - first_asked) + 2 * History::DEPTH;
-        let sql = session.sql(SELECT).one_of(left[first_asked..].iter().copied());
+        let sql = by_key.clone().one_of(left[first_asked..].iter().copied());
         let mut page =
             session.all(sql.push(format!("ORDER BY a.id_key DESC, {id} DESC LIMIT ?")).bind(limit), found).await?;
 
@@ -87,7 +88,7 @@ async fn records(session: &Session<'_>, keys: &[Vec<Option<i64>>]) -> Result<Vec
             needed.truncate(start + History::DEPTH);
             if length >= History::DEPTH && needed[start..].iter().all(|found| found.earlier.state == State::Superseded)
             {
-                let sql = session.sql(SELECT).push("= ?").bind(needed[start].key).push(format!(
+                let sql = by_key.clone().push("= ?").bind(needed[start].key).push(format!(
                     "AND coalesce(r.state, 0) <> {} ORDER BY {id} DESC LIMIT 1",
                     State::Superseded.number()
                 ));
@@ -95,7 +96,17 @@ async fn records(session: &Session<'_>, keys: &[Vec<Option<i64>>]) -> Result<Vec
             }
         }
     }
+    if !logged.is_empty() {
+        needed.extend(session.all(select(session, "connector_arrivals a").push("a.id").one_of(logged), found).await?);
+    }
     Ok(needed)
+}
+
+fn select(session: &Session<'_>, arrivals: &str) -> Sql {
+    session.sql(format!(
+        "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route
+         FROM {arrivals} LEFT JOIN connector_records r ON r.id = a.id WHERE"
+    ))
 }
 
 fn found(row: &mut Row) -> Result<Found> {

@@ -10,6 +10,7 @@ use connector_core::{Error, ErrorKind, Receipt, Result};
 use super::ledger::{Ledgers, Side};
 use super::{erase, history};
 use crate::db::{Insert, Session, row};
+use crate::id_index::{self, IdIndex, Keyed};
 use crate::keys::{id_key, request_key};
 use crate::read::{RECEIPT, receipt};
 
@@ -18,12 +19,18 @@ const RECORDS_A_FLUSH: usize = 1024;
 
 type Request = (PipelineKey, Digest, i64);
 
-pub(super) async fn accept(session: &Session<'_>, intakes: &[Intake], ledgers: &mut Ledgers) -> Result<Vec<Receipt>> {
+/// Also returns the records that are the first of their id, which the caller must add to the index.
+pub(super) async fn accept(
+    session: &Session<'_>,
+    index: &IdIndex,
+    intakes: &[Intake],
+    ledgers: &mut Ledgers,
+) -> Result<(Vec<Receipt>, Vec<Keyed>)> {
     let keys: Vec<Vec<_>> = intakes.iter().map(id_keys).collect();
     let mut answered = first_receipts(session, intakes).await?;
-    let mut histories = history::read(session, intakes, &keys, ledgers).await?;
+    let mut histories = history::read(session, index, intakes, &keys, ledgers).await?;
     let (mut payloads, mut records) = (PayloadRows::new(), RecordRows::new());
-    let mut held_an_erased_id = Vec::new();
+    let (mut firsts, mut followers, mut held_an_erased_id) = (Vec::new(), Vec::new(), Vec::new());
     let mut receipts = Vec::with_capacity(intakes.len());
 
     for (intake, keys) in intakes.iter().zip(&keys) {
@@ -47,6 +54,8 @@ pub(super) async fn accept(session: &Session<'_>, intakes: &[Intake], ledgers: &
                     let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
                     records.add(intake, arrival, Place { id, payload: receipt.payload_id, key, state, follows });
                     *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
+                    (if follows { &mut followers } else { &mut firsts })
+                        .extend(key.map(|key| Keyed { key, record: id }));
                     ledger.count(state, 1);
                     if arrival.replay_of.is_none() && intake.origin.replay_of.is_none() {
                         ledger.last_arrival = ledger.last_arrival.max(Some(intake.received_at));
@@ -74,8 +83,9 @@ pub(super) async fn accept(session: &Session<'_>, intakes: &[Intake], ledgers: &
     }
     records.write(session).await?;
     payloads.write(session).await?;
+    id_index::file(session, followers).await?;
     erase::wipe_with_sources(session, held_an_erased_id).await?;
-    Ok(receipts)
+    Ok((receipts, firsts))
 }
 
 fn id_keys(intake: &Intake) -> Vec<Option<i64>> {

@@ -16,10 +16,11 @@ use connector_core::{Receipt, Result};
 pub(crate) use sweep::sweep_step;
 
 use crate::db::Session;
+use crate::id_index::{self, IdIndex};
 use crate::{documents, entries, lease, outbox};
 use ledger::{Ledgers, Side};
 
-pub(crate) async fn apply(session: &Session<'_>, commit: &Commit) -> Result<Vec<Receipt>> {
+pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commit) -> Result<Vec<Receipt>> {
     if let Some(lease) = &commit.fence {
         lease::fence(session, lease).await?;
     }
@@ -28,9 +29,14 @@ pub(crate) async fn apply(session: &Session<'_>, commit: &Commit) -> Result<Vec<
 
     let mut ledgers = Ledgers::lock(session, sides_written(commit)).await?;
     moves::apply(session, &commit.moves, &mut ledgers).await?;
-    let receipts = intake::accept(session, &commit.intakes, &mut ledgers).await?;
+    let (receipts, firsts) = intake::accept(session, index, &commit.intakes, &mut ledgers).await?;
+    if commit.erasures.is_empty() {
+        index.log(session, firsts).await?;
+    } else {
+        id_index::file(session, firsts).await?;
+    }
     for erasure in &commit.erasures {
-        erase::erase(session, erasure, &mut ledgers).await?;
+        erase::erase(session, index, erasure, &mut ledgers).await?;
     }
     ledgers.save(session).await?;
     entries::append(session, &commit.entries).await?;

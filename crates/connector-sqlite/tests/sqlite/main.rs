@@ -1,6 +1,7 @@
 //! The store on SQLite.
 
 mod file;
+mod id_index;
 
 mod on_a_file {
     connector_core::store_conformance!(async {
