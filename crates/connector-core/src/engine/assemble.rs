@@ -138,7 +138,7 @@ impl Assembly<'_> {
         let authentication = delivery.authentication.as_ref();
         let mut context =
             self.authenticated("delivery.authentication", &delivery.plugin, authentication, context).await?;
-        context.signer = self.connector.default_signer().await?;
+        context.signer = self.connector.default_signer();
         let shelf = ("delivery", Role::Deliverer, &self.connector.shared.plugins.deliverers);
         self.part(shelf, Some(&delivery.plugin), &context, None).await
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assemble::Runnable;
 use super::documents::{Kept, Revised};
+use super::keys::InForce;
 use super::{Connector, lock};
 use crate::model::{PipelineKey, PipelineSpec};
 use crate::secret::redact;
@@ -25,6 +26,8 @@ const REBUILD_AFTER: Duration = Duration::from_secs(5);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Index {
     pub(super) last_key: PipelineKey,
+    #[serde(default)]
+    pub(super) keys: InForce,
 }
 
 impl Kept for Index {
@@ -160,6 +163,9 @@ impl Connector {
         let began = Instant::now();
         let mut snapshot = self.known_snapshot();
         if let Some(index) = self.document::<Index>(INDEX_KEY).await?.filter(|it| it.revision != snapshot.revision) {
+            if index.value.keys != snapshot.index.keys {
+                Box::pin(self.follow_keys(&index.value.keys)).await;
+            }
             snapshot = Arc::new(self.read_pipelines(index, &snapshot).await?);
         }
         *lock(&catalog.current) = (snapshot.clone(), Some(began));
@@ -224,12 +230,5 @@ impl Connector {
             *built = Some((Instant::now(), result.clone()));
         }
         result
-    }
-
-    /// Has every pipeline built again when it is next needed.
-    pub(super) async fn forget_built(&self) {
-        for entry in self.known_snapshot().entries() {
-            *entry.built.lock().await = None;
-        }
     }
 }

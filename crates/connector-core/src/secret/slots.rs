@@ -8,8 +8,13 @@ use url::Url;
 use crate::model::{PipelineSpec, PluginSpec};
 use crate::plugin::{Plugins, Role};
 
-/// The key that marks a stored secret. Redaction goes by it, so it works in a process that lacks the plugin.
 pub(super) const SEALED: &str = "sealed";
+pub(super) const SEALED_BY: &str = "master_key";
+
+/// Whether this is a stored secret. Redaction goes by its shape, so it works in a process that lacks the plugin.
+pub(super) fn is_sealed(value: &Value) -> bool {
+    value.get(SEALED).is_some() && value.get(SEALED_BY).is_some()
+}
 
 pub(super) struct Slot<'a> {
     pub(super) path: &'static str,
@@ -34,7 +39,7 @@ pub(crate) fn redact(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
     let mut stored = BTreeMap::new();
     for Slot { path, plugin, .. } in slots(spec) {
         plugin.settings.0.retain(|key, value| {
-            let sealed = value.get(SEALED).is_some();
+            let sealed = is_sealed(value);
             if sealed {
                 stored.insert(format!("{path}.{key}"), value.take());
             }
@@ -61,7 +66,7 @@ pub(crate) fn drop_secrets(spec: &mut PipelineSpec, plugins: &Plugins) {
     }
 }
 
-/// Where the secrets of a slot can end up: every address on its side of the pipeline, and whom it trusts there.
+/// Where the secrets of a slot can end up: every address on its side of the pipeline.
 pub(super) fn destinations(spec: &PipelineSpec, path: &str) -> BTreeSet<String> {
     let side = match path {
         "transport" | "authentication" => [Some(&spec.transport.plugin), spec.authentication.as_ref()],

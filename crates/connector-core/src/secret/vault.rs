@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::{Value, json};
 
-use super::slots::{SEALED, Slot, destinations, slots};
+use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, slots};
 use super::store::{Environment, Files};
 use super::{MasterKey, Secret, SecretStore};
 use crate::error::Problems;
@@ -14,7 +14,7 @@ use crate::plugin::{Kind, Plugins};
 use crate::{Error, Result};
 
 /// It never leaves us, so it may stay when the receiver's address changes.
-const NEVER_SENT: &str = "signing_key";
+pub(crate) const SIGNING_KEY: &str = "signing_key";
 
 /// Who is saving settings.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,8 +24,8 @@ pub(crate) enum Editor {
 }
 
 pub(crate) struct Vault {
-    /// The first seals, and all open.
-    keys: RwLock<Vec<MasterKey>>,
+    /// The keys that this process holds, and the fingerprint of the one in force. That one seals, and all open.
+    keys: RwLock<(Vec<MasterKey>, Option<String>)>,
     stores: BTreeMap<String, Arc<dyn SecretStore>>,
 }
 
@@ -43,31 +43,39 @@ fn place(spec: &PipelineSpec, key: &str) -> String {
     format!("{}/{}/{key}", spec.tenant_name(), spec.slug)
 }
 
+fn seal_with(key: &MasterKey, secret: &Secret, place: &str) -> Result<Value> {
+    Ok(json!({ SEALED: key.seal(secret, place)?, SEALED_BY: key.fingerprint() }))
+}
+
 impl Vault {
     pub(crate) fn add_store(&mut self, name: &str, store: Arc<dyn SecretStore>) {
         self.stores.insert(name.to_owned(), store);
     }
 
-    pub(crate) fn keys(&self) -> Vec<MasterKey> {
-        self.keys.read().unwrap_or_else(PoisonError::into_inner).clone()
+    pub(crate) fn set_keys(&self, held: Vec<MasterKey>, in_force: Option<String>) {
+        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = (held, in_force);
     }
 
-    pub(crate) fn set_keys(&self, keys: Vec<MasterKey>) {
-        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = keys;
+    fn key(&self, fingerprint: &str) -> Option<MasterKey> {
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        keys.0.iter().find(|key| key.fingerprint() == fingerprint).cloned()
     }
 
     /// The stored form of a secret that belongs in `place`.
-    pub(crate) fn seal(&self, secret: &Secret, place: &str) -> Result<Value> {
-        let key = self.keys().into_iter().next().ok_or_else(|| {
+    fn seal(&self, secret: &Secret, place: &str) -> Result<Value> {
+        let in_force = self.keys.read().unwrap_or_else(PoisonError::into_inner).1.clone().ok_or_else(|| {
             let mend = "give the builder `keys_in` or `master_key`, or write a reference such as { env: NAME }";
             Error::setting("", format!("there is no master key to encrypt this secret with; {mend}"))
         })?;
-        Ok(json!({ SEALED: key.seal(secret, place)?, "master_key": key.fingerprint() }))
+        let key = self.key(&in_force).ok_or_else(|| {
+            Error::setting("", format!("this process lacks master key {in_force}; start it again with that key"))
+        })?;
+        seal_with(&key, secret, place)
     }
 
-    pub(crate) fn open(&self, stored: &Value, place: &str) -> Result<Secret> {
-        let fingerprint = stored["master_key"].as_str().unwrap_or_default();
-        let key = self.keys().into_iter().find(|key| key.fingerprint() == fingerprint).ok_or_else(|| {
+    fn open(&self, stored: &Value, place: &str) -> Result<Secret> {
+        let fingerprint = stored[SEALED_BY].as_str().unwrap_or_default();
+        let key = self.key(fingerprint).ok_or_else(|| {
             let mend = "start with that key, or give the secret again";
             Error::setting(
                 "",
@@ -78,17 +86,28 @@ impl Vault {
         opened.ok_or_else(|| Error::setting("", "the stored secret is damaged; give it again"))
     }
 
-    /// Seals every stored secret of a pipeline again, with the first master key.
-    pub(crate) fn reseal(&self, spec: &mut PipelineSpec) -> Result<()> {
-        let owner = spec.clone();
+    /// Seals a pipeline's stored secrets again under `new`. Returns how many, and why any could not be opened.
+    pub(crate) fn reseal(&self, spec: &mut PipelineSpec, new: &MasterKey) -> Result<(usize, Option<Error>)> {
+        let (owner, mut resealed, mut unopened) = (spec.clone(), 0, Problems::default());
         for Slot { path, plugin, .. } in slots(spec) {
-            for (key, value) in plugin.settings.0.iter_mut().filter(|(_, value)| value.get(SEALED).is_some()) {
+            for (key, value) in plugin.settings.0.iter_mut().filter(|(_, value)| is_sealed(value)) {
                 let key = format!("{path}.{key}");
                 let place = place(&owner, &key);
-                let opened = self.open(value, &place).map_err(|error| error.under(&key).in_pipeline(&owner.slug))?;
-                *value = self.seal(&opened, &place)?;
+                let opened = self.open(value, &place).map_err(|error| error.under(&key).in_pipeline(&owner.slug));
+                if let Some(secret) = unopened.take(opened)? {
+                    *value = seal_with(new, &secret, &place)?;
+                    resealed += 1;
+                }
             }
         }
+        Ok((resealed, unopened.finish().err()))
+    }
+
+    /// Gives a stored pipeline this key of its own.
+    #[cfg(feature = "signing")]
+    pub(crate) fn seal_signing_key(&self, spec: &mut PipelineSpec, pem: &Secret) -> Result<()> {
+        let sealed = self.seal(pem, &place(spec, &format!("delivery.{SIGNING_KEY}")))?;
+        spec.delivery.plugin.settings.0.insert(SIGNING_KEY.to_owned(), sealed);
         Ok(())
     }
 
@@ -107,13 +126,18 @@ impl Vault {
         for Slot { path, role, plugin } in slots(spec) {
             let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
             let old = before.get(path).filter(|old| old.kind == plugin.kind);
-            let moved = stored.is_some_and(|stored| !destinations(&edit, path).is_subset(&destinations(stored, path)));
+            let moved = stored.is_some_and(|stored| destinations(&edit, path) != destinations(stored, path));
+            // It would be hidden from reads, and hold up a rotation of the master key.
+            for (name, value) in &plugin.settings.0 {
+                let mend = format!("`{SEALED}` beside `{SEALED_BY}` marks a stored secret; use another name");
+                problems.require(!is_sealed(value), &format!("{path}.{name}"), mend);
+            }
             for name in kind.secret_keys() {
                 let key = format!("{path}.{name}");
                 let given = plugin.settings.0.remove(name).unwrap_or_default();
                 let kept = old.and_then(|old| old.settings.0.get(name));
                 let value = self
-                    .stored_form(given, kept, moved && name != NEVER_SENT, &place(&edit, &key))
+                    .stored_form(given, kept, moved && name != SIGNING_KEY, &place(&edit, &key))
                     .and_then(|value| value.map(|value| self.permit(value, editor)).transpose());
                 if let Some(Some(value)) = problems.take(value.map_err(|error| error.under(&key)))? {
                     plugin.settings.0.insert(name.to_owned(), value);
@@ -168,7 +192,7 @@ impl Vault {
         let names: Vec<&str> = kind.into_iter().flat_map(Kind::secret_keys).collect();
         for name in names {
             let Some(value) = settings.0.get_mut(name).filter(|value| value.is_object()) else { continue };
-            let secret = if value.get(SEALED).is_some() {
+            let secret = if is_sealed(value) {
                 self.open(value, &place(spec, &format!("{path}.{name}")))
             } else {
                 self.resolve(value, spec.tenant_name()).await
