@@ -1,0 +1,59 @@
+//! The routes that anybody may read: health, readiness and public keys.
+
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use connector_core::{Connector, ErrorKind};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, RETRY_AFTER};
+use serde::Deserialize;
+use serde_json::json;
+
+/// A probe should hear "no" before it gives up on us.
+const DATABASE_ANSWERS_WITHIN: Duration = Duration::from_secs(3);
+
+/// Routes that need no token.
+///
+/// - `GET /health`: 200 while the process runs.
+/// - `GET /health/ready`: 200, or 503 while the database is away.
+/// - `GET /.well-known/jwks.json`: the connector's public key; with `?pipeline=SLUG`, the one that signs for that
+///   pipeline. They are never listed together, or whoever holds one pipeline's key could sign for all.
+pub fn health<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Router<S> {
+    Router::new()
+        .route("/health", get(async || Json(json!({ "status": "ok" }))))
+        .route("/health/ready", get(ready))
+        .route("/.well-known/jwks.json", get(jwks))
+        .with_state(connector.clone())
+}
+
+async fn ready(State(connector): State<Connector>) -> Response {
+    match tokio::time::timeout(DATABASE_ANSWERS_WITHIN, connector.ready()).await {
+        Ok(Ok(())) => Json(json!({ "status": "ready" })).into_response(),
+        _ => unavailable(),
+    }
+}
+
+#[derive(Deserialize)]
+struct Whose {
+    pipeline: Option<String>,
+}
+
+async fn jwks(State(connector): State<Connector>, Query(Whose { pipeline }): Query<Whose>) -> Response {
+    match connector.public_key(pipeline.as_deref()).await {
+        Ok(key) => {
+            let keys = Vec::from_iter(key.map(|key| key.to_jwk()));
+            ([(CACHE_CONTROL, "max-age=60")], Json(json!({ "keys": keys }))).into_response()
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            (StatusCode::NOT_FOUND, Json(json!({ "error": "there is no such pipeline" }))).into_response()
+        }
+        Err(_) => unavailable(),
+    }
+}
+
+fn unavailable() -> Response {
+    (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "5")], Json(json!({ "status": "unavailable" }))).into_response()
+}

@@ -1,0 +1,42 @@
+//! What a partner is told. Anybody can ask, so nothing about the deployment is given away.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use connector_core::{ErrorKind, Receipt, Result};
+use http::StatusCode;
+use http::header::RETRY_AFTER;
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Answer {
+    accepted: bool,
+    #[serde(flatten)]
+    receipt: Option<Receipt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+pub(super) fn to_partner(outcome: Result<Receipt>) -> Response {
+    let refusal = |error: String| Json(Answer { accepted: false, receipt: None, error: Some(error) });
+    let error = match outcome {
+        Ok(mut receipt) => {
+            let error = receipt.unreadable.take();
+            let status = if error.is_none() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+            return (status, Json(Answer { accepted: error.is_none(), receipt: Some(receipt), error })).into_response();
+        }
+        Err(error) => error,
+    };
+    let (status, reason) = match error.kind() {
+        ErrorKind::Invalid => (StatusCode::BAD_REQUEST, error.to_string()),
+        ErrorKind::Unverified => (StatusCode::UNAUTHORIZED, error.to_string()),
+        ErrorKind::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+        ErrorKind::NotFound | ErrorKind::Disabled => {
+            (StatusCode::NOT_FOUND, "no pipeline accepts pushes at this address".to_owned())
+        }
+        _ => {
+            let reason = "the request cannot be taken at present; send it again".to_owned();
+            return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "5")], refusal(reason)).into_response();
+        }
+    };
+    (status, refusal(reason)).into_response()
+}

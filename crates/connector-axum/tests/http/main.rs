@@ -1,0 +1,5 @@
+//! The routers, on real SQLite and sockets.
+
+mod health;
+mod served;
+mod webhook;
