@@ -45,6 +45,7 @@ pub use deliver::{CallRecord, DeliveryReport};
 pub use difference::Difference;
 pub use draft::{Draft, FieldChange, Trial, TrialFailure};
 pub use erase::Erased;
+pub use fetch::{Checked, FetchRun, Finding, RunKind, RunOutcome, Withdrawn};
 pub use keys::MasterRotation;
 pub use logs::Logged;
 pub use mappings::MappingVersion;

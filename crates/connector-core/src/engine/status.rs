@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Connector;
 use super::catalog::Entry;
+use super::{Connector, FetchRun};
 use crate::model::{Activity, Category, Counts, Fault, State, Timestamp};
 use crate::{ErrorKind, Result};
 
@@ -43,8 +43,8 @@ pub struct Status {
     pub fetches: bool,
     /// Where its next fetch starts.
     pub position: Option<String>,
-    /// When a fetch run last completed.
-    pub last_fetch: Option<Timestamp>,
+    /// The fetch run in progress, or else the last one.
+    pub last_fetch: Option<FetchRun>,
     /// What holds it up.
     pub fault: Option<Fault>,
     /// When its back-off ends.

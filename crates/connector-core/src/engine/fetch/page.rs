@@ -1,0 +1,102 @@
+//! From a transport's page to what is committed.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::check::within;
+use super::run::{Halt, Run};
+use crate::ErrorKind;
+use crate::Failure;
+use crate::engine::assemble::SOURCE_TIMEOUT;
+use crate::engine::catalog::Entry;
+use crate::engine::intake::Incoming;
+use crate::engine::logs::LARGEST_PAGE;
+use crate::model::{Arrival, Origin, RecordFilter, Stage, State};
+use crate::rules::Redelivery;
+use crate::store::{Intake, RecordQuery};
+use crate::transport::{Page, PageRequest, Parcel};
+
+/// A longer `Retry-After` ends the run, and holds the next one back.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MOST_WAITS: u32 = 5;
+
+impl Entry {
+    /// How long one call of the transport may take. A page can need several requests.
+    pub(super) fn source_patience(&self) -> Duration {
+        self.spec.transport.timeout.map_or(SOURCE_TIMEOUT, |span| span.0) * 10
+    }
+}
+
+impl Run<'_> {
+    /// Gets a page, and waits out the short pauses that the source asks for.
+    pub(super) async fn ask(&self, request: &PageRequest) -> Result<Page, Failure> {
+        let mut waits = 0;
+        loop {
+            let began = Instant::now();
+            let page = within(self.entry.source_patience(), "transport", self.parts.transport.fetch(request)).await;
+            let slug = self.entry.spec.slug.clone();
+            metrics::histogram!("connector_fetch_page_seconds", "pipeline" => slug).record(began.elapsed());
+            match page.as_ref().err().and_then(|failure| failure.retry_after) {
+                Some(wait) if wait <= LONGEST_WAIT && waits < MOST_WAITS => {
+                    self.connector.shared.clock.sleep(wait).await
+                }
+                _ => return page,
+            }
+            waits += 1;
+        }
+    }
+
+    pub(super) async fn intake(&self, mut parcel: Parcel) -> Result<Intake, Halt> {
+        let (key, reject, must_be_readable) =
+            (parcel.idempotency_key.take(), parcel.reject.take(), parcel.must_be_readable);
+        let Incoming { mut intake, unreadable } = self.read(parcel).await?;
+        match (reject, unreadable) {
+            (Some(reason), _) => {
+                let (digest, original) = (intake.digest, intake.body.clone().unwrap_or_default());
+                let (external_id, reject) = (Some(digest.to_string()), Some((Stage::Body, reason)));
+                intake.arrivals = vec![Arrival { row: 1, external_id, digest, original, reject, ..Arrival::default() }];
+            }
+            (None, Some(cause)) if must_be_readable => {
+                return Err(Failure::retry(format!("the source's page cannot be read: {cause}")).into());
+            }
+            _ => {}
+        }
+        let route = self.parts.mapping.route;
+        let reset = self.bookmark.value.reset;
+        intake.policy.redelivery = reset.map(|reset| Redelivery::new(reset.up_to, (!reset.resend).then_some(route)));
+        Ok(Intake { idempotency_key: key, ..intake })
+    }
+
+    /// Lists those of the parcel's items that were delivered, or are on their way.
+    pub(super) async fn note_withdrawn(&mut self, reason: &str, parcel: Parcel) -> Result<(), Halt> {
+        let arrivals = self.read(parcel).await?.intake.arrivals.into_iter();
+        let external_ids: Vec<String> =
+            arrivals.filter(|it| it.reject.is_none()).filter_map(|it| it.external_id).collect();
+        let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
+        for some in external_ids.chunks(LARGEST_PAGE) {
+            let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
+            let (mut query, mut latest) =
+                (RecordQuery::new(filter.pipeline(self.entry.key), LARGEST_PAGE), HashMap::new());
+            loop {
+                let records = self.connector.store().records(&query).await?;
+                query.after = records.last().filter(|_| records.len() == query.limit).map(|record| record.id);
+                latest.extend(records.into_iter().filter_map(|record| Some((record.external_id?, record.id))));
+                if query.after.is_none() {
+                    break;
+                }
+            }
+            some.iter().filter_map(|id| latest.get(id)).for_each(|record| self.record.withdraw(*record, reason));
+        }
+        Ok(())
+    }
+
+    async fn read(&self, parcel: Parcel) -> Result<Incoming, Halt> {
+        let Parcel { endpoint, body, content_type, file_name, .. } = parcel;
+        let run = Some(self.record.id.clone());
+        let origin = Origin { run, content_type, file_name, ..self.connector.origin(self.entry, endpoint) };
+        self.connector.read_payload(self.entry, self.parts, body, origin).await.map_err(|error| {
+            let failure = if error.kind() == ErrorKind::TooLarge { Failure::configuration } else { Failure::retry };
+            failure(error).into()
+        })
+    }
+}

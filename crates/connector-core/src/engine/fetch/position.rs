@@ -1,0 +1,64 @@
+//! An operator's changes to a position.
+
+use super::bookmark::{Bookmark, Reset};
+use crate::Result;
+use crate::engine::Connector;
+use crate::engine::catalog::Entry;
+use crate::engine::documents::Kept;
+use crate::engine::guard::Tries;
+use crate::model::RecordId;
+use crate::store::{Commit, Expect};
+
+impl Connector {
+    /// Has the next run collect the source's whole history again, and stops a run in progress.
+    ///
+    /// An unchanged record is then delivered again if it went under another mapping version, sender, register or
+    /// target; with `resend`, in any case.
+    pub async fn reset(&self, slug: &str, resend: bool) -> Result<()> {
+        let (entry, _) = self.source(slug).await?;
+        let counts = self.store().counts(&[entry.key]).await?;
+        let up_to = RecordId::new(entry.key, counts.iter().map(|counts| counts.received - counts.duplicates).sum());
+        let detail = if resend { "with resend" } else { "" };
+        self.move_bookmark(&entry, "reset", detail, |bookmark| {
+            (bookmark.position, bookmark.reset) = (None, Some(Reset { up_to, resend }));
+        })
+        .await
+    }
+
+    /// Has the next run start from this position, less the overlap, and stops a run in progress.
+    ///
+    /// Returns the position as it was saved.
+    pub async fn set_position(&self, slug: &str, position: &str) -> Result<String> {
+        let (entry, parts) = self.source(slug).await?;
+        let position = parts.parse_position(position)?;
+        self.move_bookmark(&entry, "set position", &position, |bookmark| {
+            bookmark.position = Some(position.clone());
+            // Or the next run would be a full re-read.
+            bookmark.read_in_full_at = Some(self.now());
+        })
+        .await?;
+        Ok(position)
+    }
+
+    async fn move_bookmark(
+        &self,
+        entry: &Entry,
+        act: &str,
+        detail: &str,
+        change: impl Fn(&mut Bookmark),
+    ) -> Result<()> {
+        let mut tries = Tries::default();
+        loop {
+            let mut bookmark = self.bookmark(entry.key).await?;
+            let guard = Expect::Revision(bookmark.revision);
+            bookmark.value.unfinished = None;
+            change(&mut bookmark.value);
+            let (documents, entries) =
+                (vec![bookmark.value.write(entry.key, guard)], vec![self.audit(Some(entry), act, detail)]);
+            let written = self.store().commit(&Commit { documents, entries, ..Commit::default() }).await;
+            if tries.settle(written).await?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! One run, from its first page to its record.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::bookmark::{Bookmark, Pass};
+use super::check::within;
+use super::request::Request;
+use super::{FetchRun, RunKind, RunOutcome};
+use crate::engine::Connector;
+use crate::engine::assemble::Runnable;
+use crate::engine::catalog::Entry;
+use crate::engine::documents::{Kept, Revised};
+use crate::engine::guard::Tries;
+use crate::engine::lease::Held;
+use crate::engine::logs::{LARGEST_PAGE, Loggable};
+use crate::model::{FailureKind, PayloadId, Timestamp};
+use crate::store::{Commit, Expect, Order, PayloadQuery};
+use crate::transport::{Page, PageRequest, Window};
+use crate::{Error, ErrorKind, Failure, Result};
+
+/// After this many failed runs, even a source that only seems to be away may be refusing the place we resume from.
+const FAILURES_BEFORE_RESTART: u32 = 3;
+const STOPPED: &str = "its process stopped; the next run goes on from the last page that was stored";
+
+/// Why a run ends before its window does.
+pub(super) enum Halt {
+    Failed(Failure),
+    Interrupted(&'static str),
+    /// Our own database failed. The next run writes this one's record.
+    Store(Error),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::Conflict => Self::Interrupted("an operator moved the position"),
+            _ => Self::Store(error),
+        }
+    }
+}
+
+pub(super) struct Run<'a> {
+    pub(super) connector: &'a Connector,
+    pub(super) entry: &'a Entry,
+    pub(super) parts: &'a Arc<Runnable>,
+    held: &'a Held,
+    /// As it is on disk.
+    pub(super) bookmark: Revised<Bookmark>,
+    backfill: Option<Window>,
+    pub(super) record: FetchRun,
+    /// The newest payload that has been counted. A parcel that repeats its key gets the receipt of an older one.
+    counted: Option<PayloadId>,
+}
+
+impl<'a> Run<'a> {
+    /// With no request, it is a scheduled run.
+    pub(super) async fn begin(
+        connector: &'a Connector,
+        entry: &'a Entry,
+        parts: &'a Arc<Runnable>,
+        held: &'a Held,
+        bookmark: Revised<Bookmark>,
+        request: Option<Request>,
+    ) -> Result<Self> {
+        let (kind, backfill) = match request {
+            Some(Request { backfill: Some(window) }) => (RunKind::Backfill, Some(window)),
+            Some(_) => (RunKind::Requested, None),
+            None => (RunKind::Scheduled, None),
+        };
+        let record = FetchRun {
+            id: uuid::Uuid::new_v4().to_string(),
+            kind,
+            started_at: connector.now(),
+            window: backfill.clone(),
+            mapping_version: parts.mapping.version,
+            ..FetchRun::default()
+        };
+        let mut run = Self { connector, entry, parts, held, bookmark, backfill, record, counted: None };
+        if let Some(abandoned) = run.bookmark.value.running.clone() {
+            run.close_abandoned(abandoned).await?;
+        }
+        run.record.position_before.clone_from(&run.bookmark.value.position);
+        run.record.position_after.clone_from(&run.bookmark.value.position);
+        Ok(run)
+    }
+
+    /// Reads the window and writes the record. Returns that, and when the next run is due.
+    pub(super) async fn complete(
+        mut self,
+        stop: &CancellationToken,
+        progress: &mut (dyn FnMut(&FetchRun) + Send),
+    ) -> Result<(FetchRun, Timestamp)> {
+        let ended = self.read_pages(stop, progress).await;
+        let (entry, now, mut record) = (self.entry, self.connector.now(), take(&mut self.record));
+        let mut failure = None;
+        (record.outcome, record.error) = match ended {
+            Ok(outcome) => (outcome, None),
+            Err(Halt::Interrupted(cause)) => (RunOutcome::Interrupted, Some(cause.to_owned())),
+            Err(Halt::Failed(failed)) => (RunOutcome::Failed, Some(failure.insert(failed).reason.clone())),
+            Err(Halt::Store(error)) => return Err(error),
+        };
+        (record.ended_at, record.category) = (Some(now), failure.as_ref().map(Failure::category));
+        self.close(&record, |bookmark| {
+            // An interrupted run is due again at once, and a backfill is no part of the schedule.
+            if record.kind == RunKind::Backfill || record.outcome == RunOutcome::Interrupted {
+                return;
+            }
+            bookmark.ran_at = Some(record.started_at);
+            bookmark.unfinished.iter_mut().for_each(|pass| pass.at_limit = record.outcome == RunOutcome::Partial);
+            match &failure {
+                Some(failure) => bookmark.set_back(entry, failure, now),
+                None => bookmark.setback = None,
+            }
+        })
+        .await?;
+
+        let (pipeline, FetchRun { id, pages, records, duplicates, rejects, .. }) = (&entry.spec.slug, &record);
+        let took = now.since(record.started_at);
+        metrics::histogram!("connector_fetch_run_seconds", "pipeline" => pipeline.clone()).record(took);
+        match &failure {
+            Some(error) => tracing::warn!(pipeline, run = id, pages, %error, "a fetch failed"),
+            None if records + rejects > 0 => {
+                tracing::info!(pipeline, run = id, pages, records, duplicates, rejects, "fetched")
+            }
+            None => tracing::debug!(pipeline, run = id, pages, duplicates, "fetched nothing new"),
+        }
+        Ok((record, self.bookmark.value.due_at(entry)))
+    }
+
+    async fn read_pages(
+        &mut self,
+        stop: &CancellationToken,
+        progress: &mut (dyn FnMut(&FetchRun) + Send),
+    ) -> Result<RunOutcome, Halt> {
+        let inherited = self.bookmark.value.pass_to_resume(self.entry).filter(|_| self.backfill.is_none());
+        // A pass that was cut off may be old, so finishing it does not bring us up to the present.
+        let mut pass_is_stale = inherited.as_ref().is_some_and(|pass| !pass.at_limit);
+        let mut pass = inherited.unwrap_or_else(|| self.open_pass());
+        let most_pages = self.entry.spec.transport.max_pages.filter(|_| self.backfill.is_none());
+        loop {
+            let page = match self.next_page(&pass, stop).await {
+                Err(Halt::Failed(failure)) if self.record.pages == 0 && self.gives_up(&pass, &failure) => {
+                    (pass, pass_is_stale) = (self.open_pass(), false);
+                    continue;
+                }
+                page => page?,
+            };
+            self.store_page(&mut pass, page).await?;
+            progress(&self.record);
+            let at_limit = most_pages.is_some_and(|most| self.record.pages >= most.into());
+            match (&pass.resume, at_limit) {
+                (Some(_), true) => return Ok(RunOutcome::Partial),
+                (Some(_), false) => {}
+                (None, false) if take(&mut pass_is_stale) => pass = self.open_pass(),
+                (None, _) => return Ok(RunOutcome::Complete),
+            }
+        }
+    }
+
+    fn open_pass(&self) -> Pass {
+        self.bookmark.value.open_pass(self.entry, self.connector.now())
+    }
+
+    /// Whether to start the window again, after this failure to resume it.
+    fn gives_up(&self, pass: &Pass, failure: &Failure) -> bool {
+        let failures = self.bookmark.value.setback.as_ref().map_or(0, |setback| setback.failures);
+        let may_be_the_place = failure.kind != FailureKind::Unavailable || failures >= FAILURES_BEFORE_RESTART;
+        pass.resume.is_some() && failure.retry_after.is_none() && may_be_the_place
+    }
+
+    async fn next_page(&mut self, pass: &Pass, stop: &CancellationToken) -> Result<Page, Halt> {
+        if self.connector.is_outdated(self.entry).await? {
+            return Err(Halt::Interrupted("the pipeline was changed or paused; the next run goes on from here"));
+        }
+        if pass.is_reread && self.backfill.is_none() {
+            self.record.kind = RunKind::Reread;
+        }
+        let position = self.bookmark.value.position.clone().filter(|_| !pass.is_reread);
+        let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone() };
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Err(Halt::Interrupted(STOPPED)),
+            () = self.held.lost.cancelled() => Err(Halt::Interrupted(STOPPED)),
+            page = self.ask(&request) => Ok(page?),
+        }
+    }
+
+    /// Commits the page's payloads and the bookmark together, and then lets the source know.
+    async fn store_page(&mut self, pass: &mut Pass, page: Page) -> Result<(), Halt> {
+        let Page { parcels, position, next, window, withdrawn, when_stored } = page;
+        let mut intakes = Vec::with_capacity(parcels.len());
+        for parcel in parcels {
+            intakes.push(self.intake(parcel).await?);
+        }
+        for (reason, parcel) in withdrawn {
+            self.note_withdrawn(&reason, parcel).await?;
+        }
+        if self.counted.is_none() && intakes.iter().any(|intake| intake.idempotency_key.is_some()) {
+            let newest = PayloadQuery { order: Order::NewestFirst, ..PayloadQuery::new(self.entry.key, 1) };
+            self.counted = self.connector.store().payloads(&newest).await?.pop().map(|it| it.receipt.payload_id);
+        }
+
+        let (mut bookmark, mut record) = (self.bookmark.value.clone(), self.record.clone());
+        pass.resume = next;
+        pass.at_limit = false;
+        if self.backfill.is_none() {
+            bookmark.turn_page(pass, position);
+        }
+        record.pages += 1;
+        record.window = record.window.or(window);
+        record.position_after.clone_from(&bookmark.position);
+        bookmark.running = Some(record.clone());
+        let receipts = self.connector.commit_intakes(&Commit { intakes, ..self.fenced(&bookmark) }).await?;
+        self.saved(bookmark);
+        self.record = record;
+        for receipt in &receipts {
+            if Some(receipt.payload_id) > self.counted {
+                self.counted = Some(receipt.payload_id);
+                self.record.count(receipt);
+            }
+        }
+        match when_stored {
+            Some(work) => Ok(within(self.entry.source_patience(), "transport", work).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the record of a run that never ended, with its counts taken from what it stored.
+    async fn close_abandoned(&mut self, abandoned: FetchRun) -> Result<()> {
+        let (outcome, error) = (RunOutcome::Interrupted, Some(STOPPED.to_owned()));
+        let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, ..abandoned };
+        let mut query =
+            PayloadQuery { run: Some(record.id.clone()), ..PayloadQuery::new(self.entry.key, LARGEST_PAGE) };
+        loop {
+            let payloads = self.connector.store().payloads(&query).await?;
+            payloads.iter().for_each(|payload| record.count(&payload.receipt));
+            let Some(last) = payloads.last() else { return self.close(&record, |_| {}).await };
+            query.after = Some(last.receipt.payload_id);
+        }
+    }
+
+    /// Logs a run. What an operator has done to the bookmark meanwhile stays.
+    async fn close(&mut self, record: &FetchRun, change: impl Fn(&mut Bookmark)) -> Result<()> {
+        let mut tries = Tries::default();
+        loop {
+            let last = Some(FetchRun { withdrawn: Vec::new(), ..record.clone() });
+            let mut bookmark = Bookmark { running: None, last, ..self.bookmark.value.clone() };
+            change(&mut bookmark);
+            let entries = vec![record.entry(self.entry, Some(record.id.clone()), self.connector.now())];
+            let written = self.connector.store().commit(&Commit { entries, ..self.fenced(&bookmark) }).await;
+            if tries.settle(written).await?.is_some() {
+                self.saved(bookmark);
+                let (pipeline, outcome) = (self.entry.spec.slug.clone(), record.outcome.as_str());
+                metrics::counter!("connector_fetch_runs_total", "pipeline" => pipeline, "outcome" => outcome)
+                    .increment(1);
+                return Ok(());
+            }
+            self.bookmark = self.connector.bookmark(self.entry.key).await?;
+        }
+    }
+
+    fn fenced(&self, bookmark: &Bookmark) -> Commit {
+        let documents = vec![bookmark.write(self.entry.key, Expect::Revision(self.bookmark.revision))];
+        Commit { fence: Some(self.held.lease), documents, ..Commit::default() }
+    }
+
+    fn saved(&mut self, bookmark: Bookmark) {
+        self.bookmark.value = bookmark;
+        self.bookmark.revision += 1;
+    }
+}

@@ -1,0 +1,197 @@
+//! The fetch worker: one timetable for all pipelines, and a task for each run.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{Id, JoinSet};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::RunOutcome;
+use super::run::Run;
+use crate::engine::Connector;
+use crate::engine::catalog::{Entry, Snapshot};
+use crate::engine::workers::{POLL_EVERY, Trouble};
+use crate::model::{PipelineKey, Timestamp};
+use crate::store::LeaseKind;
+use crate::{ErrorKind, Result};
+
+/// How often the timetable and the gauges are made anew, for what other processes have done.
+const REPLAN_EVERY: Duration = Duration::from_secs(30);
+/// Runs that fall due together, as all do at the start, begin a few at a time.
+const STARTS_AT_ONCE: usize = 16;
+const STARTS_APART: Duration = Duration::from_millis(50);
+const REST_WHILE_BUSY: Duration = Duration::from_secs(1);
+const REST_AFTER_ERROR: Duration = Duration::from_secs(5);
+
+/// What this process expects of one revision of a pipeline. The bookmark, read under the lease, has the last word.
+struct Slot {
+    entry: Arc<Entry>,
+    /// `None` if it has no source to ask.
+    due: Option<Timestamp>,
+    rests_until: Instant,
+}
+
+enum Next {
+    Never,
+    At(Timestamp),
+    Rest(Duration),
+}
+
+#[derive(Default)]
+struct Timetable {
+    slots: HashMap<PipelineKey, Slot>,
+    requested: HashSet<PipelineKey>,
+    /// The revision of the catalog that it was made from, and when.
+    made: Option<(u64, Instant)>,
+}
+
+impl Timetable {
+    async fn refresh(&mut self, connector: &Connector) -> Result<()> {
+        let pipelines = connector.recent_snapshot().await?;
+        if self.made.is_none_or(|(revision, at)| revision != pipelines.revision || at.elapsed() >= REPLAN_EVERY) {
+            self.replan(connector, &pipelines).await?;
+        }
+        self.requested = connector.requested().await?.into_iter().collect();
+        Ok(())
+    }
+
+    async fn replan(&mut self, connector: &Connector, pipelines: &Snapshot) -> Result<()> {
+        let (bookmarks, now) = (connector.bookmarks().await?, Instant::now());
+        let mut old = std::mem::take(&mut self.slots);
+        for entry in pipelines.entries() {
+            let bookmark = bookmarks.get(&entry.key);
+            let slot = entry.may_fetch().then(|| {
+                let known = old.remove(&entry.key).filter(|slot| slot.entry.revision == entry.revision);
+                let due = bookmark.map_or_else(Timestamp::default, |bookmark| bookmark.due_at(entry));
+                match known {
+                    Some(slot) => Slot { due: slot.due.map(|_| due), ..slot },
+                    None => Slot { entry: entry.clone(), due: Some(due), rests_until: now },
+                }
+            });
+            if let Some(bookmark) = bookmark {
+                let since = bookmark.caught_up_at.unwrap_or(entry.stored.created_at);
+                let is_scheduled = slot.as_ref().is_some_and(|slot| slot.due.is_some());
+                show_lag(entry, if is_scheduled { connector.now().since(since) } else { Duration::ZERO });
+            }
+            self.slots.extend(slot.map(|slot| (entry.key, slot)));
+        }
+        self.made = Some((pipelines.revision, now));
+        Ok(())
+    }
+
+    /// The pipelines that have a source and are neither running nor resting, each with the time until it is due.
+    fn waiting(&self, running: &HashMap<PipelineKey, (Id, u64)>, now: Timestamp) -> Vec<(Duration, &Slot)> {
+        let instant = Instant::now();
+        let free = self.slots.iter().filter(|(key, slot)| slot.rests_until <= instant && !running.contains_key(key));
+        let wait = |key, due: Timestamp| if self.requested.contains(key) { Duration::ZERO } else { due.since(now) };
+        let timed = free.filter_map(|(key, slot)| Some((wait(key, slot.due?), slot)));
+        let mut soon: Vec<_> = timed.filter(|(wait, _)| *wait < POLL_EVERY).collect();
+        soon.sort_unstable_by_key(|(wait, slot)| (*wait, !self.requested.contains(&slot.entry.key), slot.due));
+        soon
+    }
+
+    fn note(&mut self, pipeline: PipelineKey, revision: u64, next: Next) {
+        self.requested.remove(&pipeline);
+        let Some(slot) = self.slots.get_mut(&pipeline).filter(|slot| slot.entry.revision == revision) else { return };
+        match next {
+            Next::Never => slot.due = None,
+            Next::At(due) => slot.due = Some(due),
+            Next::Rest(pause) => slot.rests_until = Instant::now() + pause,
+        }
+    }
+}
+
+fn show_lag(entry: &Entry, lag: Duration) {
+    let slug = &entry.spec.slug;
+    metrics::gauge!("connector_fetch_lag_seconds", "pipeline" => slug.clone()).set(lag);
+    metrics::gauge!("connector_fetch_interval_seconds", "pipeline" => slug.clone()).set(entry.fetch_interval());
+}
+
+impl Connector {
+    /// The fetch worker. It returns once `stop` is cancelled and its runs have ended.
+    pub(in crate::engine) async fn fetch_until(self, stop: CancellationToken) {
+        let (mut timetable, mut trouble) = (Timetable::default(), Trouble::default());
+        let (mut runs, mut running) = (JoinSet::new(), HashMap::<PipelineKey, (Id, u64)>::new());
+        let (mut next_poll, mut next_look) = (Instant::now(), Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                Some(ended) = runs.join_next_with_id() => {
+                    let (task, next) = ended.unwrap_or_else(|panicked| (panicked.id(), Next::Rest(REST_AFTER_ERROR)));
+                    if let Next::At(due) = next {
+                        next_look = next_look.min(Instant::now() + due.since(self.now()).clamp(STARTS_APART, POLL_EVERY));
+                    }
+                    if let Some((pipeline, (_, revision))) = running.extract_if(|_, run| run.0 == task).next() {
+                        timetable.note(pipeline, revision, next);
+                    }
+                    continue;
+                }
+                () = tokio::time::sleep_until(next_look.min(next_poll)) => {}
+            }
+            if Instant::now() >= next_poll {
+                if let Some(polled) = stop.run_until_cancelled(timetable.refresh(&self)).await {
+                    trouble.note("look for due sources", polled);
+                }
+                next_poll = Instant::now() + POLL_EVERY;
+            }
+            let mut waiting = timetable.waiting(&running, self.now()).into_iter().peekable();
+            for _ in 0..STARTS_AT_ONCE {
+                let Some((_, Slot { entry, .. })) = waiting.next_if(|(wait, _)| wait.is_zero()) else { break };
+                let task = runs.spawn(self.clone().attend(entry.clone(), stop.clone()));
+                running.insert(entry.key, (task.id(), entry.revision));
+            }
+            next_look = waiting.next().map_or(next_poll, |(wait, _)| Instant::now() + wait.max(STARTS_APART));
+        }
+        while runs.join_next().await.is_some() {}
+    }
+
+    async fn attend(self, entry: Arc<Entry>, stop: CancellationToken) -> Next {
+        match self.run_if_due(&entry, &stop).await {
+            Ok(next) => next,
+            // The pipeline's status shows which kind or secret this process lacks.
+            Err(error) if error.kind() == ErrorKind::Settings => Next::Rest(REPLAN_EVERY),
+            Err(error) => {
+                tracing::warn!(pipeline = entry.spec.slug, %error, "fetching stopped, and will go on");
+                Next::Rest(REST_AFTER_ERROR)
+            }
+        }
+    }
+
+    async fn run_if_due(&self, entry: &Entry, stop: &CancellationToken) -> Result<Next> {
+        let parts = self.runnable(entry).await?;
+        if !parts.transport.fetches() {
+            return Ok(Next::Never);
+        }
+        if self.is_outdated(entry).await? {
+            return Ok(Next::Rest(POLL_EVERY));
+        }
+        let Some(held) = self.hold(entry.key, LeaseKind::Fetch).await? else { return Ok(Next::Rest(REST_WHILE_BUSY)) };
+        let next = async {
+            let (bookmark, request) = (self.bookmark(entry.key).await?, self.next_request(entry.key).await?);
+            let due = bookmark.value.due_at(entry);
+            if request.is_none() && due > self.now() {
+                return Ok(Next::At(due));
+            }
+            let asked = request.as_ref().map(|request| request.value.clone());
+            let run = Run::begin(self, entry, &parts, &held, bookmark, asked).await?;
+            let (record, due) = run.complete(stop, &mut |_| {}).await?;
+            if record.outcome == RunOutcome::Interrupted {
+                // Its request stays, for the run that follows.
+                return Ok(Next::Rest(POLL_EVERY));
+            }
+            if let Some(request) = &request {
+                self.close_request(request).await?;
+            }
+            if record.outcome == RunOutcome::Complete && request.is_none_or(|it| it.value.backfill.is_none()) {
+                show_lag(entry, self.now().since(record.started_at));
+            }
+            Ok(Next::At(due))
+        };
+        let next = Box::pin(next).await;
+        held.release().await;
+        next
+    }
+}
