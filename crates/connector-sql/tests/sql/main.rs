@@ -4,6 +4,8 @@
 mod support;
 
 mod cost;
+mod host;
 mod migrations;
+mod model;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;

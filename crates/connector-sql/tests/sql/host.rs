@@ -1,0 +1,112 @@
+//! Living in a host's database, and in its transactions.
+
+use std::time::Duration;
+
+use connector_core::model::RecordFilter;
+use connector_core::store::RecordQuery;
+use connector_core::{Connector, Delivery, ErrorKind, Failure, PipelineSpec, State, Store};
+use connector_sql::{SqlStore, push_in};
+use futures_util::future::join_all;
+use sea_orm::{ConnectionTrait, TransactionTrait};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::support::{Place, column};
+
+on_both_stores!(
+    every_name_in_a_hosts_database_has_our_prefix,
+    a_push_commits_and_rolls_back_with_the_hosts_own_write,
+    processes_that_race_for_the_outbox_accept_each_push_once,
+    a_worker_finds_work_that_nobody_announced,
+    u0000_in_a_record_an_id_and_an_error_does_no_harm,
+);
+
+/// A process with the pipeline `people`, and what it delivers. It refuses a record that has a `refusal`.
+async fn process(store: SqlStore) -> (Connector, UnboundedReceiver<Value>) {
+    let (delivered, deliveries) = unbounded_channel();
+    let deliver = move |delivery: Delivery<Value>| {
+        let person = delivery.value();
+        std::future::ready(match person["refusal"].as_str() {
+            Some(reason) => Err(Failure::reject(reason)),
+            None => delivered.send(person.clone()).map_err(Failure::unavailable),
+        })
+    };
+    let connector = Connector::builder(store).deliver_fn("channel", deliver).build().await.unwrap();
+    connector.apply(PipelineSpec::push("people").id_path("$.id").deliver_with("channel")).await.unwrap();
+    (connector, deliveries)
+}
+
+async fn every_name_in_a_hosts_database_has_our_prefix(place: &Place) {
+    place.share(&place.connect().await).await.unwrap();
+    let names = place.relations().await;
+    assert!(names.len() > 20 && names.iter().all(|name| name.starts_with("connector_")), "{names:?}");
+}
+
+async fn a_push_commits_and_rolls_back_with_the_hosts_own_write(place: &Place) {
+    let database = place.connect().await;
+    database.execute_unprepared("CREATE TABLE people (id BIGINT)").await.unwrap();
+    let (connector, mut deliveries) = process(place.share(&database).await.unwrap()).await;
+    for (id, commits) in [(1, false), (2, true)] {
+        let transaction = database.begin().await.unwrap();
+        transaction.execute_unprepared(&format!("INSERT INTO people VALUES ({id})")).await.unwrap();
+        push_in(&transaction, &connector.stage("people", &json!([{ "id": id }])).unwrap()).await.unwrap();
+        if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+    }
+    assert_eq!(connector.deliver_due("people").await.unwrap().delivered, 1);
+    assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 2 }));
+    assert_eq!(column::<i64>(&database, "SELECT id FROM people").await, [2]);
+}
+
+async fn processes_that_race_for_the_outbox_accept_each_push_once(place: &Place) {
+    let store = place.open().await;
+    let mut processes = Vec::new();
+    for _ in 0..3 {
+        processes.push(process(place.open().await).await);
+    }
+    let transaction = store.connection().begin().await.unwrap();
+    for id in 0..100 {
+        push_in(&transaction, &processes[0].0.stage("people", &json!({ "id": id })).unwrap()).await.unwrap();
+    }
+    transaction.commit().await.unwrap();
+    processes[0].0.pause("people").await.unwrap();
+
+    for report in join_all(processes.iter().map(|(connector, _)| connector.deliver_due("people"))).await {
+        report.unwrap();
+    }
+    let records = store.records(&RecordQuery::new(RecordFilter::all(), 200)).await.unwrap();
+    let ids: Vec<_> =
+        records.iter().map(|record| record.external_id.as_ref().unwrap().parse::<u32>().unwrap()).collect();
+    assert_eq!(ids, (0..100).collect::<Vec<_>>());
+    assert_eq!(store.counts(&[records[0].id.pipeline()]).await.unwrap()[0].received, 100);
+}
+
+/// Behind a pooler, no notification arrives.
+async fn a_worker_finds_work_that_nobody_announced(place: &Place) {
+    let store = place.open().await;
+    let (connector, mut deliveries) = process(store.clone()).await;
+    let workers = connector.spawn_workers();
+    let mut next = async || tokio::time::timeout(Duration::from_secs(60), deliveries.recv()).await.unwrap().unwrap();
+    connector.push("people", &json!({ "id": 1 })).await.unwrap();
+    assert_eq!(next().await, json!({ "id": 1 }));
+
+    let silently = "INSERT INTO connector_outbox (pipeline, body) SELECT max(pipeline), ? FROM connector_ledgers";
+    let body = if matches!(place, Place::Sqlite(_)) { r#"CAST('{"id":2}' AS BLOB)"# } else { r#"'{"id":2}'"# };
+    store.connection().execute_unprepared(&silently.replace('?', body)).await.unwrap();
+    assert_eq!(next().await, json!({ "id": 2 }));
+    workers.shutdown().await;
+}
+
+async fn u0000_in_a_record_an_id_and_an_error_does_no_harm(place: &Place) {
+    let store = place.open().await;
+    let (connector, mut deliveries) = process(store.clone()).await;
+    let people = json!([{ "id": "b", "na\0me": "\0" }, { "id": "a", "refusal": "no\0pe" }]);
+    assert_eq!(connector.push("people", &people).await.unwrap().records, 2);
+    connector.deliver_due("people").await.unwrap();
+    assert_eq!(deliveries.try_recv().unwrap(), people[0]);
+
+    for (id, state, error) in [("b", State::Delivered, None), ("a", State::Failed, Some("no\0pe"))] {
+        let found = store.records(&RecordQuery::new(RecordFilter::all().external_id(id), 2)).await.unwrap();
+        assert_eq!(found.iter().map(|it| (it.state, it.error.as_deref())).collect::<Vec<_>>(), [(state, error)]);
+    }
+    assert_eq!(connector.push("peo\0ple", &people).await.unwrap_err().kind(), ErrorKind::NotFound);
+}
