@@ -16,7 +16,7 @@ pub use schema::json_schema;
 pub use write::to_yaml;
 use yaml::Lines;
 
-use crate::model::PipelineSpec;
+use crate::model::{PipelineSpec, PluginSpec};
 use crate::plugin::read_settings;
 use crate::splitter::text::to_utf8;
 use crate::{Error, Problem, Result};
@@ -80,6 +80,12 @@ impl Manifest {
             }
         })
     }
+}
+
+/// Reads a file that holds what stands under a pipeline's `mapping`: a `kind` and its keys.
+pub fn read_mapping(bytes: &[u8]) -> Result<PluginSpec> {
+    let (document, lines) = yaml::parse(&text_of(bytes)?)?;
+    read_settings(&document, &[]).map_err(|error| error.map_problems(|it| it.line = Some(lines.of(&it.key))))
 }
 
 fn text_of(bytes: &[u8]) -> Result<String> {

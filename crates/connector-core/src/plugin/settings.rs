@@ -45,8 +45,10 @@ pub(crate) fn read_settings<T: DeserializeOwned>(settings: &Value, beside: &[&st
             complaint.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "))
         {
             wrong_type(found, wanted)
+        } else if let Some((_, wanted)) = complaint.rsplit_once(", expected ").filter(|_| quotes_value(&complaint)) {
+            wrong_value(wanted)
         } else {
-            complaint.replacen("unknown variant", "unknown value", 1)
+            complaint
         };
         Error::setting(path.join("."), message)
     })
@@ -72,6 +74,17 @@ fn wrong_type(found: &str, wanted: &str) -> String {
         _ => return format!("this is {found}; give {wanted}"),
     };
     format!("this is {found}; {mend}")
+}
+
+fn quotes_value(complaint: &str) -> bool {
+    complaint.starts_with("unknown variant") || complaint.starts_with("invalid value")
+}
+
+fn wrong_value(wanted: &str) -> String {
+    match wanted {
+        "u8" | "u16" | "u32" | "u64" | "usize" => "this is out of range; give a whole number from 0 up".to_owned(),
+        _ => format!("unknown value; give {wanted}"),
+    }
 }
 
 /// The known name that looks most like this one.

@@ -81,6 +81,11 @@ impl<'r> Items<'r> {
         }
     }
 
+    /// Whether the body goes on from an earlier one, which has shown what sort of file they are parts of.
+    pub(crate) fn is_later_part(&self) -> bool {
+        self.rows_before > 0
+    }
+
     /// `item` lies in `owner`. `stage` is the earliest that these same bytes were at, so that a replay can use
     /// a setting that was missing.
     pub(super) fn open_item(&mut self, owner: &Bytes, item: &str, stage: Stage) -> Result<()> {
@@ -118,7 +123,7 @@ impl<'r> Items<'r> {
     }
 
     pub(super) fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
-        arrival.row = self.row.unwrap_or(self.counted);
+        arrival.row = self.row.unwrap_or(self.counted.saturating_add(self.rows_before));
         self.bytes += arrival.original.len();
         self.rejects += usize::from(arrival.reject.is_some());
         self.arrivals.push(arrival);

@@ -54,7 +54,8 @@ const NO_TABLES: &str = "this program reads no tables; build it with the `tables
 /// The kind that reads a body which starts with these bytes.
 pub(super) fn kind_of<'s>(spec: &'s FormatSpec, origin: &Origin, start: &[u8]) -> &'s str {
     let labelled = origin.file_name.as_deref().and_then(by_name).or_else(|| by_type(origin.content_type.as_deref()?));
-    let is_json = matches!(start.trim_ascii_start().first(), Some(b'{' | b'['));
+    let text = start.strip_prefix(super::text::MARK).unwrap_or(start);
+    let is_json = matches!(text.trim_ascii_start().first(), Some(b'{' | b'['));
     match (spec.kind.as_deref(), labelled) {
         // A program can push its own values to a pipeline that otherwise takes tables.
         (Some(kind), Some(json @ ("json" | "jsonl"))) if is_json && TABLES.contains(&kind) => json,

@@ -23,21 +23,13 @@ impl Splitter for JsonSplitter {
     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
         let body = to_utf8(body, UTF_8)?;
         require_text(&body)?;
-        let fault = match str::from_utf8(&body) {
-            Ok(text) => match serde_json::from_str::<IgnoredAny>(text) {
-                Ok(_) => return split_document(&body, text.trim_ascii(), items),
-                Err(error) if text.trim_start().starts_with(['{', '[']) => {
-                    format!("the body is not JSON: {error}; correct it and send it again")
-                }
-                Err(_) => "the body is not JSON; if it is a table, set `format.kind` or send it as text/csv".to_owned(),
-            },
-            Err(error) => {
-                let line = lines(&body[..=error.valid_up_to()]).count();
-                format!("the body is not UTF-8 at line {line}; save it as UTF-8")
-            }
-        };
-        if !(looks_like_lines(&body) || self.labelled_lines && !looks_like_document(&body)) {
-            return Err(unreadable(fault));
+        let expects_lines = self.labelled_lines || items.is_later_part();
+        let is_one_line = |text: &str| text.starts_with('{') && !text.contains(['\n', '\r']);
+        match document(&body) {
+            Ok(text) if expects_lines && is_one_line(text) => {}
+            Ok(text) => return split_document(&body, text, items),
+            Err(_) if looks_like_lines(&body) || expects_lines && !looks_like_document(&body) => {}
+            Err(fault) => return Err(unreadable(fault)),
         }
         for (line, row) in lines(&body).zip(1..) {
             // Files that were joined end to end keep their byte order marks.
@@ -48,6 +40,21 @@ impl Splitter for JsonSplitter {
             }
         }
         Ok(())
+    }
+}
+
+/// The one JSON value that the body is, or why it is not one.
+fn document(body: &[u8]) -> Result<&str, String> {
+    let text = str::from_utf8(body).map_err(|error| {
+        let line = lines(&body[..=error.valid_up_to()]).count();
+        format!("the body is not UTF-8 at line {line}; save it as UTF-8")
+    })?;
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => Ok(text.trim_ascii()),
+        Err(error) if text.trim_start().starts_with(['{', '[']) => {
+            Err(format!("the body is not JSON: {error}; correct it and send it again"))
+        }
+        Err(_) => Err("the body is not JSON; if it is a table, set `format.kind` or send it as text/csv".to_owned()),
     }
 }
 

@@ -178,7 +178,7 @@ impl<R: Read> Source<R> {
             let table = Table::new(kind, settings, Limits::default())?;
             let (text, decoder) = self.decoded(table.encoding)?;
             let marked = decoder.is_some() || self.pending.starts_with(super::text::MARK);
-            let head = Head::find(&table, &text, marked)?;
+            let head = Head::find(&table, &text, marked, false)?;
             if head.end == text.len() {
                 return Ok(Cut::Nowhere);
             }

@@ -24,7 +24,7 @@ pub(in crate::splitter) struct Head {
 
 impl Head {
     /// `marked` says that the text is known to be UTF-8, whatever `encoding` says now or later.
-    pub(in crate::splitter) fn find(table: &Table, text: &[u8], marked: bool) -> Result<Self> {
+    pub(in crate::splitter) fn find(table: &Table, text: &[u8], marked: bool, is_proven: bool) -> Result<Self> {
         require_text(text)?;
         // Excel's hint, which it does not count as a row.
         let (hinted, start) = match lines(text).next().map(|line| (line, line.len())) {
@@ -36,7 +36,7 @@ impl Head {
         let separator = table.separator.or(hinted).map_or_else(|| detect(table, &text[start..]), Ok)?;
         let (rows, ends): (Vec<_>, Vec<_>) =
             sample(table, &text[start..], separator).map(|line| (line.row, start + line.span.end)).unzip();
-        let header = Header::find(table, &rows)?;
+        let header = Header::find(table, &rows, is_proven)?;
         if let [name] = &header.names[..]
             && table.columns.is_empty()
             && SEPARATORS.iter().any(|other| name.as_bytes().contains(other))
@@ -68,7 +68,7 @@ pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Resul
     if matches!(text.trim_ascii_start(), [b'{', b'"' | b'\r' | b'\n' | b' ', ..] | [b'[', b'{' | b'\r' | b'\n', ..]) {
         return Err(unreadable("the body is JSON, not a table; send it as application/json, or correct `format.kind`"));
     }
-    let head = Head::find(table, &text, text.as_ptr() != body.as_ptr())?;
+    let head = Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.is_later_part())?;
     let records = &text[head.end..];
     for line in Lines::new(records, head.separator).filter(|line| !line.is_blank()) {
         items.at_row(head.rows.saturating_add(line.row.number));

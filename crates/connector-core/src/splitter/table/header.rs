@@ -17,7 +17,9 @@ pub(super) struct Header {
 
 impl Header {
     /// Only the rows down to the header choose it, so every part of a file gets the same. Later rows can only refuse it.
-    pub(super) fn find(table: &Table, sample: &[Row<'_>]) -> Result<Self> {
+    ///
+    /// `is_proven` says that an earlier part has had that chance.
+    pub(super) fn find(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<Self> {
         let first = sample.first().ok_or_else(|| match table.header_row {
             Some(number) => unreadable(format_args!("the table ends above row {number}; correct `format.header_row`")),
             None => unreadable("the table is empty; it needs a header, and a row for each record"),
@@ -27,7 +29,7 @@ impl Header {
                 return Err(unreadable(format_args!("row {number} is blank; correct `format.header_row`")));
             }
             Some(_) => 0,
-            None if table.columns.is_empty() => below_titles(sample)?,
+            None if table.columns.is_empty() => below_titles(sample, is_proven)?,
             None => (0..sample.len()).min_by_key(|place| missing(table, &sample[*place]).len()).unwrap_or(0),
         };
         let row = &sample[place];
@@ -112,12 +114,14 @@ impl Header {
 }
 
 /// The first row of several cells, if it plainly is a header.
-fn below_titles(sample: &[Row<'_>]) -> Result<usize> {
+fn below_titles(sample: &[Row<'_>], is_proven: bool) -> Result<usize> {
     let place = sample.iter().position(|row| row.cells.len() > 1).unwrap_or(0);
     let (header, below) = (&sample[place], &sample[place + 1..]);
     let most = |test: &dyn Fn(&Row<'_>) -> bool| below.iter().filter(|row| test(row)).count() * 2 > below.len();
     let named: HashSet<usize> = header.cells.iter().map(|(column, _)| *column).collect();
-    if header.cells.iter().any(|(_, name)| is_figure(name)) {
+    if is_proven {
+        Ok(place)
+    } else if header.cells.iter().any(|(_, name)| is_figure(name)) {
         Err(unsure(header, "it holds a number or a date"))
     } else if most(&|row| row.cells.iter().any(|(column, _)| !named.contains(column))) {
         Err(unsure(header, "it has no name for a column that the rows under it fill"))

@@ -35,7 +35,7 @@ pub(super) fn split(table: &Table, body: &[u8], items: &mut Items<'_>) -> Result
             (None, row) => sample.extend(row.filter(|row| !table.is_above_header(row)).map(owned)),
         }
         if is_last || sample.len() == SAMPLE {
-            let found = Header::find(table, &sample)?;
+            let found = Header::find(table, &sample, false)?;
             let header = header.insert((sample[found.place].number, found));
             sample[header.1.place + 1..].iter().try_for_each(|row| hand_on(table, header, row, items))?;
         }

@@ -1,0 +1,97 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::{Item, check, read, records, refusal, reject_at, utf16};
+
+const CLEAN: &str = "id,name,fee\n007,Zoé,2.50\n008,\"Abebe, K\",\n";
+const RECORDS: [&str; 2] = [r#"{"id":"007","name":"Zoé","fee":"2.50"}"#, r#"{"id":"008","name":"Abebe, K","fee":""}"#];
+
+fn table(format: Value, body: impl AsRef<[u8]>) -> Vec<Item> {
+    read(json!({ "format": format }), "people.csv", body)
+}
+
+#[test]
+fn a_table_as_people_save_it_gives_the_same_records_as_a_clean_one() {
+    let semicolons = "id;name;fee\n007;Zoé;2.50\n008;Abebe, K;\n";
+    let texts = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.trim_end().to_owned(),
+        CLEAN.replace('\n', "\n\n,,\n"),
+        CLEAN.replace('\n', ",,\n"),
+        format!("Households of 2026,,\n\n{CLEAN}"),
+        format!("sep=;\n{semicolons}"),
+        semicolons.to_owned(),
+        semicolons.replace(';', " | "),
+        CLEAN.replace("008", "\u{feff}id,name,fee\n008"),
+    ];
+    for body in texts.map(String::into_bytes).into_iter().chain([utf16(&semicolons.replace(';', "\t"))]) {
+        assert_eq!(records(table(json!({}), &body)), RECORDS, "{}", body.escape_ascii());
+    }
+}
+
+#[test]
+fn the_kind_follows_the_setting_or_else_the_file_name() {
+    assert_eq!(records(read(json!({}), "PEOPLE.TSV", "a\tb\n1,2\t3")), [r#"{"a":"1,2","b":"3"}"#]);
+    assert_eq!(records(read(json!({ "format": { "kind": "csv" } }), "upload", CLEAN)), RECORDS);
+    let values = read(json!({ "format": { "kind": "csv" } }), "values.json", "\u{feff}[{\"a\":1}]");
+    assert_eq!(records(values), [r#"{"a":1}"#]);
+}
+
+#[test]
+fn another_encoding_is_never_guessed() {
+    let latin: Vec<u8> = CLEAN.chars().map(|letter| letter as u8).collect();
+    let items = table(json!({}), &latin);
+    assert!(reject_at(&items, 2).contains("`format.encoding`"));
+    assert_eq!(records(table(json!({ "encoding": "windows-1252" }), &latin)), RECORDS);
+    assert_eq!(records(table(json!({ "encoding": "windows-1252" }), format!("\u{feff}{CLEAN}"))), RECORDS);
+}
+
+#[test]
+fn a_doubtful_table_is_refused_with_the_setting_that_decides() {
+    let cases = [
+        ("a,b;c\n1,2;3\n", "format.separator", json!({ "separator": ";" })),
+        ("Exported,2026-03-01\nid,name\n1,a\n", "format.header_row", json!({ "header_row": 2 })),
+        ("District,North\nid,name,fee\n1,a,2\n", "format.header_row", json!({ "columns": ["id"] })),
+    ];
+    for (body, setting, format) in cases {
+        assert!(refusal(table(json!({}), body)).contains(setting), "{body}");
+        assert_eq!(records(table(format, body)).len(), 1, "{body}");
+    }
+    assert!(refusal(table(json!({}), "id,name,id\n1,a,2")).contains("column 3 of the header, row 1, repeats"));
+    assert!(refusal(table(json!({}), "[{\"id\":1}]")).contains("the body is JSON"));
+}
+
+#[test]
+fn listed_columns_must_be_there_and_give_their_spelling() {
+    let format = json!({ "columns": ["id", "Name"] });
+    assert_eq!(records(table(format.clone(), " ID ,name,x\n1,a,b")), [r#"{"id":"1","Name":"a","x":"b"}"#]);
+    assert!(refusal(table(format, "id,nom\n1,a")).contains("lacks `Name`"));
+}
+
+#[test]
+fn a_bad_row_costs_only_itself_and_is_numbered_as_a_spreadsheet_shows_it() {
+    let body = "id,name,fee\n1,\"two\nlines\",5\n\n2,a,b,c\n3,\"open,5\n4,short\n5,fine,5\nTotal,,15\n";
+    let items = table(json!({}), body);
+    for (row, cause) in [(4, "more cells"), (5, "not closed"), (6, "fewer cells"), (8, "a total")] {
+        assert!(reject_at(&items, row).contains(cause), "{items:?}");
+    }
+    assert_eq!(items.iter().filter(|(_, item)| item.is_ok()).map(|(row, _)| *row).collect::<Vec<_>>(), [2, 7]);
+}
+
+#[test]
+fn what_a_csv_writer_wrote_reads_back_cell_for_cell() {
+    let row = ("[0-9]{1,3}", "[a,;\t|\"\r\n é😀=']{0,8}", "[a,;\"\n]{0,4}");
+    let separator = prop::sample::select(b",;\t|".to_vec());
+    check(200, (prop::collection::vec(row, 1..6), separator), |(rows, separator)| {
+        let mut builder = csv::WriterBuilder::new();
+        let mut writer = builder.delimiter(separator).quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+        writer.write_record(["id", "name", "note"]).unwrap();
+        rows.iter().for_each(|(id, name, note)| writer.write_record([id, name, note]).unwrap());
+        let read = records(table(json!({}), writer.into_inner().unwrap()));
+        let read: Vec<Value> = read.iter().map(|text| serde_json::from_str(text).unwrap()).collect();
+        let expected = rows.iter().map(|(id, name, note)| json!({ "id": id, "name": name, "note": note }));
+        assert_eq!(read, expected.collect::<Vec<_>>());
+    });
+}
