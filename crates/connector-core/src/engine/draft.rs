@@ -9,7 +9,7 @@ use super::Connector;
 use super::difference::{Difference, between_texts};
 use super::guard::compute;
 use super::records::LARGEST_READ_BYTES;
-use super::shape::{Shaper, Unfit};
+use super::shape::Unfit;
 use crate::Result;
 use crate::model::{Category, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
 use crate::store::{Order, RecordQuery};
@@ -42,6 +42,8 @@ pub struct Trial {
     pub passed: u64,
     /// Records that it would hold back.
     pub failed: u64,
+    /// Rejects, and records whose content was wiped. They were not tried.
+    pub skipped: u64,
     /// Records that pass, and do not today.
     pub mended: u64,
     /// Records that fail, and do not today.
@@ -129,7 +131,7 @@ impl Connector {
         let (mapping, schema) = (draft.mapping.clone(), draft.schema.clone());
         let spec = PipelineSpec { mapping, schema, ..PipelineSpec::clone(&entry.spec) };
         let context = self.build_context(&spec, self.editor());
-        let today: Shaper = self.shaper(&entry.spec, self.shared.in_code.get(slug), &context).await?;
+        let today = self.shaper(&entry.spec, self.shared.in_code.get(slug), &context).await?;
         let drafted = self.shaper(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
         self.audit_view(&entry, "a trial of a draft").await?;
 
@@ -144,8 +146,11 @@ impl Connector {
             let redactions = self.redactions(entry.key, &page).await?;
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
-                for record in page.iter().filter(|record| record.reject.is_none()) {
-                    let Some(content) = record.content() else { continue };
+                for record in &page {
+                    let Some(content) = record.content().filter(|_| record.reject.is_none()) else {
+                        findings.trial.skipped += 1;
+                        continue;
+                    };
                     let paths =
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
                     findings.add(record.id, today.shape(content, paths), drafted.shape(content, paths));

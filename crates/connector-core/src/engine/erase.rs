@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Connector;
 use super::catalog::Entry;
 use super::guard::Tries;
+use super::{Connector, Step};
 use crate::model::{RecordFilter, State};
 use crate::rules::Event;
 use crate::store::{Commit, Erasure, RecordQuery, Update};
@@ -33,6 +33,8 @@ impl Connector {
         if external_id.is_empty() {
             return Err(Error::new(ErrorKind::Invalid, "the external id is empty; give the id to erase"));
         }
+        // What waits there would otherwise outlive the erasure.
+        self.drain_outbox().await?;
         let mut tries = Tries::default();
         loop {
             if let Some(erased) = tries.settle(self.try_to_erase(&entry, external_id).await).await? {
@@ -49,7 +51,11 @@ impl Connector {
             let message = "a record of this id is being sent; pause the pipeline or wait, then erase it again";
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        let erasure = Erasure::new(entry.key, external_id);
+        let mut erasure = Erasure::new(entry.key, external_id);
+        for record in records.iter().filter(|record| record.call.is_some()) {
+            let steps = self.log_about::<Step>(entry, record.id.to_string()).await?;
+            erasure.calls.extend(steps.iter().filter_map(|step| step.what.call));
+        }
         let (alias, mut moves) = (erasure.alias(), self.moves(entry));
         let discarded = moves.add(&records, Event::Discard, Some("erased"), Update::default());
         let mut commit = Commit { erasures: vec![erasure], ..moves.into_commit() };

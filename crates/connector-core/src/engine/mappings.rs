@@ -1,12 +1,14 @@
 //! Mapping profiles: named, with versions that never change.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
 use super::apply::check_name;
 use super::catalog::Entry;
 use super::difference::{self, Difference};
-use super::documents::Kept;
+use super::documents::{Kept, Revised};
 use super::guard::Tries;
 use crate::model::{MappingSpec, PipelineSpec, PluginSpec, Timestamp};
 use crate::store::{Commit, DocumentWrite, Expect};
@@ -16,6 +18,8 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MappingVersion {
+    /// Whose it is.
+    pub tenant: String,
     /// The profile's name.
     pub profile: String,
     /// Counts from 1.
@@ -60,6 +64,16 @@ impl Connector {
                 return Ok(version);
             }
         }
+    }
+
+    /// The latest version of each profile that this handle sees, by tenant and name.
+    pub async fn mapping_profiles(&self) -> Result<Vec<MappingVersion>> {
+        let prefix = self.tenant().map(|tenant| format!("{tenant}/")).unwrap_or_default();
+        let mut latest = BTreeMap::new();
+        for Revised { value, .. } in self.documents::<MappingVersion>(&prefix).await? {
+            latest.insert((value.tenant.clone(), value.profile.clone()), value);
+        }
+        Ok(latest.into_values().collect())
     }
 
     /// The versions of a profile, or of the pipeline with that slug, oldest first.
@@ -151,7 +165,14 @@ impl Connector {
     ) -> (u32, DocumentWrite) {
         let version = latest.map_or(1, |latest| latest.version + 1);
         let (author, created_at) = (self.actor().to_owned(), self.now());
-        let new = MappingVersion { profile: profile.to_owned(), version, definition, author, created_at };
+        let new = MappingVersion {
+            tenant: tenant.to_owned(),
+            profile: profile.to_owned(),
+            version,
+            definition,
+            author,
+            created_at,
+        };
         (version, new.write(document_key(tenant, profile, version), Expect::Revision(0)))
     }
 }

@@ -11,7 +11,7 @@ use super::catalog::Entry;
 use super::documents::Kept;
 use super::guard::contained_future;
 use crate::json::Path;
-use crate::model::{Direction, Failure, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
+use crate::model::{Direction, Failure, FailureKind, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::rules::Event;
 use crate::store::{Expect, Patch, Update};
 use crate::{Error, ErrorKind, Result};
@@ -28,7 +28,7 @@ pub struct Decision {
     pub id: String,
     /// Who made it.
     pub author: String,
-    /// The paths of the fields to remove before mapping.
+    /// The paths of the fields to remove before mapping. One that matches nothing removes nothing.
     #[serde(default)]
     pub redactions: Vec<String>,
 }
@@ -47,7 +47,13 @@ impl Decision {
     }
 
     fn paths(&self) -> Result<Vec<Path>> {
-        self.redactions.iter().map(|path| Path::parse("redactions", path)).collect()
+        let parse = |text: &String| match Path::parse("redactions", text)? {
+            path if path.steps().is_some_and(<[_]>::is_empty) => {
+                Err(Error::setting("redactions", "`$` is the whole record; name a field, or leave the record held"))
+            }
+            path => Ok(path),
+        };
+        self.redactions.iter().map(parse).collect()
     }
 
     fn check(&self) -> Result<()> {
@@ -86,6 +92,8 @@ impl Kept for Decision {
 #[async_trait]
 pub trait ReleasePolicy: Send + Sync + 'static {
     /// The decision that releases this record, which comes with its content, or `None` to leave it held.
+    ///
+    /// [`Failure::reject`] leaves just this record held. Any other failure ends the round, which is then begun again.
     async fn decide(&self, pipeline: &str, record: &Record) -> Result<Option<Decision>, Failure>;
 }
 
@@ -161,30 +169,37 @@ impl Connector {
         Ok(after)
     }
 
+    /// A record on which the policy gives nothing usable stays held, and holds up no other.
     async fn review_page(&self, entry: &Entry, policy: &dyn ReleasePolicy, page: Vec<Record>) -> Result<()> {
-        let mut decided: Vec<(Decision, Vec<Record>)> = Vec::new();
+        let stays_held = |record: &Record, why: &dyn std::fmt::Display| {
+            tracing::warn!(pipeline = entry.spec.slug, record = %record.id, %why, "the release policy left it held");
+        };
+        let (mut decided, mut outcome) = (HashMap::<Decision, Vec<Record>>::new(), Ok(()));
         for record in page {
-            let decision = match contained_future(policy.decide(&entry.spec.slug, &record)).await {
-                Some(Ok(Some(decision))) => decision,
-                Some(Ok(None)) => continue,
+            match contained_future(policy.decide(&entry.spec.slug, &record)).await {
+                Some(Ok(Some(decision))) => decided.entry(decision).or_default().push(record),
+                Some(Ok(None)) => {}
+                Some(Err(failure)) if failure.kind == FailureKind::Reject => stays_held(&record, &"it was refused"),
                 Some(Err(failure)) => {
-                    return Err(Error::new(ErrorKind::Unavailable, format!("the release policy failed: {failure}")));
+                    outcome = Err(Error::new(ErrorKind::Unavailable, format!("the release policy failed: {failure}")));
+                    break;
                 }
-                None => {
-                    tracing::warn!(record = %record.id, "the release policy panicked, so the record stays held");
-                    continue;
-                }
-            };
-            match decided.last_mut().filter(|(last, _)| *last == decision) {
-                Some((_, records)) => records.push(record),
-                None => decided.push((decision, vec![record])),
+                None => stays_held(&record, &"the policy panicked"),
             }
         }
+        let mut decided = Vec::from_iter(decided);
+        decided.sort_unstable_by_key(|(_, records)| records[0].id);
         for (decision, records) in decided {
-            decision.check()?;
-            self.release_records(entry, &records, &decision).await?;
+            let released = match decision.check() {
+                Ok(()) => self.release_records(entry, &records, &decision).await,
+                Err(error) => Err(error),
+            };
+            match released {
+                Err(error) if error.kind() == ErrorKind::Settings => stays_held(&records[0], &error),
+                other => other.map(drop)?,
+            }
         }
-        Ok(())
+        outcome
     }
 
     /// One pipeline's trouble holds up no other.

@@ -63,7 +63,10 @@ impl Shaper {
             return Ok(Json::from_valid(text.to_owned()));
         }
         let mut record = Node::parse(text).map_err(|error| damaged(&error))?;
-        Path::remove_all(redactions, &mut record);
+        if !redactions.is_empty() {
+            record.drop_shadowed();
+            Path::remove_all(redactions, &mut record);
+        }
         for (key, value) in &self.annotations {
             if record.member(key).is_none() {
                 record.set(key.as_str(), value.clone());

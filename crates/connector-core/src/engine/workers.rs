@@ -92,7 +92,7 @@ impl Connector {
         if roles.push && self.tenant.is_none() {
             tasks.push(tokio::spawn(worker().push_until(stop.clone())));
             tasks.push(tokio::spawn(worker().repeat(Chore::Outbox, stop.clone())));
-            tasks.push(tokio::spawn(worker().repeat(Chore::Retention, stop.clone())));
+            tasks.push(tokio::spawn(worker().repeat(Chore::Retention(Default::default()), stop.clone())));
             if self.shared.release_policy.is_some() {
                 tasks.push(tokio::spawn(worker().repeat(Chore::Review(Default::default()), stop.clone())));
             }
@@ -171,8 +171,8 @@ impl Connector {
             loop {
                 let (what, done, pause) = match &mut chore {
                     Chore::Outbox => ("accept the outbox", self.drain_outbox().await, POLL_EVERY),
-                    Chore::Retention => {
-                        ("apply retention", self.apply_retention().await.map(drop), Duration::from_secs(10))
+                    Chore::Retention(scrubs) => {
+                        ("apply retention", self.retain(scrubs).await.map(drop), Duration::from_secs(10))
                     }
                     Chore::Review(seen) => ("review held records", self.review_all(seen).await, POLL_EVERY),
                 };
@@ -186,7 +186,7 @@ impl Connector {
 
 enum Chore {
     Outbox,
-    Retention,
+    Retention(super::retention::Scrubs),
     Review(super::release::Reviewed),
 }
 

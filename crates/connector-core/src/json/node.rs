@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 
 use jsonpath_rust::query::queryable::Queryable;
@@ -37,6 +38,20 @@ impl<'a> Node<'a> {
             let key = key.into();
             members.retain(|(name, _)| *name != key);
             members.push((key, value));
+        }
+    }
+
+    /// Keeps only the last value of each repeated key, at any depth, so that a path reaches all that is there.
+    pub(crate) fn drop_shadowed(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::drop_shadowed),
+            Self::Object(members) => {
+                let mut seen = HashSet::with_capacity(members.len());
+                let mut is_last: Vec<bool> = members.iter().rev().map(|(key, _)| seen.insert(key.clone())).collect();
+                members.retain(|_| is_last.pop() == Some(true));
+                members.iter_mut().for_each(|(_, value)| value.drop_shadowed());
+            }
+            _ => {}
         }
     }
 

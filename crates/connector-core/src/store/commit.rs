@@ -133,12 +133,14 @@ pub struct Erasure {
     pub pipeline: PipelineKey,
     /// The id, which need never have arrived.
     pub external_id: String,
+    /// Earlier calls that its records were in. Their log entries go too, since an answer may quote a record.
+    pub calls: Vec<CallId>,
 }
 
 impl Erasure {
     /// Erases this id from this pipeline.
     pub fn new(pipeline: PipelineKey, external_id: impl Into<String>) -> Self {
-        Self { pipeline, external_id: external_id.into() }
+        Self { pipeline, external_id: external_id.into(), calls: Vec::new() }
     }
 
     /// What stands in place of the id, which may itself be personal.

@@ -3,6 +3,7 @@
 mod deliverers;
 mod engine;
 mod fetch;
+mod governed;
 mod mapping;
 mod reading;
 mod support;

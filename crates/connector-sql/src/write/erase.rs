@@ -37,6 +37,7 @@ pub(super) async fn erase(
     wipe_with_sources(session, repeats.iter().filter_map(|(_, replayed)| *replayed).collect()).await?;
 
     let wiped = wipe_with_sources(session, own.into_iter().map(RecordId::from_i64).collect()).await?;
+    entries::delete_about(session, &erasure.calls.iter().map(CallId::to_string).collect::<Vec<_>>()).await?;
     let alias = erasure.alias();
     let alias_key = id_key(pipeline, &alias);
     let rename = session.sql("UPDATE connector_arrivals SET external_id = ?, id_key = ? WHERE id");

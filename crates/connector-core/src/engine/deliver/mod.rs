@@ -109,8 +109,10 @@ impl Connector {
             return Ok(DeliveryReport::default());
         }
         self.drain_outbox().await?;
-        self.review_held(&entry, None).await?;
-        self.deliver(entry, &CancellationToken::new(), false).await
+        // What was released goes, even if the policy then failed.
+        let reviewed = self.review_held(&entry, None).await;
+        let report = self.deliver(entry, &CancellationToken::new(), false).await?;
+        reviewed.map(|_| report)
     }
 
     /// One page of the calls that were made, newest first: of one pipeline, or of all that this handle sees.

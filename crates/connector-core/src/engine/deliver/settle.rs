@@ -107,7 +107,8 @@ impl Sender {
                 Ok(reply) => {
                     let taken = take_reply(call, reply, &mut moves);
                     (logged.delivered, logged.correlation_id) = (taken.len() as u64, reply.correlation_id.clone());
-                    logged.reply = self.receipt_text(reply);
+                    // With nothing taken it is no receipt, and no erasure could find what it quotes.
+                    logged.reply = self.receipt_text(reply).filter(|_| !taken.is_empty());
                     delivered.extend(taken);
                     went_back |= reply.others_wait;
                 }

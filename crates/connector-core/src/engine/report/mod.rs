@@ -1,5 +1,8 @@
 //! The reconciliation report: every item that was received, and what became of it.
 
+#[cfg(feature = "tables")]
+mod spreadsheet;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
@@ -7,9 +10,9 @@ use serde::Serialize;
 
 use super::Connector;
 use super::documents::to_text;
-use crate::Result;
 use crate::model::{Category, Payload, PayloadId, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::store::{PayloadQuery, RecordQuery};
+use crate::{Error, ErrorKind, Result};
 
 const PAGE: usize = 1000;
 
@@ -52,7 +55,11 @@ struct Line {
     category: Option<Category>,
     error: Option<String>,
     correlation_id: Option<String>,
+    mapping_profile: Option<String>,
     mapping_version: Option<u32>,
+    decision: Option<String>,
+    replay_of: Option<RecordId>,
+    updated_at: Option<Timestamp>,
 }
 
 impl Line {
@@ -81,7 +88,11 @@ impl Line {
             category: record.category,
             error: record.error,
             correlation_id: record.correlation_id,
-            mapping_version: record.mapping.map(|stamp| stamp.version),
+            mapping_version: record.mapping.as_ref().map(|stamp| stamp.version),
+            mapping_profile: record.mapping.and_then(|stamp| stamp.profile),
+            decision: record.release,
+            replay_of: record.replay_of,
+            updated_at: Some(record.updated_at),
             ..Self::duplicates(payload)
         }
     }
@@ -104,7 +115,25 @@ impl Connector {
     /// A report on what a pipeline received, from each source id to its correlation id. It holds no record content.
     pub async fn report(&self, slug: &str, scope: &ReportScope, format: ReportFormat) -> Result<Report> {
         let ReportScope { run, since, until } = scope.clone();
-        let query = PayloadQuery { run, since, until, ..PayloadQuery::new(self.entry(slug).await?.key, PAGE) };
+        let entry = self.entry(slug).await?;
+        if since.zip(until).is_some_and(|(since, until)| since >= until) {
+            return Err(Error::new(ErrorKind::Invalid, "the period is empty; `until` must come after `since`"));
+        }
+        let query = PayloadQuery { run, since, until, ..PayloadQuery::new(entry.key, PAGE) };
+        // A mistyped run must not pass for one that found nothing.
+        if let Some(run) = &query.run
+            && self
+                .store()
+                .payloads(&PayloadQuery { limit: 1, since: None, until: None, ..query.clone() })
+                .await?
+                .is_empty()
+        {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                format!("`{slug}` has no payload of a run `{run}`; check the id"),
+            ));
+        }
+        self.audit_view(&entry, "a report").await?;
         let (slug, scope, now) = (to_text(slug), to_text(scope), to_text(&self.now()));
         let heading = format!(r#"{{"pipeline":{slug},"scope":{scope},"made_at":{now},"lines":["#);
         let names = State::ALL.iter().map(|state| state.as_str()).chain(["received", "duplicates"]);
@@ -187,35 +216,5 @@ impl Report {
             }
         }
         Ok(lines)
-    }
-}
-
-#[cfg(feature = "tables")]
-mod spreadsheet {
-    use super::Line;
-    use crate::{Error, ErrorKind, Result};
-
-    /// Without it, spreadsheets read the file in the local code page.
-    const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-    pub(super) fn rows(lines: Vec<Line>, first: bool) -> Result<Vec<u8>> {
-        let start = if first { BYTE_ORDER_MARK.to_vec() } else { Vec::new() };
-        let mut writer = csv::WriterBuilder::new().has_headers(first).from_writer(start);
-        for mut line in lines {
-            let optional = [&mut line.external_id, &mut line.error, &mut line.correlation_id];
-            optional.into_iter().flatten().chain([&mut line.endpoint]).for_each(keep_as_text);
-            writer.serialize(line).map_err(|error| Error::new(ErrorKind::Internal, error))?;
-        }
-        writer.into_inner().map_err(|error| Error::new(ErrorKind::Internal, error))
-    }
-
-    fn keep_as_text(cell: &mut String) {
-        let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r', '\'']);
-        let looks_numeric = cell.starts_with(|c: char| c.is_ascii_digit())
-            && cell.chars().all(|c| c.is_ascii_digit() || ".,-/:eE+% ".contains(c));
-        let survives = cell.len() <= 11 && !cell.starts_with('0') && cell.bytes().all(|byte| byte.is_ascii_digit());
-        if is_formula || (looks_numeric && !survives) {
-            cell.insert(0, '\'');
-        }
     }
 }
