@@ -132,7 +132,7 @@ impl Paths {
             }
         };
         if !is_storable(&id) {
-            return Err(format!("the id is over {LONGEST} bytes or holds U+0000; point `id_path` at a plain id"));
+            return Err(format!("the id is over {LONGEST} bytes; point `id_path` at a plain id"));
         }
         Ok(Some(id))
     }
@@ -167,5 +167,5 @@ fn id_part<'n>(paths: &[Path], record: &'n Node<'_>) -> Result<&'n str, String> 
 }
 
 fn is_storable(text: &str) -> bool {
-    text.len() <= LONGEST && !text.contains('\0')
+    text.len() <= LONGEST
 }
