@@ -19,6 +19,6 @@ mod backend;
 mod open;
 mod wake;
 
-pub use connector_sql::{SqlStore, push_in};
+pub use connector_sql::{SqlSource, SqlStore, push_in};
 pub use open::{from_connection, open};
 pub use sea_orm;

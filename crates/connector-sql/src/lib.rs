@@ -13,10 +13,14 @@ mod lease;
 mod migrations;
 mod outbox;
 mod read;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod source;
 mod store;
 mod write;
 
 pub use outbox::push_in;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use source::{SqlSettings, SqlSource};
 pub use store::SqlStore;
 
 /// What the two store crates build on. It may change in any release.

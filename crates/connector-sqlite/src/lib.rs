@@ -23,6 +23,6 @@ mod backup;
 mod open;
 
 pub use backup::backup;
-pub use connector_sql::{SqlStore, push_in};
+pub use connector_sql::{SqlSource, SqlStore, push_in};
 pub use open::{from_connection, open, open_in_memory};
 pub use sea_orm;

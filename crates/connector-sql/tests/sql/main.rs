@@ -9,3 +9,4 @@ mod migrations;
 mod model;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;
+mod source;

@@ -51,13 +51,16 @@ impl Place {
         self.try_open().await.unwrap()
     }
 
-    /// The pool that a host would have, with sea-orm's own settings.
-    pub(crate) async fn connect(&self) -> DatabaseConnection {
-        let url = match self {
+    pub(crate) fn url(&self) -> String {
+        match self {
             Self::Sqlite(folder) => format!("sqlite://{}/connector.db?mode=rwc", folder.path().display()),
             Self::Postgres(schema) => schema.url(),
-        };
-        Database::connect(url).await.unwrap()
+        }
+    }
+
+    /// The pool that a host would have, with sea-orm's own settings.
+    pub(crate) async fn connect(&self) -> DatabaseConnection {
+        Database::connect(self.url()).await.unwrap()
     }
 
     pub(crate) async fn share(&self, connection: &DatabaseConnection) -> Result<SqlStore> {

@@ -1,0 +1,190 @@
+//! `sql`: the rows of a query, from PostgreSQL or SQLite.
+//!
+//! Pages follow one another by key, never by offset, so a row that changes during a run cannot hide another.
+
+#[cfg(feature = "postgres")]
+mod postgres;
+mod query;
+mod settings;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use connector_core::model::Timestamp;
+use connector_core::plugin::BuildContext;
+use connector_core::transport::cursor::{Cursor, Scan};
+use connector_core::transport::{Layout, Page, PageRequest, Parcel};
+use connector_core::verifier::Verifier;
+use connector_core::{Clock, Error, ErrorKind, Failure, Result, Transport};
+use serde::{Deserialize, Serialize};
+
+use query::{Ask, Place, Query, Rows};
+pub use settings::SqlSettings;
+
+const DEFAULT_PAGE_SIZE: u32 = 1000;
+
+/// The `sql` transport. Register it with `Connector::builder(store).transport("sql", SqlSource::new)`.
+///
+/// It reads the databases whose store crate is in the program, and never writes to them.
+pub struct SqlSource {
+    database: Box<dyn Database>,
+    query: Query,
+    cursor: Option<Cursor>,
+    layout: Layout,
+    page_size: u32,
+    page_bytes: usize,
+    timeout: Duration,
+    clock: Arc<dyn Clock>,
+    verifier: Option<Arc<dyn Verifier>>,
+}
+
+#[async_trait]
+trait Database: Send + Sync {
+    /// Where it is, with no credential.
+    fn name(&self) -> String;
+
+    /// Offers `rows` what follows the place, in order, on a connection that cannot write. Returns its clock, if it
+    /// has one of its own.
+    async fn read(&self, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>>;
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Walk {
+    scan: Scan,
+    after: Option<Place>,
+}
+
+impl SqlSource {
+    /// Builds it from a pipeline's settings. It does not connect.
+    pub fn new(settings: SqlSettings, context: &BuildContext) -> Result<Self> {
+        let mend =
+            "this reaches the server's own disk and network, so only the deployment's administrator may set it up";
+        context.require_administrator().map_err(|_| Error::setting("kind", mend))?;
+        let page_size = settings.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        if page_size == 0 {
+            return Err(Error::setting("page_size", "a page needs room for a row; give 1 or more"));
+        }
+        let path = |column: &str| format!("$['{column}']");
+        let mut layout = Layout::default();
+        layout.id_path = vec![path(&settings.key)];
+        // A source that must be read again to find its edits has a cursor that edits do not move.
+        let versioned = settings.cursor.iter().filter(|_| context.spec().transport.reread_every.is_none());
+        layout.version_paths = versioned.map(|cursor| path(&cursor.path)).collect();
+        Ok(Self {
+            database: database(settings.url.expose())?,
+            query: Query::new(&settings)?,
+            cursor: settings.cursor.map(settings::SqlCursor::build).transpose()?,
+            layout,
+            page_size,
+            page_bytes: context.limits().payload_bytes / 2,
+            timeout: context.timeout(),
+            clock: context.clock(),
+            verifier: context.verifier(),
+        })
+    }
+
+    async fn read(&self, walk: &mut Walk, page_size: u32) -> Result<Rows, Failure> {
+        let window = self.cursor.as_ref().map(|cursor| cursor.bounds(&walk.scan)).unwrap_or_default();
+        let ask = Ask { window, after: walk.after.clone(), limit: u64::from(page_size) + 1, timeout: self.timeout };
+        let (mut rows, asked_at) = (Rows::new(page_size, self.page_bytes), self.clock.now());
+        let reading = tokio::time::timeout(self.timeout, self.database.read(&self.query, &ask, &mut rows)).await;
+        let slow = "the database did not answer in time; raise `timeout`, or index the cursor and the key together";
+        let clock = reading.map_err(|_| Failure::unavailable(slow))?.map_err(|error| self.failure(error))?;
+        walk.scan.note_clock(clock.unwrap_or(asked_at));
+        rows.require_order(&self.query)?;
+        if let Some(cursor) = &self.cursor {
+            cursor.observe(&mut walk.scan, rows.cursor_values().iter().map(String::as_str))?;
+        }
+        Ok(rows)
+    }
+
+    fn failure(&self, error: sqlx::Error) -> Failure {
+        let name = self.database.name();
+        if let sqlx::Error::InvalidArgument(cause) = &error {
+            return Failure::configuration(cause);
+        }
+        let code = error.as_database_error().and_then(|refusal| refusal.code()).unwrap_or_default();
+        match (code.len(), code.get(..2)) {
+            (5, Some("28" | "3D")) => {
+                return Failure::blocked(format!("{name} refused us; check the user, password and name in `url`"));
+            }
+            // Its message quotes the value.
+            (5, Some("22" | "P0")) => {
+                let mend = "check the casts in `query`, and the cursor's kind";
+                return Failure::configuration(format!("{name} cannot work out a value (error {code}); {mend}"));
+            }
+            _ => {}
+        }
+        // As PostgreSQL and SQLite name it.
+        let tried_to_write = matches!(&*code, "25006" | "8");
+        match crate::backend::driver_error(error) {
+            _ if tried_to_write => Failure::configuration("`query` tries to write; give one that only reads"),
+            error if error.kind() == ErrorKind::Unavailable => Failure::unavailable(format!("{name}: {error}")),
+            error => Failure::configuration(format!("{name}: {error}; check `query`, `key` and `cursor.path`")),
+        }
+    }
+}
+
+fn database(url: &str) -> Result<Box<dyn Database>> {
+    // No error may quote the address, which holds the password.
+    let wrong = |cause: &str| {
+        Error::setting("url", format!("{cause}; write it like postgres://user:password@host/database or sqlite://path"))
+    };
+    let unreadable = |_: sqlx::Error| wrong("this address cannot be read");
+    match url.split(':').next() {
+        #[cfg(feature = "postgres")]
+        Some("postgres" | "postgresql") => Ok(Box::new(postgres::Postgres::new(url).map_err(unreadable)?)),
+        #[cfg(feature = "sqlite")]
+        Some("sqlite") => Ok(Box::new(sqlite::Sqlite::new(url).map_err(unreadable)?)),
+        _ => Err(wrong("this program cannot read that kind of database")),
+    }
+}
+
+#[async_trait]
+impl Transport for SqlSource {
+    fn verifier(&self) -> Option<&dyn Verifier> {
+        self.verifier.as_deref()
+    }
+
+    fn fetches(&self) -> bool {
+        true
+    }
+
+    fn layout(&self) -> Layout {
+        self.layout.clone()
+    }
+
+    async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
+        let mut walk = match (request.resumed()?, &self.cursor) {
+            (Some(walk), _) => walk,
+            (None, Some(cursor)) => Walk { scan: cursor.open(request)?, after: None },
+            (None, None) => Walk::default(),
+        };
+        let (body, last) = self.read(&mut walk, self.page_size).await?.finish();
+        let mut page = Page::of(body.map(|body| {
+            let mut parcel = Parcel::new(format!("{}: {}", self.database.name(), self.query.text), body);
+            parcel.content_type = Some("application/json".into());
+            parcel
+        }));
+        if last.is_some() {
+            walk.after = last;
+            page = page.resume_with(&walk)?;
+        }
+        self.cursor.iter().for_each(|cursor| cursor.mark(&walk.scan, &mut page));
+        Ok(page)
+    }
+
+    fn parse_position(&self, text: &str) -> Result<String> {
+        let none =
+            || Error::new(ErrorKind::Invalid, "this query has no `cursor`, so it has no position and no windows");
+        self.cursor.as_ref().ok_or_else(none)?.parse_position(text)
+    }
+
+    async fn check(&self) -> Result<String, Failure> {
+        let (body, _) = self.read(&mut Walk::default(), 1).await?.finish();
+        Ok(format!("{} ran the query, which gives {}", self.database.name(), body.map_or("no rows", |_| "rows")))
+    }
+}

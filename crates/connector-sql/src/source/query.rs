@@ -1,0 +1,142 @@
+//! The statements around a user's query, and the rows that they give.
+
+use std::time::Duration;
+
+use connector_core::transport::Window;
+use connector_core::{Error, Failure, Result};
+use serde_json::Value;
+
+use super::SqlSettings;
+
+/// A row's values in the columns that order the rows.
+pub(super) type Place = Vec<Value>;
+
+pub(super) struct Query {
+    pub(super) text: String,
+    /// The names of the cursor, if there is one, and of the key.
+    names: Vec<String>,
+    /// The cursor holds numbers.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    pub(super) is_numeric: bool,
+}
+
+/// Asks for one page.
+pub(super) struct Ask {
+    /// The bounds on the cursor.
+    pub(super) window: Window,
+    pub(super) after: Option<Place>,
+    pub(super) limit: u64,
+    pub(super) timeout: Duration,
+}
+
+impl Query {
+    pub(super) fn new(settings: &SqlSettings) -> Result<Self> {
+        let text = settings.query.trim().trim_end_matches([';', ' ', '\n']).to_owned();
+        if text.is_empty() {
+            return Err(Error::setting("query", "this is empty; write it like SELECT * FROM households"));
+        }
+        let cursor = settings.cursor.as_ref();
+        let mut names = Vec::new();
+        for (key, name) in cursor.map(|it| ("cursor.path", &it.path)).into_iter().chain([("key", &settings.key)]) {
+            if name.is_empty() || name.starts_with('$') || name.contains(['\'', '"', '\\', '\0']) {
+                return Err(Error::setting(
+                    key,
+                    "give the bare name of a column; rename an odd one with AS in `query`",
+                ));
+            }
+            names.push(name.clone());
+        }
+        Ok(Self { text, names, is_numeric: cursor.is_some_and(|cursor| cursor.is_numeric()) })
+    }
+
+    #[cfg(feature = "sqlite")]
+    pub(super) fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The columns that order the rows, ready for a statement.
+    pub(super) fn columns(&self) -> Vec<String> {
+        self.names.iter().map(|name| format!("connector_source.\"{name}\"")).collect()
+    }
+
+    /// The line break ends a comment on the query's last line.
+    pub(super) fn source(&self) -> String {
+        format!("({}\n) AS connector_source", self.text)
+    }
+
+    /// Finds a row that has no place in the order, and so would never be read.
+    pub(super) fn unplaced(&self) -> String {
+        format!("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1", self.source(), self.columns().join(" IS NULL OR "))
+    }
+
+    /// `after` are the placeholders of the place, if there is one.
+    pub(super) fn page(&self, select: &str, mut conditions: Vec<String>, after: &[String], limit: u64) -> String {
+        let (source, order) = (self.source(), self.columns().join(", "));
+        if !after.is_empty() {
+            conditions.push(format!("({order}) > ({})", after.join(", ")));
+        }
+        let filter = if conditions.is_empty() { "1 = 1".to_owned() } else { conditions.join(" AND ") };
+        format!("SELECT {select} FROM {source} WHERE {filter} ORDER BY {order} LIMIT {limit}")
+    }
+}
+
+/// Gathers one page.
+pub(super) struct Rows {
+    body: String,
+    places: Vec<Place>,
+    /// The place of the first row that did not fit.
+    next: Option<Place>,
+    most_rows: usize,
+    most_bytes: usize,
+    pub(super) has_unplaced: bool,
+}
+
+impl Rows {
+    pub(super) fn new(most_rows: u32, most_bytes: usize) -> Self {
+        let most_rows = most_rows as usize;
+        Self { body: String::new(), places: Vec::new(), next: None, most_rows, most_bytes, has_unplaced: false }
+    }
+
+    /// False if the page is full.
+    pub(super) fn offer(&mut self, place: Place, row: &str) -> bool {
+        let is_first = self.places.is_empty();
+        if !is_first && (self.places.len() == self.most_rows || self.body.len() + row.len() > self.most_bytes) {
+            self.next = Some(place);
+            return false;
+        }
+        self.body.push(if is_first { '[' } else { ',' });
+        self.body.push_str(row);
+        self.places.push(place);
+        true
+    }
+
+    pub(super) fn require_order(&self, query: &Query) -> Result<(), Failure> {
+        let places = || self.places.iter().chain(&self.next);
+        let (cause, mend) = if self.has_unplaced {
+            let mend = "give it a value in `query`, as with COALESCE(updated_at, created_at)";
+            (format!("a row is null in `{}`", query.names.join("` or `")), mend)
+        } else if places().zip(places().skip(1)).any(|(row, next)| row == next) {
+            (
+                format!("two rows are alike in `{}`", query.names.join("` and `")),
+                "choose a `key` that tells all rows apart",
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Failure::configuration(format!("{cause}, so one could be missed; {mend}")))
+    }
+
+    pub(super) fn cursor_values(&self) -> Vec<String> {
+        self.places.iter().filter_map(|place| place.first()).map(text_of).collect()
+    }
+
+    /// The page, unless it is empty, and its last place if more rows follow.
+    pub(super) fn finish(mut self) -> (Option<String>, Option<Place>) {
+        let last = self.places.pop();
+        (last.is_some().then(|| self.body + "]"), self.next.and(last))
+    }
+}
+
+pub(super) fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
