@@ -26,9 +26,11 @@ impl<T: Into<String>> From<T> for Secret {
 
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // serde's own message would quote the value.
-        let quiet = |_| serde::de::Error::custom("a secret must be text; put it in quotes");
-        String::deserialize(deserializer).map(Self::from).map_err(quiet)
+        match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => Ok(text.into()),
+            // serde's own message would quote the value.
+            _ => Err(serde::de::Error::custom("a secret must be text; put it in quotes")),
+        }
     }
 }
 
