@@ -70,7 +70,11 @@ impl Rig {
         assert_eq!(status.received, status.duplicates + status.states.values().sum::<u64>(), "{status:?}");
         let tallies = self.tally(slug, &RecordFilter::all()).await.unwrap();
         for (state, count) in &status.states {
-            assert_eq!(tallies.iter().filter(|it| it.state == *state).map(|it| it.count).sum::<u64>(), *count, "{state}");
+            assert_eq!(
+                tallies.iter().filter(|it| it.state == *state).map(|it| it.count).sum::<u64>(),
+                *count,
+                "{state}"
+            );
         }
         status
     }

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome};
+use connector_core::{Connector, Result, manifest};
+
+use super::files;
+use crate::environment::Environment;
+use crate::output::{self, Output, say};
+
+#[derive(clap::Args)]
+pub(crate) struct Apply {
+    /// A manifest in YAML or JSON, or - for standard input
+    file: PathBuf,
+    /// Check and print the difference, but save nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Apply {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+        let manifest = files::manifest(&self.file)?;
+        let options = ApplyOptions::default().dry_run(self.dry_run);
+        let applied = env.open().await?.apply_all(manifest.pipelines(), options).await;
+        for pipeline in applied.map_err(|error| manifest.locate(error))? {
+            if out.json { output::json(&pipeline) } else { describe(&pipeline) }
+        }
+        if self.dry_run {
+            output::note("This was a dry run: nothing was saved.");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn describe(applied: &Applied) {
+    let outcome = match applied.outcome {
+        ApplyOutcome::Created => "created",
+        ApplyOutcome::Unchanged => "unchanged",
+        _ => "updated",
+    };
+    say(format_args!("{}: {outcome}", applied.slug));
+    for change in &applied.changes {
+        let key = &change.key;
+        match (&change.before, &change.after) {
+            (Some(before), Some(after)) => say(format_args!("  ~ {key}: {} -> {}", before.as_str(), after.as_str())),
+            (Some(before), None) => say(format_args!("  - {key}: {}", before.as_str())),
+            (None, Some(after)) => say(format_args!("  + {key}: {}", after.as_str())),
+            (None, None) => {}
+        }
+    }
+}
+
+pub(super) async fn show(connector: &Connector, slug: &str, out: Output) -> Result<ExitCode> {
+    let pipeline = connector.pipeline(slug).await?;
+    if out.json {
+        output::json(&serde_json::json!({ "pipelines": [pipeline.spec] }));
+        return Ok(ExitCode::SUCCESS);
+    }
+    say(format_args!("# Revision {}, mapping version {}.", pipeline.revision, pipeline.mapping_version));
+    for key in &pipeline.secrets {
+        say(format_args!("# {key} is set. It is never shown, and applying this keeps it."));
+    }
+    output::write(manifest::to_yaml(&[pipeline.spec])?);
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,97 @@
+//! The whole flow, over real sockets, on a database that is thrown away.
+
+use std::process::ExitCode;
+
+use connector_axum::practice_registry::PracticeRegistry;
+use connector_core::engine::{ApplyOptions, Paging};
+use connector_core::manifest::Manifest;
+use connector_core::model::RecordFilter;
+use connector_core::secret::MasterKey;
+use connector_core::signer::{Algorithm, Signer, SigningKey};
+use connector_core::{Connector, Error, ErrorKind, Result};
+use hmac::{Hmac, KeyInit, Mac};
+
+use super::serve::{Server, listen, stop_signal};
+use super::{done_if, records};
+use crate::environment::Environment;
+use crate::output::{Output, note, say};
+
+const MANIFEST: &str = include_str!("households.yaml");
+const HOUSEHOLDS: &str = include_str!("households.json");
+const SLUG: &str = "households";
+const ANY_PORT: &str = "127.0.0.1:0";
+
+#[derive(clap::Args)]
+pub(crate) struct Demo {
+    /// Exit when the flow is done
+    #[arg(long)]
+    exit: bool,
+}
+
+impl Demo {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+        let stop = stop_signal()?;
+        let tell = |line: &str| if out.json { note(line) } else { say(line) };
+        let folder = tempfile::tempdir().map_err(failed)?;
+        let (key, secret) = (SigningKey::generate(Algorithm::Es256), MasterKey::generate()?.to_text());
+        let registry = PracticeRegistry::new(&key.public_key_pem(), "coop-1")?;
+        let registry_server = Server::start(listen(ANY_PORT).await?, registry.router());
+        tell(&format!("1. A practice registry at {} knows the connector's public key.", registry_server.url));
+
+        let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
+        let connector = env.limited(store).master_key(MasterKey::generate()?).signing_key(key).build().await?;
+        let manifest = MANIFEST.replace("{registry}", &registry_server.url).replace("{secret}", secret.expose());
+        connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
+        let server = Server::start(listen(ANY_PORT).await?, connector_axum::webhooks(&connector));
+        let webhook = format!("{}/webhook/by-slug/{SLUG}", server.url);
+        tell(&format!("2. A partner posts five invented households to {webhook}"));
+        tell(&format!("   with a wrong signature:  {}", post(&webhook, "not the secret").await?));
+        tell(&format!("   with the right one:      {}", post(&webhook, secret.expose()).await?));
+        tell(&format!("   and once more:           {}", post(&webhook, secret.expose()).await?));
+
+        let delivered = connector.deliver_due(SLUG).await?.delivered;
+        tell("3. The connector maps and checks them, and sends one signed batch.");
+        tell("");
+        show_records(&connector, out).await?;
+        tell("");
+        tell(&format!("4. The registry verified the signature, and holds {}:", registry.accepted().len()));
+        registry.accepted().iter().for_each(|record| tell(&format!("   {}", record.as_str())));
+        tell("   The bad one is not lost: it waits in the dead letter queue to be corrected and replayed.");
+        tell("");
+        tell("Next, with your own data:");
+        tell("   connector preview MANIFEST FILE    see what would be sent; samples/ has manifests to start from");
+        tell("   connector apply MANIFEST           save the pipelines");
+        tell("   connector serve                    take webhooks, fetch and deliver");
+        if !self.exit {
+            tell("");
+            tell("The demo stays up until Ctrl-C.");
+            let workers = connector.spawn_workers();
+            stop.await;
+            workers.shutdown().await;
+        }
+        tokio::join!(server.stop(), registry_server.stop());
+        Ok(done_if(delivered > 0 && delivered == registry.accepted().len() as u64))
+    }
+}
+
+/// Posts as a partner would, and returns the answer.
+async fn post(webhook: &str, secret: &str) -> Result<String> {
+    let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).map_err(failed)?.chain_update(HOUSEHOLDS);
+    let signature = format!("sha256={}", hex::encode(mac.finalize().into_bytes()));
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().map_err(failed)?;
+    let request =
+        client.post(webhook).header("content-type", "application/json").header("x-hub-signature-256", signature);
+    let answer = request.body(HOUSEHOLDS).send().await.map_err(failed)?;
+    let status = answer.status();
+    let body = if status.is_success() { answer.text().await.map_err(failed)? } else { "nothing is stored".to_owned() };
+    Ok(format!("{} {body}", status.as_u16()))
+}
+
+async fn show_records(connector: &Connector, out: Output) -> Result<()> {
+    records::print(&connector.records(SLUG, &RecordFilter::all(), Paging::default()).await?, out);
+    Ok(())
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the demo cannot go on: {error}"))
+}

@@ -1,0 +1,69 @@
+//! The files that commands are given.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use connector_core::engine::Upload;
+use connector_core::manifest::Manifest;
+use connector_core::model::Limits;
+use connector_core::{Error, ErrorKind, PipelineSpec, Result, splitter};
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// A larger file goes as consecutive payloads, so that memory stays flat.
+const PART_BYTES: usize = 2 << 20;
+
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorKind::Invalid, format!("{} cannot be read: {error}; check the path", path.display()))
+}
+
+/// A file and its length, or standard input for `-`.
+fn open(path: &Path) -> Result<(Box<dyn Read>, Option<u64>)> {
+    if path == "-" {
+        return Ok((Box::new(io::stdin()), None));
+    }
+    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+    let length = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+    Ok((Box::new(file), length))
+}
+
+/// The whole of a file that has no reason to be larger than a payload.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    let (limit, mut bytes) = (Limits::default().payload_bytes, Vec::new());
+    open(path)?.0.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, &error))?;
+    if bytes.len() > limit {
+        let message = format!("{} is over {limit} bytes; check that it is the right file", path.display());
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    Ok(bytes)
+}
+
+pub(super) fn manifest(path: &Path) -> Result<Manifest> {
+    Manifest::from_bytes(&read(path)?)
+}
+
+/// A file of any size, as payloads. The bar follows the reading, and shows only on a terminal.
+pub(super) fn uploads(
+    path: &Path,
+    spec: &PipelineSpec,
+    limits: Limits,
+    bar: &ProgressBar,
+) -> Result<impl Iterator<Item = Result<Upload>> + use<>> {
+    let (input, length) = open(path)?;
+    let layout = match length {
+        Some(length) => {
+            bar.set_length(length);
+            "{wide_bar} {bytes} of {total_bytes}, {eta} left"
+        }
+        None => "{spinner} {bytes}",
+    };
+    bar.set_style(ProgressStyle::with_template(layout).expect("both layouts are valid"));
+    let name = path.file_name().filter(|_| path != "-").map(|name| name.to_string_lossy().into_owned());
+    let parts = splitter::parts(bar.wrap_read(input), spec, name.as_deref(), PART_BYTES.min(limits.payload_bytes / 4))?;
+    Ok(parts.within(limits).map(move |part| {
+        let part = part?;
+        let mut upload = Upload::new(part.body);
+        (upload.file_name, upload.rows_before) = (name.clone(), part.rows_before);
+        Ok(upload)
+    }))
+}

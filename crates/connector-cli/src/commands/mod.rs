@@ -1,0 +1,129 @@
+//! A module for each command, or for a few that belong together.
+
+mod apply;
+mod deliver;
+mod demo;
+mod files;
+mod preview;
+mod push;
+mod records;
+mod serve;
+mod status;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use connector_core::{Connector, Result, manifest};
+
+use crate::environment::Environment;
+use crate::output::{self, Output};
+
+#[derive(clap::Args)]
+pub(crate) struct Slug {
+    /// The pipeline
+    slug: String,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Run the whole flow on a temporary database, against a local practice registry
+    Demo(demo::Demo),
+    /// Take webhooks, fetch and deliver, until SIGINT or SIGTERM
+    Serve(serve::Serve),
+    /// Create or update the pipelines of a manifest, all or none
+    Apply(apply::Apply),
+    /// Print a pipeline's stored manifest, without its secrets
+    Show(Slug),
+    /// Show what a manifest makes of a file. Stores nothing
+    Preview(preview::Preview),
+    /// Hand over a file
+    Push(push::Push),
+    /// Send what is due, then exit
+    Deliver(deliver::Deliver),
+    /// Show how each pipeline stands
+    Status(status::Status),
+    /// List a pipeline's records
+    Records(records::List),
+    /// Tell a record's story
+    Trace(trace::Trace),
+    /// Send records again: by default, the failed and the dead
+    Replay(records::Replay),
+    /// Replay one record with other content
+    Correct(records::Correct),
+    /// Give records up
+    Discard(records::Discard),
+    /// Stop fetching and delivering. What is pushed is still stored
+    Pause(Slug),
+    /// End a pause, and any back-off
+    Resume(Slug),
+    /// Accept and fetch again
+    Enable(Slug),
+    /// Stop accepting and fetching. The backlog is still delivered
+    Disable(Slug),
+    /// Take a pipeline out of use: its secrets are dropped, and its history stays
+    Retire(Slug),
+    /// Print the JSON Schema of manifests
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub(crate) fn is_long_running(&self) -> bool {
+        matches!(self, Self::Serve(_))
+    }
+
+    pub(crate) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+        match self {
+            Self::Demo(demo) => demo.run(env, out).await,
+            Self::Serve(serve) => serve.run(env).await,
+            Self::Apply(apply) => apply.run(env, out).await,
+            Self::Show(it) => apply::show(&env.open().await?, &it.slug, out).await,
+            Self::Preview(preview) => preview.run(env).await,
+            Self::Push(push) => push.run(&env.open().await?, out).await,
+            Self::Deliver(deliver) => deliver.run(&env.open().await?, out).await,
+            Self::Status(status) => status.run(&env.open().await?, out).await,
+            Self::Records(list) => list.run(&env.open().await?, out).await,
+            Self::Trace(trace) => trace.run(&env.open().await?, out).await,
+            Self::Replay(replay) => replay.run(&env.open().await?, out).await,
+            Self::Correct(correct) => correct.run(&env.open().await?, out).await,
+            Self::Discard(discard) => discard.run(&env.open().await?, out).await,
+            Self::Pause(it) => it.switch(env, out, Connector::pause, "paused").await,
+            Self::Resume(it) => it.switch(env, out, Connector::resume, "resumed").await,
+            Self::Enable(it) => it.switch(env, out, Connector::enable, "enabled").await,
+            Self::Disable(it) => it.switch(env, out, Connector::disable, "disabled").await,
+            Self::Retire(it) => it.switch(env, out, Connector::retire, "retired").await,
+            Self::Schema => {
+                let kinds = Connector::builder(connector_sqlite::open_in_memory().await?).build().await?.kinds();
+                let schema = manifest::json_schema(&kinds);
+                output::write(if out.json { format!("{schema}\n") } else { format!("{schema:#}\n") });
+                Ok(ExitCode::SUCCESS)
+            }
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "connector", &mut script);
+                output::write(script);
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+impl Slug {
+    async fn switch(
+        &self,
+        env: &Environment,
+        out: Output,
+        act: impl AsyncFn(&Connector, &str) -> Result<()>,
+        done: &str,
+    ) -> Result<ExitCode> {
+        act(&env.open().await?, &self.slug).await?;
+        out.result(&serde_json::json!({ "slug": self.slug, "outcome": done }), format_args!("{}: {done}", self.slug));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn done_if(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

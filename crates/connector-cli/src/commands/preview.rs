@@ -1,0 +1,86 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use connector_core::engine::Previewed;
+use connector_core::signer::{Algorithm, SigningKey};
+use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
+use indicatif::ProgressBar;
+
+use super::{done_if, files};
+use crate::environment::Environment;
+use crate::output::{self, counted, note};
+
+#[derive(clap::Args)]
+pub(crate) struct Preview {
+    /// A manifest in YAML or JSON
+    manifest: PathBuf,
+    /// The sample, or - for standard input
+    file: PathBuf,
+    /// Which of the manifest's pipelines, if it has several
+    #[arg(long, value_name = "SLUG")]
+    pipeline: Option<String>,
+    /// Print the body of each call in place of the records
+    #[arg(long)]
+    envelope: bool,
+}
+
+impl Preview {
+    pub(super) async fn run(self, env: &Environment) -> Result<ExitCode> {
+        let manifest = files::manifest(&self.manifest)?;
+        let spec = self.choose(manifest.pipelines())?;
+        let connector = connector_for(spec, env).await?;
+        let preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
+        let (mut passed, mut failed) = (0, 0);
+        for upload in files::uploads(&self.file, spec, connector.limits(), &ProgressBar::hidden())? {
+            let (records, mut lines) = (preview.read(upload?).await?, String::new());
+            for record in &records {
+                match &record.outcome {
+                    Ok(_) => passed += 1,
+                    Err((category, reason)) => {
+                        failed += 1;
+                        note(format_args!("{}: {reason} [{category}]", self.place(record)));
+                    }
+                }
+            }
+            let shown = match self.envelope {
+                true => preview.envelopes(&records).await?,
+                false => records.into_iter().filter_map(|record| record.outcome.ok()).collect(),
+            };
+            lines.extend(shown.iter().flat_map(|json| [json.as_str(), "\n"]));
+            output::write(lines);
+        }
+        if failed > 0 || passed == 0 {
+            note(format_args!("{} would be sent, and {failed} would not.", counted(passed, "record")));
+        }
+        Ok(done_if(failed == 0))
+    }
+
+    fn choose<'a>(&self, pipelines: &'a [PipelineSpec]) -> Result<&'a PipelineSpec> {
+        let chosen = match &self.pipeline {
+            Some(slug) => pipelines.iter().find(|spec| spec.slug == *slug),
+            None => pipelines.first().filter(|_| pipelines.len() == 1),
+        };
+        chosen.ok_or_else(|| {
+            let slugs = pipelines.iter().map(|spec| spec.slug.as_str()).collect::<Vec<_>>().join(", ");
+            Error::new(ErrorKind::Invalid, format!("choose one of the manifest's pipelines with --pipeline: {slugs}"))
+        })
+    }
+
+    fn place(&self, record: &Previewed) -> String {
+        match (record.row, &record.external_id) {
+            (Some(row), Some(id)) => format!("row {row}, id {id}"),
+            (Some(row), None) => format!("row {row}"),
+            (None, _) => self.file.display().to_string(),
+        }
+    }
+}
+
+/// Only a mapping profile needs the deployment's database. Its signing key is used if it has one, but never made.
+async fn connector_for(spec: &PipelineSpec, env: &Environment) -> Result<Connector> {
+    if spec.mapping.as_ref().is_some_and(|mapping| mapping.profile.is_some()) {
+        return env.open().await;
+    }
+    let stored = || SigningKey::from_pem(&std::fs::read_to_string(env.data_dir.join("signing.pem")).ok()?).ok();
+    let key = env.signing_key()?.or_else(stored).unwrap_or_else(|| SigningKey::generate(Algorithm::Es256));
+    env.limited(connector_sqlite::open_in_memory().await?).signing_key(key).build().await
+}

@@ -1,0 +1,140 @@
+//! Listing records, and the acts on those that a filter picks.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use connector_core::engine::{Paging, ReplayOptions};
+use connector_core::model::{Record, RecordId};
+use connector_core::{Connector, Error, ErrorKind, Result};
+use serde_json::json;
+
+use super::files;
+use crate::filter::Filter;
+use crate::output::{Output, counted, note, or_dash};
+
+const PAGE: usize = 1000;
+
+#[derive(clap::Args)]
+pub(crate) struct List {
+    /// The pipeline
+    slug: String,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl List {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        let (filter, mut paging) = (self.filter.build()?, Paging::oldest(PAGE));
+        loop {
+            let page = connector.records(&self.slug, &filter, paging).await?;
+            let Some(last) = page.last() else { break };
+            paging.after = Some(last.id);
+            print(&page, out);
+        }
+        if paging.after.is_none() {
+            note("No record matches.");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub(super) fn print(records: &[Record], out: Output) {
+    let headings = ["id", "external_id", "state", "attempts", "category", "mapping_version", "correlation_id", "error"];
+    out.table(records, headings, |record| {
+        let place = if record.reject.is_some() {
+            format!("(row {})", record.row)
+        } else {
+            or_dash(record.external_id.as_ref())
+        };
+        [
+            record.id.to_string(),
+            place,
+            record.state.to_string(),
+            record.attempts.to_string(),
+            or_dash(record.category),
+            or_dash(record.mapping.as_ref().map(|stamp| stamp.version)),
+            or_dash(record.correlation_id.as_ref()),
+            or_dash(record.error.as_ref()),
+        ]
+    });
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Replay {
+    /// The pipeline
+    slug: String,
+    /// Also send a record whose id has a later version, and with --id, one in any state
+    #[arg(long)]
+    force: bool,
+    /// Count, but change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl Replay {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        let (filter, options) =
+            (self.filter.build()?, ReplayOptions::default().force(self.force).dry_run(self.dry_run));
+        let done = connector.replay(&self.slug, &filter, options).await?;
+        let verb = if self.dry_run { "would be replayed" } else { "replayed" };
+        out.result(&done, format_args!("{}: {} {verb}", self.slug, counted(done.replayed, "record")));
+        let left = [
+            (done.outdated, "a later version of the id is stored; --force sends them all the same"),
+            (done.unreadable, "they still cannot be read; correct them or the settings"),
+            (done.wiped, "their content was wiped"),
+        ];
+        for (count, why) in left.into_iter().filter(|(count, _)| *count > 0) {
+            note(format_args!("{count} left alone: {why}."));
+        }
+        if done == Default::default() && filter.states.is_empty() {
+            note("Only failed and dead records were looked at. To send others again, add --state delivered.");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Correct {
+    /// Our id of the record
+    id: RecordId,
+    /// The content to send in place of the original, or - for standard input
+    file: PathBuf,
+}
+
+impl Correct {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        connector.correct(self.id, files::read(&self.file)?).await?;
+        out.result(&json!({ "corrected": self.id }), format_args!("{}: corrected and replayed", self.id));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Discard {
+    /// The pipeline
+    slug: String,
+    /// Why they are given up. It is kept with each record
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl Discard {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        if self.filter.is_empty() {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "say which records to discard, as with --state dead or --id ID",
+            ));
+        }
+        let count = connector.discard(&self.slug, &self.filter.build()?, &self.reason).await?;
+        out.result(
+            &json!({ "discarded": count }),
+            format_args!("{}: {} discarded", self.slug, counted(count, "record")),
+        );
+        Ok(ExitCode::SUCCESS)
+    }
+}

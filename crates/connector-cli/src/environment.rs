@@ -1,0 +1,96 @@
+//! Where the data is, and the limits: the settings of the deployment.
+
+use std::path::PathBuf;
+
+use connector_core::model::Limits;
+use connector_core::secret::MasterKey;
+use connector_core::signer::SigningKey;
+use connector_core::{Builder, Connector, Error, Result};
+use connector_sql::SqlStore;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Deployment")]
+pub(crate) struct Environment {
+    /// The folder of the SQLite file, and of the keys and the token that are made on first use
+    #[arg(long, global = true, env = "CONNECTOR_DATA_DIR", default_value = "./connector-data", value_name = "DIR")]
+    pub(crate) data_dir: PathBuf,
+    /// postgres://… or sqlite:PATH, in place of the file in that folder
+    #[arg(long, global = true, env = "CONNECTOR_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// The most bytes in a payload, after inflating
+    #[arg(long, global = true, env = "CONNECTOR_MAX_PAYLOAD_BYTES", default_value_t = Limits::default().payload_bytes)]
+    #[arg(hide_short_help = true, value_name = "N")]
+    max_payload_bytes: usize,
+    /// The most bytes in a record
+    #[arg(long, global = true, env = "CONNECTOR_MAX_RECORD_BYTES", default_value_t = Limits::default().record_bytes)]
+    #[arg(hide_short_help = true, value_name = "N")]
+    max_record_bytes: usize,
+    /// The most levels of nesting in a record
+    #[arg(long, global = true, env = "CONNECTOR_MAX_DEPTH", default_value_t = Limits::default().depth)]
+    #[arg(hide_short_help = true, value_name = "N")]
+    max_depth: usize,
+    /// Let outgoing calls reach link-local addresses
+    #[arg(long, global = true, env = "CONNECTOR_ALLOW_LINK_LOCAL", hide_short_help = true)]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    allow_link_local: bool,
+}
+
+pub(crate) enum Database<'a> {
+    Sqlite(PathBuf),
+    Postgres(&'a str),
+}
+
+impl Environment {
+    pub(crate) fn database(&self) -> Result<Database<'_>> {
+        let Some(url) = self.database_url.as_deref().filter(|url| !url.is_empty()) else {
+            return Ok(Database::Sqlite(self.data_dir.join("connector.db")));
+        };
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(Database::Postgres(url)),
+            Some(("sqlite", path)) => Ok(Database::Sqlite(path.strip_prefix("//").unwrap_or(path).into())),
+            _ => Err(Error::setting("CONNECTOR_DATABASE_URL", "start it with postgres:// or sqlite:")),
+        }
+    }
+
+    pub(crate) async fn store(&self) -> Result<SqlStore> {
+        match self.database()? {
+            Database::Sqlite(path) => connector_sqlite::open(path).await,
+            Database::Postgres(url) => connector_postgres::open(url).await,
+        }
+    }
+
+    /// The deployment's connector. What it does is audited as done from the command line.
+    pub(crate) async fn open(&self) -> Result<Connector> {
+        Ok(self.builder().await?.build().await?.acting_as("command line"))
+    }
+
+    pub(crate) async fn builder(&self) -> Result<Builder> {
+        let (master_key, signing_key) = (key("CONNECTOR_MASTER_KEY", str::parse::<MasterKey>)?, self.signing_key()?);
+        let mut builder = self.limited(self.store().await?).keys_in(&self.data_dir);
+        if let Some(key) = master_key {
+            builder = builder.master_key(key);
+        }
+        if let Some(key) = signing_key {
+            builder = builder.signing_key(key);
+        }
+        Ok(builder)
+    }
+
+    pub(crate) fn signing_key(&self) -> Result<Option<SigningKey>> {
+        key("CONNECTOR_SIGNING_KEY", SigningKey::from_pem)
+    }
+
+    /// A builder with the deployment's limits and no keys.
+    pub(crate) fn limited(&self, store: SqlStore) -> Builder {
+        let mut limits = Limits::default();
+        (limits.payload_bytes, limits.record_bytes) = (self.max_payload_bytes, self.max_record_bytes);
+        limits.depth = self.max_depth;
+        Connector::builder(store).limits(limits).allow_link_local(self.allow_link_local)
+    }
+}
+
+/// Keys have no flag, which would show them in the list of processes.
+fn key<T>(variable: &str, read: fn(&str) -> Result<T>) -> Result<Option<T>> {
+    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
+    text.map(|text| read(&text).map_err(|error| Error::setting(variable, error))).transpose()
+}

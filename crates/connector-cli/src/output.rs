@@ -1,0 +1,79 @@
+//! Printing. Results go to standard output, and remarks to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Output {
+    pub(crate) json: bool,
+}
+
+impl Output {
+    /// Prints a result: as one line of JSON, or else in these words.
+    pub(crate) fn result(self, value: &impl Serialize, words: impl Display) {
+        if self.json { json(value) } else { say(words) }
+    }
+
+    /// Prints results: each as one line of JSON, or else as a row under these headings.
+    pub(crate) fn table<T: Serialize, const N: usize>(
+        self,
+        values: &[T],
+        headings: [&str; N],
+        row: impl Fn(&T) -> [String; N],
+    ) {
+        if self.json {
+            return values.iter().for_each(json);
+        }
+        let rows = values.iter().map(|value| row(value).map(|cell| printable(&cell)));
+        let rows: Vec<_> = [headings.map(str::to_uppercase)].into_iter().chain(rows).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
+        let widths: [usize; N] = std::array::from_fn(width);
+        for row in &rows {
+            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            say(cells.join("  ").trim_end());
+        }
+    }
+}
+
+pub(crate) fn json(value: &impl Serialize) {
+    write(serde_json::to_string(value).expect("results have only text for keys") + "\n");
+}
+
+/// One line of results.
+pub(crate) fn say(line: impl Display) {
+    write(printable(&line.to_string()) + "\n");
+}
+
+/// One line of remarks.
+pub(crate) fn note(line: impl Display) {
+    writeln!(io::stderr(), "{}", printable(&line.to_string())).ok();
+}
+
+/// Bytes of results, as they are.
+pub(crate) fn write(bytes: impl AsRef<[u8]>) {
+    if let Err(error) = io::stdout().write_all(bytes.as_ref()) {
+        if error.kind() != io::ErrorKind::BrokenPipe {
+            note(format_args!("error: the output cannot be written: {error}"));
+        }
+        std::process::exit(1);
+    }
+}
+
+/// A cell that may be empty.
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// `1 record`, `2 records`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A partner's text must not steer the terminal, or pass for a line of ours.
+fn printable(text: &str) -> String {
+    text.chars()
+        .flat_map(|c| c.escape_default().filter(move |_| c.is_control()).chain((!c.is_control()).then_some(c)))
+        .collect()
+}

@@ -1,0 +1,4 @@
+//! The `connector` binary, run as its users run it.
+
+mod commands;
+mod support;
