@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::{Entry, Index, Snapshot, Stored};
@@ -43,7 +44,7 @@ impl ApplyOptions {
 }
 
 /// What applying did to a pipeline.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ApplyOutcome {
@@ -56,7 +57,7 @@ pub enum ApplyOutcome {
 }
 
 /// One pipeline after applying.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Applied {
     /// Its slug.

@@ -1,5 +1,6 @@
 //! Who changed or viewed what.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
@@ -9,7 +10,7 @@ use crate::Result;
 use crate::store::{Commit, LogEntry};
 
 /// One act in the audit log. It holds no secret and no record content.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AuditEntry {
     /// The name given to [`Connector::acting_as`], or `program`.

@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::documents::to_text;
@@ -7,7 +8,7 @@ use crate::json::Node;
 use crate::model::Json;
 
 /// One field that differs between two JSON values.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Difference {
     /// The dotted path of the field. A list counts as one value.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ use crate::store::{Order, RecordQuery};
 const LISTED: usize = 200;
 
 /// A mapping and a schema to try. What is `None` is tried without.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Draft {
@@ -35,7 +36,7 @@ impl From<&PipelineSpec> for Draft {
 }
 
 /// What a draft makes of stored records, beside what today's settings do.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Trial {
     /// Records that the draft would send.
@@ -57,7 +58,7 @@ pub struct Trial {
 }
 
 /// One reason for which a draft holds records back.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TrialFailure {
     /// Its category.
@@ -71,7 +72,7 @@ pub struct TrialFailure {
 }
 
 /// One field that a draft maps differently.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FieldChange {
     /// The field, with its two values in the example.

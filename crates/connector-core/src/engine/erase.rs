@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::Entry;
@@ -13,7 +14,7 @@ use crate::store::{Commit, Erasure, RecordQuery, Update};
 use crate::{Error, ErrorKind, Result};
 
 /// What an erasure did.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Erased {
     /// The records whose content was wiped.

@@ -1,5 +1,6 @@
 //! Typed values in the store's logs.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,8 +12,9 @@ use crate::model::Timestamp;
 use crate::store::{LogEntry, LogQuery};
 
 /// One entry of a log, such as a run, a call or an audited act.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[schemars(rename = "Logged{T}")]
 pub struct Logged<T> {
     /// Its place in the log. Pass the last one of a page as `before` to get the next page.
     pub seq: i64,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
@@ -15,7 +16,7 @@ use crate::store::{Commit, DocumentWrite, Expect};
 use crate::{Error, ErrorKind, Result};
 
 /// One version of a mapping profile. A pipeline's own mapping is the profile that is named after its slug.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct MappingVersion {
     /// Whose it is.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
@@ -15,7 +16,7 @@ use crate::store::{Commit, LogEntry, Move, Patch, Update};
 const LONGEST_ERROR: usize = 1000;
 
 /// One thing that happened to a record.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
     /// When.

@@ -1,5 +1,6 @@
 //! Reading pipelines, and the changes to them that are no edit.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
@@ -14,7 +15,7 @@ use crate::store::{Commit, Expect};
 use crate::{Error, ErrorKind, Result};
 
 /// A stored pipeline. It holds no secret.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PipelineInfo {
     /// Its settings. Applying them again changes nothing.
@@ -40,7 +41,7 @@ impl From<&Entry> for PipelineInfo {
 }
 
 /// The settings that only speed a pipeline up or ease it off. What is `None` stays as it is.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Tuning {

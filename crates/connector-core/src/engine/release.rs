@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
@@ -20,7 +21,7 @@ use crate::{Error, ErrorKind, Result};
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// A decision that records may leave, less what it redacts. Under one id it never changes.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Decision {

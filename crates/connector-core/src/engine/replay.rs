@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Connector;
@@ -44,7 +45,7 @@ impl ReplayOptions {
 }
 
 /// What a replay did, or would do, with the records that it picked.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Replayed {
     /// Put back in the queue, copied into a new record, or read at last.

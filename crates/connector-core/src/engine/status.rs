@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::Entry;
@@ -11,7 +12,7 @@ use crate::model::{Activity, Category, Counts, Fault, State, Timestamp};
 use crate::{ErrorKind, Result};
 
 /// How one pipeline stands. `received` always equals `duplicates` plus the sum of `states`.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Status {
     /// Its slug.

@@ -1,6 +1,7 @@
 //! One record's story, and its content.
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::Entry;
@@ -11,7 +12,7 @@ use crate::model::{Digest, Json, MappingSpec, Payload, PayloadId, PipelineSpec, 
 use crate::secret::Editor;
 
 /// Where a record came from. It holds no credential.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Provenance {
     /// Our id of the record.
@@ -64,7 +65,7 @@ impl Provenance {
 }
 
 /// One record's story, without its content.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Trace {
     /// The slug of its pipeline.

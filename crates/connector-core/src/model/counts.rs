@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Category, PipelineKey, State, Timestamp};
@@ -35,7 +36,7 @@ impl Counts {
 }
 
 /// What one pipeline did in one hour.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Activity {
     /// The pipeline.
@@ -52,7 +53,7 @@ pub struct Activity {
 }
 
 /// How many records share a state and a cause.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Tally {
     /// Their state.

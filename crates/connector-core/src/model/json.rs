@@ -1,13 +1,14 @@
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 /// One JSON value, kept as text so that `2.50` and a 25-digit id stay as they were written.
 ///
 /// `Debug` shows only its length, because it is usually about a person.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Json(String);
+#[derive(Clone, PartialEq, Eq, JsonSchema)]
+pub struct Json(#[schemars(with = "serde_json::Value")] String);
 
 impl Json {
     /// Takes text that holds one JSON value.

@@ -1,12 +1,13 @@
 use std::fmt;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, PayloadId, RecordId, Timestamp};
 
 /// Where a payload came from. It is the provenance of each record in it, and holds no credential.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Origin {
@@ -57,7 +58,7 @@ impl fmt::Debug for Payload {
 }
 
 /// What became of a payload's content. Whoever holds one knows that it is all on disk.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Receipt {
     /// The payload's id.

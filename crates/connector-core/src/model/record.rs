@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use bytes::Bytes;
-use serde::ser::SerializeMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::{CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
@@ -42,7 +42,7 @@ macro_rules! named_enum {
             }
         }
 
-        serde_as_text!($name);
+        serde_as_text!($name, "enum": [$($text),*]);
     };
 }
 
@@ -169,18 +169,63 @@ impl Record {
     }
 }
 
+/// A record, without its content.
+#[derive(Serialize, JsonSchema)]
+struct Written<'a> {
+    id: RecordId,
+    external_id: Option<&'a str>,
+    state: State,
+    attempts: u32,
+    category: Option<Category>,
+    error: Option<&'a str>,
+    correlation_id: Option<&'a str>,
+    mapping_version: Option<u32>,
+    reject: bool,
+    payload: PayloadId,
+    row: u32,
+    version: Option<&'a str>,
+    received_at: Timestamp,
+    updated_at: Timestamp,
+    due_at: Option<Timestamp>,
+    call: Option<CallId>,
+    replay_of: Option<RecordId>,
+    release: Option<&'a str>,
+}
+
 /// Without its content.
 impl Serialize for Record {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut record = serializer.serialize_map(None)?;
-        macro_rules! fields {
-            ($($field:ident),*) => { $(record.serialize_entry(stringify!($field), &self.$field)?;)* };
-        }
-        fields!(id, external_id, state, attempts, category, error, correlation_id);
-        record.serialize_entry("mapping_version", &self.mapping.as_ref().map(|stamp| stamp.version))?;
-        record.serialize_entry("reject", &self.reject.is_some())?;
-        fields!(payload, row, version, received_at, updated_at, due_at, call, replay_of, release);
-        record.end()
+        let written = Written {
+            id: self.id,
+            external_id: self.external_id.as_deref(),
+            state: self.state,
+            attempts: self.attempts,
+            category: self.category,
+            error: self.error.as_deref(),
+            correlation_id: self.correlation_id.as_deref(),
+            mapping_version: self.mapping.as_ref().map(|stamp| stamp.version),
+            reject: self.reject.is_some(),
+            payload: self.payload,
+            row: self.row,
+            version: self.version.as_deref(),
+            received_at: self.received_at,
+            updated_at: self.updated_at,
+            due_at: self.due_at,
+            call: self.call,
+            replay_of: self.replay_of,
+            release: self.release.as_deref(),
+        };
+        written.serialize(serializer)
+    }
+}
+
+impl JsonSchema for Record {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Record".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Written::json_schema(generator)
     }
 }
 

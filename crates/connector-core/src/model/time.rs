@@ -95,7 +95,7 @@ impl FromStr for Timestamp {
     }
 }
 
-serde_as_text!(Timestamp);
+serde_as_text!(Timestamp, "format": "date-time");
 
 /// A duration in settings, written like `250ms`, `30s` or `5m`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,7 +15,7 @@ use crate::verifier::Verifier;
 use crate::{Authenticator, Deliverer, Error, Mapper, Result, Transport};
 
 /// The part that a plugin plays in a pipeline.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -56,7 +56,7 @@ impl Role {
 }
 
 /// One registered kind of plugin.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Kind {
     /// The part that it plays.

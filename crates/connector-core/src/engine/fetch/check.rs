@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::Connector;
@@ -9,7 +10,7 @@ use crate::engine::guard::contained_future;
 use crate::{Failure, Result};
 
 /// What [`Connector::check`] found at each end.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Checked {
     /// The source's address and login.
@@ -19,7 +20,7 @@ pub struct Checked {
 }
 
 /// The result of trying one end.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
     /// Nothing was found wrong.
