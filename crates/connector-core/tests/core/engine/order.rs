@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use connector_core::deliverer::Reply;
+use connector_core::model::Span;
+use serde_json::{Value, json};
+
+use crate::support::{PEOPLE, Rig, people, with_ids};
+
+#[tokio::test]
+async fn batches_go_in_the_order_received_and_no_closer_than_the_interval() {
+    let mut spec = people();
+    (spec.delivery.batch_size, spec.delivery.interval) = (2, Span::from_secs(30));
+    let rig = Rig::with(spec).await;
+    rig.push(PEOPLE, &with_ids(&["A", "B", "C"])).await.unwrap();
+    rig.push(PEOPLE, &with_ids(&["D", "E"])).await.unwrap();
+    rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!(rig.calls_made(), ["A B", "C D", "E"]);
+    for pair in rig.receiver.calls().windows(2) {
+        assert!(pair[1].now.since(pair[0].now) >= Duration::from_secs(30));
+    }
+}
+
+#[tokio::test]
+async fn the_versions_of_an_id_go_one_at_a_time_and_in_order_whatever_the_concurrency() {
+    for (concurrency, call_size) in [(1, 50), (4, 50), (4, 1)] {
+        let mut spec = people();
+        (spec.delivery.batch_size, spec.delivery.concurrency, spec.delivery.interval) =
+            (7, concurrency, Span::default());
+        let rig = Rig::with(spec).await;
+        rig.receiver.limit_calls_to(call_size);
+        let mut random = fastrand::Rng::with_seed(7);
+        let records: Vec<Value> = (0..120).map(|nth| json!({ "id": random.u8(..9), "nth": nth })).collect();
+        rig.push(PEOPLE, &records).await.unwrap();
+        rig.deliver_due(PEOPLE).await.unwrap();
+
+        let taken: Vec<Value> = rig.receiver.taken().iter().map(|json| json.parse().unwrap()).collect();
+        for id in 0..9 {
+            let of_id = |all: &[Value]| all.iter().filter(|it| it["id"] == id).cloned().collect::<Vec<_>>();
+            assert_eq!(of_id(&taken), of_id(&records));
+        }
+        for call in rig.calls_made() {
+            assert_eq!(call.split(' ').collect::<std::collections::HashSet<_>>().len(), call.split(' ').count());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_failed_version_is_superseded_when_a_later_one_is_delivered() {
+    let rig = Rig::with(people()).await;
+    rig.receiver.answer_once(Ok(Reply::delivered().reject(0, "bad")));
+    rig.push(PEOPLE, &json!([{ "id": "A", "size": -1 }, { "id": "A", "size": 5 }])).await.unwrap();
+    rig.deliver_rounds(PEOPLE, 3).await;
+    assert_eq!(rig.states(PEOPLE).await, "superseded delivered");
+    assert_eq!(rig.taken(), [r#"{"id":"A","size":5}"#]);
+}
