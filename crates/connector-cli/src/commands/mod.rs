@@ -1,6 +1,7 @@
 //! A module for each command, or for a few that belong together.
 
 mod apply;
+mod backup;
 mod deliver;
 mod demo;
 mod files;
@@ -63,6 +64,8 @@ pub(crate) enum Command {
     Disable(Slug),
     /// Take a pipeline out of use: its secrets are dropped, and its history stays
     Retire(Slug),
+    /// Copy the SQLite database as it is now, also while a server runs
+    Backup(backup::Backup),
     /// Print the JSON Schema of manifests
     Schema,
     /// Print completions for a shell
@@ -94,6 +97,7 @@ impl Command {
             Self::Enable(it) => it.switch(env, out, Connector::enable, "enabled").await,
             Self::Disable(it) => it.switch(env, out, Connector::disable, "disabled").await,
             Self::Retire(it) => it.switch(env, out, Connector::retire, "retired").await,
+            Self::Backup(backup) => backup.run(env, out).await,
             Self::Schema => {
                 let kinds = Connector::builder(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);

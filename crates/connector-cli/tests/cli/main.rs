@@ -1,4 +1,7 @@
 //! The `connector` binary, run as its users run it.
 
+mod backup;
 mod commands;
+#[cfg(target_os = "linux")]
+mod crash;
 mod support;

@@ -99,12 +99,12 @@ async fn a_worker_finds_work_that_nobody_announced(place: &Place) {
 async fn u0000_in_a_record_an_id_and_an_error_does_no_harm(place: &Place) {
     let store = place.open().await;
     let (connector, mut deliveries) = process(store.clone()).await;
-    let people = json!([{ "id": "b", "na\0me": "\0" }, { "id": "a", "refusal": "no\0pe" }]);
+    let people = json!([{ "id": "a\0", "na\0me": "\0" }, { "id": "a", "refusal": "no\0pe" }]);
     assert_eq!(connector.push("people", &people).await.unwrap().records, 2);
     connector.deliver_due("people").await.unwrap();
     assert_eq!(deliveries.try_recv().unwrap(), people[0]);
 
-    for (id, state, error) in [("b", State::Delivered, None), ("a", State::Failed, Some("no\0pe"))] {
+    for (id, state, error) in [("a\0", State::Delivered, None), ("a", State::Failed, Some("no\0pe"))] {
         let found = store.records(&RecordQuery::new(RecordFilter::all().external_id(id), 2)).await.unwrap();
         assert_eq!(found.iter().map(|it| (it.state, it.error.as_deref())).collect::<Vec<_>>(), [(state, error)]);
     }

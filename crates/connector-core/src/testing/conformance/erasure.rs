@@ -16,14 +16,16 @@ pub async fn an_erasure_wipes_the_id_and_every_body_that_held_it(store: Subject)
     store.push([versioned("x", 1), arrival("y", "a")]).await;
     store.push([versioned("x", 1), arrival("z", "a")]).await;
     store.push([arrival("y", "a")]).await;
-    let call = CallId([1; 16]);
+    let (call, earlier_call) = (CallId([1; 16]), CallId([2; 16]));
     let (error, correction) = (Patch::Set("x is wrong".into()), Some(Bytes::from_static(b"x")));
     store.shift(&[1], Update { error, correction, call: Some(call), ..to(State::Discarded) }).await;
     let about = |subject: String| LogEntry { subject: Some(subject.clone()), ..entry("log", &subject) };
-    store.append([id(1).to_string(), call.to_string(), id(2).to_string()].map(about)).await;
+    store.append([id(1).to_string(), call.to_string(), earlier_call.to_string(), id(2).to_string()].map(about)).await;
     let (before, other, counts) = (store.record(1).await, store.record(2).await, store.ledger(ONE).await);
 
-    store.write(erasing("x")).await;
+    let mut erasure = erasing("x");
+    erasure.erasures[0].calls.push(earlier_call);
+    store.write(erasure).await;
     store.scrub().await.unwrap();
     let alias = Erasure::new(ONE, "x").alias();
     let external_id = Some(alias.clone());
