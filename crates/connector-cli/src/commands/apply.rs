@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome};
-use connector_core::{Connector, Result, manifest};
+use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome, Difference};
+use connector_core::{Connector, Json, Result, manifest};
 
 use super::files;
 use crate::environment::Environment;
@@ -39,14 +39,14 @@ fn describe(applied: &Applied) {
         _ => "updated",
     };
     say(format_args!("{}: {outcome}", applied.slug));
-    for change in &applied.changes {
-        let key = &change.key;
-        match (&change.before, &change.after) {
-            (Some(before), Some(after)) => say(format_args!("  ~ {key}: {} -> {}", before.as_str(), after.as_str())),
-            (Some(before), None) => say(format_args!("  - {key}: {}", before.as_str())),
-            (None, Some(after)) => say(format_args!("  + {key}: {}", after.as_str())),
-            (None, None) => {}
-        }
+    applied.changes.iter().for_each(|change| say(format_args!("  {}", describe_change(change))));
+}
+
+pub(super) fn describe_change(Difference { key, before, after, .. }: &Difference) -> String {
+    match (before.as_ref().map(Json::as_str), after.as_ref().map(Json::as_str)) {
+        (Some(before), Some(after)) => format!("~ {key}: {before} -> {after}"),
+        (Some(before), None) => format!("- {key}: {before}"),
+        (None, after) => format!("+ {key}: {}", after.unwrap_or_default()),
     }
 }
 

@@ -42,6 +42,19 @@ pub(super) fn manifest(path: &Path) -> Result<Manifest> {
     Manifest::from_bytes(&read(path)?)
 }
 
+/// The pipeline that `--pipeline` names, or the only one.
+pub(super) fn one_pipeline<'a>(manifest: &'a Manifest, slug: Option<&str>) -> Result<&'a PipelineSpec> {
+    let pipelines = manifest.pipelines();
+    let chosen = match slug {
+        Some(slug) => pipelines.iter().find(|spec| spec.slug == slug),
+        None => pipelines.first().filter(|_| pipelines.len() == 1),
+    };
+    chosen.ok_or_else(|| {
+        let slugs = pipelines.iter().map(|spec| spec.slug.as_str()).collect::<Vec<_>>().join(", ");
+        Error::new(ErrorKind::Invalid, format!("choose one of the manifest's pipelines with --pipeline: {slugs}"))
+    })
+}
+
 /// A file of any size, as payloads. The bar follows the reading, and shows only on a terminal.
 pub(super) fn uploads(
     path: &Path,

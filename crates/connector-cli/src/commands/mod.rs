@@ -5,6 +5,9 @@ mod backup;
 mod deliver;
 mod demo;
 mod files;
+mod governed;
+mod import;
+mod mappings;
 mod preview;
 mod push;
 mod records;
@@ -66,6 +69,16 @@ pub(crate) enum Command {
     Retire(Slug),
     /// Copy the SQLite database as it is now, also while a server runs
     Backup(backup::Backup),
+    /// List, compare, register, go back to and try mappings
+    Mappings(mappings::Mappings),
+    /// Print what a pipeline received, and what became of each item
+    Report(governed::Report),
+    /// Let held records of an export leave
+    Release(governed::Release),
+    /// Wipe all that a pipeline holds about one external id. It cannot be undone
+    Erase(governed::Erase),
+    /// Turn the Python connector's pipelines into a manifest
+    Import(import::Import),
     /// Print the JSON Schema of manifests
     Schema,
     /// Print completions for a shell
@@ -98,6 +111,11 @@ impl Command {
             Self::Disable(it) => it.switch(env, out, Connector::disable, "disabled").await,
             Self::Retire(it) => it.switch(env, out, Connector::retire, "retired").await,
             Self::Backup(backup) => backup.run(env, out).await,
+            Self::Mappings(mappings) => mappings.run(&env.open().await?, out).await,
+            Self::Report(report) => report.run(&env.open().await?).await,
+            Self::Release(release) => release.run(&env.open().await?, out).await,
+            Self::Erase(erase) => erase.run(&env.open().await?, out).await,
+            Self::Import(import) => import.run(out),
             Self::Schema => {
                 let kinds = Connector::builder(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use connector_core::engine::Previewed;
 use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
+use connector_core::{Connector, PipelineSpec, Result};
 use indicatif::ProgressBar;
 
 use super::{done_if, files};
@@ -27,7 +27,7 @@ pub(crate) struct Preview {
 impl Preview {
     pub(super) async fn run(self, env: &Environment) -> Result<ExitCode> {
         let manifest = files::manifest(&self.manifest)?;
-        let spec = self.choose(manifest.pipelines())?;
+        let spec = files::one_pipeline(&manifest, self.pipeline.as_deref())?;
         let connector = connector_for(spec, env).await?;
         let preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
         let (mut passed, mut failed) = (0, 0);
@@ -53,17 +53,6 @@ impl Preview {
             note(format_args!("{} would be sent, and {failed} would not.", counted(passed, "record")));
         }
         Ok(done_if(failed == 0))
-    }
-
-    fn choose<'a>(&self, pipelines: &'a [PipelineSpec]) -> Result<&'a PipelineSpec> {
-        let chosen = match &self.pipeline {
-            Some(slug) => pipelines.iter().find(|spec| spec.slug == *slug),
-            None => pipelines.first().filter(|_| pipelines.len() == 1),
-        };
-        chosen.ok_or_else(|| {
-            let slugs = pipelines.iter().map(|spec| spec.slug.as_str()).collect::<Vec<_>>().join(", ");
-            Error::new(ErrorKind::Invalid, format!("choose one of the manifest's pipelines with --pipeline: {slugs}"))
-        })
     }
 
     fn place(&self, record: &Previewed) -> String {

@@ -4,4 +4,6 @@ mod backup;
 mod commands;
 #[cfg(target_os = "linux")]
 mod crash;
+mod governed;
+mod manifests;
 mod support;

@@ -1,0 +1,143 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use connector_core::engine::{Draft, MappingVersion, Trial};
+use connector_core::model::RecordFilter;
+use connector_core::{Connector, Error, ErrorKind, Result, manifest};
+use serde_json::json;
+
+use super::apply::describe_change;
+use super::{done_if, files};
+use crate::filter::Filter;
+use crate::output::{self, Output, counted, note, say};
+
+#[derive(clap::Args)]
+pub(crate) struct Mappings {
+    #[command(subcommand)]
+    act: Act,
+    /// Whose profiles. By default `default`, or the tenant of the pipeline that a profile is named after
+    #[arg(long, global = true)]
+    tenant: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Act {
+    /// List the latest version of each profile, or every version of one
+    List {
+        /// A profile, or the slug of a pipeline with a mapping of its own
+        profile: Option<String>,
+    },
+    /// Print one version, as `register` takes it
+    Show {
+        profile: String,
+        /// The latest when absent
+        version: Option<u32>,
+    },
+    /// Print the keys that differ between two versions
+    Diff { profile: String, from: u32, to: u32 },
+    /// Add a version to a profile, unless the latest is the same
+    Register {
+        profile: String,
+        /// YAML or JSON with a `kind` and its keys, or - for standard input
+        file: PathBuf,
+    },
+    /// Put a pipeline on another version of its mapping
+    Revert { slug: String, version: u32 },
+    /// Try a manifest's mappings and schemas on stored records. Fails if a record that passes today would not
+    Try {
+        /// A manifest in YAML or JSON
+        manifest: PathBuf,
+        /// Which of the manifest's pipelines, if it has several
+        #[arg(long, value_name = "SLUG")]
+        pipeline: Option<String>,
+        /// How many of the newest records to try
+        #[arg(long, value_name = "N", default_value_t = 1000)]
+        limit: usize,
+        #[command(flatten)]
+        filter: Filter,
+    },
+}
+
+impl Mappings {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        let connector = &self.tenant.map_or_else(|| connector.clone(), |tenant| connector.for_tenant(&tenant));
+        match self.act {
+            Act::List { profile: None } => list(&connector.mapping_profiles().await?, out),
+            Act::List { profile: Some(profile) } => list(&versions(connector, &profile).await?, out),
+            Act::Show { profile, version } => {
+                let found = match version {
+                    Some(version) => connector.mapping_version(&profile, version).await?,
+                    None => versions(connector, &profile).await?.pop().expect("there is at least one"),
+                };
+                if out.json { output::json(&found) } else { output::write(format!("{:#}\n", json!(found.definition))) }
+            }
+            Act::Diff { profile, from, to } => {
+                for change in connector.compare_mappings(&profile, from, to).await? {
+                    out.result(&change, describe_change(&change));
+                }
+            }
+            Act::Register { profile, file } => {
+                let definition = manifest::read_mapping(&files::read(&file)?)?;
+                let version = connector.register_mapping(&profile, definition).await?;
+                let words = format!("mapping: {{ profile: {profile}, version: {version} }}");
+                out.result(&json!({ "profile": profile, "version": version }), words);
+            }
+            Act::Revert { slug, version } => {
+                connector.revert_mapping(&slug, version).await?;
+                let words = format!("{slug}: on mapping version {version}");
+                out.result(&json!({ "slug": slug, "mapping_version": version }), words);
+                note("Change the manifest too, or the next apply undoes this.");
+            }
+            Act::Try { manifest, pipeline, limit, filter } => {
+                let trial = try_manifest(connector, &manifest, pipeline.as_deref(), &filter.build()?, limit).await?;
+                if out.json {
+                    output::json(&trial)
+                } else {
+                    describe(&trial)
+                }
+                return Ok(done_if(trial.broken == 0));
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Never empty.
+async fn versions(connector: &Connector, profile: &str) -> Result<Vec<MappingVersion>> {
+    Some(connector.mapping_versions(profile).await?).filter(|versions| !versions.is_empty()).ok_or_else(|| {
+        Error::new(ErrorKind::NotFound, format!("there is no profile `{profile}`; see: connector mappings list"))
+    })
+}
+
+fn list(versions: &[MappingVersion], out: Output) {
+    out.table(versions, ["profile", "version", "kind", "tenant", "author", "created_at"], |it| {
+        let MappingVersion { profile, version, definition, tenant, author, created_at, .. } = it.clone();
+        [profile, version.to_string(), definition.kind, tenant, author, created_at.to_string()]
+    });
+}
+
+async fn try_manifest(
+    connector: &Connector,
+    path: &Path,
+    slug: Option<&str>,
+    filter: &RecordFilter,
+    limit: usize,
+) -> Result<Trial> {
+    let manifest = files::manifest(path)?;
+    let spec = files::one_pipeline(&manifest, slug)?;
+    connector.try_draft(&spec.slug, &Draft::from(spec), filter, limit).await.map_err(|error| manifest.locate(error))
+}
+
+fn describe(trial: &Trial) {
+    let Trial { passed, failed, skipped, mended, broken, changed, .. } = *trial;
+    say(format_args!("{passed} would pass and {failed} would fail; {skipped} could not be tried."));
+    say(format_args!("Beside today: {mended} mended, {broken} broken, {changed} changed."));
+    for failure in &trial.failures {
+        let records = counted(failure.records, "record");
+        say(format_args!("  ! {} [{}] ({records}, such as {})", failure.reason, failure.category, failure.example));
+    }
+    for field in &trial.fields {
+        let records = counted(field.records, "record");
+        say(format_args!("  {} ({records}, such as {})", describe_change(&field.difference), field.example));
+    }
+}
