@@ -6,7 +6,7 @@ use connector_core::model::Limits;
 use connector_core::secret::MasterKey;
 use connector_core::signer::SigningKey;
 use connector_core::{Builder, Connector, Error, Result};
-use connector_sql::SqlStore;
+use connector_sql::{SqlSource, SqlStore};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Deployment")]
@@ -80,12 +80,15 @@ impl Environment {
         key("CONNECTOR_SIGNING_KEY", SigningKey::from_pem)
     }
 
-    /// A builder with the deployment's limits and no keys.
+    /// A builder with the deployment's kinds and limits, and no keys.
     pub(crate) fn limited(&self, store: SqlStore) -> Builder {
         let mut limits = Limits::default();
         (limits.payload_bytes, limits.record_bytes) = (self.max_payload_bytes, self.max_record_bytes);
         limits.depth = self.max_depth;
-        Connector::builder(store).limits(limits).allow_link_local(self.allow_link_local)
+        Connector::builder(store)
+            .transport("sql", SqlSource::new)
+            .limits(limits)
+            .allow_link_local(self.allow_link_local)
     }
 }
 

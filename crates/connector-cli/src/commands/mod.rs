@@ -4,6 +4,7 @@ mod apply;
 mod backup;
 mod deliver;
 mod demo;
+mod fetch;
 mod files;
 mod governed;
 mod import;
@@ -43,6 +44,14 @@ pub(crate) enum Command {
     Preview(preview::Preview),
     /// Hand over a file
     Push(push::Push),
+    /// Try the source's login and the registry's address. Sends no record
+    Check(Slug),
+    /// Read what is new in a pipeline's source, or a stated window of it
+    Fetch(fetch::Fetch),
+    /// List a pipeline's fetch runs, newest first
+    Runs(fetch::Runs),
+    /// Have the next run read the source's history again
+    Reset(fetch::Reset),
     /// Send what is due, then exit
     Deliver(deliver::Deliver),
     /// Show how each pipeline stands
@@ -98,6 +107,10 @@ impl Command {
             Self::Show(it) => apply::show(&env.open().await?, &it.slug, out).await,
             Self::Preview(preview) => preview.run(env).await,
             Self::Push(push) => push.run(&env.open().await?, out).await,
+            Self::Check(it) => fetch::check(&env.open().await?, &it.slug, out).await,
+            Self::Fetch(fetch) => fetch.run(&env.open().await?, out).await,
+            Self::Runs(runs) => runs.run(&env.open().await?, out).await,
+            Self::Reset(reset) => reset.run(&env.open().await?, out).await,
             Self::Deliver(deliver) => deliver.run(&env.open().await?, out).await,
             Self::Status(status) => status.run(&env.open().await?, out).await,
             Self::Records(list) => list.run(&env.open().await?, out).await,
@@ -117,7 +130,7 @@ impl Command {
             Self::Erase(erase) => erase.run(&env.open().await?, out).await,
             Self::Import(import) => import.run(out),
             Self::Schema => {
-                let kinds = Connector::builder(connector_sqlite::open_in_memory().await?).build().await?.kinds();
+                let kinds = env.limited(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);
                 output::write(if out.json { format!("{schema}\n") } else { format!("{schema:#}\n") });
                 Ok(ExitCode::SUCCESS)

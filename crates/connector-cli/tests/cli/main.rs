@@ -1,9 +1,10 @@
 //! The `connector` binary, run as its users run it.
 
+#[cfg(target_os = "linux")]
 mod backup;
 mod commands;
-#[cfg(target_os = "linux")]
 mod crash;
+mod fetch;
 mod governed;
 mod manifests;
 mod support;
