@@ -88,7 +88,7 @@ pub struct FetchRun {
     pub started_at: Timestamp,
     /// When it ended, if that is known.
     pub ended_at: Option<Timestamp>,
-    /// What the source was asked for, overlap included. `None` if it has no cursor, or never answered.
+    /// What the source was asked for, overlap included. If it gave no page, the window starts at the position.
     pub window: Option<Window>,
     /// The position when it began.
     pub position_before: Option<String>,

@@ -108,6 +108,7 @@ impl<'a> Run<'a> {
             Err(Halt::Failed(failed)) => (RunOutcome::Failed, Some(failure.insert(failed).reason.clone())),
             Err(Halt::Store(error)) => return Err(error),
         };
+        record.window.get_or_insert_with(|| Window::new(record.position_before.clone(), None));
         (record.ended_at, record.category) = (Some(now), failure.as_ref().map(Failure::category));
         self.close(&record, |bookmark| {
             // An interrupted run is due again at once, and a backfill is no part of the schedule.

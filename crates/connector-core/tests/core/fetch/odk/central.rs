@@ -1,0 +1,156 @@
+//! A fake Central, which behaves as the captured one did.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use axum::response::Response;
+use connector_core::Clock;
+use connector_core::model::Timestamp;
+use connector_core::testing::TestClock;
+use serde_json::{Value, json};
+
+use super::pipeline;
+use crate::fetch::listing::instant;
+use crate::fetch::rig::*;
+
+type Change = Box<dyn FnOnce(&mut Form) + Send>;
+
+#[derive(Default)]
+pub(super) struct Form {
+    pub(super) clock: TestClock,
+    /// Oldest first.
+    pub(super) rows: Vec<Value>,
+    /// Happens once the next page has been worked out.
+    pub(super) after_a_page: Option<Change>,
+    /// How many pages are still to lack their link.
+    pub(super) links_to_drop: u32,
+    pub(super) cuts_off_later_pages: bool,
+    /// Before v2023.4: no `deletedAt`, and no `$skiptoken`.
+    pub(super) is_old: bool,
+    /// Counts up when sessions end.
+    pub(super) session: u32,
+    pub(super) files: Vec<(&'static str, Vec<u8>)>,
+}
+
+impl Form {
+    pub(super) fn submit(&mut self, id: &str) {
+        self.clock.advance(Duration::from_secs(1));
+        self.submit_at(id, self.clock.now());
+    }
+
+    pub(super) fn submit_at(&mut self, id: &str, date: Timestamp) {
+        let system = json!({ "submissionDate": date, "updatedAt": null, "reviewState": null, "attachmentsPresent": 0 });
+        self.rows.push(json!({ "__id": id, "id": id, "__system": system }));
+        self.rows.sort_by_key(|row| instant(&row["__system"]["submissionDate"]));
+    }
+
+    pub(super) fn system(&mut self, id: &str) -> &mut Value {
+        &mut self.rows.iter_mut().find(|row| row["__id"] == id).unwrap()["__system"]
+    }
+
+    fn stamp(&mut self, id: &str, field: &str) {
+        self.clock.advance(Duration::from_secs(1));
+        self.system(id)[field] = json!(self.clock.now());
+    }
+
+    /// An edit is a review as `edited`.
+    pub(super) fn review(&mut self, id: &str, state: &str) {
+        self.stamp(id, "updatedAt");
+        self.system(id)["reviewState"] = state.into();
+    }
+
+    pub(super) fn delete(&mut self, id: &str) {
+        self.stamp(id, "deletedAt");
+    }
+
+    fn answer(&mut self, asked: &Asked) -> Response {
+        let (path, token) = (asked.uri.path(), format!("token-{}", self.session));
+        if path == "/v1/sessions" {
+            return ok(json!({ "token": token }));
+        }
+        if asked.header("authorization") != Some(&format!("Bearer {token}")) {
+            return reply(401, json!({ "code": 401.2 }));
+        }
+        match path.split_once("/attachments") {
+            Some((_, "")) => {
+                ok(self.files.iter().map(|(name, _)| json!({ "name": name, "exists": true })).collect::<Value>())
+            }
+            Some((_, name)) => {
+                Response::new(self.files.iter().find(|file| file.0 == &name[1..]).unwrap().1.clone().into())
+            }
+            None => self.table(asked),
+        }
+    }
+
+    fn table(&mut self, asked: &Asked) -> Response {
+        let (filter, top) = (param(asked, "$filter").unwrap_or_default(), number(asked, "$top").unwrap());
+        let shows_deleted = filter.contains("deletedAt");
+        if shows_deleted && self.is_old {
+            return reply(501, json!({ "code": 501.5 }));
+        }
+        let after = param(asked, "$skiptoken");
+        let newest_first = self.rows.iter().rev();
+        // A token whose row was purged finds nothing.
+        let left = newest_first
+            .skip_while(|row| after.as_ref().is_some_and(|id| row["__id"] != **id))
+            .skip(after.iter().len());
+        let left =
+            left.filter(|row| matches(&filter, row) && (shows_deleted || row["__system"]["deletedAt"].is_null()));
+        let left: Vec<&Value> = left.collect();
+        let mut page = json!({ "value": left[..top.min(left.len())] });
+        if top == 0 {
+            return ok(page);
+        }
+        if left.len() > top && self.links_to_drop == 0 {
+            let token = format!("%24skiptoken={}", left[top - 1]["__id"].as_str().unwrap());
+            let place = if self.is_old { format!("%24skip={top}") } else { token };
+            page["@odata.nextLink"] = format!("http://configured.invalid/Submissions?{place}").into();
+        }
+        self.links_to_drop = self.links_to_drop.saturating_sub(1);
+        if let Some(change) = self.after_a_page.take() {
+            change(self);
+        }
+        let text = page.to_string();
+        ok(if after.is_some() && self.cuts_off_later_pages { &text[..text.len() - 20] } else { &text })
+    }
+}
+
+fn matches(filter: &str, row: &Value) -> bool {
+    let holds = |term: &str| {
+        let [field, sign, bound] = term.split(' ').collect::<Vec<_>>()[..] else { panic!("{term}") };
+        let (value, bound) = (&row["__system"][field.strip_prefix("__system/").unwrap()], instant(&bound.into()));
+        !value.is_null() && if sign == "ge" { instant(value) >= bound } else { instant(value) < bound }
+    };
+    filter.is_empty() || filter.split(" or ").any(|terms| terms.trim_matches(['(', ')']).split(" and ").all(holds))
+}
+
+pub(super) struct Central {
+    pub(super) rig: Rig,
+    pub(super) server: Peer,
+    form: Arc<Mutex<Form>>,
+}
+
+impl Central {
+    /// With these submissions, made an hour ago, and a pipeline that reads two at a time.
+    pub(super) async fn with(ids: &str, settings: Value) -> Self {
+        let rig = Rig::new().await;
+        let mut form = Form { clock: rig.clock.clone(), ..Form::default() };
+        ids.split_whitespace().for_each(|id| form.submit(id));
+        rig.pass(3600);
+        let form = Arc::new(Mutex::new(form));
+        let served = form.clone();
+        let server = rig.source(move |asked, _| served.lock().unwrap().answer(asked)).await;
+        rig.save(pipeline(&server, with(json!({ "page_size": 2 }), settings))).await;
+        Self { rig, server, form }
+    }
+
+    pub(super) fn form(&self) -> MutexGuard<'_, Form> {
+        self.form.lock().unwrap()
+    }
+
+    /// What one complete run brings to the registry.
+    pub(super) async fn news(&self) -> String {
+        self.rig.complete().await;
+        self.rig.delivered_ids().await
+    }
+}
