@@ -1,5 +1,6 @@
 //! The routers, on real SQLite and sockets.
 
+mod admin;
 mod health;
 mod practice_registry;
 mod served;

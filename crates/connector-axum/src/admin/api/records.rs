@@ -1,0 +1,144 @@
+//! Finding records, and acting on them.
+
+use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
+use connector_core::engine::{Decision, Erased, Paging, ReplayOptions, Replayed, Trace};
+use connector_core::model::{Record, RecordFilter, Tally};
+use connector_core::schemars::{self, JsonSchema};
+use connector_core::{Bytes, Json, Result};
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, Data, NoQuery, Page, Raw};
+use super::table::Table;
+use crate::admin::filter::Filter;
+
+pub(super) fn add_to(table: &mut Table) {
+    table.tag = "Records";
+    table.add("GET /api/search", Viewer, "The newest 1,000 records that have an id of any sort", search_records);
+    table.add("GET /api/records/{record}", Viewer, "A record's story", trace_record);
+    table.add("GET /api/records/{record}/content", Operator, "What it holds; the view is audited", show_content);
+    table.add("POST /api/records/{record}/correct", Operator, "Replay it with the body as its content", correct_record);
+    table.add("GET /api/pipelines/{slug}/records", Viewer, "The records that match, newest first", list_records);
+    table.add("GET /api/pipelines/{slug}/tally", Viewer, "How many match, by state and cause", tally_records);
+    table.add(
+        "POST /api/pipelines/{slug}/replay",
+        Operator,
+        "Replay those that match; by default, failed and dead",
+        replay_records,
+    );
+    table.add("POST /api/pipelines/{slug}/discard", Operator, "Give up the unsettled ones that match", discard_records);
+    table.add("POST /api/pipelines/{slug}/release", Operator, "Let the held ones that match leave", release_records);
+    table.add("POST /api/pipelines/{slug}/erase", Admin, "Wipe all that it holds about one id, for good", erase_person);
+}
+
+impl<B> Call<Filter, B> {
+    pub(super) fn filter(&self) -> Result<RecordFilter> {
+        self.query.for_caller(&self.caller)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Our id of a record or a payload, an external id, or a correlation id.
+    q: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Found {
+    /// The slug of its pipeline.
+    pipeline: String,
+    #[serde(flatten)]
+    record: Record,
+}
+
+async fn search_records(call: Call<Search>) -> Result<Data<Vec<Found>>> {
+    let found = call.caller.visible(call.connector().search(&call.query.q, 1000).await?);
+    Ok(Data(found.into_iter().rev().map(|(pipeline, record)| Found { pipeline, record }).collect()))
+}
+
+async fn trace_record(call: Call) -> Result<Data<Trace>> {
+    Ok(Data(call.caller.visible(call.connector().trace(call.path.parse("record")?).await?)))
+}
+
+/// Each form is text, so that no client's JSON reader rounds a number in it.
+#[derive(Serialize, JsonSchema)]
+struct Content {
+    /// As it arrived, unless it was wiped. The payload's body has the exact bytes.
+    original: Option<String>,
+    /// An operator's correction.
+    correction: Option<String>,
+    /// What it maps to.
+    mapped: Option<String>,
+    /// Why it does not map.
+    unmapped: Option<String>,
+    /// In an export, the receiver's answer.
+    reply: Option<String>,
+}
+
+async fn show_content(call: Call) -> Result<Data<Content>> {
+    let content = call.connector().content(call.path.parse("record")?).await?;
+    let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
+    let (original, correction, mapped) =
+        (content.original.map(text), content.correction.map(text), content.mapped.map(Json::into));
+    Ok(Data(Content { original, correction, mapped, unmapped: content.unmapped, reply: content.reply }))
+}
+
+async fn correct_record(call: Call<NoQuery, Raw>) -> Result<()> {
+    call.connector().correct(call.path.parse("record")?, call.body.bytes.clone()).await
+}
+
+async fn list_records(call: Call<Filter>) -> Result<Page<Record>> {
+    let paging = Paging::newest(call.paging.limit).after(call.paging.key()?);
+    let records = call.connector().records(call.slug(), &call.filter()?, paging).await?;
+    Ok(call.paging.page(call.caller.visible(records), |record| record.id))
+}
+
+async fn tally_records(call: Call<Filter>) -> Result<Data<Vec<Tally>>> {
+    Ok(Data(call.caller.visible(call.connector().tally(call.slug(), &call.filter()?).await?)))
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Replay {
+    /// Also send a record whose id has a later version.
+    force: bool,
+    /// Count, but change nothing.
+    dry_run: bool,
+}
+
+async fn replay_records(call: Call<Filter, Data<Replay>>) -> Result<Data<Replayed>> {
+    let options = ReplayOptions::default().force(call.body.0.force).dry_run(call.body.0.dry_run);
+    call.connector().replay(call.slug(), &call.filter()?, options).await.map(Data)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Discard {
+    /// Why they are given up.
+    reason: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Affected {
+    /// How many records it was done to.
+    records: u64,
+}
+
+async fn discard_records(call: Call<Filter, Data<Discard>>) -> Result<Data<Affected>> {
+    Ok(Data(Affected { records: call.connector().discard(call.slug(), &call.filter()?, &call.body.0.reason).await? }))
+}
+
+async fn release_records(call: Call<Filter, Data<Decision>>) -> Result<Data<Affected>> {
+    Ok(Data(Affected { records: call.connector().release(call.slug(), &call.filter()?, &call.body.0).await? }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Erase {
+    /// The source's id of the person.
+    external_id: String,
+}
+
+async fn erase_person(call: Call<NoQuery, Data<Erase>>) -> Result<Data<Erased>> {
+    call.connector().erase(call.slug(), &call.body.0.external_id).await.map(Data)
+}

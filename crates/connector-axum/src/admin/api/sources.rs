@@ -1,0 +1,79 @@
+//! Getting records in: uploads, fetches and the position.
+
+use connector_core::engine::AccessRole::Operator;
+use connector_core::engine::{Checked, Upload};
+use connector_core::schemars::{self, JsonSchema};
+use connector_core::transport::Window;
+use connector_core::{Receipt, Result};
+use serde::{Deserialize, Serialize};
+
+use super::call::{Call, Data, NoQuery, Queued, Raw};
+use super::table::Table;
+
+pub(super) fn add_to(table: &mut Table) {
+    table.tag = "Sources";
+    table.add("POST /api/pipelines/{slug}/payloads", Operator, "Hand over a file, as the body", upload_payload);
+    table.add(
+        "POST /api/pipelines/{slug}/fetch",
+        Operator,
+        "Have a worker fetch now, or fetch a window again",
+        fetch_now,
+    );
+    table.add("PUT /api/pipelines/{slug}/position", Operator, "Set where the next fetch starts", set_position);
+    table.add("POST /api/pipelines/{slug}/reset", Operator, "Collect the source's history again", reset_position);
+    table.add("POST /api/pipelines/{slug}/check", Operator, "Try the source and the receiver", check_pipeline);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct File {
+    /// Its name, which chooses the format if neither the pipeline nor the content type does.
+    file_name: Option<String>,
+    /// The same body under the same key returns the first receipt.
+    idempotency_key: Option<String>,
+}
+
+async fn upload_payload(call: Call<File, Raw>) -> Result<Data<Receipt>> {
+    let mut upload = Upload::new(call.body.bytes.clone());
+    upload.content_type.clone_from(&call.body.content_type);
+    (upload.file_name, upload.idempotency_key) = (call.query.file_name.clone(), call.query.idempotency_key.clone());
+    call.connector().push_bytes(call.slug(), upload).await.map(Data)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Fetch {
+    /// Fetch this stretch of history, and leave the position alone.
+    backfill: Option<Window>,
+}
+
+async fn fetch_now(call: Call<NoQuery, Data<Fetch>>) -> Result<Queued> {
+    call.connector().request_fetch(call.slug(), call.body.0.backfill.clone()).await.map(|()| Queued)
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Position {
+    /// A time, a number or a token, as the pipeline's cursor has it.
+    position: String,
+}
+
+async fn set_position(call: Call<NoQuery, Data<Position>>) -> Result<Data<Position>> {
+    Ok(Data(Position { position: call.connector().set_position(call.slug(), &call.body.0.position).await? }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Reset {
+    /// Also deliver the records that have not changed.
+    #[serde(default)]
+    resend: bool,
+}
+
+async fn reset_position(call: Call<NoQuery, Data<Reset>>) -> Result<()> {
+    call.connector().reset(call.slug(), call.body.0.resend).await
+}
+
+async fn check_pipeline(call: Call) -> Result<Data<Checked>> {
+    call.connector().check(call.slug()).await.map(Data)
+}

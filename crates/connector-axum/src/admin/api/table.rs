@@ -1,0 +1,160 @@
+//! Adds a route, its role and its description in one step, so that none can lack the others.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{FromRequest, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, any, get, on};
+use bytes::Bytes;
+use connector_core::engine::AccessRole;
+use connector_core::schemars::generate::SchemaSettings;
+use connector_core::schemars::{JsonSchema, SchemaGenerator};
+use connector_core::{Error, ErrorKind, Result};
+use http::request::Parts;
+use http::{Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::call::{Answer, Body, Call, Paging, ProblemDetails, problem, problem_as};
+use crate::admin::Admin;
+use crate::admin::access::Caller;
+use crate::admin::fields::Fields;
+use crate::admin::reply::to_the_end;
+use crate::admin::request::{self, Params, read_query};
+
+pub(super) struct Table {
+    router: Router<Arc<Admin>>,
+    paths: Value,
+    schemas: SchemaGenerator,
+    /// The heading under which the next routes are listed.
+    pub(super) tag: &'static str,
+}
+
+impl Table {
+    pub(super) fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator(), tag: "" }
+    }
+
+    /// `route` reads like `GET /api/pipelines`. The handler's name is the operation's id.
+    pub(super) fn add<H, Q, B, A, Done>(&mut self, route: &str, role: AccessRole, summary: &str, handler: H)
+    where
+        H: Fn(Call<Q, B>) -> Done + Copy + Send + Sync + 'static,
+        Q: DeserializeOwned + JsonSchema + Send + 'static,
+        B: Body,
+        A: Answer,
+        Done: Future<Output = Result<A>> + Send + 'static,
+    {
+        let (method, path) = route.split_once(' ').expect("a route is a method and a path");
+        let mut parameters = path_parameters(path);
+        parameters.extend(query_parameters::<Q>());
+        parameters.extend(A::PAGED.then(query_parameters::<Paging>).into_iter().flatten());
+        let mut operation = json!({
+            "operationId": std::any::type_name::<H>().rsplit("::").next(),
+            "tags": [self.tag],
+            "summary": summary,
+            "description": format!("Needs the role `{role}`."),
+            "x-role": role,
+            "parameters": parameters,
+            "responses": {
+                A::STATUS.as_str(): { "description": A::STATUS.canonical_reason() },
+                "default": { "$ref": "#/components/responses/Problem" },
+            },
+        });
+        if let Some(content) = B::describe(&mut self.schemas) {
+            operation["requestBody"] = json!({ "content": content });
+        }
+        if let Some(content) = A::describe(&mut self.schemas) {
+            operation["responses"][A::STATUS.as_str()]["content"] = content;
+        }
+        self.paths[path][method.to_lowercase()] = operation;
+
+        let serve = move |State(admin): State<Arc<Admin>>, request: Request| async move {
+            let answered = async { to_the_end(handler(read_call(&admin, role, A::PAGED, request).await?)).await };
+            answered.await.map_or_else(|error| problem(&error), |answer| (A::STATUS, answer.body()).into_response())
+        };
+        let method = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
+        self.router = std::mem::take(&mut self.router).route(path, on(method.expect("a known method"), serve));
+    }
+
+    pub(super) fn into_router(mut self) -> Router<Arc<Admin>> {
+        let error = json!({ "application/problem+json": { "schema": self.schemas.subschema_for::<ProblemDetails>() } });
+        let document = Arc::new(json!({
+            "openapi": "3.1.0",
+            "info": { "title": "Connector admin API", "version": env!("CARGO_PKG_VERSION") },
+            "security": [{ "token": [] }],
+            "paths": self.paths,
+            "components": {
+                "schemas": self.schemas.take_definitions(true),
+                "responses": { "Problem": { "description": "What went wrong, and the mend.", "content": error } },
+                "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            },
+        }));
+        let describe = move |parts: Parts| async move {
+            let (mut document, prefix) = (Value::clone(&document), request::prefix(&parts));
+            document["servers"] = json!([{ "url": if prefix.is_empty() { "/" } else { &prefix } }]);
+            axum::Json(document)
+        };
+        self.router
+            .route("/api/openapi.json", get(describe))
+            .method_not_allowed_fallback(async || no_route(StatusCode::METHOD_NOT_ALLOWED))
+            .route("/api/{*rest}", any(async || no_route(StatusCode::NOT_FOUND)))
+    }
+}
+
+fn no_route(status: StatusCode) -> Response {
+    problem_as(status, &Error::new(ErrorKind::NotFound, "there is no such route; /api/openapi.json lists them"))
+}
+
+async fn admit(admin: &Admin, role: AccessRole, parts: &Parts) -> Result<Caller> {
+    let unknown =
+        || Error::new(ErrorKind::Unverified, "send a token that is in force, as `Authorization: Bearer TOKEN`");
+    let caller = admin.caller(parts, None).await?.ok_or_else(unknown)?;
+    if admin.host.is_some() {
+        // The host may go by a cookie, which a browser sends for any site.
+        request::require_own_origin(parts)?;
+    }
+    caller.require(role).map(|()| caller)
+}
+
+/// The body is read only once the caller is known.
+async fn read_call<Q: DeserializeOwned, B: Body>(
+    admin: &Admin,
+    role: AccessRole,
+    paged: bool,
+    request: Request,
+) -> Result<Call<Q, B>> {
+    let (mut parts, body) = request.into_parts();
+    let caller = admit(admin, role, &parts).await?;
+    let (path, fields) = (Params::of(&mut parts).await, request::query(&parts));
+    let mut own = Fields::default();
+    for (name, value) in fields.iter().filter(|(name, _)| !(paged && Paging::NAMES.contains(name))) {
+        // Dropped, a script's unset variable would widen a filter to every record.
+        if value.is_empty() {
+            return Err(request::invalid(format!("`{name}` is empty; give it a value, or leave it out")));
+        }
+        own.add(name, value);
+    }
+    let content_type = request::header(&parts, "content-type").map(str::to_owned);
+    let bytes = Bytes::from_request(Request::from_parts(parts, body), &()).await;
+    let bytes = bytes.map_err(|refusal| request::unread(refusal.status(), refusal.body_text()))?;
+    let (query, paging) = (read_query(&own)?, Paging::read(&fields)?);
+    Ok(Call { caller, path, query, paging, body: B::read(content_type.as_deref(), bytes)? })
+}
+
+fn path_parameters(path: &str) -> Vec<Value> {
+    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } })).collect()
+}
+
+fn query_parameters<Q: JsonSchema>() -> Vec<Value> {
+    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let query = settings.into_generator().into_root_schema_for::<Q>().to_value();
+    let describe = |(name, schema): (&String, &Value)| {
+        let required = query["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+        let description = schema["description"].as_str().unwrap_or_default();
+        json!({ "name": name, "in": "query", "required": required, "description": description, "schema": schema })
+    };
+    query["properties"].as_object().into_iter().flatten().map(describe).collect()
+}

@@ -1,0 +1,66 @@
+//! The names and values of a query or a submitted form.
+
+#[derive(Clone, Default)]
+pub(super) struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    pub(super) fn parse(encoded: &[u8]) -> Self {
+        // Browsers send every line break as CRLF, whatever the text had.
+        Self(
+            url::form_urlencoded::parse(encoded)
+                .map(|(name, value)| (name.into(), value.replace("\r\n", "\n")))
+                .collect(),
+        )
+    }
+
+    /// The first value of this name, or nothing.
+    pub(super) fn get(&self, name: &str) -> &str {
+        self.0.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
+    }
+
+    /// The value without the spaces around it, unless that leaves nothing.
+    pub(super) fn given(&self, name: &str) -> Option<&str> {
+        Some(self.get(name).trim()).filter(|value| !value.is_empty())
+    }
+
+    /// The values of this name that are not empty.
+    pub(super) fn all(&self, name: &str) -> Vec<String> {
+        self.iter()
+            .filter(|(known, value)| *known == name && !value.is_empty())
+            .map(|(_, value)| value.into())
+            .collect()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(super) fn add(&mut self, name: &str, value: impl Into<String>) {
+        self.0.push((name.to_owned(), value.into()));
+    }
+
+    /// These fields, with this as the only value of its name.
+    pub(super) fn with(&self, name: &str, value: impl ToString) -> Self {
+        let mut fields = Self(self.0.iter().filter(|(known, _)| known != name).cloned().collect());
+        fields.add(name, value.to_string());
+        fields
+    }
+
+    /// Only the fields of these names that have a value.
+    pub(super) fn only(&self, names: &[&str]) -> Self {
+        Self(
+            self.0
+                .iter()
+                .filter(|(name, value)| names.contains(&name.as_str()) && !value.is_empty())
+                .cloned()
+                .collect(),
+        )
+    }
+
+    /// A query with its `?`, or nothing.
+    pub(super) fn query(&self) -> String {
+        let given = self.iter().filter(|(_, value)| !value.is_empty());
+        let encoded = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+        if encoded.is_empty() { encoded } else { format!("?{encoded}") }
+    }
+}

@@ -1,0 +1,49 @@
+//! The query that picks records.
+
+use connector_core::model::{Category, PayloadId, RecordFilter, RecordId, Timestamp};
+use connector_core::schemars::{self, JsonSchema};
+use connector_core::{Result, State};
+use serde::Deserialize;
+
+use super::access::Caller;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Filter {
+    /// Only this record.
+    id: Option<RecordId>,
+    /// With this id of the source's.
+    external_id: Option<String>,
+    /// From this payload.
+    payload: Option<PayloadId>,
+    /// With this id of the receiver's.
+    correlation_id: Option<String>,
+    /// In this state.
+    state: Option<State>,
+    /// With this category of failure.
+    category: Option<Category>,
+    /// With exactly this error.
+    error: Option<String>,
+    /// Last mapped with this version.
+    mapping_version: Option<u32>,
+    /// Received at or after this moment or date.
+    since: Option<Timestamp>,
+    /// Received before this moment or date.
+    until: Option<Timestamp>,
+}
+
+impl Filter {
+    pub(super) fn for_caller(&self, caller: &Caller) -> Result<RecordFilter> {
+        if self.error.is_some() {
+            caller.require(Caller::SEES_CONTENT)?;
+        }
+        let mut filter = RecordFilter::all();
+        filter.ids.extend(self.id);
+        filter.external_ids.extend(self.external_id.clone());
+        filter.states.extend(self.state);
+        (filter.payload, filter.correlation_id) = (self.payload, self.correlation_id.clone());
+        (filter.category, filter.error) = (self.category, self.error.clone());
+        (filter.mapping_version, filter.since, filter.until) = (self.mapping_version, self.since, self.until);
+        Ok(filter)
+    }
+}

@@ -1,0 +1,109 @@
+//! Lists of records: across all pipelines or in one, and the results of a search.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::response::Response;
+use connector_core::engine::{Paging, PipelineInfo};
+use connector_core::model::{Category, Record, RecordFilter, RecordId};
+use connector_core::{Result, State};
+
+use super::bulk::Act;
+use super::visit::{ROWS, Visit};
+use super::{dead_letters, words};
+use crate::admin::filter::Filter;
+use crate::admin::request::{parse, read_query};
+
+const SEARCHED: usize = 200;
+
+/// The fields of a page's query that pick records.
+pub(super) const PICKING: &[&str] =
+    &["cause", "id", "payload", "state", "category", "mapping_version", "since", "until"];
+
+/// The records of this pipeline that the page's query picks.
+pub(super) async fn picked(visit: &Visit, slug: &str) -> Result<RecordFilter> {
+    let mut filter = read_query::<Filter>(&visit.fields.only(PICKING).with("cause", ""))?.for_caller(&visit.caller)?;
+    if filter.category.is_some() && filter.states.is_empty() {
+        filter.states = vec![State::Failed, State::Dead];
+    }
+    if let Some(cause) = visit.fields.given("cause") {
+        filter.error = Some(dead_letters::error_behind(visit, slug, cause).await?);
+    }
+    Ok(filter)
+}
+
+#[derive(Template)]
+#[template(path = "activity.html")]
+struct Activity<'a> {
+    visit: &'a Visit,
+    pipelines: Vec<PipelineInfo>,
+    records: Vec<(String, Record)>,
+    older: Option<String>,
+}
+
+impl Activity<'_> {
+    /// The label and path of each thing that can be done to all that the list picks, on every page of it.
+    fn acts(&self) -> Vec<(String, String)> {
+        let fields = &self.visit.fields;
+        let state = fields.get("state").parse().ok().or(fields.given("category").map(|_| State::Dead));
+        let offered = self.visit.operates() && !self.records.is_empty();
+        let Some((slug, state)) = fields.given("pipeline").zip(state).filter(|_| offered) else { return Vec::new() };
+        let acts = [Act::Release, Act::Replay, Act::Discard].into_iter().filter(|act| act.states().contains(&state));
+        let query = fields.only(PICKING).query();
+        acts.map(|act| (words::sentence(act.verb()), format!("/pipelines/{slug}/{}{query}", act.verb()))).collect()
+    }
+}
+
+pub(super) async fn show(visit: Visit) -> Result<Response> {
+    let connector = visit.connector();
+    let statuses = match visit.fields.given("pipeline") {
+        Some(slug) => vec![connector.status(slug).await?],
+        None => connector.statuses().await?,
+    };
+    // Ids are in order only within a pipeline, so the page's key is the last one shown of each.
+    let marks = visit.fields.get("after").split(',').filter_map(|mark| mark.split_once('~'));
+    let mut marks: BTreeMap<&str, RecordId> =
+        marks.map(|(slug, id)| Ok((slug, parse("after", id)?))).collect::<Result<_>>()?;
+    let mut lists = Vec::new();
+    for status in &statuses {
+        let filter = picked(&visit, &status.slug).await?;
+        if filter.states.is_empty() || filter.states.iter().any(|state| status.count(*state) > 0) {
+            let paging = Paging::newest(ROWS + 1).after(marks.get(status.slug.as_str()).copied());
+            lists.push((&status.slug, connector.records(&status.slug, &filter, paging).await?.into_iter().peekable()));
+        }
+    }
+    let mut records = Vec::new();
+    while records.len() < ROWS {
+        let heads = lists.iter_mut().filter_map(|(slug, list)| Some((list.peek()?.received_at, *slug, list)));
+        let Some((_, slug, list)) = heads.min_by_key(|(received_at, ..)| Reverse(*received_at)) else { break };
+        records.extend(
+            list.next().inspect(|record| _ = marks.insert(slug, record.id)).map(|record| (slug.clone(), record)),
+        );
+    }
+    let key = marks.iter().map(|(slug, id)| format!("{slug}~{id}")).collect::<Vec<_>>().join(",");
+    let older =
+        lists.iter_mut().any(|(_, list)| list.peek().is_some()).then(|| visit.fields.with("after", key).query());
+    visit.show(&Activity {
+        visit: &visit,
+        pipelines: connector.pipelines().await?,
+        records: visit.caller.visible(records),
+        older,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "search.html")]
+struct Search<'a> {
+    visit: &'a Visit,
+    records: Vec<(String, Record)>,
+}
+
+pub(super) async fn search(visit: Visit) -> Result<Response> {
+    let mut records = visit.caller.visible(visit.connector().search(visit.fields.get("q"), SEARCHED).await?);
+    if let [(_, only)] = &records[..] {
+        return Ok(visit.redirect(&format!("/records/{}", only.id)));
+    }
+    records.reverse();
+    visit.show(&Search { visit: &visit, records })
+}

@@ -1,0 +1,118 @@
+//! Acting on all that a filter picks, with the count shown first.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::response::Response;
+use connector_core::engine::{Decision, PipelineInfo, ReplayOptions, Replayed};
+use connector_core::model::{RecordFilter, Tally};
+use connector_core::{Result, State};
+
+use super::activity::{PICKING, picked};
+use super::visit::Visit;
+use super::words::{self, counted, number};
+use crate::admin::fields::Fields;
+use crate::admin::request::invalid;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Act {
+    Replay,
+    Discard,
+    Release,
+}
+
+impl Act {
+    pub(super) fn verb(self) -> &'static str {
+        match self {
+            Self::Replay => "replay",
+            Self::Discard => "discard",
+            Self::Release => "release",
+        }
+    }
+
+    /// The states of the records that it can be done to.
+    pub(super) fn states(self) -> &'static [State] {
+        match self {
+            Self::Replay => &[State::Failed, State::Dead, State::Delivered, State::Discarded, State::Superseded],
+            Self::Discard => &[State::Held, State::Waiting, State::Failed, State::Dead],
+            Self::Release => &[State::Held],
+        }
+    }
+
+    async fn filter(self, visit: &Visit) -> Result<RecordFilter> {
+        let mut filter = picked(visit, visit.slug()).await?;
+        if filter.states.is_empty() {
+            filter.states.extend(self.states().iter().filter(|state| !state.is_settled()));
+        }
+        match filter.states.iter().find(|state| !self.states().contains(state)) {
+            Some(state) => Err(invalid(format!("there is nothing to {} about a record that is {state}", self.verb()))),
+            None => Ok(filter),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "bulk.html")]
+struct Confirm<'a> {
+    visit: &'a Visit,
+    act: Act,
+    pipeline: PipelineInfo,
+    count: u64,
+    groups: Vec<Tally>,
+    picking: Fields,
+}
+
+pub(super) async fn confirm(visit: Visit, act: Act) -> Result<Response> {
+    // What arrives after the count is left out of the act.
+    let (mut filter, now) = (act.filter(&visit).await?, visit.connector().now() + Duration::from_micros(1));
+    let until = *filter.until.insert(filter.until.map_or(now, |until| until.min(now)));
+    let groups = visit.connector().tally(visit.slug(), &filter).await?;
+    let (count, picking) =
+        (groups.iter().map(|group| group.count).sum(), visit.fields.only(PICKING).with("until", until));
+    visit.show(&Confirm {
+        visit: &visit,
+        act,
+        pipeline: visit.connector().pipeline(visit.slug()).await?,
+        count,
+        groups,
+        picking,
+    })
+}
+
+pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
+    let (connector, slug, fields, filter) = (visit.connector(), visit.slug(), &visit.fields, act.filter(&visit).await?);
+    let outcome = match act {
+        Act::Replay => {
+            let options = ReplayOptions::default().force(fields.given("force").is_some());
+            connector.replay(slug, &filter, options).await.and_then(told)
+        }
+        Act::Discard => {
+            let discarded = connector.discard(slug, &filter, fields.get("reason")).await;
+            discarded.map(|count| format!("Discarded {}.", counted(count, "record")))
+        }
+        Act::Release => {
+            let paths = fields.get("redactions").lines().map(str::trim).filter(|path| !path.is_empty());
+            let decision =
+                paths.fold(Decision::new(fields.get("decision").trim(), fields.get("author").trim()), Decision::redact);
+            connector
+                .release(slug, &filter, &decision)
+                .await
+                .map(|count| format!("Released {}.", counted(count, "record")))
+        }
+    };
+    let next = filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}"));
+    visit.finish(&next, outcome)
+}
+
+/// How a replay went. It is an error if it had records and sent none.
+pub(super) fn told(replayed: Replayed) -> Result<String> {
+    let left = [
+        (replayed.outdated, "Left alone, because a later version exists"),
+        (replayed.unreadable, "Still unreadable"),
+        (replayed.wiped, "Left alone, because the content was wiped"),
+    ];
+    let left: String =
+        left.iter().filter(|(count, _)| *count > 0).map(|(count, why)| format!(" {why}: {}.", number(count))).collect();
+    let message = format!("Replayed {}.{left}", counted(replayed.replayed, "record"));
+    if replayed.replayed == 0 { Err(invalid(message)) } else { Ok(message) }
+}

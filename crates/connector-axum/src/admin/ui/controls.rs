@@ -1,0 +1,102 @@
+//! A pipeline's buttons and small forms. Each goes back to a page that says how it went.
+
+use axum::response::Response;
+use connector_core::Result;
+use connector_core::engine::Tuning;
+use connector_core::transport::Window;
+
+use super::visit::Visit;
+use super::words::counted;
+use crate::admin::request::invalid;
+
+fn done(visit: &Visit, outcome: Result<()>, message: &str) -> Result<Response> {
+    visit.finish(&visit.below_pipeline(""), outcome.map(|()| message))
+}
+
+pub(super) async fn pause(visit: Visit) -> Result<Response> {
+    done(&visit, visit.connector().pause(visit.slug()).await, "Paused. What is pushed is still stored.")
+}
+
+pub(super) async fn resume(visit: Visit) -> Result<Response> {
+    done(&visit, visit.connector().resume(visit.slug()).await, "Resumed.")
+}
+
+pub(super) async fn enable(visit: Visit) -> Result<Response> {
+    done(&visit, visit.connector().enable(visit.slug()).await, "Enabled. It takes records again.")
+}
+
+pub(super) async fn disable(visit: Visit) -> Result<Response> {
+    done(&visit, visit.connector().disable(visit.slug()).await, "Disabled. Its backlog is still delivered.")
+}
+
+pub(super) async fn retire(visit: Visit) -> Result<Response> {
+    if visit.fields.get("confirm").trim() != visit.slug() {
+        return visit.refuse(&visit.below_pipeline("/upkeep"), invalid("to retire it, type its short name"));
+    }
+    done(&visit, visit.connector().retire(visit.slug()).await, "Retired. Its secrets are gone, and its history stays.")
+}
+
+pub(super) async fn tune(visit: Visit) -> Result<Response> {
+    let tuned = async {
+        let mut tuning = Tuning::default();
+        (tuning.batch_size, tuning.concurrency) = (visit.field("batch_size")?, visit.field("concurrency")?);
+        (tuning.interval, tuning.timeout) = (visit.field("interval")?, visit.field("timeout")?);
+        (tuning.max_attempts, tuning.retry_delay) = (visit.field("max_attempts")?, visit.field("retry_delay")?);
+        (tuning.fetch_interval, tuning.fetch_timeout) = (visit.field("fetch_interval")?, visit.field("fetch_timeout")?);
+        visit.connector().tune(visit.slug(), &tuning, visit.field("revision")?).await
+    };
+    done(&visit, tuned.await, "The new pace is saved.")
+}
+
+pub(super) async fn fetch(visit: Visit) -> Result<Response> {
+    let window = Window::new(visit.field("from")?, visit.field("to")?);
+    let asked = visit.connector().request_fetch(visit.slug(), Some(window).filter(|it| *it != Window::default())).await;
+    visit.finish(
+        &visit.below_pipeline("/runs"),
+        asked.map(|()| "A fetch is asked for. It appears below when it starts."),
+    )
+}
+
+pub(super) async fn set_position(visit: Visit) -> Result<Response> {
+    let set = visit.connector().set_position(visit.slug(), visit.fields.get("position").trim()).await;
+    visit.finish(&visit.below_pipeline(""), set.map(|position| format!("The next fetch starts from `{position}`.")))
+}
+
+pub(super) async fn reset(visit: Visit) -> Result<Response> {
+    let reset = visit.connector().reset(visit.slug(), visit.fields.given("resend").is_some()).await;
+    done(&visit, reset, "The position is reset. The next fetch collects the source's history again.")
+}
+
+pub(super) async fn upload(visit: Visit) -> Result<Response> {
+    let home = visit.below_pipeline("");
+    let Some(file) = visit.file.clone() else { return visit.refuse(&home, invalid("choose a file first")) };
+    let receipt = match visit.connector().push_bytes(visit.slug(), file).await {
+        Ok(receipt) => receipt,
+        Err(error) => return visit.refuse(&home, error),
+    };
+    let list = format!("/activity?pipeline={}&payload={}", visit.slug(), receipt.payload_id);
+    if let Some(why) = receipt.unreadable {
+        return visit.refuse(&list, invalid(format!("the file cannot be read, and is kept as a dead letter: {why}")));
+    }
+    let (new, known) = (counted(receipt.records, "new record"), counted(receipt.duplicates, "duplicate"));
+    visit.finish(&list, Ok(format!("Stored: {new}, {known}, and {}.", counted(receipt.rejects, "unreadable row"))))
+}
+
+pub(super) async fn revert_mapping(visit: Visit) -> Result<Response> {
+    let version = visit.field("version")?.unwrap_or_default();
+    let reverted = visit.connector().revert_mapping(visit.slug(), version).await;
+    visit.finish(&visit.below_pipeline("/mappings"), reverted.map(|()| format!("It now uses version {version}.")))
+}
+
+pub(super) async fn erase(visit: Visit) -> Result<Response> {
+    let (upkeep, id) = (visit.below_pipeline("/upkeep"), visit.fields.get("external_id").trim());
+    if visit.fields.get("confirm").trim() != id {
+        return visit.refuse(&upkeep, invalid("the two ids differ, so nothing was erased"));
+    }
+    let erased = visit.connector().erase(visit.slug(), id).await;
+    visit.finish(
+        &upkeep,
+        erased
+            .map(|it| format!("Erased {}. The books now call that id `{}`.", counted(it.records, "record"), it.alias)),
+    )
+}

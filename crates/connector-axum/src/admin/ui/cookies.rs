@@ -1,0 +1,73 @@
+//! The UI's two cookies: the session, and a notice for the next page.
+
+use axum::response::AppendHeaders;
+use connector_core::model::Digest;
+use http::header::{COOKIE, HeaderName, SET_COOKIE};
+use http::request::Parts;
+
+use crate::admin::fields::Fields;
+use crate::admin::request;
+
+const SESSION: &str = "connector_session";
+const NOTICE: &str = "connector_notice";
+/// Encoded, this many letters of any script still fit in a cookie.
+const LONGEST_NOTICE: usize = 330;
+
+/// It is appended, so that an answer can set both.
+pub(super) type SetCookie = AppendHeaders<[(HeaderName, String); 1]>;
+
+pub(super) struct Notice {
+    pub(super) good: bool,
+    pub(super) text: String,
+}
+
+pub(super) struct Cookies {
+    pub(super) session: Option<String>,
+    notice: Fields,
+    attributes: String,
+}
+
+impl Cookies {
+    pub(super) fn of(parts: &Parts) -> Self {
+        let named = |name: &str| {
+            let headers = parts.headers.get_all(COOKIE).iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
+            let value = |pair: &str| pair.trim().strip_prefix(name)?.strip_prefix('=').map(str::to_owned);
+            headers.filter_map(|header| header.split(';').find_map(value)).next()
+        };
+        let prefix = request::prefix(parts).replace(';', "%3B");
+        let path = if prefix.is_empty() { "/" } else { &prefix };
+        let secure = if request::is_https(parts) { "; Secure" } else { "" };
+        Self {
+            session: named(SESSION).filter(|secret| !secret.is_empty()),
+            notice: Fields::parse(named(NOTICE).unwrap_or_default().as_bytes()),
+            attributes: format!("Path={path}; HttpOnly; SameSite=Lax{secure}"),
+        }
+    }
+
+    /// What each form carries. Another site cannot work it out, since it cannot read the session.
+    pub(super) fn csrf(&self) -> String {
+        self.session.as_ref().map(|secret| Digest::of(format!("csrf {secret}")).to_string()).unwrap_or_default()
+    }
+
+    pub(super) fn notice(&self) -> Option<Notice> {
+        let notice = |name, good| self.notice.given(name).map(|text| Notice { good, text: text.to_owned() });
+        notice("good", true).or_else(|| notice("bad", false))
+    }
+
+    pub(super) fn set_session(&self, secret: Option<&str>) -> SetCookie {
+        self.set(SESSION, secret)
+    }
+
+    pub(super) fn set_notice(&self, notice: Option<&Notice>) -> SetCookie {
+        let encode = |notice: &Notice| {
+            let text: String = notice.text.chars().take(LONGEST_NOTICE).collect();
+            Fields::default().with(if notice.good { "good" } else { "bad" }, text).query()
+        };
+        self.set(NOTICE, notice.map(encode).as_deref().map(|query| query.trim_start_matches('?')))
+    }
+
+    fn set(&self, name: &str, value: Option<&str>) -> SetCookie {
+        let ended = if value.is_none() { "; Max-Age=0" } else { "" };
+        AppendHeaders([(SET_COOKIE, format!("{name}={}; {}{ended}", value.unwrap_or_default(), self.attributes))])
+    }
+}

@@ -1,0 +1,112 @@
+//! Creating and editing a pipeline, and trying its mapping before it is saved.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::response::{IntoResponse, Response};
+use connector_core::engine::{ApplyOutcome, Draft, Previewed, Trial, Upload};
+use connector_core::model::RecordFilter;
+use connector_core::{PipelineSpec, Result, manifest};
+use http::StatusCode;
+use serde_json::json;
+
+use super::form::{Filled, Form, Mistake};
+use super::pipeline::Subject;
+use super::visit::Visit;
+use super::{health, words};
+
+const TRIED_RECORDS: usize = 1000;
+const SHOWN_SAMPLES: usize = 20;
+
+enum Answer {
+    Saved(Response),
+    Sample(Vec<Previewed>),
+    Stored(Trial),
+}
+
+fn figures(trial: &Trial) -> [(&'static str, u64); 5] {
+    [
+        ("Would be sent", trial.passed),
+        ("Held back", trial.failed),
+        ("Newly mended", trial.mended),
+        ("Newly broken", trial.broken),
+        ("Changed", trial.changed),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "pipeline/editor.html")]
+struct Editor<'a> {
+    visit: &'a Visit,
+    saved: Option<&'a Subject>,
+    form: Filled<'a>,
+    revision: u64,
+    tried: Option<Answer>,
+}
+
+#[derive(Template)]
+#[template(path = "pipeline/manifest.html")]
+struct ReadOnly<'a> {
+    visit: &'a Visit,
+    pipeline: &'a Subject,
+    manifest: String,
+}
+
+pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Result<Response> {
+    let saved = if visit.here == "/new-pipeline" { None } else { Some(Subject::of(&visit).await?) };
+    if let Some(pipeline) = saved.as_ref().filter(|saved| saved.info.in_code || !visit.operates()) {
+        let manifest = manifest::to_yaml(std::slice::from_ref(&pipeline.info.spec))?;
+        return visit.show(&ReadOnly { visit: &visit, pipeline, manifest });
+    }
+    let (stored, secrets, present) = match &saved {
+        Some(Subject { info, .. }) => (json!(info.spec), &info.secrets[..], info.revision),
+        None => (json!({ "enabled": true }), &[][..], 0),
+    };
+    let untouched = form.fill(&stored, secrets);
+    let (mut fields, mut revision, mut tried, mut mistakes) = (&untouched, present, None, Vec::new());
+    if submitted {
+        (fields, revision) = (&visit.fields, if saved.is_some() { visit.field("revision")?.unwrap_or(0) } else { 0 });
+        let outcome = match form.read(fields, &stored) {
+            Ok(mut spec) => {
+                if saved.is_some() {
+                    visit.slug().clone_into(&mut spec.slug);
+                }
+                act(&visit, spec, revision).await.map_err(|error| Mistake::all_in(&error))
+            }
+            Err(mistakes) => Err(mistakes),
+        };
+        match outcome {
+            Ok(Answer::Saved(response)) => return Ok(response),
+            Ok(answer) => tried = Some(answer),
+            Err(found) => mistakes = found,
+        }
+    }
+    let status = if mistakes.is_empty() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
+    let form = Filled::new(&form, fields, saved.as_ref().map(|_| &untouched), mistakes);
+    Ok((status, visit.show(&Editor { visit: &visit, saved: saved.as_ref(), form, revision, tried })?).into_response())
+}
+
+async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer> {
+    match visit.fields.get("do") {
+        "sample" => {
+            let sample = visit.fields.get("sample");
+            let name = if sample.trim_start().starts_with(['{', '[']) { "sample.json" } else { "sample.csv" };
+            let preview = visit.caller.editor(&spec).await.preview(&spec).await?;
+            preview.read(Upload::new(sample.to_owned()).file_name(name)).await.map(Answer::Sample)
+        }
+        "stored" => {
+            let (draft, all) = (Draft::from(&spec), RecordFilter::all());
+            visit.connector().try_draft(&spec.slug, &draft, &all, TRIED_RECORDS).await.map(Answer::Stored)
+        }
+        _ => {
+            let applied = visit.caller.save(spec, revision, false).await?;
+            let changed: Vec<_> = applied.changes.iter().map(|change| change.key.as_str()).collect();
+            let message = match applied.outcome {
+                ApplyOutcome::Created => "The pipeline is created. Test its connection next.".to_owned(),
+                ApplyOutcome::Unchanged => "Saved, with no changes.".to_owned(),
+                _ => format!("Saved. Changed: `{}`.", changed.join("`, `")),
+            };
+            visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message)).map(Answer::Saved)
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Adds a page together with its role. Each gets sign-in, and each form the check against forgery.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{FromRequest, Multipart, Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, on};
+use bytes::Bytes;
+use connector_core::engine::{AccessRole, Upload, random_token};
+use connector_core::model::Digest;
+use connector_core::{Error, ErrorKind, Result};
+use futures_util::future::{BoxFuture, FutureExt};
+
+use super::cookies::Cookies;
+use super::session::ask_to_sign_in;
+use super::visit::{Visit, error_page};
+use crate::admin::Admin;
+use crate::admin::fields::Fields;
+use crate::admin::reply::to_the_end;
+use crate::admin::request::{self, Params, unread};
+
+type Handler = Arc<dyn Fn(Visit) -> BoxFuture<'static, Result<Response>> + Send + Sync>;
+
+#[derive(Default)]
+pub(super) struct Pages(pub(super) Router<Arc<Admin>>);
+
+impl Pages {
+    /// `route` reads like `GET /overview`, or has `POST`.
+    pub(super) fn add<Done>(
+        &mut self,
+        route: &str,
+        role: AccessRole,
+        handler: impl Fn(Visit) -> Done + Send + Sync + 'static,
+    ) where
+        Done: Future<Output = Result<Response>> + Send + 'static,
+    {
+        self.add_boxed(route, role, Arc::new(move |visit| handler(visit).boxed()));
+    }
+
+    fn add_boxed(&mut self, route: &str, role: AccessRole, handler: Handler) {
+        let (method, path) = route.split_once(' ').expect("a route is a method and a path");
+        let method = if method == "GET" { MethodFilter::GET } else { MethodFilter::POST };
+        let serve = move |State(admin): State<Arc<Admin>>, request: Request| async move {
+            let (parts, body) = request.into_parts();
+            let base = request::prefix(&parts);
+            let answer = serve(admin, role, handler, Request::from_parts(parts, body)).await;
+            answer.unwrap_or_else(|error| error_page(&base, &error))
+        };
+        self.0 = std::mem::take(&mut self.0).route(path, on(method, serve));
+    }
+}
+
+async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: Request) -> Result<Response> {
+    let (mut parts, body) = request.into_parts();
+    let mut cookies = Cookies::of(&parts);
+    let Some(caller) = admin.caller(&parts, cookies.session.as_deref()).await? else {
+        return ask_to_sign_in(&admin, &parts);
+    };
+    caller.require(role)?;
+    request::require_own_site(&parts)?;
+
+    // Under the host's own sign-in there is no session of ours, so the cookie only anchors the forms.
+    let mut anchor = None;
+    if admin.host.is_some() && cookies.session.is_none() {
+        cookies.session = Some(random_token()?.expose().to_owned());
+        anchor = Some(cookies.set_session(cookies.session.as_deref()));
+    }
+    let (base, here, path) = (request::prefix(&parts), parts.uri.path().to_owned(), Params::of(&mut parts).await);
+    let origin = format!("{}://{}", if request::is_https(&parts) { "https" } else { "http" }, request::host(&parts));
+    let (csrf, notice) = (cookies.csrf(), cookies.notice());
+    let (fields, file) = if parts.method.is_safe() {
+        (request::query(&parts), None)
+    } else {
+        let (fields, file) = read_form(Request::from_parts(parts, body)).await?;
+        // Comparing digests tells nothing by its timing.
+        if csrf.is_empty() || Digest::of(fields.get("csrf")) != Digest::of(&csrf) {
+            let message = "this form is out of date, so nothing was done; load its page again and repeat it";
+            return Err(Error::new(ErrorKind::Forbidden, message));
+        }
+        (fields, file)
+    };
+    let visit = Visit { admin, caller, base, origin, here, path, fields, file, cookies, csrf, notice };
+    Ok((anchor, to_the_end(handler(visit)).await?).into_response())
+}
+
+async fn read_form(request: Request) -> Result<(Fields, Option<Upload>)> {
+    if !request.headers().get("content-type").is_some_and(|media| media.as_bytes().starts_with(b"multipart/")) {
+        let body = Bytes::from_request(request, &()).await.map_err(|it| unread(it.status(), it.body_text()))?;
+        return Ok((Fields::parse(&body), None));
+    }
+    let mut parts = Multipart::from_request(request, &()).await.map_err(|it| unread(it.status(), it.body_text()))?;
+    let failed = |error: axum::extract::multipart::MultipartError| unread(error.status(), error.body_text());
+    let (mut fields, mut file) = (Fields::default(), None);
+    while let Some(part) = parts.next_field().await.map_err(failed)? {
+        let name = part.name().unwrap_or_default().to_owned();
+        match part.file_name().map(str::to_owned) {
+            // The name decides the format, since Windows calls a CSV file an Excel one.
+            Some(file_name) if !file_name.is_empty() => {
+                file = Some(Upload::new(part.bytes().await.map_err(failed)?).file_name(file_name));
+            }
+            _ => fields.add(&name, part.text().await.map_err(failed)?),
+        }
+    }
+    Ok((fields, file))
+}

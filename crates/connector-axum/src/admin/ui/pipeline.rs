@@ -1,0 +1,130 @@
+//! One pipeline: how it stands, and its upkeep.
+
+use askama::Template;
+use axum::response::Response;
+use connector_core::engine::{Finding, PipelineInfo, Status};
+use connector_core::{Result, State};
+
+use super::chart::Chart;
+use super::visit::Visit;
+use super::{health, words};
+
+/// What each page of a pipeline shows above its tabs.
+pub(super) struct Subject {
+    pub(super) info: PipelineInfo,
+    pub(super) status: Status,
+}
+
+impl Subject {
+    pub(super) async fn of(visit: &Visit) -> Result<Self> {
+        let (info, status) =
+            tokio::try_join!(visit.connector().pipeline(visit.slug()), visit.connector().status(visit.slug()))?;
+        Ok(Self { info, status: visit.caller.visible(status) })
+    }
+
+    pub(super) fn has_webhook(&self) -> bool {
+        self.info.spec.transport.verify.is_some()
+    }
+
+    /// The label and the path of each of its pages.
+    pub(super) fn tabs(&self) -> Vec<(&'static str, String)> {
+        let tabs = [
+            ("Status", "", true),
+            ("Fetch runs", "/runs", self.status.fetches),
+            ("Calls", "/calls", true),
+            ("Refused", "/refused", self.has_webhook()),
+            ("Mapping", "/mappings", self.info.mapping_version > 0),
+            ("Settings", "/settings", true),
+            ("Upkeep", "/upkeep", true),
+        ];
+        let shown = tabs.into_iter().filter(|(.., shown)| *shown);
+        shown.map(|(label, path, _)| (label, format!("/pipelines/{}{path}", self.status.slug))).collect()
+    }
+
+    pub(super) fn route(&self) -> String {
+        let spec = &self.info.spec;
+        let [from, to] = [&spec.transport.plugin.kind, &spec.delivery.plugin.kind].map(|kind| words::kind(kind));
+        format!("{from} → {to}")
+    }
+}
+
+#[derive(Template)]
+#[template(path = "pipeline/status.html")]
+struct StatusPage<'a> {
+    visit: &'a Visit,
+    pipeline: Subject,
+    chart: Chart,
+}
+
+impl StatusPage<'_> {
+    fn webhook(&self) -> String {
+        let own = format!("{}{}", self.visit.origin, self.visit.base);
+        format!(
+            "{}/webhook/by-slug/{}",
+            self.visit.admin.webhooks_at.as_ref().unwrap_or(&own),
+            self.pipeline.status.slug
+        )
+    }
+
+    /// The name, label and present value of each setting that tuning covers.
+    fn tuning(&self) -> Vec<(&'static str, &'static str, String)> {
+        let (source, delivery) = (&self.pipeline.info.spec.transport, &self.pipeline.info.spec.delivery);
+        let mut settings = vec![
+            ("batch_size", "Batch size", delivery.batch_size.to_string()),
+            ("interval", "Time between batches", delivery.interval.to_string()),
+            ("timeout", "Delivery timeout", delivery.timeout.to_string()),
+            ("concurrency", "Calls at once", delivery.concurrency.to_string()),
+            ("max_attempts", "Attempts", delivery.max_attempts.to_string()),
+            ("retry_delay", "First retry after", delivery.retry_delay.to_string()),
+        ];
+        if self.pipeline.status.fetches {
+            settings.push((
+                "fetch_interval",
+                "Fetch interval",
+                source.interval.map(|it| it.to_string()).unwrap_or_default(),
+            ));
+            settings.push((
+                "fetch_timeout",
+                "Source timeout",
+                source.timeout.map(|it| it.to_string()).unwrap_or_default(),
+            ));
+        }
+        settings
+    }
+}
+
+pub(super) async fn status(visit: Visit) -> Result<Response> {
+    let now = visit.connector().now();
+    let (pipeline, activity) = tokio::try_join!(Subject::of(&visit), visit.connector().activity(Chart::start(now)))?;
+    let chart = Chart::new(now, activity.get(visit.slug()).into_iter().flatten());
+    visit.show(&StatusPage { visit: &visit, pipeline, chart })
+}
+
+#[derive(Template)]
+#[template(path = "pipeline/upkeep.html")]
+struct Upkeep<'a> {
+    visit: &'a Visit,
+    pipeline: Subject,
+    public_key: Option<String>,
+}
+
+pub(super) async fn upkeep(visit: Visit) -> Result<Response> {
+    let pipeline = Subject::of(&visit).await?;
+    // A pipeline that cannot be built has no key to show, and its status says why.
+    let public_key = visit.connector().public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());
+    visit.show(&Upkeep { visit: &visit, pipeline, public_key })
+}
+
+#[derive(Template)]
+#[template(path = "pipeline/check.html")]
+struct Check<'a> {
+    visit: &'a Visit,
+    pipeline: Subject,
+    findings: [(&'static str, Finding); 2],
+}
+
+pub(super) async fn check(visit: Visit) -> Result<Response> {
+    let checked = visit.connector().check(visit.slug()).await?;
+    let findings = [("Source", checked.source), ("Receiver", checked.registry)];
+    visit.show(&Check { visit: &visit, pipeline: Subject::of(&visit).await?, findings })
+}

@@ -1,0 +1,110 @@
+//! One record: its story, its content, and mending it.
+
+use askama::Template;
+use axum::response::{IntoResponse, Response};
+use connector_core::engine::{Content, ReplayOptions, Trace};
+use connector_core::model::{RecordFilter, RecordId};
+use connector_core::{Error, ErrorKind, Json, Result, State};
+
+use super::bulk::{Act, told};
+use super::visit::Visit;
+use super::words;
+use crate::admin::reply::{Download, status_of};
+
+/// More than this is for the download, not for a page on a slow link.
+const LONGEST_SHOWN: usize = 200_000;
+
+/// Content as text, with every digit as it came.
+struct Text {
+    text: String,
+    /// It is all there, so that it can be the start of a correction.
+    whole: bool,
+}
+
+impl Text {
+    fn of(bytes: impl AsRef<[u8]>) -> Self {
+        let bytes = bytes.as_ref();
+        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_SHOWN)]).into_owned();
+        let whole = text.as_bytes() == bytes && !text.contains('\0');
+        Self { text: Json::from_text(&text).map_or(text, |json| json.pretty()), whole }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "record.html")]
+struct RecordPage<'a> {
+    visit: &'a Visit,
+    trace: Trace,
+    /// Each form that it has, under its heading.
+    forms: Vec<(&'static str, Text)>,
+    unmapped: Option<String>,
+    /// The text to correct, if it can be corrected here.
+    draft: Option<String>,
+    mistake: Option<&'a Error>,
+}
+
+impl RecordPage<'_> {
+    fn can(&self, act: Act) -> bool {
+        self.visit.operates() && act.states().contains(&self.trace.record.state)
+    }
+
+    fn confirming(&self, act: Act) -> String {
+        let record = &self.trace.record;
+        format!(
+            "{}/pipelines/{}/{}?id={}&state={}",
+            self.visit.base,
+            self.trace.pipeline,
+            act.verb(),
+            record.id,
+            record.state
+        )
+    }
+
+    fn is_stuck(&self) -> bool {
+        matches!(self.trace.record.state, State::Failed | State::Dead)
+    }
+}
+
+async fn page(visit: &Visit, mistake: Option<&Error>) -> Result<Response> {
+    let id = visit.path.parse("record")?;
+    let trace = visit.caller.visible(visit.connector().trace(id).await?);
+    let content = if visit.operates() { visit.connector().content(id).await? } else { Content::default() };
+    let latest = content.correction.as_ref().or(content.original.as_ref()).map(Text::of);
+    let draft =
+        mistake.map(|_| visit.fields.get("content").to_owned()).or(latest.filter(|it| it.whole).map(|it| it.text));
+    let forms = [
+        ("As received", content.original.map(Text::of)),
+        ("As corrected", content.correction.map(Text::of)),
+        ("As mapped", content.mapped.map(|mapped| Text::of(mapped.as_str()))),
+        ("The receiver's answer", content.reply.map(Text::of)),
+    ];
+    let forms = forms.into_iter().filter_map(|(heading, text)| Some((heading, text?))).collect();
+    visit.show(&RecordPage { visit, trace, forms, unmapped: content.unmapped, draft, mistake })
+}
+
+pub(super) async fn show(visit: Visit) -> Result<Response> {
+    page(&visit, None).await
+}
+
+pub(super) async fn replay(visit: Visit) -> Result<Response> {
+    let id: RecordId = visit.path.parse("record")?;
+    let slug = visit.connector().trace(id).await?.pipeline;
+    let replayed = visit.connector().replay(&slug, &RecordFilter::all().id(id), ReplayOptions::default()).await;
+    visit.finish(&format!("/records/{id}"), replayed.and_then(told))
+}
+
+pub(super) async fn correct(visit: Visit) -> Result<Response> {
+    let id: RecordId = visit.path.parse("record")?;
+    match visit.connector().correct(id, visit.fields.get("content").to_owned()).await {
+        Err(error) if error.kind() == ErrorKind::Invalid => {
+            Ok((status_of(&error), page(&visit, Some(&error)).await?).into_response())
+        }
+        outcome => {
+            visit.finish(&format!("/records/{id}"), outcome.map(|()| "Corrected and replayed. The original is kept."))
+        }
+    }
+}
+
+pub(super) async fn download_payload(visit: Visit) -> Result<Response> {
+    Ok(Download::payload(visit.connector(), visit.path.parse("payload")?).await?.into_response())
+}

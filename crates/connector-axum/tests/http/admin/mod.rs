@@ -1,0 +1,11 @@
+//! The admin API, the Admin UI and the metrics.
+
+mod api;
+mod browser;
+mod editor;
+mod metrics;
+mod operator_tasks;
+mod pages;
+mod routes;
+mod sign_in;
+mod site;
