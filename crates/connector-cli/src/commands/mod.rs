@@ -14,6 +14,7 @@ mod push;
 mod records;
 mod serve;
 mod status;
+mod tokens;
 mod trace;
 
 use std::process::ExitCode;
@@ -88,6 +89,9 @@ pub(crate) enum Command {
     Erase(governed::Erase),
     /// Turn the Python connector's pipelines into a manifest
     Import(import::Import),
+    /// Make, list and revoke tokens for the Admin UI and the admin API
+    #[command(subcommand)]
+    Tokens(tokens::Tokens),
     /// Print the JSON Schema of manifests
     Schema,
     /// Print completions for a shell
@@ -129,6 +133,7 @@ impl Command {
             Self::Release(release) => release.run(&env.open().await?, out).await,
             Self::Erase(erase) => erase.run(&env.open().await?, out).await,
             Self::Import(import) => import.run(out),
+            Self::Tokens(tokens) => tokens.run(&env.open().await?, out).await,
             Self::Schema => {
                 let kinds = env.limited(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);

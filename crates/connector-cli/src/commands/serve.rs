@@ -3,14 +3,17 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-use connector_core::engine::Roles;
+use connector_axum::Admin;
+use connector_core::engine::{Gate, Roles};
+use connector_core::secret::Secret;
 use connector_core::{Connector, Error, ErrorKind, Result};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 use crate::environment::Environment;
 
-const USUAL_ADDRESS: &str = "127.0.0.1:8050";
+pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:8050";
+const SHORTEST_GOOD_TOKEN: usize = 20;
 /// How long a stop waits for requests. One that is cut off was not acknowledged, so its sender repeats it.
 const REQUEST_GRACE: Duration = Duration::from_secs(10);
 
@@ -32,6 +35,9 @@ pub(crate) struct Serve {
     /// Where to listen [default: 127.0.0.1:8050]. Without the api role: only if set, for health and metrics
     #[arg(long, env = "CONNECTOR_LISTEN", value_name = "ADDRESS")]
     listen: Option<String>,
+    /// The address at which partners reach this server, for the Admin UI to show. By default, the browser's
+    #[arg(long, env = "CONNECTOR_WEBHOOKS_AT", value_name = "URL")]
+    webhooks_at: Option<String>,
 }
 
 impl Serve {
@@ -44,8 +50,9 @@ impl Serve {
             (Some(address), false) => listen(address).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
             (None, false) => None,
         };
+        let routes = if listener.is_some() { self.routes(&connector, env).await? } else { Router::new() };
         let workers = connector.spawn_roles(Roles::new(has(Role::Fetch), has(Role::Push)));
-        let server = listener.map(|listener| Server::start(listener, routes(&connector, has(Role::Api))));
+        let server = listener.map(|listener| Server::start(listener, routes));
         stop.await;
         tracing::info!("stopping once the work in flight is done");
         let requests = async {
@@ -56,11 +63,40 @@ impl Serve {
         tokio::join!(requests, workers.shutdown());
         Ok(ExitCode::SUCCESS)
     }
+
+    async fn routes(&self, connector: &Connector, env: &Environment) -> Result<Router> {
+        let watched = connector_axum::health(connector).merge(connector_axum::metrics(connector)?);
+        if !self.role.contains(&Role::Api) {
+            return Ok(watched);
+        }
+        let mut admin = admin_token(env).await.into_iter().fold(Admin::new(connector), Admin::admin_token);
+        if let Some(url) = self.webhooks_at.as_deref().filter(|url| !url.is_empty()) {
+            admin = admin.webhooks_at(url);
+        }
+        Ok(watched.merge(connector_axum::webhooks(connector)).merge(admin.router()))
+    }
 }
 
-fn routes(connector: &Connector, api: bool) -> Router {
-    let health = connector_axum::health(connector);
-    if api { health.merge(connector_axum::webhooks(connector)) } else { health }
+pub(super) fn admin_token_from_environment() -> Option<Secret> {
+    std::env::var("CONNECTOR_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty()).map(Secret::from)
+}
+
+/// With no token of its own, as on a read-only disk, a process still admits the named ones.
+async fn admin_token(env: &Environment) -> Option<Secret> {
+    if let Some(token) = admin_token_from_environment() {
+        if token.expose().len() < SHORTEST_GOOD_TOKEN {
+            tracing::warn!(
+                "CONNECTOR_ADMIN_TOKEN could be guessed; use {SHORTEST_GOOD_TOKEN} or more random characters"
+            );
+        }
+        return Some(token);
+    }
+    let kept = Gate::admin_token_in(&env.data_dir).await;
+    match &kept {
+        Ok(_) => tracing::info!("the admin token is in {}", env.data_dir.join("admin.token").display()),
+        Err(error) => tracing::warn!("only named tokens can sign in, since {error}"),
+    }
+    kept.ok()
 }
 
 pub(super) async fn listen(address: &str) -> Result<TcpListener> {

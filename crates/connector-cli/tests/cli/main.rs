@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod backup;
+mod admin;
 mod commands;
 mod crash;
 mod fetch;

@@ -1,11 +1,13 @@
 //! Who holds a token or a session. Sessions are in the store, so every process knows them.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
 use super::documents::Kept;
+use super::keys::folder::KeyFiles;
 use super::tokens::{ADMINISTRATOR, AccessRole, Identity, StoredToken, document_key, random_token, same};
 use crate::Result;
 use crate::model::{Digest, Timestamp};
@@ -64,6 +66,17 @@ impl Gate {
     pub fn admin_token(mut self, token: &Secret) -> Self {
         self.admin_token = Some(token.expose().trim()).filter(|token| !token.is_empty()).map(Digest::of);
         self
+    }
+
+    /// The token in the file `admin.token` of this folder. It is made on first use, for only its owner to read.
+    pub async fn admin_token_in(folder: impl Into<PathBuf>) -> Result<Secret> {
+        let files = KeyFiles::new(folder.into(), ("admin", "token"));
+        loop {
+            match files.read().await?.into_iter().next() {
+                Some((_, token)) => return Ok(token),
+                None => files.write_first(random_token()?).await?,
+            }
+        }
     }
 
     /// Whom a token stands for.

@@ -1,17 +1,22 @@
 //! The whole flow, over real sockets, on a database that is thrown away.
 
+mod scenery;
+
 use std::process::ExitCode;
 
+use connector_axum::Admin;
 use connector_axum::practice_registry::PracticeRegistry;
-use connector_core::engine::{ApplyOptions, Paging};
+use connector_core::engine::{ApplyOptions, Paging, random_token};
 use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
 use connector_core::secret::MasterKey;
 use connector_core::signer::{Algorithm, Signer, SigningKey};
 use connector_core::{Connector, Error, ErrorKind, Result};
 use hmac::{Hmac, KeyInit, Mac};
+use tokio::net::TcpListener;
 
-use super::serve::{Server, listen, stop_signal};
+use self::scenery::{Rewound, Scenery};
+use super::serve::{Server, USUAL_ADDRESS, admin_token_from_environment, listen, stop_signal};
 use super::{done_if, records};
 use crate::environment::Environment;
 use crate::output::{Output, note, say};
@@ -26,6 +31,9 @@ pub(crate) struct Demo {
     /// Exit when the flow is done
     #[arg(long)]
     exit: bool,
+    /// Where the Admin UI listens [default: 127.0.0.1:8050, or else any free port]
+    #[arg(long, env = "CONNECTOR_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
 }
 
 impl Demo {
@@ -39,10 +47,16 @@ impl Demo {
         tell(&format!("1. A practice registry at {} knows the connector's public key.", registry_server.url));
 
         let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
-        let connector = env.limited(store).master_key(MasterKey::generate()?).signing_key(key).build().await?;
+        let clock = if self.exit { Rewound::default() } else { Rewound::by_a_day() };
+        let builder = env.limited(store).clock(clock.clone()).master_key(MasterKey::generate()?).signing_key(key);
+        let connector = builder.build().await?;
         let manifest = MANIFEST.replace("{registry}", &registry_server.url).replace("{secret}", secret.expose());
         connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
-        let server = Server::start(listen(ANY_PORT).await?, connector_axum::webhooks(&connector));
+        let token = admin_token_from_environment().map_or_else(random_token, Ok)?;
+        let routes =
+            Admin::new(&connector).admin_token(token.clone()).router().merge(connector_axum::webhooks(&connector));
+        let routes = routes.merge(connector_axum::health(&connector)).merge(connector_axum::metrics(&connector)?);
+        let server = Server::start(self.listener().await?, routes);
         let webhook = format!("{}/webhook/by-slug/{SLUG}", server.url);
         tell(&format!("2. A partner posts five invented households to {webhook}"));
         tell(&format!("   with a wrong signature:  {}", post(&webhook, "not the secret").await?));
@@ -62,15 +76,34 @@ impl Demo {
         tell("   connector preview MANIFEST FILE    see what would be sent; samples/ has manifests to start from");
         tell("   connector apply MANIFEST           save the pipelines");
         tell("   connector serve                    take webhooks, fetch and deliver");
+        let worked = delivered > 0 && delivered == registry.accepted().len() as u64;
         if !self.exit {
-            tell("");
-            tell("The demo stays up until Ctrl-C.");
+            let mut scenery = Scenery::with_a_day_behind_it(&connector, &clock, &registry_server.url).await?;
             let workers = connector.spawn_workers();
-            stop.await;
+            tell("");
+            tell("The Admin UI has a day of invented records, a fetched pipeline, and dead letters to mend.");
+            tell(&format!("   Open   {}", server.url));
+            tell(&format!("   Token  {}", token.expose()));
+            tell("It stays up until Ctrl-C, and keeps nothing.");
+            tokio::select! {
+                () = stop => {}
+                () = scenery.trickle() => {}
+            }
             workers.shutdown().await;
         }
         tokio::join!(server.stop(), registry_server.stop());
-        Ok(done_if(delivered > 0 && delivered == registry.accepted().len() as u64))
+        Ok(done_if(worked))
+    }
+
+    async fn listener(&self) -> Result<TcpListener> {
+        match &self.listen {
+            _ if self.exit => listen(ANY_PORT).await,
+            Some(address) => listen(address).await,
+            None => match listen(USUAL_ADDRESS).await {
+                Err(_) => listen(ANY_PORT).await,
+                free => free,
+            },
+        }
     }
 }
 

@@ -15,14 +15,14 @@ use crate::{Error, ErrorKind, Result};
 
 /// The files of one kind of key.
 #[derive(Clone)]
-pub(super) struct KeyFiles {
+pub(in crate::engine) struct KeyFiles {
     folder: PathBuf,
     stem: &'static str,
     extension: &'static str,
 }
 
 impl KeyFiles {
-    pub(super) fn new(folder: PathBuf, (stem, extension): (&'static str, &'static str)) -> Self {
+    pub(in crate::engine) fn new(folder: PathBuf, (stem, extension): (&'static str, &'static str)) -> Self {
         Self { folder, stem, extension }
     }
 
@@ -31,7 +31,7 @@ impl KeyFiles {
     }
 
     /// Each file with its text, the newest first.
-    pub(super) async fn read(&self) -> Result<Vec<(PathBuf, Secret)>> {
+    pub(in crate::engine) async fn read(&self) -> Result<Vec<(PathBuf, Secret)>> {
         self.on_disk("read", |files| {
             let paths = files.numbers()?.into_iter().map(|number| files.path(number));
             paths.map(|path| fs::read_to_string(&path).map(|text| (path, text.into()))).collect()
@@ -40,7 +40,7 @@ impl KeyFiles {
     }
 
     /// Writes the first key, unless another process has just done so.
-    pub(super) async fn write_first(&self, text: Secret) -> Result<()> {
+    pub(in crate::engine) async fn write_first(&self, text: Secret) -> Result<()> {
         self.on_disk("written", move |files| files.create(1, &text).map(drop)).await
     }
 

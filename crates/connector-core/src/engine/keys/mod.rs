@@ -3,7 +3,7 @@
 //! A process may hold several of each. The database names the one that is in force, in the catalog's index, so a
 //! change reaches every process together with the pipelines that it affects.
 
-mod folder;
+pub(super) mod folder;
 mod master;
 mod ring;
 #[cfg(feature = "signing")]

@@ -1,0 +1,56 @@
+use std::process::ExitCode;
+
+use connector_core::engine::{AccessRole, Identity};
+use connector_core::{Connector, Result};
+use serde_json::json;
+
+use crate::output::{Output, note};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Tokens {
+    /// Make a token and print it. It cannot be shown again
+    Create {
+        /// The person or program that it is for, as the audit log will name them
+        name: String,
+        /// viewer, operator or admin
+        #[arg(long)]
+        role: AccessRole,
+        /// The only tenant that it sees
+        #[arg(long)]
+        tenant: Option<String>,
+    },
+    /// List the tokens that are in force
+    List,
+    /// End a token, and its sessions
+    Revoke {
+        /// Its name, or NAME@TENANT
+        name: String,
+    },
+}
+
+impl Tokens {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+        match self {
+            Self::Create { name, role, tenant } => {
+                let mut holder = Identity::new(name, role);
+                holder.tenant = tenant;
+                let token = connector.create_token(holder.clone()).await?;
+                out.result(&json!({ "holder": holder, "token": token.expose() }), token.expose());
+                note("Copy it now: only its digest is stored.");
+            }
+            Self::List => out.table(&connector.tokens().await?, ["name", "role", "made", "by"], |token| {
+                [
+                    token.holder.label(),
+                    token.holder.role.to_string(),
+                    token.created_at.to_string(),
+                    token.created_by.clone(),
+                ]
+            }),
+            Self::Revoke { name } => {
+                connector.revoke_token(&name).await?;
+                out.result(&json!({ "name": name, "outcome": "revoked" }), format_args!("{name}: revoked"));
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
