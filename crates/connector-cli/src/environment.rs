@@ -65,19 +65,21 @@ impl Environment {
     }
 
     pub(crate) async fn builder(&self) -> Result<Builder> {
-        let (master_key, signing_key) = (key("CONNECTOR_MASTER_KEY", str::parse::<MasterKey>)?, self.signing_key()?);
-        let mut builder = self.limited(self.store().await?).keys_in(&self.data_dir);
-        if let Some(key) = master_key {
-            builder = builder.master_key(key);
-        }
-        if let Some(key) = signing_key {
-            builder = builder.signing_key(key);
-        }
-        Ok(builder)
+        let (master_keys, signing_keys) = (master_keys()?, signing_keys()?);
+        let builder = self.limited(self.store().await?).keys_in(&self.data_dir);
+        let builder = master_keys.into_iter().fold(builder, Builder::master_key);
+        Ok(signing_keys.into_iter().fold(builder, Builder::signing_key))
     }
 
-    pub(crate) fn signing_key(&self) -> Result<Option<SigningKey>> {
-        key("CONNECTOR_SIGNING_KEY", SigningKey::from_pem)
+    /// A connector on no lasting database. It signs with the deployment's newest key if there is one, and writes none.
+    pub(crate) async fn scratch(&self) -> Result<Connector> {
+        let builder = self.limited(connector_sqlite::open_in_memory().await?).master_key(MasterKey::generate()?);
+        let builder = match signing_keys()?.into_iter().next() {
+            Some(key) => builder.signing_key(key),
+            None if self.data_dir.join("signing.pem").exists() => builder.keys_in(&self.data_dir),
+            None => builder.signing_key(SigningKey::generate(Default::default())),
+        };
+        builder.build().await
     }
 
     /// A builder with the deployment's kinds and limits, and no keys.
@@ -92,8 +94,27 @@ impl Environment {
     }
 }
 
-/// Keys have no flag, which would show them in the list of processes.
-fn key<T>(variable: &str, read: fn(&str) -> Result<T>) -> Result<Option<T>> {
-    let text = std::env::var(variable).ok().filter(|text| !text.trim().is_empty());
-    text.map(|text| read(&text).map_err(|error| Error::setting(variable, error))).transpose()
+// Keys have no flag, which would show them in the list of processes.
+pub(crate) const MASTER_KEY: &str = "CONNECTOR_MASTER_KEY";
+pub(crate) const SIGNING_KEY: &str = "CONNECTOR_SIGNING_KEY";
+
+/// The text of a variable, unless it is unset or blank.
+pub(crate) fn text_in(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|text| !text.trim().is_empty())
+}
+
+/// One on each line: during a rotation there are two.
+fn master_keys() -> Result<Vec<MasterKey>> {
+    let text = text_in(MASTER_KEY).unwrap_or_default();
+    let keys = text.lines().filter(|line| !line.trim().is_empty()).map(str::parse);
+    keys.collect::<Result<_>>().map_err(|error| Error::setting(MASTER_KEY, error))
+}
+
+fn signing_keys() -> Result<Vec<SigningKey>> {
+    let Some(text) = text_in(SIGNING_KEY) else { return Ok(Vec::new()) };
+    // Both the first and the last line of a key end so.
+    let ends = text.match_indices("PRIVATE KEY-----").skip(1).step_by(2).map(|(at, end)| at + end.len());
+    let starts = std::iter::once(0).chain(ends).filter(|start| *start == 0 || text[*start..].contains("-----BEGIN"));
+    let keys = starts.map(|start| SigningKey::from_pem(&text[start..]));
+    keys.collect::<Result<_>>().map_err(|error| Error::setting(SIGNING_KEY, error))
 }

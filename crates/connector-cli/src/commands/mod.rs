@@ -8,6 +8,7 @@ mod fetch;
 mod files;
 mod governed;
 mod import;
+mod keys;
 mod mappings;
 mod preview;
 mod push;
@@ -92,6 +93,9 @@ pub(crate) enum Command {
     /// Make, list and revoke tokens for the Admin UI and the admin API
     #[command(subcommand)]
     Tokens(tokens::Tokens),
+    /// Show, make and change the signing keys and the master key
+    #[command(subcommand)]
+    Keys(keys::Keys),
     /// Print the JSON Schema of manifests
     Schema,
     /// Print completions for a shell
@@ -134,6 +138,7 @@ impl Command {
             Self::Erase(erase) => erase.run(&env.open().await?, out).await,
             Self::Import(import) => import.run(out),
             Self::Tokens(tokens) => tokens.run(&env.open().await?, out).await,
+            Self::Keys(keys) => keys.run(env, out).await,
             Self::Schema => {
                 let kinds = env.limited(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);

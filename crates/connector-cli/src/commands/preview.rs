@@ -2,7 +2,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use connector_core::engine::Previewed;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::{Connector, PipelineSpec, Result};
 use indicatif::ProgressBar;
 
@@ -64,12 +63,10 @@ impl Preview {
     }
 }
 
-/// Only a mapping profile needs the deployment's database. Its signing key is used if it has one, but never made.
+/// Only a mapping profile needs the deployment's database.
 async fn connector_for(spec: &PipelineSpec, env: &Environment) -> Result<Connector> {
     if spec.mapping.as_ref().is_some_and(|mapping| mapping.profile.is_some()) {
         return env.open().await;
     }
-    let stored = || SigningKey::from_pem(&std::fs::read_to_string(env.data_dir.join("signing.pem")).ok()?).ok();
-    let key = env.signing_key()?.or_else(stored).unwrap_or_else(|| SigningKey::generate(Algorithm::Es256));
-    env.limited(connector_sqlite::open_in_memory().await?).signing_key(key).build().await
+    env.scratch().await
 }

@@ -7,5 +7,6 @@ mod commands;
 mod crash;
 mod fetch;
 mod governed;
+mod keys;
 mod manifests;
 mod support;

@@ -1,0 +1,128 @@
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use connector_core::secret::MasterKey;
+use connector_core::signer::{Algorithm, SigningKey};
+use connector_core::verifier::PublicKey;
+use connector_core::{Connector, Error, ErrorKind, Result};
+
+use super::files;
+use crate::environment::{Environment, MASTER_KEY, SIGNING_KEY, text_in};
+use crate::output::{self, Output, counted, note};
+
+#[derive(clap::Args)]
+pub(crate) struct Whose {
+    /// That pipeline's key, in place of the connector's
+    #[arg(long, value_name = "SLUG")]
+    pipeline: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Keys {
+    /// Print the signing key's public half: PEM, or a JWK under --json
+    Public(Whose),
+    /// Write a new private key to a file, and print its public half. Nothing signs with it until it is imported
+    Generate {
+        /// The file to make
+        file: PathBuf,
+        /// ES256, EdDSA or RS256
+        #[arg(long, default_value_t)]
+        algorithm: Algorithm,
+    },
+    /// Sign with this private key from now on, and print its public half
+    Import {
+        /// The key as PEM, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        whose: Whose,
+    },
+    /// Make a new key, sign with it at once, and print its public half
+    Rotate {
+        #[command(flatten)]
+        whose: Whose,
+        /// ES256, EdDSA or RS256 [default: that of the old key]
+        #[arg(long)]
+        algorithm: Option<Algorithm>,
+    },
+    /// Encrypt every stored secret again under a new master key
+    RotateMaster {
+        /// The new key, or - for standard input [default: one is made, or is the first line of CONNECTOR_MASTER_KEY]
+        #[arg(long, value_name = "FILE")]
+        to: Option<PathBuf>,
+        /// The old key is lost: go on without it, and name the pipelines whose secrets must be given again
+        #[arg(long)]
+        lost: bool,
+    },
+}
+
+impl Keys {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+        let public = match self {
+            Self::Public(Whose { pipeline }) => {
+                let key = env.open().await?.public_key(pipeline.as_deref()).await?;
+                key.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no signing key; run `keys rotate`"))?
+            }
+            Self::Generate { file, algorithm } => generate(&file, algorithm)?,
+            Self::Import { file, whose: Whose { pipeline } } => {
+                let key = SigningKey::from_pem(&text_of(&file)?)?;
+                mending(env).await?.import_signing_key(pipeline.as_deref(), &key).await?;
+                if pipeline.is_none() {
+                    remind_of(SIGNING_KEY);
+                }
+                key.public_key().clone()
+            }
+            Self::Rotate { whose: Whose { pipeline }, algorithm } => {
+                let key = mending(env).await?.rotate_signing_key(pipeline.as_deref(), algorithm).await?;
+                note("Deliveries are now signed with this key, so the receiver must know it.");
+                key
+            }
+            Self::RotateMaster { to, lost } => return rotate_master(env, to.as_deref(), lost, out).await,
+        };
+        match out.json {
+            true => output::json(&public.to_jwk()),
+            false => output::write(public.to_pem()),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Opens the database even without its keys, since these commands are how lost ones are replaced.
+async fn mending(env: &Environment) -> Result<Connector> {
+    Ok(env.builder().await?.allow_missing_keys().build().await?.acting_as("command line"))
+}
+
+fn text_of(file: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&files::read(file)?).trim_start_matches('\u{feff}').to_owned())
+}
+
+fn remind_of(variable: &str) {
+    if text_in(variable).is_some() {
+        note(format_args!("Every process now needs the new key in {variable}."));
+    }
+}
+
+fn generate(file: &Path, algorithm: Algorithm) -> Result<PublicKey> {
+    let (key, mut options) = (SigningKey::generate(algorithm), OpenOptions::new());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let made = options.write(true).create_new(true).open(file);
+    made.and_then(|mut made| made.write_all(key.to_pem().expose().as_bytes())).map_err(|error| {
+        Error::new(ErrorKind::Invalid, format!("{} cannot be made: {error}; choose another name", file.display()))
+    })?;
+    Ok(key.public_key().clone())
+}
+
+async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Output) -> Result<ExitCode> {
+    let new = to.map(|file| text_of(file)?.parse::<MasterKey>()).transpose()?;
+    let connector = mending(env).await?;
+    let done = if lost { connector.abandon_master_key(new).await? } else { connector.rotate_master_key(new).await? };
+    let secrets = counted(done.secrets as u64, "secret");
+    out.result(&done, format_args!("master key {} is in force; {secrets} encrypted again", done.fingerprint));
+    for slug in &done.unreadable {
+        note(format_args!("{slug}: its stored secrets cannot be opened; apply it again with them"));
+    }
+    remind_of(MASTER_KEY);
+    Ok(ExitCode::SUCCESS)
+}
