@@ -2,8 +2,11 @@
 
 mod authenticators;
 mod keys;
+mod leaks;
 pub(crate) mod peer;
 mod published_keys;
+mod redirects;
 mod rig;
 mod secrets;
+mod tenants;
 mod verifiers;

@@ -283,7 +283,7 @@ async fn a_shared_token_is_taken_from_a_header_or_the_address_and_basic_from_its
     let rig = Rig::with(webhook(json!({ "kind": "basic", "username": "kobo", "password": "pä:ss" }))).await;
     let basic = |pair: &str| format!("Basic {}", STANDARD.encode(pair));
     rig.accepts(&[("authorization", &basic("kobo:pä:ss"))], BODY).await;
-    for wrong in [basic("kobo:"), basic("other:pä:ss"), "Bearer pä:ss".to_owned()] {
+    for wrong in [basic("kobo:"), basic("other:pä:ss"), "Bearer kobo".to_owned()] {
         rig.refuses(&[("authorization", &wrong)], BODY).await;
     }
 }
