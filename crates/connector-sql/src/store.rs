@@ -83,6 +83,8 @@ impl SqlStore {
     }
 
     /// The store's database, for a host that keeps its own tables there and begins its transactions on it.
+    ///
+    /// SQLite has one writer, so end such a transaction before you await anything else of the connector.
     pub fn connection(&self) -> &DatabaseConnection {
         self.backend.writer()
     }

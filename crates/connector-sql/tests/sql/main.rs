@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod compatibility;
 mod cost;
 mod host;
 mod migrations;

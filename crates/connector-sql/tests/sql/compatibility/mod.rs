@@ -1,0 +1,122 @@
+//! Databases and a manifest that a release wrote must go on working in every later one.
+//!
+//! The folder of a release that is out never changes. Until then, `CONNECTOR_TEST_REWRITE=1` writes its databases anew.
+
+mod story;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use connector_core::manifest::{Manifest, json_schema};
+use sea_orm::ConnectionTrait;
+use serde_json::Value;
+
+use crate::support::Place;
+use story::Story;
+
+on_both_stores!(a_database_of_this_release_goes_on_working, a_database_of_0_1_goes_on_working);
+
+const THIS_RELEASE: &str = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+const BESIDE_THE_DATABASE: [&str; 3] = ["master.key", "signing.pem", "token"];
+
+fn folder_of(release: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/sql/compatibility").join(release)
+}
+
+fn every_key(release: &str) -> String {
+    fs::read_to_string(folder_of(release).join("every-key.yaml")).unwrap()
+}
+
+fn kept_for(place: &Place, release: &str) -> PathBuf {
+    folder_of(release).join(if matches!(place, Place::Sqlite(_)) { "sqlite" } else { "postgres" })
+}
+
+fn copy_keys(from: &Path, to: &Path) {
+    for name in BESIDE_THE_DATABASE {
+        fs::copy(from.join(name), to.join(name)).unwrap();
+    }
+}
+
+async fn a_database_of_this_release_goes_on_working(place: &Place) {
+    let (keys, manifest) = (tempfile::tempdir().unwrap(), every_key(THIS_RELEASE));
+    Story::open(place.open().await, keys.path(), true).await.write(keys.path(), &manifest).await;
+    if std::env::var_os("CONNECTOR_TEST_REWRITE").is_some() {
+        let kept = kept_for(place, THIS_RELEASE);
+        fs::remove_dir_all(&kept).ok();
+        fs::create_dir(&kept).unwrap();
+        copy_keys(keys.path(), &kept);
+        save(place, &kept).await;
+    }
+    Story::open(place.open().await, keys.path(), false).await.go_on(keys.path(), &manifest).await;
+}
+
+async fn a_database_of_0_1_goes_on_working(place: &Place) {
+    let (keys, kept) = (tempfile::tempdir().unwrap(), kept_for(place, "0.1"));
+    copy_keys(&kept, keys.path());
+    let fresh = match place {
+        Place::Sqlite(folder) => {
+            fs::copy(kept.join("connector.db"), folder.path().join("connector.db")).unwrap();
+            Place::sqlite()
+        }
+        Place::Postgres(_) => {
+            place
+                .connect()
+                .await
+                .execute_unprepared(&fs::read_to_string(kept.join("dump.sql")).unwrap())
+                .await
+                .unwrap();
+            Place::postgres().await
+        }
+    };
+    let (store, _) = (place.open().await, fresh.open().await);
+    assert_eq!(place.relations().await, fresh.relations().await, "a change of schema needs a migration");
+    Story::open(store, keys.path(), false).await.go_on(keys.path(), &every_key("0.1")).await;
+}
+
+async fn save(place: &Place, kept: &Path) {
+    match place {
+        Place::Sqlite(folder) => {
+            connector_sqlite::backup(folder.path().join("connector.db"), kept.join("connector.db")).await.unwrap();
+        }
+        Place::Postgres(schema) => {
+            let name = crate::support::column::<String>(&place.connect().await, "SELECT current_schema()::text").await;
+            let options = ["--inserts", "--no-owner", "--no-privileges", "--schema", &name[0], &schema.url()];
+            let dump = Command::new("pg_dump").args(options).output().unwrap();
+            assert!(dump.status.success(), "{}", String::from_utf8_lossy(&dump.stderr));
+            // What is left can be run by any driver, in any schema.
+            let dump = String::from_utf8(dump.stdout).unwrap().replace(&format!("{}.", name[0]), "");
+            let left_out = ["--", "\\", "SET ", "SELECT pg_catalog.set_config", "CREATE SCHEMA"];
+            let is_kept = |line: &&str| !line.is_empty() && !left_out.iter().any(|start| line.starts_with(start));
+            fs::write(kept.join("dump.sql"), dump.lines().filter(is_kept).collect::<Vec<_>>().join("\n") + "\n")
+                .unwrap();
+        }
+    }
+}
+
+/// Every object in a value, at any depth.
+fn objects(value: &Value) -> Vec<&serde_json::Map<String, Value>> {
+    match value {
+        Value::Object(members) => members.values().flat_map(objects).chain([members]).collect(),
+        Value::Array(items) => items.iter().flat_map(objects).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[tokio::test]
+async fn the_manifest_of_this_release_uses_every_kind_and_key() {
+    let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
+    let kinds = Story::open(store, keys.path(), false).await.connector.kinds();
+    let manifest = serde_json::to_value(Manifest::parse(&every_key(THIS_RELEASE)).unwrap().pipelines()).unwrap();
+    let objects_used = objects(&manifest);
+    let keys_used = objects_used.iter().flat_map(|object| object.keys().map(String::as_str));
+    let kinds_used = objects_used.iter().filter_map(|object| object.get("kind")?.as_str());
+    let used: BTreeSet<_> =
+        keys_used.chain(kinds_used).chain(["pipelines", "$schema", "counter", "receiver"]).collect();
+
+    let schema = json_schema(&kinds);
+    let keys_known = objects(&schema).into_iter().filter_map(|object| object.get("properties")?.as_object());
+    let known = keys_known.flat_map(|keys| keys.keys()).chain(kinds.iter().map(|kind| &kind.name));
+    assert_eq!(known.filter(|name| !used.contains(name.as_str())).collect::<BTreeSet<_>>(), BTreeSet::new());
+}
