@@ -68,6 +68,8 @@ CREATE TABLE connector_bodies (
     id {id},
     body {bytes} NOT NULL
 );
+-- Compressing them would be a third of the server's work.
+{on_postgres} ALTER TABLE connector_bodies ALTER body SET STORAGE EXTERNAL;
 
 -- The ids that a body holds as duplicates. Only an erasure searches it.
 CREATE TABLE connector_repeats (

@@ -56,7 +56,8 @@ async fn survive_kills(on_postgres: bool) {
 
 async fn kill_repeatedly(on_postgres: bool, kills: usize) -> (Duration, ledger::Ledger) {
     let schema = if on_postgres { Some(Schema::new().await) } else { None };
-    let mut deployment = Deployment::new(schema.as_ref().map(Schema::url), STEADY);
+    let unhurried = Load { pause: Duration::from_millis(250), ..STEADY };
+    let mut deployment = Deployment::new(schema.as_ref().map(Schema::url), unhurried);
     let mut processes = [deployment.serve(ALL_ROLES), deployment.serve(ALL_ROLES)];
     // This one comes while the schema and the keys are being made.
     a_random_moment(200).await;
