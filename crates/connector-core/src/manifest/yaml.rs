@@ -58,11 +58,13 @@ pub(super) fn parse(text: &str) -> Result<(Value, Lines)> {
 
 fn not_yaml(text: &str, error: &ScanError) -> Error {
     let (line, column) = (error.marker().line(), error.marker().col() + 1);
-    // The parser points at the value before a wrong indent. JSON may be indented with tabs.
-    let is_wrong = |indented: &str| indented.trim_start_matches(' ').starts_with(['\t', '\u{a0}']);
-    let wrong = text.lines().zip(1..).skip(line.saturating_sub(1)).take(2).find(|(text, _)| is_wrong(text));
+    // The parser may point at a neighbour of the wrong line. JSON may be indented with tabs.
+    let is_wrong = |line: &str| line.trim_start_matches(' ').starts_with(['\t', '\u{a0}']) || line.contains(":\u{a0}");
+    let wrong = text.lines().zip(1..).skip(line.saturating_sub(2)).take(3).find(|(text, _)| is_wrong(text));
     let (line, message) = match wrong.filter(|_| !text.trim_start().starts_with('{')) {
-        Some((_, line)) => (line, "this line is indented with a tab or a no-break space; use plain spaces".to_owned()),
+        Some((_, line)) => {
+            (line, "this line is indented with a tab, or holds a no-break space; use plain spaces".to_owned())
+        }
         None => {
             let mend = "check the indentation, and put quotes around a value that holds any of : # [ ] { } , * & !";
             (line, format!("this is not YAML or JSON at column {column}: {}; {mend}", error.info()))

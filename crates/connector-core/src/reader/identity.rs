@@ -161,9 +161,19 @@ fn id_part<'n>(paths: &[Path], record: &'n Node<'_>) -> Result<&'n str, String> 
     found().filter_map(Node::scalar_text).find(|text| !text.trim().is_empty()).ok_or_else(|| {
         let what =
             found().next().map_or("nothing", |node| node.scalar_text().map_or(node.describe(), |_| "empty text"));
+        if found().next().is_none() && paths.iter().any(|path| differs_in_case(path, record)) {
+            return "the id is missing: its field is spelt in another letter case than `id_path`; \
+                    correct either, or for a table list it in `format.columns`"
+                .to_owned();
+        }
         let paths = paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" || ");
         format!("the id is missing: `id_path` `{paths}` finds {what}; correct the path, or give the record an id")
     })
+}
+
+fn differs_in_case(path: &Path, record: &Node<'_>) -> bool {
+    let (Some([step]), Node::Object(fields)) = (path.steps(), record) else { return false };
+    step.key.as_ref().is_some_and(|key| fields.iter().any(|(name, _)| name.eq_ignore_ascii_case(key)))
 }
 
 fn is_storable(text: &str) -> bool {

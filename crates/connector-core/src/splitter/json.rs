@@ -54,7 +54,9 @@ fn document(body: &[u8]) -> Result<&str, String> {
         Err(error) if text.trim_start().starts_with(['{', '[']) => {
             Err(format!("the body is not JSON: {error}; correct it and send it again"))
         }
-        Err(_) => Err("the body is not JSON; if it is a table, set `format.kind` or send it as text/csv".to_owned()),
+        Err(_) => Err("the body does not start with { or [, so it is not JSON; remove any comment or other text \
+             before the JSON, or for a table set `format.kind` or send it as text/csv"
+            .to_owned()),
     }
 }
 

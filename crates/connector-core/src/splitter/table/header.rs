@@ -139,7 +139,7 @@ fn unsure(row: &Row<'_>, because: &str) -> Error {
     ))
 }
 
-fn missing<'t>(table: &'t Table, row: &Row<'_>) -> Vec<&'t str> {
+pub(super) fn missing<'t>(table: &'t Table, row: &Row<'_>) -> Vec<&'t str> {
     let is_absent = |name: &&str| !row.cells.iter().any(|(_, cell)| is_same(name, cell));
     table.columns.iter().map(String::as_str).filter(is_absent).collect()
 }

@@ -31,7 +31,7 @@ pub(super) struct TableSettings {
     separator: Option<String>,
     /// The encoding of a text file that is not UTF-8 and has no byte order mark, such as windows-1252.
     encoding: Option<String>,
-    /// The name of the sheet to read. Needed when a workbook has data on several.
+    /// The name of the sheet to read. Needed when several have data, unless only one has the `columns`.
     sheet: Option<String>,
     /// The number of the row that has the column names, as a spreadsheet shows it. The rows above it are left out.
     header_row: Option<u32>,

@@ -6,7 +6,7 @@ use calamine::{DataRef, Reader as _, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::delimited::hint_line;
-use super::header::Header;
+use super::header::{Header, missing};
 use super::{MOST_COLUMNS, Row, SAMPLE, Table, cell};
 use crate::splitter::{Items, unreadable};
 use crate::{Error, Result};
@@ -91,6 +91,13 @@ fn choose_sheet(table: &Table, workbook: &mut Workbook<'_>) -> Result<String> {
             }
         }
     }
+    if filled.len() > 1 && !table.columns.is_empty() {
+        let mut fitting = Vec::new();
+        for sheet in &filled {
+            fitting.extend(has_columns(table, workbook, sheet)?.then(|| sheet.clone()));
+        }
+        filled = if fitting.is_empty() { filled } else { fitting };
+    }
     match &filled[..] {
         [] => Err(unreadable("no visible sheet has data; fill one, or name a hidden one in `format.sheet`")),
         [only] => Ok(only.clone()),
@@ -98,6 +105,21 @@ fn choose_sheet(table: &Table, workbook: &mut Workbook<'_>) -> Result<String> {
             "several sheets have data, such as `{one}` and `{other}`; set `format.sheet` to the one to read"
         ))),
     }
+}
+
+/// Whether one of the rows in which a header is looked for has all of `columns`.
+fn has_columns(table: &Table, workbook: &mut Workbook<'_>, sheet: &str) -> Result<bool> {
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
+    let mut rows: Vec<Row<'_>> = Vec::new();
+    while let Some(cell) = cells.next_cell().map_err(damaged)?.filter(|_| rows.len() <= SAMPLE) {
+        let (number, column) = (cell.get_position().0.saturating_add(1), cell.get_position().1 as usize);
+        let Some(text) = cell::text(cell.get_value(), "").filter(|text| !text.is_empty()) else { continue };
+        match rows.last_mut().filter(|row| row.number == number && row.cells.len() < MOST_COLUMNS) {
+            Some(row) => row.cells.push((column, text)),
+            None => rows.push(Row { number, cells: vec![(column, text)], ..Row::default() }),
+        }
+    }
+    Ok(rows.iter().any(|row| missing(table, row).is_empty()))
 }
 
 /// Returns whether any cell was written without a value.

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use connector_core::ErrorKind;
 use connector_core::engine::{ReportFormat, ReportScope};
+use connector_core::model::PluginSpec;
 use serde_json::{Value, json};
 
 use super::{mapped, push_and_deliver};
@@ -64,6 +65,22 @@ async fn a_period_takes_in_its_start_and_leaves_out_its_end() {
     assert_eq!(column(&as_json(&rig, &scope).await, "external_id"), json!(["b", "c"]));
     std::mem::swap(&mut scope.since, &mut scope.until);
     assert_eq!(rig.report(PEOPLE, &scope, ReportFormat::Json).await.err().unwrap().kind(), ErrorKind::Invalid);
+}
+
+#[tokio::test]
+async fn a_report_on_a_run_holds_only_what_that_run_collected() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let mut spec = people();
+    spec.transport.plugin = PluginSpec::new("folder").with("path", json!(folder.path()));
+    let (rig, mut runs) = (Rig::with(spec).await, Vec::new());
+    for id in ["a", "b", "c"] {
+        std::fs::write(folder.path().join(format!("{id}.json")), with_ids(&[id]).to_string()).unwrap();
+        runs.push(rig.fetch(PEOPLE).await.unwrap().id);
+    }
+    let mut scope = ReportScope::default();
+    scope.run = Some(runs[1].clone());
+    let report = as_json(&rig, &scope).await;
+    assert_eq!([column(&report, "external_id"), column(&report, "run")], [json!(["b"]), json!([runs[1]])]);
 }
 
 #[tokio::test]

@@ -67,6 +67,7 @@ fn a_doubtful_table_is_refused_with_the_setting_that_decides() {
 fn listed_columns_must_be_there_and_give_their_spelling() {
     let format = json!({ "columns": ["id", "Name"] });
     assert_eq!(records(table(format.clone(), " ID ,name,x\n1,a,b")), [r#"{"id":"1","Name":"a","x":"b"}"#]);
+    assert!(refusal(read(json!({ "id_path": "id" }), "a.csv", "ID,name\n1,a")).contains("another letter case"));
     assert!(refusal(table(format, "id,nom\n1,a")).contains("lacks `Name`"));
 }
 

@@ -38,8 +38,9 @@ fn a_bad_line_costs_only_itself_and_names_its_row() {
 
 #[test]
 fn a_body_that_is_no_json_is_one_reject_that_names_what_it_is() {
-    let bodies: [(&[u8], &str); 7] = [
+    let bodies: [(&[u8], &str); 8] = [
         (b"", "empty"),
+        (b"// CANARY\n[\n{\n}\n]", "remove any comment"),
         (b"\x1f\x8b\x08\0", "gzip"),
         (b"<!DOCTYPE html>", "HTML"),
         (b"id,name\n1,CANARY", "format.kind"),

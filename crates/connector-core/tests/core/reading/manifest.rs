@@ -61,6 +61,7 @@ fn what_is_no_manifest_is_refused_with_the_shape_of_one() {
     for text in ["", "# nothing", "- slug: a", "slug: a", "pipelines:", "pipelines: { slug: a }", "text"] {
         assert!(refusal(text).contains("- slug: NAME"), "{text}");
     }
+    assert!(refusal(&PLAIN.replace("slug: ", "slug:\u{a0}")).contains("no-break space"));
     assert!(refusal("pipeline: []").contains("nearest known key is `pipelines`"));
     assert!(refusal(&with(&format!("---\n{PLAIN}"))).starts_with("line 9: a second document"));
     assert!(refusal(&with("\tsender: a")).starts_with("line 8: this line is indented with a tab"));

@@ -50,6 +50,17 @@ async fn a_rejected_member_is_read_again_without_its_siblings() {
 }
 
 #[tokio::test]
+async fn ids_that_a_float_would_round_together_stay_apart() {
+    let rig = Rig::with(spec(json!({ "id_path": "$.nid" }))).await;
+    let ids = ["9007199254740993", "9007199254740992", "123456789012345678901234"];
+    let records = ids.map(|id| format!(r#"{{"nid":{id}}}"#));
+    rig.push_bytes(PEOPLE, Upload::new(format!("[{}]", records.join(",")))).await.unwrap();
+    rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!(external_ids(&rig, PEOPLE).await, ids);
+    assert_eq!(rig.taken(), records);
+}
+
+#[tokio::test]
 async fn the_parts_of_a_composite_id_cannot_run_together() {
     let rig = Rig::with(spec(json!({ "id_path": ["$.a", "$.b"] }))).await;
     rig.push(PEOPLE, &json!([{ "a": "1|2", "b": 3 }, { "a": 1, "b": "2|3" }])).await.unwrap();

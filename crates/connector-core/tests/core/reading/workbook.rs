@@ -81,14 +81,18 @@ fn a_cell_whose_value_is_lost_is_refused_by_its_place() {
 }
 
 #[test]
-fn among_several_sheets_with_data_the_setting_chooses() {
+fn among_several_sheets_with_data_the_settings_choose() {
     let (people, notes) = ([text("id"), text("1")], [text("note"), text("2")]);
     let with = |format: Value, body: &[u8]| read(json!({ "format": format }), "people.xlsx", body);
     assert_eq!(records(with(json!({}), &workbook(&[("Empty", &[]), ("People", &people)]))), [r#"{"id":"1"}"#]);
     let body = workbook(&[("Notes", &notes), ("People", &people)]);
     assert!(refusal(with(json!({}), &body)).contains("set `format.sheet`"));
     assert!(refusal(with(json!({ "sheet": "Farms" }), &body)).ends_with("one of `Notes`, `People`"));
-    assert_eq!(records(with(json!({ "sheet": "people" }), &body)), [r#"{"id":"1"}"#]);
+    for format in [json!({ "sheet": "people" }), json!({ "columns": ["id"] })] {
+        assert_eq!(records(with(format, &body)), [r#"{"id":"1"}"#]);
+    }
+    let months = workbook(&[("Notes", &notes), ("March", &people), ("April", &people)]);
+    assert!(refusal(with(json!({ "columns": ["id"] }), &months)).contains("such as `March` and `April`"));
 }
 
 #[test]
