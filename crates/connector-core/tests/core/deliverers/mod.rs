@@ -7,6 +7,7 @@ mod json_http;
 mod openg2p;
 mod outcomes;
 mod receiver;
+mod rehearsal;
 
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ const WAITING: Outcome = (State::Waiting, 0, None);
 /// The same call is repeated at once, so two attempts are spent.
 const UNKNOWN: Outcome = (State::Failed, 2, Some(Category::Transient));
 const REFUSED: Outcome = (State::Failed, 1, Some(Category::Permanent));
+
+const BOTH: [fn(&str) -> Value; 2] = [http, openg2p];
 
 fn http(url: &str) -> Value {
     json!({ "kind": "http", "url": url })

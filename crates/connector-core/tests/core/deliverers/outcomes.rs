@@ -12,9 +12,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpSocket;
 
 use super::receiver::{Receiver, listen};
-use super::{DELIVERED, REFUSED, Sender, THREE, UNKNOWN, WAITING, http, openg2p, success, with};
-
-const BOTH: [fn(&str) -> Value; 2] = [http, openg2p];
+use super::{BOTH, DELIVERED, REFUSED, Sender, THREE, UNKNOWN, WAITING, http, openg2p, success, with};
 
 #[tokio::test]
 async fn a_call_that_did_not_arrive_spends_no_attempt() {
