@@ -5,6 +5,7 @@ mod environment;
 mod filter;
 mod logging;
 mod output;
+mod server;
 
 use std::process::ExitCode;
 

@@ -1,21 +1,16 @@
 use std::process::ExitCode;
-use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
 use connector_axum::Admin;
 use connector_core::engine::{Gate, Roles};
 use connector_core::secret::Secret;
-use connector_core::{Connector, Error, ErrorKind, Result};
-use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use connector_core::{Connector, Result};
 
 use crate::environment::Environment;
+use crate::server::{Server, listen, stop_signal};
 
 pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:8050";
 const SHORTEST_GOOD_TOKEN: usize = 20;
-/// How long a stop waits for requests. One that is cut off was not acknowledged, so its sender repeats it.
-const REQUEST_GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Role {
@@ -97,55 +92,4 @@ async fn admin_token(env: &Environment) -> Option<Secret> {
         Err(error) => tracing::warn!("only named tokens can sign in, since {error}"),
     }
     kept.ok()
-}
-
-pub(super) async fn listen(address: &str) -> Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| {
-        let kind =
-            if error.kind() == std::io::ErrorKind::AddrInUse { ErrorKind::Unavailable } else { ErrorKind::Invalid };
-        Error::new(kind, format!("cannot listen on {address}: {error}; set CONNECTOR_LISTEN to a free HOST:PORT"))
-    })
-}
-
-pub(super) struct Server {
-    /// Such as `http://127.0.0.1:8050`.
-    pub(super) url: String,
-    stop: oneshot::Sender<()>,
-    task: tokio::task::JoinHandle<std::io::Result<()>>,
-}
-
-impl Server {
-    pub(super) fn start(listener: TcpListener, routes: Router) -> Self {
-        let url = listener.local_addr().map(|address| format!("http://{address}")).unwrap_or_default();
-        tracing::info!("listening on {url}");
-        let (stop, stopped) = oneshot::channel();
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serving = axum::serve(listener, routes).with_graceful_shutdown(async { stopped.await.unwrap_or_default() });
-        Self { url, stop, task: tokio::spawn(serving.into_future()) }
-    }
-
-    pub(super) async fn stop(self) {
-        drop(self.stop);
-        tokio::time::timeout(REQUEST_GRACE, self.task).await.ok();
-    }
-}
-
-/// Completes at SIGINT or SIGTERM. They are caught from this call on, and not from the first poll.
-#[cfg(unix)]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let catch = |kind| signal(kind).map_err(|error| Error::new(ErrorKind::Internal, error));
-    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
 }

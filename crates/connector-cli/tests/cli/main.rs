@@ -1,8 +1,8 @@
 //! The `connector` binary, run as its users run it.
 
+mod admin;
 #[cfg(target_os = "linux")]
 mod backup;
-mod admin;
 mod commands;
 mod crash;
 mod fetch;

@@ -378,6 +378,13 @@ impl PipelineSpec {
         self
     }
 
+    /// Sets whether records need a decision before they leave.
+    #[must_use]
+    pub fn direction(mut self, direction: Direction) -> Self {
+        self.direction = direction;
+        self
+    }
+
     /// Sets the mapping.
     #[must_use]
     pub fn mapping(mut self, mapping: impl Into<MappingSpec>) -> Self {

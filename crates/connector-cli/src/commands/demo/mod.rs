@@ -16,10 +16,11 @@ use hmac::{Hmac, KeyInit, Mac};
 use tokio::net::TcpListener;
 
 use self::scenery::{Rewound, Scenery};
-use super::serve::{Server, USUAL_ADDRESS, admin_token_from_environment, listen, stop_signal};
+use super::serve::{USUAL_ADDRESS, admin_token_from_environment};
 use super::{done_if, records};
 use crate::environment::Environment;
 use crate::output::{Output, note, say};
+use crate::server::{Server, listen, stop_signal};
 
 const MANIFEST: &str = include_str!("households.yaml");
 const HOUSEHOLDS: &str = include_str!("households.json");
