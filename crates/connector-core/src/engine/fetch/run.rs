@@ -53,7 +53,7 @@ pub(super) struct Run<'a> {
     pub(super) entry: &'a Entry,
     pub(super) parts: &'a Arc<Runnable>,
     held: &'a Held,
-    /// As it is on disk.
+    /// With the revision that is on disk.
     pub(super) bookmark: Revised<Bookmark>,
     backfill: Option<Window>,
     pub(super) record: FetchRun,
@@ -220,6 +220,11 @@ impl<'a> Run<'a> {
         record.window = record.window.or(window);
         record.position_after.clone_from(&bookmark.position);
         bookmark.running = Some(record.clone());
+        if intakes.is_empty() && pass.resume.is_none() && when_stored.is_none() {
+            // Most runs find nothing, and their bookmark can share the commit of their record.
+            (self.bookmark.value, self.record) = (bookmark, record);
+            return Ok(());
+        }
         let receipts = self.connector.commit_intakes(&Commit { intakes, ..self.fenced(&bookmark) }).await?;
         self.saved(bookmark);
         self.record = record;

@@ -1,9 +1,11 @@
 //! The fetch worker: one timetable for all pipelines, and a task for each run.
 
+use std::collections::hash_map::Entry::Vacant;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -19,9 +21,10 @@ use crate::{ErrorKind, Result};
 
 /// How often the timetable and the gauges are made anew, for what other processes have done.
 const REPLAN_EVERY: Duration = Duration::from_secs(30);
-/// Runs that fall due together, as all do at the start, begin a few at a time.
-const STARTS_AT_ONCE: usize = 16;
-const STARTS_APART: Duration = Duration::from_millis(50);
+/// Scheduled runs take their leases this many at a time. So when all fall due together, they begin only as fast as the
+/// database takes writes, and webhooks do not queue behind them. A run that waits for its source holds no place.
+const STARTS_AT_ONCE: usize = 2;
+const LOOKS_APART: Duration = Duration::from_millis(50);
 const REST_WHILE_BUSY: Duration = Duration::from_secs(1);
 const REST_AFTER_ERROR: Duration = Duration::from_secs(5);
 
@@ -31,6 +34,12 @@ struct Slot {
     /// `None` if it has no source to ask.
     due: Option<Timestamp>,
     rests_until: Instant,
+}
+
+enum Turn {
+    Requested,
+    /// With the places in which scheduled runs start.
+    Due(Arc<Semaphore>),
 }
 
 enum Next {
@@ -81,15 +90,13 @@ impl Timetable {
         Ok(())
     }
 
-    /// The pipelines that have a source and are neither running nor resting, each with the time until it is due.
-    fn waiting(&self, running: &HashMap<PipelineKey, (Id, u64)>, now: Timestamp) -> Vec<(Duration, &Slot)> {
+    /// The pipelines that have a source and are not resting, each with the time until it is due.
+    fn waits(&self, now: Timestamp) -> impl Iterator<Item = (&Arc<Entry>, Duration)> {
         let instant = Instant::now();
-        let free = self.slots.iter().filter(|(key, slot)| slot.rests_until <= instant && !running.contains_key(key));
-        let wait = |key, due: Timestamp| if self.requested.contains(key) { Duration::ZERO } else { due.since(now) };
-        let timed = free.filter_map(|(key, slot)| Some((wait(key, slot.due?), slot)));
-        let mut soon: Vec<_> = timed.filter(|(wait, _)| *wait < POLL_EVERY).collect();
-        soon.sort_unstable_by_key(|(wait, slot)| (*wait, !self.requested.contains(&slot.entry.key), slot.due));
-        soon
+        self.slots.iter().filter(move |(_, slot)| slot.rests_until <= instant).filter_map(move |(key, slot)| {
+            let wait = slot.due?.since(now);
+            Some((&slot.entry, if self.requested.contains(key) { Duration::ZERO } else { wait }))
+        })
     }
 
     fn note(&mut self, pipeline: PipelineKey, revision: u64, next: Next) {
@@ -114,6 +121,7 @@ impl Connector {
     pub(in crate::engine) async fn fetch_until(self, stop: CancellationToken) {
         let (mut timetable, mut trouble) = (Timetable::default(), Trouble::default());
         let (mut runs, mut running) = (JoinSet::new(), HashMap::<PipelineKey, (Id, u64)>::new());
+        let starts = Arc::new(Semaphore::new(STARTS_AT_ONCE));
         let (mut next_poll, mut next_look) = (Instant::now(), Instant::now());
         loop {
             tokio::select! {
@@ -122,7 +130,7 @@ impl Connector {
                 Some(ended) = runs.join_next_with_id() => {
                     let (task, next) = ended.unwrap_or_else(|panicked| (panicked.id(), Next::Rest(REST_AFTER_ERROR)));
                     if let Next::At(due) = next {
-                        next_look = next_look.min(Instant::now() + due.since(self.now()).clamp(STARTS_APART, POLL_EVERY));
+                        next_look = next_look.min(Instant::now() + due.since(self.now()).clamp(LOOKS_APART, POLL_EVERY));
                     }
                     if let Some((pipeline, (_, revision))) = running.extract_if(|_, run| run.0 == task).next() {
                         timetable.note(pipeline, revision, next);
@@ -137,19 +145,26 @@ impl Connector {
                 }
                 next_poll = Instant::now() + POLL_EVERY;
             }
-            let mut waiting = timetable.waiting(&running, self.now()).into_iter().peekable();
-            for _ in 0..STARTS_AT_ONCE {
-                let Some((_, Slot { entry, .. })) = waiting.next_if(|(wait, _)| wait.is_zero()) else { break };
-                let task = runs.spawn(self.clone().attend(entry.clone(), stop.clone()));
-                running.insert(entry.key, (task.id(), entry.revision));
+            next_look = next_poll;
+            for (entry, wait) in timetable.waits(self.now()).filter(|(_, wait)| *wait < POLL_EVERY) {
+                if !wait.is_zero() {
+                    next_look = next_look.min(Instant::now() + wait.max(LOOKS_APART));
+                } else if let Vacant(free) = running.entry(entry.key) {
+                    let turn = if timetable.requested.contains(&entry.key) {
+                        Turn::Requested
+                    } else {
+                        Turn::Due(starts.clone())
+                    };
+                    let task = runs.spawn(self.clone().attend(entry.clone(), turn, stop.clone()));
+                    free.insert((task.id(), entry.revision));
+                }
             }
-            next_look = waiting.next().map_or(next_poll, |(wait, _)| Instant::now() + wait.max(STARTS_APART));
         }
         while runs.join_next().await.is_some() {}
     }
 
-    async fn attend(self, entry: Arc<Entry>, stop: CancellationToken) -> Next {
-        match self.run_if_due(&entry, &stop).await {
+    async fn attend(self, entry: Arc<Entry>, turn: Turn, stop: CancellationToken) -> Next {
+        match self.run_if_due(&entry, &turn, &stop).await {
             Ok(next) => next,
             // The pipeline's status shows which kind or secret this process lacks.
             Err(error) if error.kind() == ErrorKind::Settings => Next::Rest(REPLAN_EVERY),
@@ -160,17 +175,23 @@ impl Connector {
         }
     }
 
-    async fn run_if_due(&self, entry: &Entry, stop: &CancellationToken) -> Result<Next> {
+    async fn run_if_due(&self, entry: &Entry, turn: &Turn, stop: &CancellationToken) -> Result<Next> {
         let parts = self.runnable(entry).await?;
         if !parts.transport.fetches() {
             return Ok(Next::Never);
         }
-        if self.is_outdated(entry).await? {
+        let place = match turn {
+            Turn::Due(starts) => stop.run_until_cancelled(starts.acquire()).await,
+            Turn::Requested => None,
+        };
+        if stop.is_cancelled() || self.is_outdated(entry).await? {
             return Ok(Next::Rest(POLL_EVERY));
         }
         let Some(held) = self.hold(entry.key, LeaseKind::Fetch).await? else { return Ok(Next::Rest(REST_WHILE_BUSY)) };
+        drop(place);
         let next = async {
-            let (bookmark, request) = (self.bookmark(entry.key).await?, self.next_request(entry.key).await?);
+            let bookmark = self.bookmark(entry.key).await?;
+            let request = if matches!(turn, Turn::Requested) { self.next_request(entry.key).await? } else { None };
             let due = bookmark.value.due_at(entry);
             if request.is_none() && due > self.now() {
                 return Ok(Next::At(due));
