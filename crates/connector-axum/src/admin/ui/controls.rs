@@ -39,9 +39,11 @@ pub(super) async fn retire(visit: Visit) -> Result<Response> {
 pub(super) async fn tune(visit: Visit) -> Result<Response> {
     let tuned = async {
         let mut tuning = Tuning::default();
-        (tuning.batch_size, tuning.concurrency) = (visit.field("batch_size")?, visit.field("concurrency")?);
+        let count = |name| visit.field::<u32>(name).map_err(|_| invalid(format!("`{name}`: give a whole number")));
+        let size = |name| count(name).map(|count| count.map(|count| count as usize));
+        (tuning.batch_size, tuning.concurrency) = (size("batch_size")?, size("concurrency")?);
         (tuning.interval, tuning.timeout) = (visit.field("interval")?, visit.field("timeout")?);
-        (tuning.max_attempts, tuning.retry_delay) = (visit.field("max_attempts")?, visit.field("retry_delay")?);
+        (tuning.max_attempts, tuning.retry_delay) = (count("max_attempts")?, visit.field("retry_delay")?);
         (tuning.fetch_interval, tuning.fetch_timeout) = (visit.field("fetch_interval")?, visit.field("fetch_timeout")?);
         visit.connector().tune(visit.slug(), &tuning, visit.field("revision")?).await
     };

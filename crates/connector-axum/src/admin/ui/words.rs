@@ -61,7 +61,7 @@ pub(super) fn counted(count: impl Given<u64>, noun: &str) -> String {
 
 pub(super) fn roughly(duration: Duration) -> String {
     match duration.as_secs() {
-        seconds @ ..120 => counted(seconds, "second"),
+        seconds @ ..120 => counted(seconds.max(1), "second"),
         seconds @ ..7200 => counted(seconds / 60, "minute"),
         seconds @ ..172_800 => counted(seconds / 3600, "hour"),
         seconds => counted(seconds / 86_400, "day"),
@@ -98,7 +98,10 @@ impl HtmlSafe for Relative {}
 pub(in crate::admin) struct Prose(String);
 
 pub(in crate::admin) fn prose(text: impl Display) -> Prose {
-    Prose(capital(&text.to_string()))
+    // An address or an id at the start keeps its spelling.
+    let text = text.to_string();
+    let starts_with_word = text.split(' ').next().is_some_and(|word| word.chars().all(char::is_alphabetic));
+    Prose(if starts_with_word { capital(&text) } else { text })
 }
 
 impl Display for Prose {
@@ -155,7 +158,9 @@ pub(super) fn remedy(category: impl Given<Category>) -> &'static str {
         Category::Validation => {
             "The mapped record does not fit the schema. Correct the record, the mapping or the schema, then replay."
         }
-        Category::Configuration => "The sender, register or mapping is wrong. Correct the pipeline, then replay.",
+        Category::Configuration => {
+            "The mapping, the sender or the register does not fit. Correct the pipeline or the record, then replay."
+        }
         _ => "A system was out of reach for a while. Replay; it usually succeeds.",
     }
 }
@@ -168,6 +173,7 @@ mod tests {
     fn prose_sets_quotes_as_code_and_escapes_everything() {
         let shown = prose("a <b> has `<i>` and one ` more").to_string();
         assert_eq!(shown, "A &#60;b&#62; has <code>&#60;i&#62;</code> and one ` more");
+        assert_eq!(prose("http://host answered").to_string(), "http://host answered");
     }
 
     #[test]

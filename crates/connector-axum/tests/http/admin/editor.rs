@@ -19,8 +19,8 @@ const SECRET: &str = "transport:webhook.verify:shared_token.secret";
 fn pipelines() -> Vec<Value> {
     let registry = json!({
         "kind": "openg2p", "url": "http://127.0.0.1:9", "data_model": "M", "layout": "single", "skip_unchanged": true,
-        "query": { "register_id": 7, "code": "007", "text": "7" }, "signature": { "over": ["header", "message"] },
-        "success": { "path": "ok", "equals": true }, "authentication": { "kind": "basic", "username": "u", "password": "p" },
+        "query": { "register_id": 7, "code": "007", "text": "7" }, "signature": { "at": "signature", "over": ["header", "message"] },
+        "record_errors": {}, "success": { "path": "ok", "equals": true }, "authentication": { "kind": "basic", "username": "u", "password": "p" },
     });
     vec![
         json!({

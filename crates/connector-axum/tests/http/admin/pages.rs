@@ -58,7 +58,7 @@ async fn a_viewer_and_another_tenant_get_nowhere_by_typing_an_address() {
 async fn the_overview_tells_of_dead_letters_a_fault_a_backlog_and_a_quiet_source() {
     let site = Site::stocked().await;
     site.receiver.answer_once(Err(Failure::blocked("the gateway answered 403")));
-    site.push("people", &json!({ "id": 3, "seen": 1 })).await.unwrap();
+    site.push("people", &json!({ "id": 3, "name": "Cy", "seen": 1 })).await.unwrap();
     site.deliver_due("people").await.unwrap();
     site.clock.advance(Duration::from_secs(3 * 3600));
     let answer = site.sign_in(ADMIN_TOKEN).await.request("GET /overview").send().await.unwrap();

@@ -59,3 +59,13 @@ pub(super) fn of_key(key: &str) -> String {
     };
     label.to_owned()
 }
+
+/// A kind with no settings has no schema of its own to describe it.
+pub(super) fn about_bare_kind(kind: &str) -> &'static str {
+    match kind {
+        "webhook" => "A partner posts records to an address of ours, which is shown once the pipeline is saved.",
+        "push" => "Records come from files that you upload, or from the program that runs the connector.",
+        "none" => "Anybody who knows the address can send records.",
+        _ => "",
+    }
+}

@@ -118,6 +118,7 @@ pub(super) fn variant(choice: &Place, kind: &str, schema: &Value) -> Variant {
     let mut fields = fields(&choice.variant(kind), schema);
     fields.retain(|field| field.key != choice.child("kind").key);
     let (label, about) = (words::kind(kind), description(schema));
+    let about = if schema["title"] == "NoSettings" { labels::about_bare_kind(kind).to_owned() } else { about };
     Variant { id: kind.to_owned(), kind: Some(kind.to_owned()), label, about, fields }
 }
 

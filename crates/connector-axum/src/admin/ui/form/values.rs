@@ -105,7 +105,12 @@ impl Reading<'_> {
                 Err(message) => self.mistakes.push(Mistake { key: field.key.clone(), message }),
             },
             Control::Fetching(_) if !fetches(self.fields) => {}
-            Control::Group(inner) if inner.iter().all(|field| !self.touched(field)) => {}
+            Control::Group(inner) if inner.iter().all(|field| !self.touched(field)) => {
+                // Written with no keys, a group still turns its defaults on.
+                if *before == json!({}) {
+                    self.set(&field.key, before.clone());
+                }
+            }
             Control::Group(inner) | Control::Fetching(inner) => {
                 inner.iter().for_each(|field| self.field(field, stored))
             }
