@@ -18,6 +18,7 @@ pub struct BuildContext {
     pub(crate) timeout: Duration,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) limits: Limits,
+    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only the HTTP client reads it"))]
     pub(crate) allow_link_local: bool,
     pub(crate) by_tenant: bool,
     pub(crate) authenticator: Option<Arc<dyn Authenticator>>,
