@@ -17,9 +17,6 @@ use environment::Environment;
 use logging::LogFormat;
 use output::Output;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Takes records from webhooks, APIs and files, and delivers them to a registry with every one accounted for.
 #[derive(Parser)]
 #[command(name = "connector", version, after_help = "Exit status: 0 done, 1 failed, 2 wrong usage or settings.")]

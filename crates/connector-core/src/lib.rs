@@ -79,6 +79,7 @@ pub mod plugin;
 mod reader;
 pub mod rules;
 pub mod secret;
+mod sha256;
 pub mod signer;
 pub mod splitter;
 pub mod store;

@@ -17,7 +17,7 @@ use crate::backend::Sqlite;
 /// How long a write waits for another process's.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const READERS: u32 = 4;
-const WRITER_CACHE_KIB: u32 = 16 * 1024;
+const WRITER_CACHE_KIB: u32 = 12 * 1024;
 /// A page that many commits change is copied from the log only once in this many.
 const CHECKPOINT_PAGES: u32 = 8 * 1024;
 /// Of a new database. Larger pages speed up large commits, and slow down small ones.

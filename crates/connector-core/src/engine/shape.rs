@@ -46,7 +46,7 @@ impl Shaper {
                 .map_err(misconfigured)?;
         }
         let text = record.as_str();
-        if text.starts_with('{') && !text.contains('\n') && !text.contains('\r') {
+        if text.starts_with('{') && memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_none() {
             return Ok(record);
         }
         match Node::parse(text) {

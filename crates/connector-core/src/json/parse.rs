@@ -54,7 +54,7 @@ fn value(text: &str) -> Result<Node<'_>, Error> {
 
 /// Checked before parsing, because each level reads its text again.
 fn is_deeper_than(text: &str, limit: usize) -> bool {
-    if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() <= limit {
+    if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(limit).is_none() {
         return false;
     }
     let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);

@@ -2,9 +2,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 use super::serde_as_text;
+use crate::sha256::Sha256;
 use crate::{Error, ErrorKind};
 
 /// The small number by which a store knows a pipeline. It is never used twice.
@@ -151,7 +151,7 @@ hex_bytes!(
 impl Digest {
     /// The digest of these bytes.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Sha256::digest(bytes).into())
+        Self(Sha256::of(bytes.as_ref()))
     }
 
     /// The first 64 bits, for a narrow index or a fingerprint.

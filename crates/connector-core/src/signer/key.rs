@@ -7,12 +7,13 @@ use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::rsa::KeySize;
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
-use p256::ecdsa::signature::Signer as _;
+use p256::ecdsa::signature::hazmat::PrehashSigner;
 use p256::elliptic_curve::Generate;
 use p256::pkcs8::{DecodePrivateKey, EncodePrivateKey};
 
 use super::{Signer, pem};
 use crate::secret::Secret;
+use crate::sha256::Sha256;
 use crate::verifier::PublicKey;
 use crate::{Error, ErrorKind, Failure, Result};
 
@@ -151,7 +152,9 @@ impl Signer for SigningKey {
 
     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Failure> {
         let signature = match &*self.private {
-            Private::P256(key) => key.try_sign(message).ok().map(|it: p256::ecdsa::Signature| it.to_bytes().to_vec()),
+            Private::P256(key) => {
+                key.sign_prehash(&Sha256::of(message)).ok().map(|it: p256::ecdsa::Signature| it.to_bytes().to_vec())
+            }
             Private::Ed25519(key) => key.try_sign(message).ok().map(|it| it.as_ref().to_vec()),
             Private::Rsa(key) => {
                 let mut signature = vec![0; key.public_modulus_len()];

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use hmac::{Hmac, KeyInit, Mac};
 use http::HeaderName;
-use sha2::Sha256;
+use subtle::ConstantTimeEq;
 
 use super::{Pushed, Refusal};
 use crate::model::{Span, Timestamp};
 use crate::secret::Secret;
-use crate::{Error, Result};
+use crate::{Error, Result, sha256};
 
 /// The text of a secret that must not be blank.
 pub(crate) fn required<'a>(key: &str, secret: &'a Secret) -> Result<&'a str> {
@@ -57,17 +56,17 @@ pub(super) fn after_scheme<'a>(scheme: &str, value: &'a str) -> Option<&'a str> 
 }
 
 /// An HMAC-SHA256 key.
-pub(super) struct MacKey(Hmac<Sha256>);
+pub(super) struct MacKey(sha256::MacKey);
 
 impl MacKey {
     pub(super) fn new(key: &[u8]) -> Self {
-        Self(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"))
+        Self(sha256::MacKey::new(key))
     }
 
     /// Whether one of the signatures is over `prefix` and then `body`. The body is read once, however many they are.
     pub(super) fn made_any(&self, signatures: &[Vec<u8>], prefix: &str, body: &[u8]) -> bool {
-        let mac = self.0.clone().chain_update(prefix).chain_update(body);
-        signatures.iter().any(|signature| mac.clone().verify_slice(signature).is_ok())
+        let mac = self.0.sign(&[prefix.as_bytes(), body]);
+        signatures.iter().any(|signature| mac[..].ct_eq(signature).into())
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest as _, Sha256};
-
 use super::prepare::{Batch, Fate, Shaped};
 use super::{DeliveryReport, Sender};
 use crate::Result;
 use crate::engine::moves::Moves;
 use crate::model::{CallId, Record, State};
 use crate::rules::{Event, plan_calls};
+use crate::sha256::Sha256;
 use crate::store::{RecordQuery, Update};
 
 pub(super) struct Member {
@@ -42,7 +41,7 @@ impl Sender {
             hash.update(record.replays.to_be_bytes());
             hash.update(shaped.value.as_str());
         }
-        let hash = hash.finalize();
+        let hash = hash.finish();
         Planned { id: CallId(std::array::from_fn(|at| hash[at])), members }
     }
 
