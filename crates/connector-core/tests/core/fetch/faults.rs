@@ -37,7 +37,8 @@ fn closed_port() -> (TcpSocket, String) {
 #[tokio::test]
 async fn a_bad_answer_leaves_the_position_and_a_readable_record_and_loses_nothing() {
     use Category::{Configuration, Transient};
-    let faults: [(fn() -> Response, Category, &str); 11] = [
+    type Answer = fn() -> Response;
+    let faults: [(Answer, Category, &str); 11] = [
         (|| reply(503, ""), Transient, "503"),
         (|| reply(500, "Traceback"), Transient, "500"),
         (|| reply(403, ""), Configuration, "check `authentication`"),
