@@ -26,7 +26,7 @@ pub use store::SqlStore;
 /// What the two store crates build on. It may change in any release.
 #[doc(hidden)]
 pub mod backend {
-    pub use crate::db::database_error;
+    pub use crate::db::{Cells, Direct, Job, Threads, database_error, on_thread, refusal_error};
     pub use crate::migrations::check_release;
     pub use crate::outbox::WAKE_CHANNEL;
     pub use crate::store::Backend;

@@ -1,14 +1,12 @@
 //! Pushes that a host commits together with its own writes.
 
-use sea_orm::{
-    ActiveValue, ColumnTrait, ConnectionTrait, DbBackend, EntityTrait, QueryFilter, QueryOrder, QuerySelect,
-};
+use sea_orm::{ActiveValue, ConnectionTrait, DbBackend, EntityTrait};
 
 use connector_core::Result;
 use connector_core::model::PipelineKey;
 use connector_core::store::Staged;
 
-use crate::db::{Column, Number, Session, conflict, damaged, database_error};
+use crate::db::{Number, Session, conflict, database_error};
 
 /// The PostgreSQL channel on which processes wake each other.
 pub const WAKE_CHANNEL: &str = "connector_changed";
@@ -49,15 +47,9 @@ pub async fn push_in(transaction: &impl ConnectionTrait, staged: &Staged) -> Res
 }
 
 pub(crate) async fn oldest(session: &Session<'_>, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
-    let query = table::Entity::find()
-        .filter(table::Column::Pipeline.is_not_in(skip.iter().map(|pipeline| pipeline.number())))
-        .order_by_asc(table::Column::Id)
-        .limit(limit.number().unsigned_abs());
-    let read = |row: table::Model| {
-        let pipeline = PipelineKey::from_stored(row.pipeline).ok_or_else(|| damaged("an outbox row"))?;
-        Ok((row.id, Staged::new(pipeline, row.body.into())))
-    };
-    query.all(&session.executor()).await.map_err(database_error)?.into_iter().map(read).collect()
+    let sql = session.sql("SELECT id, pipeline, body FROM connector_outbox WHERE NOT (pipeline");
+    let sql = sql.one_of(skip.iter().copied()).push(") ORDER BY id LIMIT ?").bind(limit);
+    session.all(sql, |row| Ok((row.take()?, Staged::new(row.take()?, row.take()?)))).await
 }
 
 pub(crate) async fn take(session: &Session<'_>, ids: &[i64]) -> Result<()> {

@@ -11,7 +11,7 @@ use connector_core::store::{
 };
 use connector_core::{Error, ErrorKind, Receipt, Result, Store};
 
-use crate::db::Session;
+use crate::db::{Session, Threads, at_once, on_thread};
 use crate::id_index::IdIndex;
 use crate::{documents, entries, hours, lease, migrations, outbox, read, write};
 
@@ -23,6 +23,19 @@ pub trait Backend: Send + Sync + 'static {
 
     /// The pool for reads, which may be the same.
     fn reader(&self) -> &DatabaseConnection;
+
+    /// Where to write in place of [`Self::writer`].
+    fn writing_threads(&self) -> Option<&dyn Threads> {
+        None
+    }
+
+    /// Where to read in place of [`Self::reader`].
+    fn reading_threads(&self) -> Option<&dyn Threads> {
+        None
+    }
+
+    /// Called when the host is given [`Self::writer`].
+    fn lent(&self) {}
 
     /// Statements to run at the start of each transaction that writes.
     fn before_writing(&self) -> Option<&str> {
@@ -51,16 +64,29 @@ pub trait Backend: Send + Sync + 'static {
     async fn scrub(&self) -> Result<()>;
 }
 
-/// Runs one operation in a session of its own, and commits it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// Runs one operation in a session of its own, and commits it. Another thread gets a copy of what is borrowed.
 macro_rules! in_session {
-    ($store:ident.$open:ident, $operation:path $(, $argument:expr)*) => {
-        $store.in_time(async {
-            let session = $store.$open().await?;
-            let result = $operation(&session, $($argument),*).await?;
-            session.commit().await?;
-            Ok(result)
-        })
-        .await
+    ($store:ident, $access:ident, $operation:path $(, &$borrowed:ident)* $(, $copied:ident)*) => {
+        if let Some(threads) = $store.threads(Access::$access) {
+            $(let $borrowed = $borrowed.to_owned();)*
+            let operation = async move |session: &Session<'_>| $operation(session $(, &$borrowed)* $(, $copied)*).await;
+            let writes = Access::$access == Access::Write;
+            on_thread(threads, move |connection| at_once(connection, writes, operation)).await
+        } else {
+            $store.in_time(async {
+                let session = $store.session(Access::$access).await?;
+                let result = $operation(&session $(, $borrowed)* $(, $copied)*).await?;
+                session.commit().await?;
+                Ok(result)
+            })
+            .await
+        }
     };
 }
 
@@ -76,27 +102,30 @@ impl SqlStore {
     #[doc(hidden)]
     pub async fn new(backend: impl Backend) -> Result<Self> {
         let store = Self { backend: Arc::new(backend), index: Arc::default() };
-        if !in_session!(store.reading, migrations::is_current)? {
-            migrations::migrate(store.writing().await?).await?;
+        if !in_session!(store, Read, migrations::is_current)? {
+            migrations::migrate(store.session(Access::Write).await?).await?;
         }
         Ok(store)
     }
 
     /// The store's database, for a host that keeps its own tables there and begins its transactions on it.
     ///
-    /// SQLite has one writer, so end such a transaction before you await anything else of the connector.
+    /// SQLite has one writer, so end such a transaction before you await anything else of the connector. From this
+    /// call on, the store takes turns with the host on that connection, which slows its small commits.
     pub fn connection(&self) -> &DatabaseConnection {
+        self.backend.lent();
         self.backend.writer()
     }
 
-    async fn writing(&self) -> Result<Session<'_>> {
-        Session::begin(self.backend.writer(), self.backend.before_writing()).await
+    fn threads(&self, access: Access) -> Option<&dyn Threads> {
+        if access == Access::Write { self.backend.writing_threads() } else { self.backend.reading_threads() }
     }
 
-    async fn reading(&self) -> Result<Session<'_>> {
-        match self.backend.before_reading() {
-            Some(settings) => Session::begin(self.backend.reader(), Some(settings)).await,
-            None => Ok(Session::Pool(self.backend.reader())),
+    async fn session(&self, access: Access) -> Result<Session<'_>> {
+        match (access, self.backend.before_reading()) {
+            (Access::Write, _) => Session::begin(self.backend.writer(), self.backend.before_writing()).await,
+            (Access::Read, Some(settings)) => Session::begin(self.backend.reader(), Some(settings)).await,
+            (Access::Read, None) => Ok(Session::Pool(self.backend.reader())),
         }
     }
 
@@ -119,7 +148,8 @@ impl fmt::Debug for SqlStore {
 #[async_trait]
 impl Store for SqlStore {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
-        let receipts = in_session!(self.writing, write::apply, &self.index, commit)?;
+        let index = &self.index;
+        let receipts = in_session!(self, Write, write::apply, &index, &commit)?;
         // A lease's holder goes on with its own work, but for what it fetched.
         if commit.fence.is_none() || !commit.intakes.is_empty() {
             self.backend.announce();
@@ -128,52 +158,54 @@ impl Store for SqlStore {
     }
 
     async fn acquire(&self, pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>> {
-        in_session!(self.writing, lease::acquire, pipeline, kind, lasts)
+        in_session!(self, Write, lease::acquire, pipeline, kind, lasts)
     }
 
     async fn renew(&self, lease: &Lease, lasts: Duration) -> Result<bool> {
-        in_session!(self.writing, lease::renew, lease, lasts)
+        in_session!(self, Write, lease::renew, &lease, lasts)
     }
 
     async fn due(&self, now: Timestamp) -> Result<Vec<PipelineKey>> {
-        in_session!(self.reading, read::due, now)
+        in_session!(self, Read, read::due, now)
     }
 
     async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
-        in_session!(self.reading, read::records, &self.index, query)
+        let index = &self.index;
+        in_session!(self, Read, read::records, &index, &query)
     }
 
     async fn tally(&self, filter: &RecordFilter) -> Result<Vec<Tally>> {
-        in_session!(self.reading, read::tally, &self.index, filter)
+        let index = &self.index;
+        in_session!(self, Read, read::tally, &index, &filter)
     }
 
     async fn payloads(&self, query: &PayloadQuery) -> Result<Vec<Payload>> {
-        in_session!(self.reading, read::payloads, query)
+        in_session!(self, Read, read::payloads, &query)
     }
 
     async fn counts(&self, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
-        in_session!(self.reading, read::counts, pipelines)
+        in_session!(self, Read, read::counts, &pipelines)
     }
 
     async fn activity(&self, pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
-        in_session!(self.reading, hours::activity, pipelines, since)
+        in_session!(self, Read, hours::activity, &pipelines, since)
     }
 
     async fn documents(&self, query: &DocumentQuery) -> Result<Vec<Document>> {
-        in_session!(self.reading, documents::read, query)
+        in_session!(self, Read, documents::read, &query)
     }
 
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
-        in_session!(self.reading, entries::read, query)
+        in_session!(self, Read, entries::read, &query)
     }
 
     async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
-        in_session!(self.reading, outbox::oldest, skip, limit)
+        in_session!(self, Read, outbox::oldest, &skip, limit)
     }
 
     async fn sweep(&self, sweep: &Sweep) -> Result<u64> {
         loop {
-            if let Some(wiped) = in_session!(self.writing, write::sweep_step, sweep)? {
+            if let Some(wiped) = in_session!(self, Write, write::sweep_step, &sweep)? {
                 return Ok(wiped);
             }
         }

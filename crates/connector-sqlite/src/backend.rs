@@ -1,29 +1,60 @@
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use sea_orm::DatabaseConnection;
 use sqlx::SqliteConnection;
 
 use connector_core::{Error, ErrorKind, Result};
-use connector_sql::backend::{Backend, driver_error};
+use connector_sql::backend::{Backend, Direct, Threads, driver_error, on_thread};
+
+use crate::threads::Crew;
+
+const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
 /// SQLite has no way to wake another process, so those find changes by polling.
 pub(crate) struct Sqlite {
-    pub(crate) writer: DatabaseConnection,
-    pub(crate) reader: DatabaseConnection,
+    pub(crate) pool: DatabaseConnection,
+    /// For a file that the store has opened itself.
+    pub(crate) crews: Option<Crews>,
+    /// The host writes through the pool. Were we to write beside it, either could starve or fail the other.
+    pub(crate) is_lent: AtomicBool,
     pub(crate) before_writing: Option<&'static str>,
     /// A database in memory lives only as long as one of its connections, and a pool may replace its own.
     pub(crate) _keeper: Option<Mutex<SqliteConnection>>,
 }
 
+pub(crate) struct Crews {
+    pub(crate) writer: Crew,
+    pub(crate) readers: Crew,
+}
+
+impl Sqlite {
+    pub(crate) fn on(pool: DatabaseConnection) -> Self {
+        Self { pool, crews: None, is_lent: false.into(), before_writing: None, _keeper: None }
+    }
+}
+
 #[async_trait]
 impl Backend for Sqlite {
     fn writer(&self) -> &DatabaseConnection {
-        &self.writer
+        &self.pool
     }
 
     fn reader(&self) -> &DatabaseConnection {
-        &self.reader
+        &self.pool
+    }
+
+    fn writing_threads(&self) -> Option<&dyn Threads> {
+        Some(&self.crews.as_ref().filter(|_| !self.is_lent.load(Ordering::Relaxed))?.writer)
+    }
+
+    fn reading_threads(&self) -> Option<&dyn Threads> {
+        Some(&self.crews.as_ref()?.readers)
+    }
+
+    fn lent(&self) {
+        self.is_lent.store(true, Ordering::Relaxed);
     }
 
     fn before_writing(&self) -> Option<&str> {
@@ -32,12 +63,24 @@ impl Backend for Sqlite {
 
     /// `secure_delete` has zeroed the pages. Their earlier versions are in the write-ahead log until it is emptied.
     async fn scrub(&self) -> Result<()> {
-        let checkpoint = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)");
-        let busy: bool = checkpoint.fetch_one(self.writer.get_sqlite_connection_pool()).await.map_err(driver_error)?;
+        let busy = match self.writing_threads() {
+            Some(writer) => on_thread(writer, empty_the_log).await?,
+            None => {
+                let pool = self.pool.get_sqlite_connection_pool();
+                sqlx::query_scalar(EMPTY_THE_LOG).fetch_one(pool).await.map_err(driver_error)?
+            }
+        };
         if busy {
             let message = "a long read keeps wiped data in the database's write-ahead log; try again when it has ended";
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
         Ok(())
     }
+}
+
+/// Whether a reader kept it from finishing.
+fn empty_the_log(connection: &dyn Direct) -> Result<bool> {
+    let mut busy = true;
+    connection.run(EMPTY_THE_LOG, &[], &mut |row| row.number(0).map(|answer| busy = answer != Some(0)))?;
+    Ok(busy)
 }

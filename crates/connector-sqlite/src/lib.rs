@@ -21,6 +21,7 @@
 mod backend;
 mod backup;
 mod open;
+mod threads;
 
 pub use backup::backup;
 pub use connector_sql::{SqlSource, SqlStore, push_in};

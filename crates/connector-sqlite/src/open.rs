@@ -4,19 +4,23 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
 use sea_orm::{DatabaseConnection, DbBackend};
 use sqlx::ConnectOptions;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::{check_release, driver_error};
+use connector_sql::backend::{check_release, database_error, driver_error};
 
-use crate::backend::Sqlite;
+use crate::backend::{Crews, Sqlite};
+use crate::threads::{Crew, sqlite_error};
 
 /// How long a write waits for another process's.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const READERS: u32 = 4;
+const CACHED_STATEMENTS: usize = 200;
 const WRITER_CACHE_KIB: u32 = 12 * 1024;
 /// A page that many commits change is copied from the log only once in this many.
 const CHECKPOINT_PAGES: u32 = 8 * 1024;
@@ -35,32 +39,49 @@ pub async fn open(path: impl AsRef<Path>) -> Result<SqlStore> {
 }
 
 async fn open_file(path: &Path) -> Result<SqlStore> {
-    let reader = pool(file_options(path)?.pragma("query_only", "ON"), READERS);
-    check_release(&reader).await?;
-    let writing = file_options(path)?
-        .page_size(PAGE_BYTES)
-        .synchronous(SqliteSynchronous::Full)
-        .pragma("fullfsync", "ON")
-        .pragma("secure_delete", "ON")
-        .pragma("cache_size", format!("-{WRITER_CACHE_KIB}"))
-        .pragma("wal_autocheckpoint", CHECKPOINT_PAGES.to_string());
-    let writer = pool(writing, 1);
-    use_write_ahead_log(&writer).await?;
-    SqlStore::new(Sqlite { writer, reader, before_writing: None, _keeper: None }).await
+    let looking = pool(file_options(path)?.pragma("query_only", "ON"));
+    check_release(&looking).await?;
+    looking.close().await.map_err(database_error)?;
+
+    let writing = [
+        ("synchronous", "FULL".to_owned()),
+        ("fullfsync", "ON".to_owned()),
+        ("secure_delete", "ON".to_owned()),
+        ("cache_size", format!("-{WRITER_CACHE_KIB}")),
+        ("wal_autocheckpoint", CHECKPOINT_PAGES.to_string()),
+    ];
+    let options = file_options(path)?.page_size(PAGE_BYTES);
+    let pool = pool(writing.iter().fold(options, |options, (name, value)| options.pragma(*name, value.clone())));
+    use_write_ahead_log(&pool).await?;
+
+    let readers = (0..READERS).map(|_| connect(path, &[("query_only", "ON".to_owned())]));
+    let crews = Crews {
+        writer: Crew::start("sqlite-writer", vec![connect(path, &writing)?])?,
+        readers: Crew::start("sqlite-reader", readers.collect::<Result<_>>()?)?,
+    };
+    SqlStore::new(Sqlite { crews: Some(crews), ..Sqlite::on(pool) }).await
+}
+
+fn connect(path: &Path, pragmas: &[(&str, String)]) -> Result<Connection> {
+    let (name, flags) = (plain_name(path)?, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX);
+    let open = || {
+        let connection = Connection::open_with_flags(name, flags)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        // Otherwise a statement is planned afresh whenever its parameters change.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
+        pragmas.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
+        Ok(connection)
+    };
+    open().map_err(sqlite_error)
 }
 
 /// Opens a new, empty database that lasts as long as the store does. For tests.
 pub async fn open_in_memory() -> Result<SqlStore> {
     let options = tuned("sqlite::memory:".parse().map_err(driver_error)?);
     let keeper = options.connect().await.map_err(driver_error)?;
-    let only = pool(options, 1);
-    SqlStore::new(Sqlite {
-        writer: only.clone(),
-        reader: only,
-        before_writing: None,
-        _keeper: Some(Mutex::new(keeper)),
-    })
-    .await
+    SqlStore::new(Sqlite { _keeper: Some(Mutex::new(keeper)), ..Sqlite::on(pool(options)) }).await
 }
 
 /// Keeps Connector's tables in a SQLite database that the host has open, and shares its pool.
@@ -75,8 +96,7 @@ pub async fn from_connection(connection: DatabaseConnection) -> Result<SqlStore>
         let message = "on that connection a power cut could lose acknowledged records; open it with synchronous=FULL";
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    let before_writing = Some("PRAGMA secure_delete = ON");
-    SqlStore::new(Sqlite { writer: connection.clone(), reader: connection, before_writing, _keeper: None }).await
+    SqlStore::new(Sqlite { before_writing: Some("PRAGMA secure_delete = ON"), ..Sqlite::on(connection) }).await
 }
 
 pub(crate) fn file_options(path: &Path) -> Result<SqliteConnectOptions> {
@@ -93,13 +113,13 @@ fn tuned(options: SqliteConnectOptions) -> SqliteConnectOptions {
         .busy_timeout(BUSY_TIMEOUT)
         .foreign_keys(false)
         .pragma("temp_store", "MEMORY")
-        .statement_cache_capacity(200)
+        .statement_cache_capacity(CACHED_STATEMENTS)
         .row_buffer_size(1024)
         .disable_statement_logging()
 }
 
-fn pool(options: SqliteConnectOptions, size: u32) -> DatabaseConnection {
-    let pool = SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+fn pool(options: SqliteConnectOptions) -> DatabaseConnection {
+    let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
     pool.idle_timeout(None).max_lifetime(None).connect_lazy_with(options).into()
 }
 

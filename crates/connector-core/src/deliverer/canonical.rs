@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::json::Node;
+use crate::json::{Node, write_string};
 use crate::mapper::float;
 use crate::model::Json;
 use crate::{Error, ErrorKind, Result};
@@ -53,7 +53,7 @@ fn write_node(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), Unfit> {
     match value {
         Node::Null => write_scalar((), out),
         Node::Bool(value) => write_scalar(value, out),
-        Node::Text(text) => write_scalar(text, out),
+        Node::Text(text) => write_string(out, text),
         Node::Number(text) => write_number(text, out).map_err(|cause| Unfit { field: String::new(), cause })?,
         Node::List(items) => {
             out.push(b'[');
@@ -71,7 +71,7 @@ fn write_node(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), Unfit> {
             out.push(b'{');
             for (nth, (key, member)) in sorted.into_iter().enumerate() {
                 out.extend((nth > 0).then_some(b','));
-                write_scalar(key, out);
+                write_string(out, key);
                 out.push(b':');
                 write_node(member, out).map_err(|unfit| unfit.inside(&format!(".{key}")))?;
             }
@@ -96,7 +96,7 @@ fn write_number(text: &str, out: &mut Vec<u8>) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// serde_json spells strings and numbers as orjson does.
+/// serde_json spells numbers as orjson does.
 fn write_scalar(value: impl Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("writing a scalar to memory cannot fail");
 }

@@ -10,3 +10,4 @@ mod write;
 pub(crate) use node::Node;
 pub(crate) use path::Path;
 pub(crate) use route::Route;
+pub(crate) use write::write_string;

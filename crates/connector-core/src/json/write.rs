@@ -1,6 +1,5 @@
 use std::io;
 
-use serde::Serialize;
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use super::Node;
@@ -36,7 +35,10 @@ impl Node<'_> {
             Self::Null => format.write_null(out),
             Self::Bool(value) => format.write_bool(out, *value),
             Self::Number(text) => format.write_number_str(out, text),
-            Self::Text(text) => write_string(out, text),
+            Self::Text(text) => {
+                write_string(out, text);
+                Ok(())
+            }
             Self::List(items) => {
                 format.begin_array(out)?;
                 for (nth, item) in items.iter().enumerate() {
@@ -54,7 +56,7 @@ impl Node<'_> {
                 format.begin_object(out)?;
                 for (nth, (key, value)) in members.into_iter().enumerate() {
                     format.begin_object_key(out, nth == 0)?;
-                    write_string(out, key)?;
+                    write_string(out, key);
                     format.begin_object_value(out)?;
                     value.write(out, format, sorted)?;
                     format.end_object_value(out)?;
@@ -65,6 +67,13 @@ impl Node<'_> {
     }
 }
 
-fn write_string(out: &mut Vec<u8>, text: &str) -> io::Result<()> {
-    Ok(text.serialize(&mut serde_json::Serializer::new(out))?)
+/// Appends text as a JSON string.
+pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
+    // Without an early exit, this looks at many bytes at once.
+    if text.bytes().fold(false, |escapes, byte| escapes | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }

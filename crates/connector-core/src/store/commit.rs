@@ -5,7 +5,7 @@ use crate::model::{Arrival, CallId, Category, Digest, MappingStamp, Origin, Pipe
 use crate::rules::IntakePolicy;
 
 /// One atomic write. Its parts take effect in the order of these fields, and the ledgers move with them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Commit {
     /// A guard: nobody has taken this lease since. It may have expired.

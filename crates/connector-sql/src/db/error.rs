@@ -5,29 +5,34 @@ const SQLITE_NOT_A_DATABASE: &str = "26";
 
 /// Sorts a database's error into passing trouble and the rest. The driver's detail, which may quote a row, is left out.
 pub fn database_error(error: DbErr) -> Error {
-    let (passing, cause) = match &error {
-        DbErr::ConnectionAcquire(_) => (true, "no connection could be had in time".to_owned()),
+    match &error {
+        DbErr::ConnectionAcquire(_) => unavailable("no connection could be had in time"),
         DbErr::Conn(RuntimeErr::SqlxError(cause))
         | DbErr::Exec(RuntimeErr::SqlxError(cause))
         | DbErr::Query(RuntimeErr::SqlxError(cause)) => match &**cause {
-            sqlx::Error::Database(refusal) if refusal.code().as_deref() == Some(SQLITE_NOT_A_DATABASE) => {
-                return Error::new(ErrorKind::Invalid, "that file is not a SQLite database; choose another path");
-            }
-            sqlx::Error::Database(refusal) => {
-                (refusal.code().is_some_and(|code| is_passing(&code)), refusal.message().to_owned())
-            }
+            sqlx::Error::Database(refusal) => refusal_error(&refusal.code().unwrap_or_default(), refusal.message()),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) | sqlx::Error::Encode(_) => {
-                (false, "a column has an unexpected type".to_owned())
+                refusal_error("", "a column has an unexpected type")
             }
-            other => (true, other.to_string()),
+            other => unavailable(&other.to_string()),
         },
-        other => (false, other.to_string()),
-    };
-    if passing {
-        Error::new(ErrorKind::Unavailable, format!("the database is not available: {cause}"))
+        other => refusal_error("", &other.to_string()),
+    }
+}
+
+/// The same, from an SQLSTATE or one of SQLite's result codes.
+pub fn refusal_error(code: &str, cause: &str) -> Error {
+    if code == SQLITE_NOT_A_DATABASE {
+        Error::new(ErrorKind::Invalid, "that file is not a SQLite database; choose another path")
+    } else if is_passing(code) {
+        unavailable(cause)
     } else {
         Error::new(ErrorKind::Internal, format!("the database refused a statement: {cause}"))
     }
+}
+
+fn unavailable(cause: &str) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the database is not available: {cause}"))
 }
 
 fn is_passing(code: &str) -> bool {

@@ -1,19 +1,22 @@
-//! The little that stands between the store's SQL and sea-orm.
+//! The little that stands between the store's SQL and its drivers.
 
+mod direct;
 mod error;
 mod insert;
 mod sql;
 mod value;
 
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseExecutor, DatabaseTransaction, SqliteTransactionMode,
+    ConnectionTrait, DatabaseConnection, DatabaseExecutor, DatabaseTransaction, SqliteTransactionMode, Statement,
     TransactionOptions, TransactionTrait,
 };
 
 use connector_core::Result;
 
-pub use error::database_error;
+pub(crate) use direct::at_once;
+pub use direct::{Cells, Direct, Job, Threads, on_thread};
 pub(crate) use error::{conflict, damaged};
+pub use error::{database_error, refusal_error};
 pub(crate) use insert::{Insert, row};
 pub(crate) use sql::{Dialect, Sql};
 pub(crate) use value::{Column, Number, Param, Row, STATES, code};
@@ -22,6 +25,13 @@ pub(crate) use value::{Column, Number, Param, Row, STATES, code};
 pub(crate) enum Session<'a> {
     Pool(&'a DatabaseConnection),
     Transaction(DatabaseTransaction),
+    /// Whoever made it begins and ends its transaction.
+    Direct(&'a dyn Direct),
+}
+
+enum Driver<'a> {
+    SeaOrm(DatabaseExecutor<'a>),
+    Direct(&'a dyn Direct),
 }
 
 impl Session<'_> {
@@ -38,20 +48,24 @@ impl Session<'_> {
 
     pub(crate) async fn commit(self) -> Result<()> {
         match self {
-            Self::Pool(_) => Ok(()),
+            Self::Pool(_) | Self::Direct(_) => Ok(()),
             Self::Transaction(transaction) => transaction.commit().await.map_err(database_error),
         }
     }
 
-    pub(crate) fn executor(&self) -> DatabaseExecutor<'_> {
+    fn driver(&self) -> Driver<'_> {
         match self {
-            Self::Pool(pool) => (*pool).into(),
-            Self::Transaction(transaction) => transaction.into(),
+            Self::Pool(pool) => Driver::SeaOrm((*pool).into()),
+            Self::Transaction(transaction) => Driver::SeaOrm(transaction.into()),
+            Self::Direct(connection) => Driver::Direct(*connection),
         }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
-        self.executor().get_database_backend().into()
+        match self.driver() {
+            Driver::SeaOrm(executor) => executor.get_database_backend().into(),
+            Driver::Direct(_) => Dialect::Sqlite,
+        }
     }
 
     pub(crate) fn sql(&self, text: impl Into<String>) -> Sql {
@@ -60,21 +74,38 @@ impl Session<'_> {
 
     /// Runs statements that have no parameters.
     pub(crate) async fn script(&self, text: &str) -> Result<()> {
-        self.executor().execute_unprepared(text).await.map(drop).map_err(database_error)
+        match self.driver() {
+            Driver::SeaOrm(executor) => executor.execute_unprepared(text).await.map(drop).map_err(database_error),
+            Driver::Direct(connection) => connection.script(text),
+        }
     }
 
     /// Returns how many rows the statement changed.
     pub(crate) async fn run(&self, sql: Sql) -> Result<u64> {
-        Ok(self.executor().execute_raw(sql.into()).await.map_err(database_error)?.rows_affected())
+        match self.driver() {
+            Driver::SeaOrm(executor) => {
+                Ok(executor.execute_raw(Statement::from(sql)).await.map_err(database_error)?.rows_affected())
+            }
+            Driver::Direct(connection) => sql.run_on(connection, &mut |_| Ok(())),
+        }
     }
 
     pub(crate) async fn all<T>(&self, sql: Sql, mut read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-        let rows = self.executor().query_all_raw(sql.into()).await.map_err(database_error)?;
-        rows.into_iter().map(|row| read(&mut Row::new(row))).collect()
+        match self.driver() {
+            Driver::SeaOrm(executor) => {
+                let rows = executor.query_all_raw(Statement::from(sql)).await.map_err(database_error)?;
+                rows.into_iter().map(|row| read(&mut Row::new(&row))).collect()
+            }
+            Driver::Direct(connection) => {
+                let mut all = Vec::new();
+                sql.run_on(connection, &mut |row| read(&mut Row::new(row)).map(|value| all.push(value)))?;
+                Ok(all)
+            }
+        }
     }
 
     /// The first column of every row.
     pub(crate) async fn column<T: Column>(&self, sql: Sql) -> Result<Vec<T>> {
-        self.all(sql, Row::take).await
+        self.all(sql, |row| row.take()).await
     }
 }

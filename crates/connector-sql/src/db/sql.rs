@@ -2,6 +2,9 @@ use std::fmt::Write;
 
 use sea_orm::{DbBackend, Statement, Value};
 
+use connector_core::Result;
+
+use super::direct::{Cells, Direct};
 use super::value::{Number, Param};
 
 /// The few things that the two databases spell differently.
@@ -63,6 +66,10 @@ impl Sql {
 
     pub(super) fn with_values(self, values: Vec<Value>) -> Self {
         Self { values, ..self }
+    }
+
+    pub(super) fn run_on(self, connection: &dyn Direct, each: &mut dyn FnMut(&dyn Cells) -> Result<()>) -> Result<u64> {
+        connection.run(&self.text, &self.values, each)
     }
 
     pub(crate) fn push(mut self, text: impl AsRef<str>) -> Self {

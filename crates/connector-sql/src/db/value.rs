@@ -2,12 +2,12 @@
 //! PostgreSQL's own text cannot hold U+0000.
 
 use bytes::Bytes;
-use sea_orm::{QueryResult, TryGetable, Value};
+use sea_orm::{QueryResult, Value};
 
 use connector_core::Result;
 use connector_core::model::{CallId, Category, Digest, PayloadId, PipelineKey, RecordId, Stage, State, Timestamp};
 
-use super::{damaged, database_error};
+use super::{Cells, damaged, database_error};
 
 /// A state is stored as its place in this list. The schema and the statements count on that order.
 pub(crate) const STATES: [State; 8] = [
@@ -47,7 +47,9 @@ pub(crate) trait Number: Copy {
 
 /// A value that can be read from a column that is not NULL.
 pub(crate) trait Column: Sized {
-    type Stored: TryGetable;
+    type Stored;
+
+    fn stored(cells: &dyn Cells, at: usize) -> Result<Option<Self::Stored>>;
 
     fn from_stored(stored: Self::Stored) -> Option<Self>;
 }
@@ -71,6 +73,10 @@ macro_rules! numbers {
 
         impl Column for $type {
             type Stored = i64;
+
+            fn stored(cells: &dyn Cells, at: usize) -> Result<Option<i64>> {
+                cells.number(at)
+            }
 
             fn from_stored(stored: i64) -> Option<Self> {
                 let read: fn(i64) -> Option<Self> = $read;
@@ -138,6 +144,10 @@ macro_rules! byte_columns {
         impl Column for $type {
             type Stored = Vec<u8>;
 
+            fn stored(cells: &dyn Cells, at: usize) -> Result<Option<Vec<u8>>> {
+                cells.bytes(at)
+            }
+
             fn from_stored(stored: Vec<u8>) -> Option<Self> {
                 let read: fn(Vec<u8>) -> Option<Self> = $read;
                 read(stored)
@@ -153,14 +163,24 @@ byte_columns! {
     CallId: |stored| stored.try_into().ok().map(CallId);
 }
 
+impl Cells for QueryResult {
+    fn number(&self, at: usize) -> Result<Option<i64>> {
+        self.try_get_by_index(at).map_err(database_error)
+    }
+
+    fn bytes(&self, at: usize) -> Result<Option<Vec<u8>>> {
+        self.try_get_by_index(at).map_err(database_error)
+    }
+}
+
 /// A row whose columns are read from left to right.
-pub(crate) struct Row {
-    columns: QueryResult,
+pub(crate) struct Row<'a> {
+    columns: &'a dyn Cells,
     next: usize,
 }
 
-impl Row {
-    pub(super) fn new(columns: QueryResult) -> Self {
+impl<'a> Row<'a> {
+    pub(super) fn new(columns: &'a dyn Cells) -> Self {
         Self { columns, next: 0 }
     }
 
@@ -169,7 +189,7 @@ impl Row {
     }
 
     pub(crate) fn maybe<T: Column>(&mut self) -> Result<Option<T>> {
-        let stored: Option<T::Stored> = self.columns.try_get_by_index(self.next).map_err(database_error)?;
+        let stored = T::stored(self.columns, self.next)?;
         self.next += 1;
         stored.map(|stored| T::from_stored(stored).ok_or_else(|| damaged("a value"))).transpose()
     }

@@ -33,8 +33,18 @@ pub(super) struct Shaped {
 
 pub(super) struct Batch {
     pub(super) records: Vec<(Record, Fate)>,
-    /// More records were waiting behind it.
-    pub(super) full: bool,
+    pub(super) behind: Behind,
+}
+
+/// What is left in the queue behind a batch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Behind {
+    /// It took all that was due.
+    Nothing,
+    /// It is not full, but some records had to stay out of it.
+    Some,
+    /// It is full.
+    More,
 }
 
 /// What shaping needs from the store, beside the records.
@@ -69,8 +79,8 @@ impl Sender {
         self.connector.store().records(&query.with_content(usize::MAX)).await
     }
 
-    /// The next records in the order received, one for each external id that is not busy; and whether more wait.
-    pub(super) async fn records_due(&self, busy: &HashSet<String>) -> Result<(Vec<Record>, bool)> {
+    /// The next records in the order received, one for each external id that is not busy.
+    pub(super) async fn records_due(&self, busy: &HashSet<String>) -> Result<(Vec<Record>, Behind)> {
         let (store, size) = (self.connector.store(), self.entry.spec.delivery.batch_size);
         let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
         // Retries take at most half of a batch, so that they block nobody.
@@ -80,7 +90,6 @@ impl Sender {
         if waiting.limit > 0 {
             records.extend(store.records(&waiting).await?);
         }
-        let full = records.len() == size;
         records.sort_unstable_by_key(|record| record.id);
         let mut seen = HashSet::with_capacity(records.len());
         let is_free = |record: &Record| record.external_id.as_ref().is_none_or(|id| !busy.contains(id));
@@ -88,10 +97,15 @@ impl Sender {
             .iter()
             .map(|it| is_free(it) && it.external_id.as_ref().is_none_or(|id| seen.insert(id)) && !it.in_doubt)
             .collect();
-        Ok((records.into_iter().zip(keep).filter_map(|(record, keep)| keep.then_some(record)).collect(), full))
+        let behind = match (records.len() == size, keep.contains(&false)) {
+            (true, _) => Behind::More,
+            (false, true) => Behind::Some,
+            (false, false) => Behind::Nothing,
+        };
+        Ok((records.into_iter().zip(keep).filter_map(|(record, keep)| keep.then_some(record)).collect(), behind))
     }
 
-    pub(super) async fn prepare(&self, records: Vec<Record>, full: bool) -> Result<Batch> {
+    pub(super) async fn prepare(&self, records: Vec<Record>, behind: Behind) -> Result<Batch> {
         let surroundings = Surroundings {
             redactions: self.connector.redactions(self.entry.key, &records).await?,
             payloads: self.payloads_for_provenance(&records).await?,
@@ -105,7 +119,7 @@ impl Sender {
         };
         let mut records: Vec<_> = compute(bytes, || records.into_iter().map(decide).collect()).await?;
         self.weigh_against_earlier(&mut records).await?;
-        Ok(Batch { records, full })
+        Ok(Batch { records, behind })
     }
 
     fn fate(&self, record: &Record, surroundings: &Surroundings) -> Fate {

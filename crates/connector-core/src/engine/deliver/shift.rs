@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::task::{JoinError, JoinSet};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::prepare::Batch;
+use super::prepare::{Batch, Behind};
 use super::settle::Settled;
 use super::{DeliveryReport, Sender};
 use crate::engine::documents::Kept;
@@ -19,6 +20,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// How often a holder that is only waiting looks for a pause, an edit or a lost lease.
 const LOOK_UP_EVERY: Duration = Duration::from_millis(500);
+/// After a run that empties the queue, a worker lets records gather this long. Each run costs two commits and a call,
+/// which would otherwise be spent on every few records of a steady stream.
+const GATHER: Duration = Duration::from_millis(25);
 
 /// What a run holds until it is settled.
 struct InFlight {
@@ -41,6 +45,7 @@ pub(super) struct Shift {
     /// A full batch that was prepared while the run before it was in flight.
     ahead: Option<Batch>,
     next_run: Option<Timestamp>,
+    gather_until: Option<Instant>,
     report: DeliveryReport,
 }
 
@@ -57,6 +62,7 @@ impl Shift {
             doubts: true,
             ahead: None,
             next_run: None,
+            gather_until: None,
             report: DeliveryReport::default(),
         }
     }
@@ -84,7 +90,9 @@ impl Shift {
                     break;
                 }
                 self.wait(Some(pause)).await?;
-            } else if let Some(batch) = self.next_batch().await? {
+            } else if let Some(until) = self.gather_until.take().filter(|_| linger) {
+                self.halt.run_until_cancelled(tokio::time::sleep_until(until)).await;
+            } else if let Some(batch) = self.next_batch(false).await? {
                 // A conflict means that an operator moved one of its records meanwhile.
                 tries.settle(self.start(batch, free_width).await).await?;
             } else if self.runs.is_empty() {
@@ -127,23 +135,27 @@ impl Shift {
         }
     }
 
-    async fn next_batch(&mut self) -> Result<Option<Batch>> {
+    async fn next_batch(&mut self, only_full: bool) -> Result<Option<Batch>> {
         if let Some(batch) = self.ahead.take() {
             return Ok(Some(batch));
         }
         if self.doubts {
             let in_doubt = self.sender.records_in_doubt().await?;
             if !in_doubt.is_empty() {
-                return self.sender.prepare(in_doubt, false).await.map(Some);
+                return self.sender.prepare(in_doubt, Behind::Some).await.map(Some);
             }
             self.doubts = false;
         }
-        let (due, full) = self.sender.records_due(&self.busy_ids).await?;
-        if due.is_empty() { Ok(None) } else { self.sender.prepare(due, full).await.map(Some) }
+        let (due, behind) = self.sender.records_due(&self.busy_ids).await?;
+        if due.is_empty() || only_full && behind != Behind::More {
+            return Ok(None);
+        }
+        self.sender.prepare(due, behind).await.map(Some)
     }
 
     async fn start(&mut self, batch: Batch, free_width: usize) -> Result<()> {
-        let full = batch.full;
+        let behind = batch.behind;
+        self.gather_until = (behind == Behind::Nothing).then(|| Instant::now() + GATHER);
         let began = self.now();
         let (calls, report) = self.sender.claim(batch).await?;
         self.report += report;
@@ -161,8 +173,8 @@ impl Shift {
             let answers = sender.send(calls, run.width, &halt).await;
             (run, sender.settle(answers, &halt).await)
         });
-        if full {
-            self.ahead = self.next_batch().await?.filter(|batch| batch.full);
+        if behind == Behind::More {
+            self.ahead = self.next_batch(true).await?.filter(|batch| batch.behind == Behind::More);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::selector::{Reach, Scope};
 use super::{Field, Missing, Selector, Source, Template, Type};
-use crate::json::Node;
+use crate::json::{Node, write_string};
 
 pub(super) struct Rendered {
     /// Empty if the output is absent.
@@ -212,7 +212,10 @@ impl Writer {
 
     fn node(&mut self, value: &Node<'_>) -> Written {
         match value {
-            Node::Text(text) => serde_json::to_writer(&mut self.out, text).map(|()| true).map_err(|e| e.to_string()),
+            Node::Text(text) => {
+                write_string(&mut self.out, text);
+                Ok(true)
+            }
             Node::List(_) | Node::Object(_) => Ok(self.raw(value.to_json().as_str())),
             scalar => Ok(self.raw(scalar.scalar_text().unwrap_or("null"))),
         }
