@@ -152,10 +152,15 @@ impl Connector {
     }
 
     async fn snapshot_since(&self, moment: Instant) -> Result<Arc<Snapshot>> {
-        let catalog = &self.shared.catalog;
-        if let Some(snapshot) = catalog.confirmed_since(moment) {
-            return Ok(snapshot);
+        match self.shared.catalog.confirmed_since(moment) {
+            Some(snapshot) => Ok(snapshot),
+            // Boxed, or every request's future would be as large as this branch.
+            None => Box::pin(self.confirm_snapshot(moment)).await,
         }
+    }
+
+    async fn confirm_snapshot(&self, moment: Instant) -> Result<Arc<Snapshot>> {
+        let catalog = &self.shared.catalog;
         let _reading = catalog.reading.lock().await;
         if let Some(snapshot) = catalog.confirmed_since(moment) {
             return Ok(snapshot);

@@ -4,7 +4,8 @@ use connector_core::Result;
 
 use super::{Dialect, Session, Sql};
 
-const MOST_ROWS: usize = 256;
+const MOST_ROWS: usize = 1024;
+const MOST_LISTED_ROWS: usize = 256;
 /// A cached statement keeps its last parameters, so large values go in small statements.
 const MOST_BYTES: usize = 1 << 20;
 
@@ -47,33 +48,59 @@ impl<const WIDTH: usize> Insert<WIDTH> {
         Ok(())
     }
 
-    /// Each holds a power of two of rows, filled up with NULL ones, so that there are few texts to prepare and cache.
     pub(crate) fn statements(self, dialect: Dialect) -> impl Iterator<Item = Sql> {
         let mut rows = self.rows.into_iter();
         std::iter::from_fn(move || {
-            let blank = rows.as_slice().first()?.each_ref().map(Value::as_null);
-            let count = fitting(rows.as_slice());
-            let slots = count.next_power_of_two();
-            let mut values = Vec::with_capacity(slots * WIDTH);
-            values.extend(rows.by_ref().take(count).chain(std::iter::repeat_n(blank, slots - count)).flatten());
-            let row = format!("({})", ["?"; WIDTH].join(","));
-            let text = format!(
-                "INSERT {} INTO {} SELECT * FROM (VALUES {}) AS given WHERE column1 IS NOT NULL",
-                dialect.no_undo(),
-                self.target,
-                vec![row.as_str(); slots].join(","),
-            );
-            Some(Sql::new(dialect, text).with_values(values))
+            let fit = &rows.as_slice()[..fitting(rows.as_slice())?];
+            let count = fit.len();
+            #[cfg(feature = "postgres")]
+            if dialect == Dialect::Postgres && is_regular(fit) {
+                return Some(by_column(self.target, rows.by_ref().take(count).collect()));
+            }
+            Some(by_row(dialect, self.target, rows.by_ref().take(count.min(MOST_LISTED_ROWS)).collect()))
         })
     }
 }
 
-fn fitting<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> usize {
+/// Filled up with NULL rows to a power of two, so that there are few texts to prepare and cache.
+fn by_row<const WIDTH: usize>(dialect: Dialect, target: &str, mut rows: Vec<[Value; WIDTH]>) -> Sql {
+    let slots = rows.len().next_power_of_two();
+    rows.resize(slots, rows[0].each_ref().map(Value::as_null));
+    let row = format!("({})", ["?"; WIDTH].join(","));
+    let text = format!(
+        "INSERT {} INTO {target} SELECT * FROM (VALUES {}) AS given WHERE column1 IS NOT NULL",
+        dialect.no_undo(),
+        vec![row.as_str(); slots].join(","),
+    );
+    Sql::new(dialect, text).with_values(rows.into_flattened())
+}
+
+/// Whether each column is NULL in all rows or in none. sea-orm's arrays cannot hold a NULL.
+#[cfg(feature = "postgres")]
+fn is_regular<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> bool {
+    let filled = |row: &[Value; WIDTH]| row.each_ref().map(Value::is_some);
+    rows.iter().all(|row| filled(row) == filled(&rows[0]))
+}
+
+/// An array for each column, which spares PostgreSQL an expression for each value. It fills an empty one with NULLs.
+#[cfg(feature = "postgres")]
+fn by_column<const WIDTH: usize>(target: &str, rows: Vec<[Value; WIDTH]>) -> Sql {
+    let mut columns = rows[0].each_ref().map(|value| (value.array_type(), Vec::new()));
+    for row in rows {
+        columns.iter_mut().zip(row).filter(|(_, value)| value.is_some()).for_each(|((_, all), value)| all.push(value));
+    }
+    let text = format!("INSERT INTO {target} SELECT * FROM unnest({})", ["?"; WIDTH].join(","));
+    let arrays = columns.map(|(kind, values)| Value::Array(kind, Some(values.into())));
+    Sql::new(Dialect::Postgres, text).with_values(arrays.into())
+}
+
+/// How many of the rows the next statement may take, if there are any.
+fn fitting<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> Option<usize> {
     let size = |value: &Value| if let Value::Bytes(Some(bytes)) = value { bytes.len() } else { 0 };
     let mut bytes = 0;
     let within = rows.iter().take(MOST_ROWS).take_while(|row| {
         bytes += row.iter().map(size).sum::<usize>();
         bytes <= MOST_BYTES
     });
-    within.count().max(1)
+    (!rows.is_empty()).then(|| within.count().max(1))
 }

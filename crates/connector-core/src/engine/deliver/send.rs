@@ -30,6 +30,13 @@ pub(super) struct Answers {
     pub(super) never_begun: Vec<Planned>,
 }
 
+impl Answers {
+    pub(super) fn all_taken(&self) -> bool {
+        let taken = |call: &Answered| call.answer.as_ref().is_ok_and(|reply| reply.rejected.is_empty());
+        self.never_begun.is_empty() && self.answered.iter().all(taken)
+    }
+}
+
 impl Sender {
     /// Makes up to `width` calls at a time. A failure that is not about content ends the run.
     pub(super) async fn send(&self, calls: Vec<Planned>, width: usize, halt: &CancellationToken) -> Answers {

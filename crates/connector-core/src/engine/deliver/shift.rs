@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -39,6 +40,8 @@ pub(super) struct Shift {
     lost: CancellationToken,
     runs: JoinSet<(InFlight, Result<Settled>)>,
     width_in_use: usize,
+    /// The widths that runs hand back before they are settled.
+    freed: (UnboundedSender<usize>, UnboundedReceiver<usize>),
     busy_ids: HashSet<String>,
     /// Some call may have to go once more, before anything newer.
     doubts: bool,
@@ -58,6 +61,7 @@ impl Shift {
             lost: lost.clone(),
             runs: JoinSet::new(),
             width_in_use: 0,
+            freed: unbounded_channel(),
             busy_ids: HashSet::new(),
             doubts: true,
             ahead: None,
@@ -81,9 +85,10 @@ impl Shift {
         self.report += self.sender.recover().await?;
         let mut tries = Tries::default();
         while self.may_go_on().await? {
-            let free_width = self.sender.entry.spec.delivery.concurrency - self.width_in_use;
+            let concurrency = self.sender.entry.spec.delivery.concurrency;
+            let free_width = concurrency - self.width_in_use;
             let pause = self.next_run.map(|at| at.since(self.now())).filter(|pause| !pause.is_zero());
-            if free_width == 0 {
+            if free_width == 0 || self.runs.len() > concurrency {
                 self.wait(None).await?;
             } else if let Some(pause) = pause {
                 if !linger && self.runs.is_empty() && !self.sender.has_due().await? {
@@ -130,6 +135,10 @@ impl Shift {
         tokio::select! {
             biased;
             Some(run) = self.runs.join_next() => self.absorb(run).await,
+            Some(width) = self.freed.1.recv() => {
+                self.width_in_use -= width;
+                Ok(())
+            }
             () = self.halt.cancelled() => Ok(()),
             () = time => Ok(()),
         }
@@ -165,12 +174,16 @@ impl Shift {
         self.next_run = Some(began + self.sender.entry.spec.delivery.interval.0);
         let members = calls.iter().flat_map(|call| &call.members);
         let external_ids: Vec<String> = members.filter_map(|member| member.record.external_id.clone()).collect();
-        let run = InFlight { external_ids, width: free_width.min(calls.len()) };
+        let mut run = InFlight { external_ids, width: free_width.min(calls.len()) };
         self.busy_ids.extend(run.external_ids.iter().cloned());
         self.width_in_use += run.width;
-        let (sender, halt) = (self.sender.clone(), self.halt.clone());
+        let (sender, halt, freed) = (self.sender.clone(), self.halt.clone(), self.freed.0.clone());
         self.runs.spawn(async move {
             let answers = sender.send(calls, run.width, &halt).await;
+            // With nothing to send again, the next batch need not wait for this one's commit.
+            if behind == Behind::More && answers.all_taken() {
+                freed.send(std::mem::take(&mut run.width)).ok();
+            }
             (run, sender.settle(answers, &halt).await)
         });
         if behind == Behind::More {
