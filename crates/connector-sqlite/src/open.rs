@@ -34,11 +34,14 @@ pub async fn open(path: impl AsRef<Path>) -> Result<SqlStore> {
     let path = path.as_ref();
     match create_private(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists || !path.is_file() => Err(file_error(path, &error)),
-        _ => open_file(path).await.map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display()))),
+        _ => {
+            let opened = async { SqlStore::new(on_file(path).await?).await };
+            opened.await.map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
+        }
     }
 }
 
-async fn open_file(path: &Path) -> Result<SqlStore> {
+async fn on_file(path: &Path) -> Result<Sqlite> {
     let looking = pool(file_options(path)?.pragma("query_only", "ON"));
     check_release(&looking).await?;
     looking.close().await.map_err(database_error)?;
@@ -59,7 +62,7 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
         writer: Crew::start("sqlite-writer", vec![connect(path, &writing)?])?,
         readers: Crew::start("sqlite-reader", readers.collect::<Result<_>>()?)?,
     };
-    SqlStore::new(Sqlite { crews: Some(crews), ..Sqlite::on(pool) }).await
+    Ok(Sqlite { crews: Some(crews), ..Sqlite::on(pool) })
 }
 
 fn connect(path: &Path, pragmas: &[(&str, String)]) -> Result<Connection> {
@@ -151,4 +154,46 @@ pub(crate) fn create_private(path: &Path) -> io::Result<()> {
 
 pub(crate) fn file_error(path: &Path, error: &io::Error) -> Error {
     Error::new(ErrorKind::Invalid, format!("{} cannot be made: {error}; choose another path", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use connector_sql::backend::{Backend, Direct, on_thread};
+
+    use super::*;
+
+    async fn new_file() -> (Sqlite, tempfile::TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("connector.db");
+        create_private(&path).unwrap();
+        (on_file(&path).await.unwrap(), folder)
+    }
+
+    fn number(connection: &dyn Direct, query: &str) -> Result<Option<i64>> {
+        let mut found = None;
+        connection.run(query, &[], &mut |row| row.number(0).map(|number| found = number))?;
+        Ok(found)
+    }
+
+    #[tokio::test]
+    async fn the_writing_thread_syncs_each_commit_in_full_and_zeroes_what_it_deletes() {
+        let (file, _folder) = new_file().await;
+        for (pragma, wanted) in [("synchronous", 2), ("fullfsync", 1), ("secure_delete", 1)] {
+            let read = move |connection: &dyn Direct| number(connection, &format!("PRAGMA {pragma}"));
+            assert_eq!(on_thread(file.writing_threads().unwrap(), read).await.unwrap(), Some(wanted), "{pragma}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_job_that_panics_is_rolled_back_and_the_thread_goes_on() {
+        let (file, _folder) = new_file().await;
+        let writer = file.writing_threads().unwrap();
+        let half_done = on_thread(writer, |connection| -> Result<()> {
+            connection.script("CREATE TABLE notes (id); BEGIN; INSERT INTO notes VALUES (1)")?;
+            panic!("half way")
+        });
+        assert_eq!(half_done.await.unwrap_err().kind(), ErrorKind::Internal);
+        let count = on_thread(writer, |connection| number(connection, "SELECT count(*) FROM notes"));
+        assert_eq!(count.await.unwrap(), Some(0));
+    }
 }

@@ -77,3 +77,15 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
     out.extend_from_slice(text.as_bytes());
     out.push(b'"');
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_character_is_spelt_as_serde_json_spells_it() {
+        for character in ('\0'..='\u{ff}').chain(['\u{2028}', '😀']) {
+            let (text, mut out) = (format!("a{character}z"), Vec::new());
+            super::write_string(&mut out, &text);
+            assert_eq!(out, serde_json::to_vec(&text).unwrap());
+        }
+    }
+}

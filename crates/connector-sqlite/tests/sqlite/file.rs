@@ -5,7 +5,7 @@ use std::path::Path;
 
 use connector_core::store::{Commit, DocumentQuery, DocumentWrite, Expect};
 use connector_core::{ErrorKind, Store};
-use connector_sqlite::sea_orm::ConnectionTrait;
+use connector_sqlite::sea_orm::{ConnectionTrait, TransactionTrait};
 use connector_sqlite::{SqlStore, backup, from_connection, open};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqliteSynchronous};
 
@@ -31,6 +31,28 @@ async fn commits_go_to_a_write_ahead_log_that_is_synced_in_full() {
     let settings = sqlx::query_as("SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous");
     let found: (String, i64) = settings.fetch_one(store.connection().get_sqlite_connection_pool()).await.unwrap();
     assert_eq!(found, ("wal".into(), 2));
+}
+
+#[tokio::test]
+async fn a_host_that_reads_and_then_writes_on_the_stores_connection_is_never_overtaken() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open(folder.path().join("connector.db")).await.unwrap();
+    store.connection().execute_unprepared("CREATE TABLE visits (id)").await.unwrap();
+    let keep_writing = async {
+        loop {
+            write(&store, &["a"], Some("x".into())).await;
+        }
+    };
+    let host = async {
+        for _ in 0..50 {
+            let transaction = store.connection().begin().await.unwrap();
+            transaction.execute_unprepared("SELECT count(*) FROM visits").await.unwrap();
+            transaction.execute_unprepared("INSERT INTO visits VALUES (1)").await.unwrap();
+            transaction.commit().await.unwrap();
+        }
+    };
+    tokio::select! { () = keep_writing => {}, () = host => {} }
+    assert!(revisions(&store).await[0] > 1);
 }
 
 #[cfg(unix)]

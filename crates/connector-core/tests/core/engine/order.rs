@@ -1,7 +1,10 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use connector_core::deliverer::Reply;
 use connector_core::model::Span;
+use connector_core::{Connector, Delivery, Json, PipelineSpec};
 use serde_json::{Value, json};
 
 use crate::support::{PEOPLE, Rig, people, with_ids};
@@ -41,6 +44,32 @@ async fn the_versions_of_an_id_go_one_at_a_time_and_in_order_whatever_the_concur
         for call in rig.calls_made() {
             assert_eq!(call.split(' ').collect::<std::collections::HashSet<_>>().len(), call.split(' ').count());
         }
+    }
+}
+
+#[tokio::test]
+async fn a_backlog_of_full_batches_never_has_more_calls_in_flight_than_the_concurrency() {
+    for concurrency in [1, 3] {
+        let (flying, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let seen = most.clone();
+        let builder = Connector::builder(connector_sqlite::open_in_memory().await.unwrap());
+        let builder = builder.deliver_fn("counting", move |_: Delivery<Json>| {
+            most.fetch_max(flying.fetch_add(1, SeqCst) + 1, SeqCst);
+            let flying = flying.clone();
+            async move {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+                flying.fetch_sub(1, SeqCst);
+                Ok(())
+            }
+        });
+        let connector = builder.build().await.unwrap();
+        let mut spec = PipelineSpec::push(PEOPLE).deliver_with("counting");
+        (spec.delivery.batch_size, spec.delivery.concurrency, spec.delivery.interval) =
+            (4, concurrency, Span::default());
+        connector.apply(spec).await.unwrap();
+        connector.push(PEOPLE, &vec![json!({ "size": 1 }); 40]).await.unwrap();
+        assert_eq!(connector.deliver_due(PEOPLE).await.unwrap().delivered, 40);
+        assert_eq!(seen.load(SeqCst), concurrency);
     }
 }
 

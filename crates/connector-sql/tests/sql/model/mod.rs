@@ -16,7 +16,7 @@ use connector_core::testing::TestClock;
 use connector_core::{PipelineSpec, Result, State, Store};
 use connector_sql::SqlStore;
 use fastrand::Rng;
-use sea_orm::ConnectionTrait;
+use sea_orm::{ConnectionTrait, DatabaseConnection};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
@@ -36,10 +36,10 @@ fn seeds() -> Range<u64> {
 }
 
 async fn the_ledger_and_the_order_hold_after_each_random_step(place: &Place) {
-    let store = place.open().await;
+    let (store, beside) = (place.open().await, place.connect().await);
     for seed in seeds() {
         println!("seed {seed}");
-        let mut world = World::new(store.clone(), seed).await;
+        let mut world = World::new(store.clone(), beside.clone(), seed).await;
         for _ in 0..STEPS {
             world.step().await;
             world.compare().await;
@@ -51,6 +51,8 @@ async fn the_ledger_and_the_order_hold_after_each_random_step(place: &Place) {
 struct World {
     random: Rng,
     store: SqlStore,
+    /// Not the store's own connection, since asking for that changes how it writes.
+    beside: DatabaseConnection,
     clock: TestClock,
     process: Process,
     /// Workers that are stuck in a call, and whose lease has gone to another.
@@ -65,7 +67,7 @@ struct World {
 }
 
 impl World {
-    async fn new(store: SqlStore, seed: u64) -> Self {
+    async fn new(store: SqlStore, beside: DatabaseConnection, seed: u64) -> Self {
         let clock = TestClock::default();
         let process = Process::new(&store, &clock).await;
         process.receiver.stall.close();
@@ -73,7 +75,7 @@ impl World {
         *process.receiver.whim.lock().unwrap() = Some(random.fork());
         let spec = PipelineSpec::push(format!("seed-{seed}")).id_path("$.person").deliver_with("receiver");
         let (stalled, key, edition, oracle, taken) = Default::default();
-        let mut world = Self { random, store, clock, process, stalled, spec, key, edition, oracle, taken };
+        let mut world = Self { random, store, beside, clock, process, stalled, spec, key, edition, oracle, taken };
         world.edit().await;
         let receipt = world.process.connector.push(&world.spec.slug, &json!([])).await.unwrap();
         world.key = receipt.payload_id.pipeline();
@@ -175,7 +177,7 @@ impl World {
         assert!(call.records.iter().map(|record| place_of(record.id)).eq(on_disk[&call.id].iter().copied()));
         on_disk.into_values().for_each(|members| self.oracle.abandon(members));
         let expire = "UPDATE connector_leases SET expires_at = 0, token = token + 1";
-        self.store.connection().execute_unprepared(expire).await.unwrap();
+        self.beside.execute_unprepared(expire).await.unwrap();
         self.stalled.push((process, shift));
     }
 
