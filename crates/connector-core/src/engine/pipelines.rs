@@ -145,7 +145,10 @@ impl Connector {
 
     /// Takes a pipeline out of use: its secrets are dropped, and its history stays. Refuses while records are unsettled.
     pub async fn retire(&self, slug: &str) -> Result<()> {
-        let counts = self.store().counts(&[self.entry(slug).await?.key]).await?;
+        let key = self.entry(slug).await?.key;
+        // What a host has committed is acknowledged, though no count shows it yet.
+        self.drain_outbox().await?;
+        let counts = self.store().counts(&[key]).await?;
         let unsettled: u64 = counts.iter().flat_map(|it| State::UNSETTLED.iter().map(|state| it.of(*state))).sum();
         if unsettled > 0 {
             let message = format!("`{slug}` has {unsettled} unsettled records; deliver or discard them first");

@@ -17,6 +17,7 @@ on_both_stores!(
     every_name_in_a_hosts_database_has_our_prefix,
     a_push_commits_and_rolls_back_with_the_hosts_own_write,
     processes_that_race_for_the_outbox_accept_each_push_once,
+    a_pipeline_is_not_retired_over_a_push_in_the_outbox,
     a_worker_finds_work_that_nobody_announced,
     u0000_in_a_record_an_id_and_an_error_does_no_harm,
 );
@@ -94,6 +95,17 @@ async fn a_worker_finds_work_that_nobody_announced(place: &Place) {
     store.connection().execute_unprepared(&silently.replace('?', body)).await.unwrap();
     assert_eq!(next().await, json!({ "id": 2 }));
     workers.shutdown().await;
+}
+
+async fn a_pipeline_is_not_retired_over_a_push_in_the_outbox(place: &Place) {
+    let database = place.connect().await;
+    let (connector, _deliveries) = process(place.share(&database).await.unwrap()).await;
+    let transaction = database.begin().await.unwrap();
+    push_in(&transaction, &connector.stage("people", &json!({ "id": 1 })).unwrap()).await.unwrap();
+    transaction.commit().await.unwrap();
+    assert_eq!(connector.retire("people").await.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(connector.deliver_due("people").await.unwrap().delivered, 1);
+    connector.retire("people").await.unwrap();
 }
 
 async fn u0000_in_a_record_an_id_and_an_error_does_no_harm(place: &Place) {

@@ -20,7 +20,7 @@ pub(super) struct Concern {
 /// The stylesheet's class and a word or two for how it stands.
 pub(super) fn health(status: &Status) -> (&'static str, &'static str) {
     match &status.fault {
-        _ if status.retired => ("calm", "Retired"),
+        None if status.retired => ("calm", "Retired"),
         _ if status.paused => ("warn", "Paused"),
         Some(fault) if fault.category == Category::Transient => ("warn", "Retrying"),
         Some(_) => ("bad", "Held up"),

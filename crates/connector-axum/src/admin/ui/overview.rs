@@ -57,7 +57,8 @@ fn urgency(status: &Status) -> usize {
 pub(super) async fn show(visit: Visit) -> Result<Response> {
     let (connector, now) = (visit.connector(), visit.connector().now());
     let (statuses, activity) = tokio::try_join!(connector.statuses(), connector.activity(Chart::start(now)))?;
-    let (retired, mut statuses): (Vec<_>, Vec<_>) = statuses.into_iter().partition(|status| status.retired);
+    let at_rest = |status: &Status| status.retired && status.fault.is_none();
+    let (retired, mut statuses): (Vec<_>, Vec<_>) = statuses.into_iter().partition(at_rest);
     statuses.sort_by_key(urgency);
     let charted = |status: Status| {
         let chart = Chart::new(now, activity.get(&status.slug).into_iter().flatten());

@@ -1,9 +1,13 @@
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use connector_core::engine::AccessRole;
-use connector_core::{Failure, PipelineSpec, State};
+use connector_core::plugin::NoSettings;
+use connector_core::verifier::{Pushed, Refusal, Verified, Verifier};
+use connector_core::{Failure, PipelineSpec, State, async_trait};
 use serde_json::json;
+use tokio::sync::Barrier;
 
 use super::site::{ADMIN_TOKEN, CANARY, Session, Site, WEBHOOK_SECRET, assert_has, between};
 
@@ -73,6 +77,39 @@ async fn the_overview_tells_of_dead_letters_a_fault_a_backlog_and_a_quiet_source
     ] {
         assert_has(&page, told);
     }
+}
+
+/// Holds a request from the barrier's first meeting to its second.
+struct Holding(Arc<Barrier>);
+
+#[async_trait]
+impl Verifier for Holding {
+    async fn verify(&self, _: &Pushed<'_>) -> Result<Verified, Refusal> {
+        self.0.wait().await;
+        self.0.wait().await;
+        Ok(Verified::default())
+    }
+}
+
+#[tokio::test]
+async fn a_record_that_is_acknowledged_while_its_pipeline_is_retired_is_told_of_and_delivered_after_a_revival() {
+    let barrier = Arc::new(Barrier::new(2));
+    let shared = barrier.clone();
+    let holding = move |_: NoSettings, _: &_| Ok(Holding(shared.clone()));
+    let site = Site::with(|builder, _| builder.verifier("holding", holding), |admin| admin).await;
+    let spec = PipelineSpec::webhook("people", "holding").deliver_with("scripted");
+    site.apply(spec.clone()).await.unwrap();
+    let (answer, ()) = tokio::join!(site.request("POST /webhook/by-slug/people").body(r#"{"id":1}"#).send(), async {
+        barrier.wait().await;
+        site.retire("people").await.unwrap();
+        barrier.wait().await;
+    });
+    assert_eq!(answer.unwrap().status(), 200);
+    assert_has(&site.sign_in(ADMIN_TOKEN).await.get("/overview").await.1, "arrived while it was being retired");
+
+    site.apply(spec).await.unwrap();
+    assert_eq!(site.deliver_due("people").await.unwrap().delivered, 1);
+    assert!(site.status("people").await.unwrap().fault.is_none());
 }
 
 #[tokio::test]
