@@ -9,7 +9,7 @@ use super::catalog::{Entry, Stored};
 use super::deliver::clear_backoff;
 use super::documents::Kept;
 use super::guard::Tries;
-use crate::model::{PipelineSpec, Span, State};
+use crate::model::{Counts, PipelineSpec, Span};
 use crate::secret::{drop_secrets, redact};
 use crate::store::{Commit, Expect};
 use crate::{Error, ErrorKind, Result};
@@ -149,7 +149,7 @@ impl Connector {
         // What a host has committed is acknowledged, though no count shows it yet.
         self.drain_outbox().await?;
         let counts = self.store().counts(&[key]).await?;
-        let unsettled: u64 = counts.iter().flat_map(|it| State::UNSETTLED.iter().map(|state| it.of(*state))).sum();
+        let unsettled: u64 = counts.iter().map(Counts::unsettled).sum();
         if unsettled > 0 {
             let message = format!("`{slug}` has {unsettled} unsettled records; deliver or discard them first");
             return Err(Error::new(ErrorKind::Conflict, message));

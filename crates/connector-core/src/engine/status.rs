@@ -117,7 +117,7 @@ impl Connector {
                 let backoff = backoffs.remove(&entry.key).unwrap_or_default();
                 status.fault = self.cannot_run(entry).await?.or(backoff.fault);
                 status.resumes_at = backoff.until.filter(|until| *until > now);
-            } else if State::UNSETTLED.iter().any(|state| counts.of(*state) > 0) {
+            } else if counts.unsettled() > 0 {
                 let reason = "records arrived while it was being retired; apply it again to deliver them";
                 status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));
             }

@@ -33,6 +33,11 @@ impl Counts {
     pub fn backlog(&self) -> u64 {
         self.of(State::Waiting) + self.of(State::Sending) + self.of(State::Failed)
     }
+
+    /// The records that have yet to be delivered or discarded.
+    pub(crate) fn unsettled(&self) -> u64 {
+        State::UNSETTLED.iter().map(|state| self.of(*state)).sum()
+    }
 }
 
 /// What one pipeline did in one hour.
