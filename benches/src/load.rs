@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, RawQuery};
 use connector_core::Bytes;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
@@ -14,6 +14,9 @@ use crate::workload::Shape;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const ID_STARTS: &str = r#""national_id":"P"#;
+/// What a list model says to the probe of its layout.
+const NOT_A_LIST: &str = r#"{"response_header":{"response_status":"ERROR","response_error_code":"REQ-VAL-000",
+    "response_error_message":"INVALID_REQUEST"}}"#;
 const SUCCESS: &str = r#"{"response_header":{"response_status":"SUCCESS"},
     "response_body":{"response_payload":{"correlation_id":"{id}"}}}"#;
 
@@ -29,7 +32,10 @@ impl Sink {
     /// One that takes this long over each call, and gives each a correlation id of its own.
     pub async fn start(delay: Duration) -> Result<Self> {
         let (note, seen) = watch::channel(HashSet::new());
-        let take = async move |body: Bytes| {
+        let take = async move |RawQuery(query): RawQuery, body: Bytes| {
+            if query.is_some_and(|query| query.contains("intake_form_id=")) {
+                return ([("content-type", "application/json")], NOT_A_LIST.to_owned());
+            }
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;
             }

@@ -64,6 +64,11 @@ struct Message {
     payload: Json,
 }
 
+#[derive(Deserialize)]
+struct Probe {
+    connector_probe: String,
+}
+
 /// The registry's code and message for a call that it refuses whole.
 type Refusal = (&'static str, &'static str);
 
@@ -117,6 +122,12 @@ impl PracticeRegistry {
             return Err(("REQ-VAL-001", "REQUEST_VALIDATION_ERROR"));
         }
         let Message { payload } = message.parse().map_err(|_| ("REQ-VAL-000", "INVALID_REQUEST"))?;
+        // It answers a probe as a data model of the sender's own layout would.
+        match payload.parse::<Probe>().map(|probe| probe.connector_probe).as_deref() {
+            Ok("list") => return Err(("REQ-VAL-000", "INVALID_REQUEST")),
+            Ok(_) => return Err(("REQ-VAL-000", "No incoming_model_semantic_patterns row for this register_id")),
+            Err(_) => {}
+        }
         let records = payload.parse::<Vec<Json>>().unwrap_or_else(|_| vec![payload]);
         let (mut taken, mut errors) = (Vec::new(), Vec::new());
         for (index, record) in records.into_iter().enumerate() {

@@ -1,4 +1,4 @@
-use connector_core::model::{Category, RecordFilter, RecordId, State, Timestamp};
+use connector_core::model::{AsOf, Category, RecordFilter, RecordId, State, Timestamp};
 use connector_core::{Error, ErrorKind, Result};
 
 /// Picks records. A record must meet every condition that is given.
@@ -20,6 +20,9 @@ pub(crate) struct Filter {
     /// Received before this time
     #[arg(long, value_name = "TIME")]
     until: Option<Timestamp>,
+    /// There at this moment and unchanged since, as `replay --dry-run` and `status --json` give it
+    #[arg(long, value_name = "MOMENT")]
+    as_of: Option<AsOf>,
     /// Our id of a record, or the source's; may be repeated
     #[arg(long)]
     id: Vec<String>,
@@ -42,7 +45,7 @@ impl Filter {
             return Err(Error::new(ErrorKind::Invalid, "give `--id` either our ids or the source's, not both"));
         }
         (filter.states, filter.category, filter.mapping_version) = (self.state, self.category, self.mapping_version);
-        (filter.since, filter.until) = (self.since, self.until);
+        (filter.since, filter.until, filter.as_of) = (self.since, self.until, self.as_of);
         Ok(filter)
     }
 }

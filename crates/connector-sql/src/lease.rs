@@ -6,7 +6,12 @@ use connector_core::Result;
 use connector_core::model::PipelineKey;
 use connector_core::store::{Lease, LeaseKind};
 
-use crate::db::{Session, Sql, conflict};
+use crate::db::{Dialect, Session, Sql, conflict};
+
+/// The test for a lease that nobody holds. A second's slack covers a renewal that lands while the test runs.
+pub(crate) fn is_free(dialect: Dialect) -> String {
+    format!("(expires_at <= {now} OR renewed_at > {now} + 1000000)", now = dialect.now())
+}
 
 pub(crate) async fn acquire(
     session: &Session<'_>,
@@ -15,16 +20,17 @@ pub(crate) async fn acquire(
     lasts: Duration,
 ) -> Result<Option<Lease>> {
     let (now, skip_locked) = (session.dialect().now(), session.dialect().pick("", "FOR UPDATE SKIP LOCKED"));
+    let is_free = is_free(session.dialect());
     let take_over = session.sql(format!(
-        "UPDATE connector_leases SET token = token + 1, expires_at = {now} + ? WHERE (pipeline, kind) IN (
-             SELECT pipeline, kind FROM connector_leases WHERE pipeline = ? AND kind = ? AND expires_at <= {now}
-             {skip_locked}
+        "UPDATE connector_leases SET token = token + 1, renewed_at = {now}, expires_at = {now} + ?
+         WHERE (pipeline, kind) IN (
+             SELECT pipeline, kind FROM connector_leases WHERE pipeline = ? AND kind = ? AND {is_free} {skip_locked}
          ) RETURNING token"
     ));
     // Without the test, PostgreSQL would wait for a holder that is renewing.
     let take_first = session.sql(format!(
-        "INSERT INTO connector_leases (expires_at, pipeline, kind, token)
-         SELECT {now} + column1, column2, column3, 1 FROM (VALUES (?, ?, ?)) AS given
+        "INSERT INTO connector_leases (renewed_at, expires_at, pipeline, kind, token)
+         SELECT {now}, {now} + column1, column2, column3, 1 FROM (VALUES (?, ?, ?)) AS given
          WHERE NOT EXISTS (SELECT 1 FROM connector_leases WHERE pipeline = column2 AND kind = column3)
          ON CONFLICT DO NOTHING RETURNING token"
     ));
@@ -37,9 +43,9 @@ pub(crate) async fn acquire(
 }
 
 pub(crate) async fn renew(session: &Session<'_>, lease: &Lease, lasts: Duration) -> Result<bool> {
-    let sql = session.sql("UPDATE connector_leases SET expires_at =");
-    let sql =
-        if lasts.is_zero() { sql.push("0") } else { sql.push(session.dialect().now()).push("+ ?").bind(micros(lasts)) };
+    let now = session.dialect().now();
+    let sql = session.sql(format!("UPDATE connector_leases SET renewed_at = {now}, expires_at ="));
+    let sql = if lasts.is_zero() { sql.push("0") } else { sql.push(now).push("+ ?").bind(micros(lasts)) };
     Ok(session.run(still_held(sql, lease)).await? == 1)
 }
 

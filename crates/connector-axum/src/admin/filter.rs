@@ -1,6 +1,6 @@
 //! The query that picks records.
 
-use connector_core::model::{Category, PayloadId, RecordFilter, RecordId, Timestamp};
+use connector_core::model::{AsOf, Category, PayloadId, RecordFilter, RecordId, Timestamp};
 use connector_core::schemars::{self, JsonSchema};
 use connector_core::{Result, State};
 use serde::Deserialize;
@@ -30,6 +30,9 @@ pub(super) struct Filter {
     since: Option<Timestamp>,
     /// Received before this moment or date.
     until: Option<Timestamp>,
+    /// There at this moment, and unchanged since. A status, a trace and a dry run each give one. An act under the same
+    /// one as a count reaches no other record, and none twice.
+    as_of: Option<AsOf>,
 }
 
 impl Filter {
@@ -44,6 +47,7 @@ impl Filter {
         (filter.payload, filter.correlation_id) = (self.payload, self.correlation_id.clone());
         (filter.category, filter.error) = (self.category, self.error.clone());
         (filter.mapping_version, filter.since, filter.until) = (self.mapping_version, self.since, self.until);
+        filter.as_of = self.as_of;
         Ok(filter)
     }
 }

@@ -70,7 +70,8 @@ async fn records_posted_to_the_webhook_arrive_once_each_in_order_and_show_their_
         assert!(records.iter().all(|record| record.state == State::Delivered));
         let mut calls = Vec::from_iter(records.into_iter().map(|record| record.correlation_id.unwrap()));
         calls.dedup();
-        assert_eq!(calls.len(), if layout == "list" { count / 250 } else { count });
+        // The first batch goes as 200 and 50.
+        assert_eq!(calls.len(), if layout == "list" { count / 250 + 1 } else { count });
     }
 }
 

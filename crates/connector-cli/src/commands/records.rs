@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use connector_core::engine::{Paging, ReplayOptions};
-use connector_core::model::{Record, RecordId};
+use connector_core::model::{AsOf, Record, RecordId};
 use connector_core::{Connector, Error, ErrorKind, Result};
 use serde_json::json;
 
@@ -82,13 +82,16 @@ impl Replay {
         out.result(&done, format_args!("{}: {} {verb}", self.slug, counted(done.replayed, "record")));
         let left = [
             (done.outdated, "a later version of the id is stored; --force sends them all the same"),
+            (done.copied, "they have been sent again as new records; replay those"),
             (done.unreadable, "they still cannot be read; correct them or the settings"),
             (done.wiped, "their content was wiped"),
         ];
         for (count, why) in left.into_iter().filter(|(count, _)| *count > 0) {
             note(format_args!("{count} left alone: {why}."));
         }
-        if done == Default::default() && filter.states.is_empty() {
+        if let Some(moment) = done.as_of.filter(|_| done.replayed > 0) {
+            note(format_args!("To replay these and no others, add --as-of {moment}."));
+        } else if done.replayed == 0 && left.iter().all(|(count, _)| *count == 0) && filter.states.is_empty() {
             note("Only failed and dead records were looked at. To send others again, add --state delivered.");
         }
         Ok(ExitCode::SUCCESS)
@@ -101,11 +104,18 @@ pub(crate) struct Correct {
     id: RecordId,
     /// The content to send in place of the original, or - for standard input
     file: PathBuf,
+    /// The moment of the trace that you looked at. It is needed to override a discard or another correction
+    #[arg(long, value_name = "MOMENT")]
+    as_of: Option<AsOf>,
 }
 
 impl Correct {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
-        connector.correct(self.id, files::read(&self.file)?).await?;
+        let content = files::read(&self.file)?;
+        match self.as_of {
+            Some(seen) => connector.correct_as_of(self.id, content, seen).await?,
+            None => connector.correct(self.id, content).await?,
+        }
         out.result(&json!({ "corrected": self.id }), format_args!("{}: corrected and replayed", self.id));
         Ok(ExitCode::SUCCESS)
     }

@@ -93,6 +93,10 @@ fn tell(Story { trace, content }: &Story) {
     field("released by", trace.decision.as_ref().map(|it| format!("decision {} of {}", it.id, it.author)));
     field("message id", record.call);
     field("correlation id", record.correlation_id.as_ref());
+    for id in &trace.replayed_as {
+        field("continued as", Some(id));
+    }
+    field("as of", Some(trace.as_of));
     if let Some(Shown { original, correction, mapped, reply }) = content {
         field("original", Some(original.as_deref().unwrap_or("(wiped)")));
         field("correction", correction.as_ref());

@@ -13,8 +13,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::web::{self, Answer, Layout, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
-use super::{Call, Deliverer, Reply};
-use crate::json::{Node, Path};
+use super::{Call, Deliverer, Probe, Reply};
+use crate::json::Path;
 use crate::model::{Json, Timestamp};
 use crate::plugin::BuildContext;
 use crate::secret::Secret;
@@ -110,19 +110,13 @@ impl JsonHttp {
         [self.wrapping.0.as_str(), &records.join(","), &self.wrapping.1].concat()
     }
 
-    fn verdict_of_success(&self, answer: &Answer<'_>) -> Verdict {
-        if let Some(marker) = &self.success {
-            return marker.verdict(answer);
+    /// What a reply with a status of 2xx says.
+    fn verdict_of_success(&self, call: &Call, answer: &Answer<'_>) -> Verdict {
+        match self.success.as_ref().map(|marker| marker.verdict(answer)) {
+            Some(Verdict::Accepted) if answer.status() != StatusCode::MULTI_STATUS => Verdict::Accepted,
+            Some(Verdict::Accepted) | None => web::verdict_of_signs(call, answer, &self.record_errors),
+            Some(verdict) => verdict,
         }
-        let starts = |start: &str| answer.text().get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
-        let doubt = if starts("<!doctype html") || starts("<html") {
-            "a web page, such as a login page; check `url` and `authentication`"
-        } else if answer.body == Node::Null && (starts("{") || starts("[")) {
-            "JSON that cannot be read, so it may have refused some records; see its log"
-        } else {
-            return Verdict::Accepted;
-        };
-        Verdict::Failed(Failure::retry(format!("the receiver answered HTTP {} with {doubt}", answer.status())))
     }
 }
 
@@ -155,7 +149,7 @@ impl Deliverer for JsonHttp {
         let response = self.client.send(request).await?;
         let text = String::from_utf8_lossy(response.body());
         let answer = Answer::new(&response, &text);
-        let verdict = answer.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(&answer));
+        let verdict = answer.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(call, &answer));
         answer.settle(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text())
     }
 
@@ -169,6 +163,11 @@ impl Deliverer for JsonHttp {
 
     async fn render(&self, call: &Call) -> Result<Option<Json>, Failure> {
         Ok(Some(Json::from_valid(self.body(call))))
+    }
+
+    /// A gateway answers HEAD as it does a call while the server behind it is down.
+    async fn probe(&self) -> Option<Probe> {
+        Some(self.check().await.map(drop).into())
     }
 
     async fn check(&self) -> Result<String, Failure> {

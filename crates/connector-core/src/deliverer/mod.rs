@@ -53,7 +53,7 @@ pub trait Deliverer: Send + Sync + 'static {
     /// Sends the records. The [kind](crate::model::FailureKind) of a failure decides what happens to them.
     async fn deliver(&self, call: &Call) -> Result<Reply, Failure>;
 
-    /// The most records that one call can take. By default, a whole batch.
+    /// The most records that one call can take now. By default, a whole batch.
     fn call_size(&self) -> usize {
         usize::MAX
     }
@@ -71,6 +71,34 @@ pub trait Deliverer: Send + Sync + 'static {
     /// Tries the receiver's address and login, and says what it found. Sends no record.
     async fn check(&self) -> Result<String, Failure> {
         Ok("there is nothing to check".to_owned())
+    }
+
+    /// Tries the path that a call takes, with no record. `None` if there is no way to.
+    ///
+    /// While records that died in an outage wait for its end, a probe that failed and then passes sends them again.
+    async fn probe(&self) -> Option<Probe> {
+        None
+    }
+
+    /// Whether a probe must pass before the first call to each target, since a wrong call would be lost in silence.
+    fn needs_probe(&self) -> bool {
+        false
+    }
+}
+
+/// What a probe found.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Probe {
+    /// Whether a call would get through.
+    pub outcome: Result<(), Failure>,
+    /// The receiver kept the probe as if it were a record, so no other is made unless an operator asks.
+    pub stored: bool,
+}
+
+impl From<Result<(), Failure>> for Probe {
+    fn from(outcome: Result<(), Failure>) -> Self {
+        Self { outcome, stored: false }
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) const SOURCE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The parts of one revision of a pipeline.
 pub(super) struct Runnable {
     pub(super) transport: Arc<dyn Transport>,
-    pub(super) reader: Reader,
+    pub(super) reader: Arc<Reader>,
     pub(super) shaper: Shaper,
     pub(super) deliverer: Arc<dyn Deliverer>,
     pub(super) mapping: MappingStamp,
@@ -169,6 +169,16 @@ impl Connector {
         self.assemble(&entry.stored, Editor::Administrator).await.map_err(|error| error.in_pipeline(slug))
     }
 
+    /// The reader alone, if it can be had without the other parts: the pipeline only takes pushes, and is not in code.
+    pub(super) fn bare_reader(&self, entry: &Entry) -> Option<Arc<Reader>> {
+        let is_plain = ["push", "webhook"].contains(&entry.spec.transport.plugin.kind.as_str());
+        if !is_plain || entry.stored.from_code.is_some() {
+            return None;
+        }
+        let context = self.build_context(&entry.spec, Editor::Administrator);
+        Reader::new(&entry.spec, &Default::default(), None, &self.shared.plugins, &context).ok().map(Arc::new)
+    }
+
     /// Builds every part, and names every wrong setting that it meets.
     pub(super) async fn assemble(&self, stored: &Stored, editor: Editor) -> Result<Runnable> {
         let spec = &stored.spec;
@@ -201,6 +211,14 @@ impl Connector {
         let version = shaper.version().unwrap_or(stored.mapping_version);
         let route = Digest::of(to_text(&(target, &profile, version, &spec.row_annotations))).short();
         let mapping = MappingStamp { profile, version, route };
-        Ok(Runnable { transport, reader, shaper, deliverer, mapping, target, lacking: lacking.finish().err() })
+        Ok(Runnable {
+            transport,
+            reader: Arc::new(reader),
+            shaper,
+            deliverer,
+            mapping,
+            target,
+            lacking: lacking.finish().err(),
+        })
     }
 }

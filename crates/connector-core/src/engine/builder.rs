@@ -124,6 +124,7 @@ impl Builder {
         let shared = Shared {
             store: self.store,
             clock: self.clock,
+            watched: Default::default(),
             plugins: self.plugins,
             vault: self.vault,
             keys: Default::default(),

@@ -62,6 +62,8 @@ pub(super) struct Entry {
     /// Without its stored secrets.
     pub(super) spec: Arc<PipelineSpec>,
     pub(super) stored: Stored,
+    /// How often the clock had stepped back when this process last looked over the waits of its records.
+    pub(super) waits_checked: Mutex<Option<u64>>,
     built: tokio::sync::Mutex<Option<(Instant, Result<Arc<Runnable>>)>>,
 }
 
@@ -69,7 +71,8 @@ impl Entry {
     pub(super) fn new(stored: Stored, revision: u64) -> Self {
         let mut spec = stored.spec.clone();
         redact(&mut spec);
-        Self { key: stored.key, revision, spec: Arc::new(spec), stored, built: Default::default() }
+        let (waits_checked, built) = Default::default();
+        Self { key: stored.key, revision, spec: Arc::new(spec), stored, waits_checked, built }
     }
 
     /// Whether its records may be delivered.

@@ -1,9 +1,12 @@
 //! Typed values in the store's documents.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Connector;
+use crate::model::PipelineKey;
 use crate::store::{Commit, Document, DocumentQuery, DocumentWrite, Expect};
 use crate::{Error, ErrorKind, Result};
 
@@ -54,6 +57,12 @@ impl Connector {
         let prefix = Some(prefix.to_owned()).filter(|prefix| !prefix.is_empty());
         let query = DocumentQuery { prefix, ..DocumentQuery::all(T::KIND) };
         self.store().documents(&query).await?.into_iter().map(Revised::decode).collect()
+    }
+
+    /// All the documents of a kind that has one for each pipeline.
+    pub(super) async fn by_pipeline<T: Kept>(&self) -> Result<HashMap<PipelineKey, T>> {
+        let all = self.documents::<T>("").await?.into_iter();
+        Ok(all.filter_map(|found| Some((PipelineKey(found.key.parse().ok()?), found.value))).collect())
     }
 
     pub(super) async fn write_documents(&self, documents: Vec<DocumentWrite>) -> Result<()> {

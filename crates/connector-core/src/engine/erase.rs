@@ -35,7 +35,7 @@ impl Connector {
             return Err(Error::new(ErrorKind::Invalid, "the external id is empty; give the id to erase"));
         }
         // What waits there would otherwise outlive the erasure.
-        self.drain_outbox().await?;
+        self.empty_outbox_of(&entry).await?;
         let mut tries = Tries::default();
         loop {
             if let Some(erased) = tries.settle(self.try_to_erase(&entry, external_id).await).await? {

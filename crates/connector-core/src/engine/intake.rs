@@ -8,11 +8,11 @@ use std::time::Instant;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use super::assemble::Runnable;
 use super::catalog::Entry;
 use super::guard::compute;
 use super::{Connector, lock};
 use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt, Stage};
+use crate::reader::Reader;
 use crate::rules::IntakePolicy;
 use crate::store::{Commit, Intake};
 use crate::{Error, ErrorKind, Result};
@@ -103,14 +103,14 @@ impl Connector {
     pub(super) async fn read_payload(
         &self,
         entry: &Entry,
-        parts: &Arc<Runnable>,
+        reader: &Arc<Reader>,
         body: Bytes,
         origin: Origin,
     ) -> Result<Incoming> {
         self.require_within_limit(&body)?;
-        let (pipeline, policy, received_at, parts) = (entry.key, entry.intake_policy(), self.now(), parts.clone());
+        let (pipeline, policy, received_at, reader) = (entry.key, entry.intake_policy(), self.now(), reader.clone());
         compute(body.len(), move || {
-            let reading = parts.reader.read(&body, &origin, Stage::Body);
+            let reading = reader.read(&body, &origin, Stage::Body);
             let (digest, body, arrivals) = (Digest::of(&body), Some(body), reading.arrivals);
             let intake =
                 Intake { pipeline, origin, received_at, body, digest, idempotency_key: None, arrivals, policy };
@@ -141,15 +141,21 @@ impl Connector {
         Ok(Receipt { unreadable: incoming.unreadable, ..answered.await.map_err(stopped)?? })
     }
 
-    /// Makes a commit that holds intakes, counts them, and wakes delivery.
+    /// Makes a commit that holds intakes, and returns their receipts as a sender gets them.
     pub(super) async fn commit_intakes(&self, commit: &Commit) -> Result<Vec<Receipt>> {
+        let receipts = self.commit_and_count(commit).await?.into_iter();
+        Ok(receipts.map(|receipt| Receipt { outdated: 0, repeat: false, ..receipt }).collect())
+    }
+
+    /// Makes a commit that holds intakes, counts them, and wakes delivery.
+    pub(super) async fn commit_and_count(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let began = Instant::now();
         let receipts = self.store().commit(commit).await?;
         metrics::histogram!("connector_intake_commit_seconds").record(began.elapsed());
         let pipelines = self.known_snapshot();
         for alike in receipts.chunk_by(|left, right| left.payload_id.pipeline() == right.payload_id.pipeline()) {
             let Some(entry) = pipelines.by_key(alike[0].payload_id.pipeline()) else { continue };
-            let sum = |count: fn(&Receipt) -> u64| alike.iter().map(count).sum::<u64>();
+            let sum = |count: fn(&Receipt) -> u64| alike.iter().filter(|it| !it.repeat).map(count).sum::<u64>();
             let sums = [
                 ("new", sum(|it| it.records)),
                 ("duplicate", sum(|it| it.duplicates)),

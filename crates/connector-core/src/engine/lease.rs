@@ -1,12 +1,13 @@
 //! Holding a lease for as long as work runs.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Connector;
+use super::{Connector, lock};
 use crate::model::PipelineKey;
 use crate::store::{Lease, LeaseKind};
 use crate::{Result, Store};
@@ -20,36 +21,63 @@ pub(super) struct Held {
     pub(super) lease: Lease,
     /// Cancelled when somebody else has taken it.
     pub(super) lost: CancellationToken,
-    store: Arc<dyn Store>,
+    term: Arc<Term>,
     renewing: JoinHandle<()>,
     finished: CancellationToken,
+}
+
+struct Term {
+    store: Arc<dyn Store>,
+    lease: Lease,
+    lost: CancellationToken,
+    /// Counted from before the database was asked, so that it is never later than the database's own.
+    ends: Mutex<Instant>,
+}
+
+impl Term {
+    async fn renew(&self) -> Result<()> {
+        let ends = Instant::now() + LEASE_TIME;
+        if self.store.renew(&self.lease, LEASE_TIME).await? {
+            *lock(&self.ends) = ends;
+        } else {
+            self.lost.cancel();
+        }
+        Ok(())
+    }
 }
 
 impl Connector {
     /// `None` if somebody else holds it.
     pub(super) async fn hold(&self, pipeline: PipelineKey, kind: LeaseKind) -> Result<Option<Held>> {
+        let ends = Mutex::new(Instant::now() + LEASE_TIME);
         let Some(lease) = self.store().acquire(pipeline, kind, LEASE_TIME).await? else { return Ok(None) };
         let (store, lost, finished) = (self.shared.store.clone(), CancellationToken::new(), CancellationToken::new());
-        let renewing = tokio::spawn(renew(store.clone(), lease, lost.clone(), finished.clone()));
-        Ok(Some(Held { lease, lost, store, renewing, finished }))
+        let term = Arc::new(Term { store, lease, lost: lost.clone(), ends });
+        let renewing = tokio::spawn(keep_renewing(term.clone(), finished.clone()));
+        Ok(Some(Held { lease, lost, term, renewing, finished }))
     }
 }
 
-async fn renew(store: Arc<dyn Store>, lease: Lease, lost: CancellationToken, finished: CancellationToken) {
-    while finished.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await.is_some() {
-        // While the database is away nobody else can take it either.
-        if matches!(store.renew(&lease, LEASE_TIME).await, Ok(false)) {
-            return lost.cancel();
-        }
+async fn keep_renewing(term: Arc<Term>, finished: CancellationToken) {
+    while !term.lost.is_cancelled() && finished.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await.is_some() {
+        term.renew().await.ok();
     }
 }
 
 impl Held {
+    /// Whether it is still ours, for an act that no fence can stop. Once it has run out, only the database can say.
+    pub(super) async fn confirm(&self) -> Result<bool> {
+        while !self.lost.is_cancelled() && Instant::now() >= *lock(&self.term.ends) {
+            self.term.renew().await?;
+        }
+        Ok(!self.lost.is_cancelled())
+    }
+
     pub(super) async fn release(mut self) {
         // A renewal that is under way must land first, or it would undo the release.
         self.finished.cancel();
         (&mut self.renewing).await.ok();
-        self.store.renew(&self.lease, Duration::ZERO).await.ok();
+        self.term.store.renew(&self.lease, Duration::ZERO).await.ok();
     }
 }
 

@@ -5,6 +5,7 @@ mod assemble;
 mod audit;
 mod builder;
 mod catalog;
+mod correct;
 mod deliver;
 mod difference;
 mod discard;
@@ -32,6 +33,7 @@ mod report;
 mod retention;
 mod shape;
 mod status;
+mod successors;
 mod tokens;
 mod trace;
 mod walk;
@@ -69,6 +71,7 @@ pub use workers::{Roles, Workers};
 
 use crate::model::{Limits, Timestamp};
 use crate::plugin::{Kind, Plugins};
+use crate::rules::Now;
 use crate::secret::Vault;
 use crate::{Clock, Error, ErrorKind, Pipeline, Result, Store};
 
@@ -87,6 +90,8 @@ pub struct Connector {
 struct Shared {
     store: Arc<dyn Store>,
     clock: Arc<dyn Clock>,
+    /// The last reading by which waits were judged.
+    watched: Mutex<Now>,
     plugins: Plugins,
     vault: Vault,
     keys: keys::Keys,
@@ -143,6 +148,13 @@ impl Connector {
     /// Fails while the database is away.
     pub async fn ready(&self) -> Result<()> {
         self.snapshot().await.map(drop)
+    }
+
+    /// The present moment, for judging a wait.
+    fn watch(&self) -> Now {
+        let mut last = lock(&self.shared.watched);
+        *last = last.then(self.now());
+        *last
     }
 
     fn store(&self) -> &dyn Store {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Connector;
 use super::catalog::Entry;
 use super::logs::Loggable;
-use crate::model::{CallId, Category, Record, RecordId, State, Timestamp};
+use crate::model::{CallId, Category, Digest, Record, RecordId, State, Timestamp};
 use crate::rules::{Change, Event, Standing, next};
 use crate::store::{Commit, LogEntry, Move, Patch, Update};
 
@@ -49,14 +49,18 @@ impl Loggable for Step {
 }
 
 /// The name of an event in a record's story. The usual way through is left out: the record's own row tells it.
-fn told_as(event: Event) -> Option<&'static str> {
+fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static str> {
     Some(match event {
-        Event::Claim | Event::Delivered | Event::NotTaken | Event::Unchanged => return None,
+        Event::Claim | Event::Delivered | Event::NotTaken | Event::Unchanged | Event::Annotate => return None,
+        Event::Retrial { .. } if change.keeps_times => return None,
+        Event::Retrial { .. } => "given another chance",
+        Event::Replay { .. } | Event::Copy | Event::Supersede if is_correction => "corrected",
+        Event::Copy => "sent again",
         Event::Release => "released",
         Event::Hold => "held",
         Event::Unfit(_) => "held back",
         Event::Unknown { .. } => "outcome unknown",
-        Event::Refused(_) => "refused",
+        Event::Refused(..) => "refused",
         Event::Replay { .. } => "replayed",
         Event::Amend => "still unreadable",
         Event::Supersede => "superseded",
@@ -75,8 +79,15 @@ pub(super) struct Moves<'a> {
     now: Timestamp,
     /// One for the whole commit, so that equal changes stay equal.
     jitter: f64,
-    groups: HashMap<(State, Update), Vec<RecordId>>,
+    groups: HashMap<(State, Update), Group>,
     entries: Vec<LogEntry>,
+}
+
+#[derive(Default)]
+struct Group {
+    records: Vec<(RecordId, Option<Digest>)>,
+    /// The latest change to any of them that was seen.
+    changed: u64,
 }
 
 impl Connector {
@@ -97,23 +108,39 @@ impl Moves<'_> {
         note: Option<&str>,
         also: Update,
     ) -> u64 {
-        let mut alike: Vec<(Standing, Vec<RecordId>)> = Vec::new();
-        for record in records {
-            match alike.iter_mut().find(|(standing, _)| *standing == record.into()) {
-                Some((_, ids)) => ids.push(record.id),
-                None => alike.push((record.into(), vec![record.id])),
+        self.add_mapped(records.into_iter().map(|record| (record, None)), event, note, also)
+    }
+
+    /// As [`Self::add`], with the digest of what each record maps to.
+    pub(super) fn add_mapped<'r>(
+        &mut self,
+        records: impl IntoIterator<Item = (&'r Record, Option<Digest>)>,
+        event: Event,
+        note: Option<&str>,
+        also: Update,
+    ) -> u64 {
+        let policy = (&self.pipeline.spec.delivery).into();
+        let changes = records.into_iter().filter_map(|(record, output)| {
+            let change = next(record.into(), event, policy)?;
+            let times = change.keeps_times.then_some((record.updated_at, record.due_at));
+            Some(((record.state, change, times), record, output))
+        });
+        let (changes, note) =
+            (Vec::from_iter(changes), note.map(|note| &note[..note.floor_char_boundary(LONGEST_ERROR)]));
+        for alike in changes.chunk_by(|left, right| left.0 == right.0) {
+            let (from, change, times) = alike[0].0;
+            self.tell(alike.iter().map(|(_, record, _)| record.id), event, change, note, &also);
+            let mut update = self.update(event, change, note, also.clone());
+            if let Some((updated_at, due_at)) = times {
+                (update.updated_at, update.due_at) = (updated_at, also.due_at.or(due_at));
+            }
+            let group = self.groups.entry((from, update)).or_default();
+            for (_, record, output) in alike {
+                group.records.push((record.id, *output));
+                group.changed = group.changed.max(record.changed);
             }
         }
-        let note = note.map(|note| &note[..note.floor_char_boundary(LONGEST_ERROR)]);
-        let mut moved = 0;
-        for (from, ids) in alike {
-            let Some(change) = next(from, event, (&self.pipeline.spec.delivery).into()) else { continue };
-            moved += ids.len() as u64;
-            self.tell(&ids, event, change, note, also.call);
-            let update = self.update(event, change, note, also.clone());
-            self.groups.entry((from.state, update)).or_default().extend(ids);
-        }
-        moved
+        changes.len() as u64
     }
 
     fn update(&self, event: Event, change: Change, note: Option<&str>, also: Update) -> Update {
@@ -122,39 +149,57 @@ impl Moves<'_> {
             (_, Some(category)) => (Patch::Set(category), noted),
             (Event::Delivered | Event::Unchanged | Event::Replay { .. }, _) => (Patch::Clear, Patch::Clear),
             (Event::Discard, _) => (Patch::Keep, noted),
-            _ => (Patch::Keep, also.error.clone()),
+            _ => (also.category.clone(), also.error.clone()),
         };
+        let Standing { state, attempts, in_doubt, unproven, retrials } = change.to;
         Update {
-            state: change.to.state,
-            attempts: change.to.attempts,
-            in_doubt: change.to.in_doubt,
+            state,
+            attempts,
+            in_doubt,
+            unproven,
+            retrials,
             due_at: change.delay.map(|delay| self.now + delay.mul_f64(self.jitter)),
             updated_at: self.now,
-            replayed: matches!(event, Event::Replay { .. }),
+            replayed: matches!(event, Event::Replay { .. } | Event::Copy),
             category,
             error,
+            // What a settled record went out with stays as it is. The copy carries the correction.
+            correction: also.correction.filter(|_| event != Event::Copy),
             ..also
         }
     }
 
-    fn tell(&mut self, ids: &[RecordId], event: Event, change: Change, note: Option<&str>, call: Option<CallId>) {
-        let Some(name) = told_as(event) else { return };
+    fn tell(
+        &mut self,
+        ids: impl Iterator<Item = RecordId>,
+        event: Event,
+        change: Change,
+        note: Option<&str>,
+        also: &Update,
+    ) {
+        let Some(name) = told_as(event, change, also.correction.is_some()) else { return };
         let step = Step {
-            state: Some(change.to.state),
+            state: Some(change.to.state).filter(|_| !change.keeps_times),
             attempt: change.category.map(|_| change.to.attempts),
             category: change.category,
             note: note.map(str::to_owned),
-            call,
+            call: also.call,
             actor: self.actor.map(str::to_owned),
             ..Step::new(self.now, name)
         };
         let entry = step.entry(self.pipeline, None, self.now);
-        self.entries.extend(ids.iter().map(|id| LogEntry { subject: Some(id.to_string()), ..entry.clone() }));
+        self.entries.extend(ids.map(|id| LogEntry { subject: Some(id.to_string()), ..entry.clone() }));
     }
 
+    /// It conflicts if any of its records has changed since it was read, even if that is in the same state again.
     pub(super) fn into_commit(self) -> Commit {
-        let mut moves: Vec<Move> = self.groups.into_iter().map(|((from, to), ids)| Move::new(ids, from, to)).collect();
-        moves.iter_mut().for_each(|group| group.records.sort_unstable());
+        let to_move = |((from, update), Group { mut records, changed }): (_, Group)| {
+            records.sort_unstable_by_key(|(id, _)| *id);
+            let outputs = records.iter().map(|(_, output)| *output).collect::<Option<_>>().unwrap_or_default();
+            let records = records.into_iter().map(|(id, _)| id).collect();
+            Move { outputs, unchanged_since: Some(changed), ..Move::new(records, from, update) }
+        };
+        let mut moves: Vec<Move> = self.groups.into_iter().map(to_move).collect();
         moves.sort_unstable_by_key(|group| group.records.first().copied());
         Commit { moves, entries: self.entries, ..Commit::default() }
     }

@@ -145,10 +145,10 @@ impl Connector {
 
     /// Takes a pipeline out of use: its secrets are dropped, and its history stays. Refuses while records are unsettled.
     pub async fn retire(&self, slug: &str) -> Result<()> {
-        let key = self.entry(slug).await?.key;
+        let entry = self.entry(slug).await?;
         // What a host has committed is acknowledged, though no count shows it yet.
-        self.drain_outbox().await?;
-        let counts = self.store().counts(&[key]).await?;
+        self.empty_outbox_of(&entry).await?;
+        let counts = self.store().counts(&[entry.key]).await?;
         let unsettled: u64 = counts.iter().map(Counts::unsettled).sum();
         if unsettled > 0 {
             let message = format!("`{slug}` has {unsettled} unsettled records; deliver or discard them first");

@@ -167,9 +167,9 @@ impl Connector {
         entry.require_enabled().map(|()| entry)
     }
 
-    pub(super) async fn read_upload(&self, entry: &Entry, upload: Upload) -> Result<Incoming> {
+    async fn read_upload(&self, entry: &Entry, upload: Upload) -> Result<Incoming> {
         let (parts, origin) = (self.runnable(entry).await?, upload.origin(self.origin(entry, "push")));
-        let mut incoming = self.read_payload(entry, &parts, upload.body, origin).await?;
+        let mut incoming = self.read_payload(entry, &parts.reader, upload.body, origin).await?;
         incoming.intake.idempotency_key = upload.idempotency_key;
         Ok(incoming)
     }

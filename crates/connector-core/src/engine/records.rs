@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Connector;
 use super::catalog::Entry;
 use super::logs::LARGEST_PAGE;
-use crate::model::{Payload, PayloadId, PipelineKey, Record, RecordFilter, RecordId, Tally};
+use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record, RecordFilter, RecordId, Tally};
 use crate::store::{Order, PayloadQuery, RecordQuery};
 use crate::{Error, ErrorKind, Result};
 
@@ -65,6 +65,16 @@ impl Connector {
     /// How many of a pipeline's records match, by state and cause, the largest group first.
     pub async fn tally(&self, slug: &str, filter: &RecordFilter) -> Result<Vec<Tally>> {
         self.store().tally(&filter.clone().pipeline(self.entry(slug).await?.key)).await
+    }
+
+    /// The pipeline's present moment. Count and act with it in the [filter](RecordFilter::as_of), and the act reaches
+    /// no record that the count did not.
+    pub async fn as_of(&self, slug: &str) -> Result<AsOf> {
+        self.moment_of(self.entry(slug).await?.key).await
+    }
+
+    pub(super) async fn moment_of(&self, pipeline: PipelineKey) -> Result<AsOf> {
+        Ok(self.store().counts(&[pipeline]).await?.first().map(Counts::as_of).unwrap_or_default())
     }
 
     /// The records with this record id, payload id, external id or correlation id, in any pipeline that this handle

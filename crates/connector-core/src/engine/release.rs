@@ -209,7 +209,7 @@ impl Connector {
         let exports: Vec<_> = pipelines.entries().filter(|entry| entry.spec.direction == Direction::Export).collect();
         for entry in exports {
             let (began, after) = reviewed.0.entry(entry.key).or_default();
-            if self.now().since(*began) >= ASK_AGAIN_AFTER {
+            if self.watch().is_past(*began, ASK_AGAIN_AFTER) {
                 (*began, *after) = (self.now(), None);
             }
             match self.review_held(entry, *after).await {

@@ -1,6 +1,6 @@
 //! Sending stored records again, under the settings of today.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use super::Connector;
 use super::catalog::Entry;
 use super::guard::compute;
 use super::moves::Moves;
-use crate::json::Node;
-use crate::model::{Arrival, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage, State};
-use crate::rules::{Event, IntakePolicy, replaces};
-use crate::store::{Commit, Intake, Order, Patch, RecordQuery, Update};
+use super::successors::Successor;
+use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State};
+use crate::rules::{Event, IntakePolicy};
+use crate::store::{Commit, Intake, Patch, Update};
 use crate::{Error, ErrorKind, Result};
 
 /// How to replay.
@@ -52,38 +52,46 @@ pub struct Replayed {
     pub replayed: u64,
     /// Left alone, since their id has a later version.
     pub outdated: u64,
+    /// Left alone, since they have been replayed already, as new records that stand in their place.
+    pub copied: u64,
     /// Rejects that still cannot be read.
     pub unreadable: u64,
     /// Left alone, since retention or an erasure wiped their content.
     pub wiped: u64,
+    /// For a dry run, the moment of these counts. A replay under it reaches nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<AsOf>,
 }
 
 impl AddAssign for Replayed {
     fn add_assign(&mut self, more: Self) {
         self.replayed += more.replayed;
         self.outdated += more.outdated;
+        self.copied += more.copied;
         self.unreadable += more.unreadable;
         self.wiped += more.wiped;
     }
 }
 
 /// The commit that replays one page of records.
-struct Plan<'a> {
+pub(super) struct Plan<'a> {
     connector: &'a Connector,
     entry: &'a Entry,
+    force: bool,
     payloads: HashMap<PayloadId, Payload>,
     moves: Moves<'a>,
     intakes: Vec<Intake>,
     outcome: Replayed,
     /// Why the last reject still cannot be read.
-    unreadable: Option<String>,
+    pub(super) unreadable: Option<String>,
 }
 
 impl Connector {
     /// Sends the records that match again, in the order received, from their stored content and with fresh attempts.
     ///
     /// A filter that names no state picks failed and dead records, or, if it names ids and is forced, any. A settled
-    /// record stays as it is, and a new one is made from it.
+    /// record stays as it is, and a new one is made from it, once. To reach only what was counted, give the filter an
+    /// [`as_of`](RecordFilter::as_of).
     pub async fn replay(&self, slug: &str, filter: &RecordFilter, options: ReplayOptions) -> Result<Replayed> {
         let entry = in_use(self.entry(slug).await?)?;
         let mut filter = filter.clone();
@@ -91,62 +99,27 @@ impl Connector {
         if filter.states.is_empty() && !(options.force && names_ids) {
             filter.states = vec![State::Failed, State::Dead];
         }
-        let (mut walk, mut replayed) = (self.walk(&entry, filter).await?.with_content(), Replayed::default());
+        let mut replayed = Replayed::default();
+        if options.dry_run {
+            replayed.as_of = Some(*filter.as_of.get_or_insert(self.moment_of(entry.key).await?));
+        }
+        let mut walk = self.walk(&entry, filter).await?.with_content();
         while let Some(page) = walk.page().await? {
             replayed += walk.settle(self.replay_page(&entry, page, options).await).await?;
         }
         Ok(replayed)
     }
 
-    /// Replays one failed, dead or settled record with other content, which is stored beside the original.
-    ///
-    /// The content is a JSON object; for a reject, it is the mended text in its own format. In an export, the
-    /// corrected record needs a new decision.
-    pub async fn correct(&self, id: RecordId, content: impl Into<Bytes>) -> Result<()> {
-        let (entry, mut record) = self.one_record(id, true).await?;
-        let (entry, content) = (in_use(entry)?, content.into());
-        let refuse = |why: String| Err(Error::new(ErrorKind::Invalid, format!("{id} was not corrected: {why}")));
-        if !is_replayable(&record) {
-            return refuse(format!("it is {}, and only a failed, dead or settled record can be", record.state));
-        } else if record.original.is_none() {
-            return refuse("its content was wiped".to_owned());
-        } else if let Some(later) = self.later_versions(&entry, std::slice::from_ref(&record)).await?.get(&id) {
-            return refuse(format!("{later} is a later version of it; correct that one"));
-        } else if record.reject.is_none()
-            && let Err(why) = self.check_correction(&content)
-        {
-            return refuse(why);
-        }
-        self.require_within_limit(&content)?;
-        (record.correction, record.release) = (Some(content.clone()), None);
-        let mut plan = self.plan_replay(&entry, std::slice::from_ref(&record)).await?;
-        plan.add(&record, Update { correction: Some(content), release: Patch::Clear, ..Update::default() }).await?;
-        match plan.unreadable.take() {
-            Some(why) => refuse(why),
-            None => plan.commit("correct", id.to_string()).await.map(drop),
-        }
-    }
-
-    fn check_correction(&self, content: &[u8]) -> Result<(), String> {
-        let limits = self.shared.limits;
-        if content.len() > limits.record_bytes {
-            return Err(format!("a record can have at most {} bytes", limits.record_bytes));
-        }
-        match str::from_utf8(content).map(|text| Node::parse_within(text, limits.depth)) {
-            Ok(Ok(Node::Object(_))) => Ok(()),
-            Ok(Ok(other)) => Err(format!("the correction is {}; write one JSON object", other.describe())),
-            Ok(Err(error)) => Err(format!("the correction is not JSON ({error}); write one JSON object")),
-            Err(_) => Err("the correction is not UTF-8".to_owned()),
-        }
-    }
-
     async fn replay_page(&self, entry: &Entry, mut page: Vec<Record>, options: ReplayOptions) -> Result<Replayed> {
         page.retain(is_replayable);
-        let outdated = if options.force { HashMap::new() } else { self.later_versions(entry, &page).await? };
-        let mut plan = self.plan_replay(entry, &page).await?;
-        plan.outcome.outdated = outdated.len() as u64;
-        for record in page.iter().filter(|record| !outdated.contains_key(&record.id)) {
-            plan.add(record, Update::default()).await?;
+        let successors = self.successors(entry, &page, options.force).await?;
+        let mut plan = self.plan_replay(entry, &page, options.force).await?;
+        for record in &page {
+            match successors.get(&record.id) {
+                Some(Successor::Version(_)) => plan.outcome.outdated += 1,
+                Some(Successor::Copy(_)) => plan.outcome.copied += 1,
+                None => plan.add(record, Update::default()).await?,
+            }
         }
         if options.dry_run || plan.outcome.replayed + plan.outcome.unreadable == 0 {
             return Ok(plan.outcome);
@@ -155,39 +128,19 @@ impl Connector {
         plan.commit("replay", detail).await
     }
 
-    async fn plan_replay<'a>(&'a self, entry: &'a Entry, records: &[Record]) -> Result<Plan<'a>> {
+    pub(super) async fn plan_replay<'a>(
+        &'a self,
+        entry: &'a Entry,
+        records: &[Record],
+        force: bool,
+    ) -> Result<Plan<'a>> {
         let (payloads, moves) = (self.payloads_of(entry.key, records).await?, self.moves(entry));
         let (intakes, outcome, unreadable) = Default::default();
-        Ok(Plan { connector: self, entry, payloads, moves, intakes, outcome, unreadable })
-    }
-
-    /// For each of these records that has one, a record of its id that takes its place.
-    async fn later_versions(&self, entry: &Entry, records: &[Record]) -> Result<HashMap<RecordId, RecordId>> {
-        let named = || records.iter().filter(|record| record.reject.is_none() && record.external_id.is_some());
-        let external_ids: HashSet<String> = named().filter_map(|record| record.external_id.clone()).collect();
-        if external_ids.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let filter = RecordFilter { external_ids: Vec::from_iter(external_ids), ..RecordFilter::all() };
-        let mut query = RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter.pipeline(entry.key), 2000) };
-        let (mut latest, now) = (HashMap::<Option<String>, Record>::new(), self.now());
-        loop {
-            let page = self.store().records(&query).await?;
-            query.after = page.last().map(|record| record.id).filter(|_| page.len() == query.limit);
-            for other in page.into_iter().filter(|it| !matches!(it.state, State::Discarded | State::Superseded)) {
-                if latest.get(&other.external_id).is_none_or(|best| replaces(&other, best, now)) {
-                    latest.insert(other.external_id.clone(), other);
-                }
-            }
-            if query.after.is_none() {
-                let later = |record: &Record| latest.get(&record.external_id).filter(|it| replaces(it, record, now));
-                return Ok(named().filter_map(|record| Some((record.id, later(record)?.id))).collect());
-            }
-        }
+        Ok(Plan { connector: self, entry, force, payloads, moves, intakes, outcome, unreadable })
     }
 }
 
-fn in_use(entry: Arc<Entry>) -> Result<Arc<Entry>> {
+pub(super) fn in_use(entry: Arc<Entry>) -> Result<Arc<Entry>> {
     if entry.stored.retired {
         let message = format!("`{}` is retired; apply it again to revive it", entry.spec.slug);
         return Err(Error::new(ErrorKind::Disabled, message));
@@ -195,7 +148,7 @@ fn in_use(entry: Arc<Entry>) -> Result<Arc<Entry>> {
     Ok(entry)
 }
 
-fn is_replayable(record: &Record) -> bool {
+pub(super) fn is_replayable(record: &Record) -> bool {
     match record.state {
         State::Held | State::Waiting | State::Sending => false,
         // Such a reject has been read, and what it held has records of its own.
@@ -205,21 +158,23 @@ fn is_replayable(record: &Record) -> bool {
 }
 
 impl Plan<'_> {
-    async fn add(&mut self, record: &Record, also: Update) -> Result<()> {
+    pub(super) async fn add(&mut self, record: &Record, also: Update) -> Result<()> {
         match (record.content(), record.reject) {
             (None, _) => self.outcome.wiped += 1,
             (Some(content), Some(stage)) => self.read_again(record, content.clone(), stage, also).await?,
-            (Some(_), None) if record.state.is_settled() => self.copy(record),
+            (Some(_), None) if record.state.is_settled() => self.copy(record, also),
             (Some(_), None) => {
                 let hold = self.entry.intake_policy().hold && record.release.is_none();
-                let note = also.correction.is_some().then_some("with a correction");
-                self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, note, also);
+                let also = Update { resend: self.force.then_some(Resend::Force), ..also };
+                self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, None, also);
             }
         }
         Ok(())
     }
 
-    fn copy(&mut self, record: &Record) {
+    fn copy(&mut self, record: &Record, also: Update) {
+        // This is also the guard by which only one of two clicks gets through.
+        self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
         let Record { id, row, external_id, version, digest, original, correction, release, .. } = record.clone();
         let (original, replay_of) = (original.unwrap_or_default(), Some(id));
         let arrival =
@@ -241,7 +196,8 @@ impl Plan<'_> {
             arrival.replay_of = Some(record.id);
             arrival.row = if has_rows_of_its_own { arrival.row } else { record.row };
         }
-        self.moves.add([record], Event::Supersede, Some("it was read at last"), also);
+        let event = if record.state.is_settled() { Event::Copy } else { Event::Supersede };
+        self.moves.add([record], event, Some("it was read at last"), also);
         self.take_in(record, arrivals, false);
         Ok(())
     }
@@ -252,10 +208,11 @@ impl Plan<'_> {
     }
 
     /// Neighbours from one payload share one that has no body.
-    fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, force: bool) {
+    fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, repeat: bool) {
         self.outcome.replayed += 1;
-        let (origin, policy) = (self.origin(record), IntakePolicy { force, ..self.entry.intake_policy() });
-        match self.intakes.last_mut().filter(|last| force && last.policy == policy && last.origin == origin) {
+        let (origin, policy) = (self.origin(record), self.entry.intake_policy());
+        let policy = IntakePolicy { repeat, force: self.force, fetched: origin.run.is_some(), ..policy };
+        match self.intakes.last_mut().filter(|last| repeat && last.policy == policy && last.origin == origin) {
             Some(last) => last.arrivals.extend(arrivals),
             None => {
                 let (pipeline, received_at) = (self.entry.key, self.connector.now());
@@ -273,11 +230,18 @@ impl Plan<'_> {
         }
     }
 
-    async fn commit(self, action: &str, detail: String) -> Result<Replayed> {
+    pub(super) async fn commit(mut self, action: &str, detail: String) -> Result<Replayed> {
         let mut commit = Commit { intakes: self.intakes, ..self.moves.into_commit() };
         commit.entries.push(self.connector.audit(Some(self.entry), action, detail));
-        self.connector.commit_intakes(&commit).await?;
+        let receipts = self.connector.commit_and_count(&commit).await?;
         self.connector.shared.wakes.wake(self.entry.key);
+        // Only the store can tell, under its lock, what has arrived by now.
+        for (intake, receipt) in commit.intakes.iter().zip(receipts) {
+            let is_all_outdated = receipt.outdated > 0 && receipt.outdated == receipt.records;
+            let outdated = if intake.policy.repeat { receipt.outdated } else { u64::from(is_all_outdated) };
+            self.outcome.replayed -= outdated;
+            self.outcome.outdated += outdated;
+        }
         Ok(self.outcome)
     }
 }

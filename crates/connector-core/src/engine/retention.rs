@@ -38,7 +38,7 @@ impl Connector {
                 (touched, scrubs.owed) = (touched + rows, true);
             }
         }
-        if scrubs.owed && self.now().since(scrubs.last) >= SCRUBS_APART {
+        if scrubs.owed && self.watch().is_past(scrubs.last, SCRUBS_APART) {
             self.store().scrub().await?;
             *scrubs = Scrubs { last: self.now(), owed: false };
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::catalog::Entry;
 use super::{Connector, FetchRun};
-use crate::model::{Activity, Category, Counts, Fault, State, Timestamp};
+use crate::model::{Activity, AsOf, Category, Counts, Fault, State, Timestamp};
 use crate::{ErrorKind, Result};
 
 /// How one pipeline stands. `received` always equals `duplicates` plus the sum of `states`.
@@ -34,6 +34,8 @@ pub struct Status {
     /// The records in each state. Every state is there.
     #[serde(flatten)]
     pub states: BTreeMap<State, u64>,
+    /// The moment of these counts. An act under it reaches nothing that has arrived or changed since.
+    pub as_of: AsOf,
     /// When the oldest record of the backlog was received.
     pub oldest_pending: Option<Timestamp>,
     /// When something new last arrived.
@@ -76,6 +78,7 @@ impl Status {
             received: counts.received,
             duplicates: counts.duplicates,
             states: State::ALL.iter().map(|&state| (state, counts.of(state))).collect(),
+            as_of: counts.as_of(),
             oldest_pending: counts.oldest_pending,
             last_arrival: counts.last_arrival,
             quiet: spec.is_enabled() && spec.quiet_after.is_some_and(|allowed| silence > allowed.0),
@@ -115,8 +118,8 @@ impl Connector {
             let mut status = Status::new(entry, counts, now);
             if !status.retired {
                 let backoff = backoffs.remove(&entry.key).unwrap_or_default();
+                status.resumes_at = backoff.until(self.watch());
                 status.fault = self.cannot_run(entry).await?.or(backoff.fault);
-                status.resumes_at = backoff.until.filter(|until| *until > now);
             } else if counts.unsettled() > 0 {
                 let reason = "records arrived while it was being retired; apply it again to deliver them";
                 status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));

@@ -5,11 +5,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::Entry;
-use super::logs::Logged;
+use super::logs::{LARGEST_PAGE, Logged};
 use super::{CallRecord, Connector, Decision, Step};
 use crate::Result;
-use crate::model::{Digest, Json, MappingSpec, Payload, PayloadId, PipelineSpec, Record, RecordId, State, Timestamp};
+use crate::model::{
+    AsOf, Digest, Json, MappingSpec, Payload, PayloadId, PipelineSpec, Record, RecordFilter, RecordId, State, Timestamp,
+};
 use crate::secret::Editor;
+use crate::store::RecordQuery;
 
 /// Where a record came from. It holds no credential.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -81,6 +84,10 @@ pub struct Trace {
     pub calls: Vec<Logged<CallRecord>>,
     /// The decision that released it.
     pub decision: Option<Decision>,
+    /// The first records that its replays and corrections made.
+    pub replayed_as: Vec<RecordId>,
+    /// The moment of this trace. An act under it is left undone if the record has changed since.
+    pub as_of: AsOf,
 }
 
 /// What a record holds. `Debug` shows none of it.
@@ -108,6 +115,7 @@ impl std::fmt::Debug for Content {
 impl Connector {
     /// One record's story. [`search`](Self::search) finds a record by its other ids.
     pub async fn trace(&self, id: RecordId) -> Result<Trace> {
+        let as_of = self.moment_of(id.pipeline()).await?;
         let (entry, record) = self.one_record(id, false).await?;
         let payload = self.payloads_of(entry.key, std::slice::from_ref(&record)).await?.into_values().next();
         let provenance = Provenance::of(&record, &payload.unwrap_or_default(), &entry);
@@ -118,8 +126,22 @@ impl Connector {
             None => None,
         };
         let logged = self.log_about::<Step>(&entry, id.to_string()).await?;
-        let steps = story(&record, logged.into_iter().rev().map(|step| step.what));
-        Ok(Trace { pipeline: entry.spec.slug.clone(), record, provenance, steps, calls, decision })
+        let steps =
+            story(self.arrival(&entry, &record).await?, &record, logged.into_iter().rev().map(|step| step.what));
+        let made = RecordFilter { replay_of: vec![id], ..RecordFilter::all().pipeline(entry.key) };
+        let made = self.store().records(&RecordQuery::new(made, LARGEST_PAGE / 10)).await?;
+        let (pipeline, replayed_as) = (entry.spec.slug.clone(), made.iter().map(|record| record.id).collect());
+        Ok(Trace { pipeline, record, provenance, steps, calls, decision, replayed_as, as_of })
+    }
+
+    /// The first step of a record. Who made it out of another is in that other's story.
+    async fn arrival(&self, entry: &Entry, record: &Record) -> Result<Step> {
+        let received = Step::new(record.received_at, "received");
+        let Some(source) = record.replay_of else { return Ok(received) };
+        let steps = self.log_about::<Step>(entry, source.to_string()).await?;
+        let act = steps.into_iter().map(|step| step.what).find(|step| step.when <= record.received_at);
+        let what = if act.as_ref().is_some_and(|act| act.event == "corrected") { "correction" } else { "replay" };
+        Ok(Step { note: Some(format!("as a {what} of {source}")), actor: act.and_then(|act| act.actor), ..received })
     }
 
     /// What a record holds. The view is audited.
@@ -157,10 +179,10 @@ impl Connector {
 }
 
 /// The logged steps, between the first and the last, which the record's own row tells.
-fn story(record: &Record, logged: impl Iterator<Item = Step>) -> Vec<Step> {
-    let note = record.replay_of.map(|original| format!("as a replay of {original}"));
-    let mut steps = vec![Step { note, ..Step::new(record.received_at, "received") }];
-    steps.extend(logged);
+fn story(arrival: Step, record: &Record, logged: impl Iterator<Item = Step>) -> Vec<Step> {
+    // What was done with a settled record led to no state, and came after all else.
+    let (mut steps, afterwards): (Vec<_>, Vec<_>) = logged.partition(|step| step.state.is_some());
+    steps.insert(0, arrival);
     let told = steps.last().is_some_and(|step| step.state == Some(record.state));
     if !told && record.state != State::Waiting {
         let note = record.correlation_id.as_ref().filter(|_| record.state == State::Delivered);
@@ -168,5 +190,6 @@ fn story(record: &Record, logged: impl Iterator<Item = Step>) -> Vec<Step> {
         let (state, category, call) = (Some(record.state), record.category, record.call);
         steps.push(Step { state, category, note, call, ..Step::new(record.updated_at, record.state.as_str()) });
     }
+    steps.extend(afterwards);
     steps
 }

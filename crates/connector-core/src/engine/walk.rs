@@ -6,7 +6,7 @@ use super::guard::Tries;
 use super::records::LARGEST_READ_BYTES;
 use crate::Result;
 use crate::model::{Record, RecordFilter, RecordId};
-use crate::store::{Order, RecordQuery};
+use crate::store::RecordQuery;
 
 const PAGE: usize = 500;
 
@@ -21,9 +21,7 @@ pub(super) struct Walk<'a> {
 
 impl Connector {
     pub(super) async fn walk(&self, entry: &Entry, filter: RecordFilter) -> Result<Walk<'_>> {
-        let newest = RecordQuery::new(RecordFilter::all().pipeline(entry.key), 1);
-        let newest = self.store().records(&RecordQuery { order: Order::NewestFirst, ..newest }).await?;
-        let last = newest.first().map(|record| record.id).unwrap_or_default();
+        let last = RecordId::new(entry.key, self.moment_of(entry.key).await?.records);
         let query = RecordQuery::new(filter.pipeline(entry.key), PAGE);
         Ok(Walk { connector: self, query, last, end_of_page: None, tries: Tries::default() })
     }

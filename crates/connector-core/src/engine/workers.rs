@@ -11,7 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::catalog::Entry;
 use super::{Connector, lock};
-use crate::model::PipelineKey;
+use crate::model::{PipelineKey, Timestamp};
 use crate::{ErrorKind, Result};
 
 /// How soon the work of another process is noticed when the store gives no hint.
@@ -107,7 +107,7 @@ impl Connector {
         let mut polls = tokio::time::interval(POLL_EVERY);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut next_hint = Instant::now();
-        let mut trouble = Trouble::default();
+        let (mut trouble, mut seen) = (Trouble::default(), None);
         loop {
             let hinted = async {
                 tokio::time::sleep_until(next_hint).await;
@@ -127,7 +127,7 @@ impl Connector {
             };
             if poll {
                 next_hint = Instant::now() + HINTS_APART;
-                if let Some(polled) = stop.run_until_cancelled(self.wake_due()).await {
+                if let Some(polled) = stop.run_until_cancelled(self.wake_due(&mut seen)).await {
                     trouble.note("look for due records", polled);
                 }
             }
@@ -140,10 +140,13 @@ impl Connector {
         while lanes.join_next().await.is_some() {}
     }
 
-    async fn wake_due(&self) -> Result<()> {
-        self.snapshot().await?;
-        let due = self.store().due(self.now()).await?;
-        lock(&self.shared.wakes.pipelines).extend(due);
+    /// `seen` is the catalog's revision and the clock's steps at the last look. After news of either, no due time is trusted.
+    async fn wake_due(&self, seen: &mut Option<(u64, u64)>) -> Result<()> {
+        let (revision, now) = (self.snapshot().await?.revision, self.watch());
+        let by = if *seen == Some((revision, now.steps)) { now.at } else { Timestamp::from_micros(i64::MAX) };
+        let (due, in_outage) = (self.store().due(by).await?, self.outages_to_attend(now).await?);
+        lock(&self.shared.wakes.pipelines).extend(due.into_iter().chain(in_outage));
+        *seen = Some((revision, now.steps));
         Ok(())
     }
 
@@ -170,7 +173,7 @@ impl Connector {
         let work = async {
             loop {
                 let (what, done, pause) = match &mut chore {
-                    Chore::Outbox => ("accept the outbox", self.drain_outbox().await, POLL_EVERY),
+                    Chore::Outbox => ("accept the outbox", self.drain_outbox().await.map(drop), POLL_EVERY),
                     Chore::Retention(scrubs) => {
                         ("apply retention", self.retain(scrubs).await.map(drop), Duration::from_secs(10))
                     }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Category, PipelineKey, State, Timestamp};
+use super::{AsOf, Category, PipelineKey, State, Timestamp};
 
 /// A pipeline's ledger: `received` always equals `duplicates` plus the sum of `states`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub struct Counts {
     pub duplicates: u64,
     /// Records in each state. A state may be absent when it has none.
     pub states: BTreeMap<State, u64>,
+    /// How many moves have been made. Each stamps its records with this count.
+    pub changes: u64,
     /// When an item last arrived that was neither a duplicate nor a replay.
     pub last_arrival: Option<Timestamp>,
     /// When the first record that is waiting, sending or failed was received.
@@ -32,6 +34,11 @@ impl Counts {
     /// The records that will be sent with no help from an operator.
     pub fn backlog(&self) -> u64 {
         self.of(State::Waiting) + self.of(State::Sending) + self.of(State::Failed)
+    }
+
+    /// The moment that these counts are of.
+    pub fn as_of(&self) -> AsOf {
+        AsOf { records: self.received - self.duplicates, changes: self.changes }
     }
 
     /// The records that have yet to be delivered or discarded.

@@ -16,7 +16,7 @@ pub enum FailureKind {
     Blocked,
     /// Nobody knows whether the call took effect. An attempt is spent, and the call goes again.
     Retry,
-    /// The receiver refused our sender, register, model or signature. An attempt is spent, and the pipeline backs off.
+    /// The receiver refused our sender, register, model or signature. Its records wait, as when blocked.
     Configuration,
     /// The receiver refused the content without naming a record. The call is halved until the culprit is alone.
     Reject,
@@ -35,11 +35,13 @@ pub struct Failure {
     pub reason: String,
     /// How long the other side asked us to stay away.
     pub retry_after: Option<Duration>,
+    /// See [`Failure::bad_gateway`].
+    pub(crate) from_gateway: bool,
 }
 
 impl Failure {
     fn new(kind: FailureKind, reason: impl fmt::Display) -> Self {
-        Self { kind, reason: reason.to_string(), retry_after: None }
+        Self { kind, reason: reason.to_string(), retry_after: None, from_gateway: false }
     }
 
     /// See [`FailureKind::Unavailable`].
@@ -55,6 +57,13 @@ impl Failure {
     /// See [`FailureKind::Retry`].
     pub fn retry(reason: impl fmt::Display) -> Self {
         Self::new(FailureKind::Retry, reason)
+    }
+
+    /// An unknown outcome that more likely means that the receiver is down, as HTTP 502 does.
+    ///
+    /// It is a [`FailureKind::Retry`] after which the pipeline backs off at once, and the call stays whole for longer.
+    pub fn bad_gateway(reason: impl fmt::Display) -> Self {
+        Self { from_gateway: true, ..Self::retry(reason) }
     }
 
     /// See [`FailureKind::Configuration`].

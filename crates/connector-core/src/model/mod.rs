@@ -1,5 +1,6 @@
 //! Plain data: settings, records, payloads and counts.
 
+mod as_of;
 mod counts;
 mod failure;
 mod id;
@@ -10,13 +11,14 @@ mod record;
 mod spec;
 mod time;
 
+pub use as_of::AsOf;
 pub use counts::{Activity, Counts, Tally};
 pub use failure::{Failure, FailureKind, Fault};
 pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;
-pub use payload::{Arrival, Origin, Payload, Receipt, Stage};
-pub use record::{Category, MappingStamp, Record, RecordFilter, State};
+pub use payload::{Arrival, Origin, Payload, Place, Receipt, Stage};
+pub use record::{Category, MappingStamp, Record, RecordFilter, Resend, State};
 pub use spec::{
     DeliverySpec, Direction, EachSpec, FormatSpec, MappingSpec, Paths, PipelineSpec, PluginSpec, Settings,
     TransportSpec,

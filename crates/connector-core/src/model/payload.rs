@@ -75,6 +75,12 @@ pub struct Receipt {
     /// Why the body as a whole could not be read. It is kept, as a reject.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
+    /// From a store to the engine, which clears it: how many of the new records were stored as superseded.
+    #[serde(skip)]
+    pub outdated: u64,
+    /// Likewise: the payload had come before, and this is the receipt of that time.
+    #[serde(skip)]
+    pub repeat: bool,
 }
 
 impl Receipt {
@@ -84,6 +90,10 @@ impl Receipt {
         (0..self.records + self.rejects).map(move |nth| RecordId::new(first.pipeline(), first.number() + nth))
     }
 }
+
+/// When a source last said what a record holds: in which payload, and in which of its rows. A replay keeps its place.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place(pub PayloadId, pub u32);
 
 /// How far some bytes have been read. A reject's replay starts again from there.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]

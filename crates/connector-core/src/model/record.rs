@@ -5,7 +5,7 @@ use bytes::Bytes;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
+use super::{AsOf, CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
 use crate::{Error, ErrorKind};
 
 macro_rules! named_enum {
@@ -106,6 +106,18 @@ pub struct MappingStamp {
     pub route: i64,
 }
 
+/// An operator's wish for a record to be sent, where it would otherwise be kept back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Resend {
+    /// It goes even if the receiver has the same, unless the mapping has changed since.
+    Replay,
+    /// The same, and also if the receiver has a newer version.
+    Force,
+    /// It goes even if the receiver has the same, under any mapping.
+    Reset,
+}
+
 /// One stored record. `Debug` leaves out all that could be about a person.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -126,12 +138,20 @@ pub struct Record {
     pub received_at: Timestamp,
     /// When its state last changed.
     pub updated_at: Timestamp,
+    /// The pipeline's [count of changes](super::Counts::changes) at its own last one, or 0.
+    pub changed: u64,
     /// Where it stands.
     pub state: State,
-    /// Attempts spent since it arrived or was last replayed.
+    /// Attempts spent since it arrived, was replayed, or had them given back after an outage.
     pub attempts: u32,
-    /// How often an operator has put it back in the queue.
+    /// How often an operator has replayed or corrected it.
     pub replays: u32,
+    /// Nothing has got through since it failed, so the fault may be the receiver's. If dead, it will go again by itself.
+    pub unproven: bool,
+    /// How often it was given attempts back, since it arrived or was last replayed.
+    pub retrials: u32,
+    /// What an operator asked for.
+    pub resend: Option<Resend>,
     /// When a failed record goes again.
     pub due_at: Option<Timestamp>,
     /// Its last call may have taken effect, so that same call must go once more.
@@ -167,6 +187,11 @@ impl Record {
     pub fn content(&self) -> Option<&Bytes> {
         self.correction.as_ref().or(self.original.as_ref())
     }
+
+    /// Whether a call with it has failed since it arrived or was last replayed.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.category.is_some() && self.call.is_some()
+    }
 }
 
 /// A record, without its content.
@@ -176,6 +201,8 @@ struct Written<'a> {
     external_id: Option<&'a str>,
     state: State,
     attempts: u32,
+    /// Nothing has got through since it failed. If dead, it will go again by itself.
+    unproven: bool,
     category: Option<Category>,
     error: Option<&'a str>,
     correlation_id: Option<&'a str>,
@@ -200,6 +227,7 @@ impl Serialize for Record {
             external_id: self.external_id.as_deref(),
             state: self.state,
             attempts: self.attempts,
+            unproven: self.unproven,
             category: self.category,
             error: self.error.as_deref(),
             correlation_id: self.correlation_id.as_deref(),
@@ -263,6 +291,10 @@ pub struct RecordFilter {
     pub since: Option<Timestamp>,
     /// Received before this moment.
     pub until: Option<Timestamp>,
+    /// Made by a replay or a correction of one of these.
+    pub replay_of: Vec<RecordId>,
+    /// There at this moment, and unchanged since.
+    pub as_of: Option<AsOf>,
 }
 
 impl RecordFilter {
@@ -303,6 +335,13 @@ impl RecordFilter {
     #[must_use]
     pub fn mapping_version(mut self, version: u32) -> Self {
         self.mapping_version = Some(version);
+        self
+    }
+
+    /// Leaves out what has arrived or changed since this moment. Count and act under the same one.
+    #[must_use]
+    pub fn as_of(mut self, moment: AsOf) -> Self {
+        self.as_of = Some(moment);
         self
     }
 

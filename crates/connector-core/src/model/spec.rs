@@ -126,7 +126,7 @@ pub struct DeliverySpec {
     #[serde(default = "defaults::concurrency")]
     pub concurrency: usize,
     /// Settle without a call a record that maps to what was last delivered for its id.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default = "defaults::skip_unchanged")]
     pub skip_unchanged: bool,
     /// Send each record's provenance along, under this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,6 +156,10 @@ mod defaults {
         Span::from_secs(5)
     }
 
+    pub(super) const fn skip_unchanged() -> bool {
+        true
+    }
+
     pub(super) const fn concurrency() -> usize {
         1
     }
@@ -172,7 +176,7 @@ impl Default for DeliverySpec {
             max_attempts: defaults::max_attempts(),
             retry_delay: defaults::retry_delay(),
             concurrency: defaults::concurrency(),
-            skip_unchanged: false,
+            skip_unchanged: defaults::skip_unchanged(),
             provenance_as: None,
         }
     }

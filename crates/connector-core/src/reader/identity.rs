@@ -3,6 +3,7 @@
 use crate::json::{Node, Path};
 use crate::model::{Arrival, Digest, PipelineSpec};
 use crate::transport::Layout;
+use crate::transport::cursor::Cursor;
 use crate::{Error, Result};
 
 /// Ids and versions are indexed, and databases bound what an index holds.
@@ -14,6 +15,7 @@ pub(super) struct Identity {
     source: Paths,
     /// With `each`, where a record carries its item, if it does.
     each: Option<Option<String>>,
+    cursor: Option<Cursor>,
 }
 
 struct Paths {
@@ -37,7 +39,12 @@ impl Identity {
         }
         let own = Paths::new(id_paths.unwrap_or_default(), spec.version_path.as_slice(), &spec.ignore_paths)?;
         let source = Paths::new(&layout.id_path, &layout.version_paths, &layout.ignore_paths)?;
-        Ok(Self { own, source, each: spec.each.as_ref().map(|each| each.parent_as.clone()) })
+        Ok(Self {
+            own,
+            source,
+            each: spec.each.as_ref().map(|each| each.parent_as.clone()),
+            cursor: layout.cursor.clone(),
+        })
     }
 
     /// An arrival that lacks only its row and its text, or why the record is a reject.
@@ -52,7 +59,7 @@ impl Identity {
         };
         let digest = self.digest(&mut record);
         let external_id = id.or_else(|| fetched.then(|| digest.to_string()));
-        Ok(Arrival { external_id, version, digest, ..Arrival::default() })
+        Ok(self.arrival(external_id, version, digest))
     }
 
     /// `item` is the parent's text, members included.
@@ -79,7 +86,15 @@ impl Identity {
             let place = place.map_or_else(|| digest.to_string(), |place| place.to_string());
             Some(format!("{}|{place}", parent.id.as_ref()?))
         });
-        Ok(Arrival { external_id, version, digest, ..Arrival::default() })
+        Ok(self.arrival(external_id, version, digest))
+    }
+
+    fn arrival(&self, external_id: Option<String>, version: Option<String>, digest: Digest) -> Arrival {
+        let version = match &self.cursor {
+            Some(cursor) => version.map(|version| cursor.version(version)),
+            None => version,
+        };
+        Arrival { external_id, version, digest, ..Arrival::default() }
     }
 
     fn version(&self, item: &Node<'_>) -> Option<String> {

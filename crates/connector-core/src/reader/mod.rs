@@ -16,6 +16,7 @@ use identity::Identity;
 pub use items::Items;
 
 use crate::Result;
+use crate::json::Node;
 use crate::model::{Arrival, Digest, Limits, Origin, PipelineSpec, Stage};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::{Format, Splitter, unreadable};
@@ -84,6 +85,12 @@ impl Reader {
             }
         }
     }
+}
+
+/// The id that a record's content names.
+pub(crate) fn external_id_in(content: &[u8], spec: &PipelineSpec, layout: &Layout) -> Option<String> {
+    let record = Node::parse(str::from_utf8(content).ok()?).ok()?;
+    Identity::new(spec, layout).ok()?.of_record(record, false).ok()?.external_id
 }
 
 pub(crate) fn reject(original: Bytes, stage: Stage, reason: String) -> Arrival {

@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::is_newer;
-use crate::model::{Arrival, Digest, RecordId, State, Timestamp};
+use crate::model::{Arrival, Digest, Place, Receipt, RecordId, Resend, State, Timestamp};
 
 /// What a pipeline's settings say about one payload's arrivals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -9,8 +9,12 @@ use crate::model::{Arrival, Digest, RecordId, State, Timestamp};
 pub struct IntakePolicy {
     /// New records need a release decision.
     pub hold: bool,
-    /// Every arrival is new: an operator asked for this replay.
+    /// No arrival is a duplicate: an operator asked for this replay.
+    pub repeat: bool,
+    /// Nor is any outdated: they take a new place, after all others.
     pub force: bool,
+    /// The source was asked, so this is what it held then, and no old message that came late.
+    pub fetched: bool,
     /// The cursor was reset, and no run has completed since.
     pub redelivery: Option<Redelivery>,
 }
@@ -39,6 +43,8 @@ pub struct Earlier {
     pub digest: Digest,
     /// The route of its mapping stamp.
     pub route: Option<i64>,
+    /// The last place that it was given, or else its own payload and row.
+    pub place: Place,
 }
 
 /// What a pipeline already holds of the external ids that are arriving.
@@ -49,6 +55,10 @@ pub struct History {
     pub records: HashMap<String, Vec<Earlier>>,
     /// The ids that have a tombstone.
     pub erased: HashSet<String>,
+    /// The place of each record that an arrival is a replay of.
+    pub sources: HashMap<RecordId, Place>,
+    /// The places that [`classify`] has given out, for the store to keep.
+    pub placed: HashMap<RecordId, Place>,
 }
 
 impl History {
@@ -65,6 +75,8 @@ pub enum Verdict {
         state: State,
         /// An earlier record has its external id.
         follows: bool,
+        /// What an operator asked for.
+        resend: Option<Resend>,
     },
     /// It is counted, and not stored.
     Duplicate,
@@ -72,82 +84,122 @@ pub enum Verdict {
     Erased,
 }
 
-/// Decides each arrival of one payload. New records are numbered from `next`.
+/// Decides each arrival of one payload. `receipt` has the payload's id and that of its first new record.
 ///
-/// They are added to `history`, so that it serves the next payload of the same commit too.
+/// New records are added to `history`, so that it serves the next payload of the same commit too.
 pub fn classify(
     arrivals: &[Arrival],
     history: &mut History,
     policy: &IntakePolicy,
-    mut next: RecordId,
+    receipt: &Receipt,
     now: Timestamp,
 ) -> Vec<Verdict> {
-    let repeats = repeated_ids(arrivals, history, policy);
-    let verdict_on = |arrival: &Arrival| {
-        let fresh = match (&arrival.reject, &arrival.release) {
+    let (last_words, mut next) = (last_words(arrivals, history, policy), receipt.first_record);
+    let verdict_on = |(nth, arrival): (usize, &Arrival)| {
+        let own_place = Place(receipt.payload_id, arrival.row);
+        let source = arrival.replay_of.filter(|_| !policy.force).and_then(|id| history.sources.get(&id));
+        let place = source.copied().unwrap_or(own_place);
+        let mut none = Vec::new();
+        let (earlier, last_word) = match &arrival.external_id {
+            None => (&mut none, None),
+            Some(id) if history.erased.contains(id) => return Verdict::Erased,
+            Some(id) => (history.records.entry(id.clone()).or_default(), last_words.get(id.as_str())),
+        };
+        let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == nth);
+        let is_history = arrival.version.is_none() && last_word.is_some_and(|last| last.is_unversioned_duplicate);
+        if is_history || is_duplicate(arrival, earlier, policy, is_current, now) {
+            // The source has said it again, so whatever it said in between is older.
+            let latest = earlier.iter_mut().rfind(|record| record.state != State::Superseded);
+            if let Some(latest) = latest.filter(|it| it.digest == arrival.digest && it.place < place) {
+                latest.place = place;
+                history.placed.insert(latest.id, place);
+            }
+            return Verdict::Duplicate;
+        }
+        let state = match (&arrival.reject, &arrival.release) {
+            _ if !policy.force && is_outdated(arrival, place, earlier, now) => State::Superseded,
             (Some(_), _) => State::Dead,
             (None, None) if policy.hold => State::Held,
             (None, _) => State::Waiting,
         };
-        let id = next;
-        let verdict = match &arrival.external_id {
-            None => Verdict::New { state: fresh, follows: false },
-            Some(external_id) if history.erased.contains(external_id) => Verdict::Erased,
-            Some(external_id) if arrival.version.is_none() && repeats.contains(external_id.as_str()) => {
-                Verdict::Duplicate
-            }
-            Some(external_id) => {
-                let earlier = history.records.entry(external_id.clone()).or_default();
-                let verdict = judge(arrival, earlier, fresh, policy, now);
-                if let Verdict::New { state, .. } = verdict {
-                    let (version, digest) = (arrival.version.clone(), arrival.digest);
-                    earlier.push(Earlier { id, state, version, digest, route: None });
-                }
-                verdict
-            }
-        };
-        if matches!(verdict, Verdict::New { .. }) {
-            next = RecordId::new(id.pipeline(), id.number() + 1);
+        let verdict = Verdict::New { state, follows: !earlier.is_empty(), resend: policy.resend(earlier) };
+        let (version, digest) = (arrival.version.clone(), arrival.digest);
+        earlier.push(Earlier { id: next, state, version, digest, route: None, place });
+        if place != own_place {
+            history.placed.insert(next, place);
         }
+        next = RecordId::new(next.pipeline(), next.number() + 1);
         verdict
     };
-    arrivals.iter().map(verdict_on).collect()
+    arrivals.iter().enumerate().map(verdict_on).collect()
 }
 
-/// The ids whose last unversioned arrival is a duplicate. Otherwise a payload that holds an id's old and new content,
-/// sent twice, would deliver both again.
-fn repeated_ids<'a>(arrivals: &'a [Arrival], history: &History, policy: &IntakePolicy) -> HashSet<&'a str> {
+/// The last arrival of an id in a payload.
+struct LastWord {
+    nth: usize,
+    /// Then so are those before it, or a payload with an id's old and new content, sent twice, would deliver both again.
+    is_unversioned_duplicate: bool,
+}
+
+/// Of the ids that the pipeline knows.
+fn last_words<'a>(arrivals: &'a [Arrival], history: &History, policy: &IntakePolicy) -> HashMap<&'a str, LastWord> {
     let mut last = HashMap::new();
-    for arrival in arrivals.iter().filter(|arrival| arrival.version.is_none()) {
+    for (nth, arrival) in arrivals.iter().enumerate() {
         if let Some(id) = arrival.external_id.as_deref()
             && let Some(earlier) = history.records.get(id)
         {
-            last.insert(id, is_duplicate(arrival, earlier, policy));
+            let is_unversioned_duplicate = arrival.version.is_none() && repeats_latest(arrival, earlier, policy);
+            last.insert(id, LastWord { nth, is_unversioned_duplicate });
         }
     }
-    last.into_iter().filter_map(|(id, duplicate)| duplicate.then_some(id)).collect()
+    last
 }
 
-fn judge(arrival: &Arrival, earlier: &[Earlier], fresh: State, policy: &IntakePolicy, now: Timestamp) -> Verdict {
-    if is_duplicate(arrival, earlier, policy) {
-        return Verdict::Duplicate;
-    }
-    let standing = |record: &&Earlier| !matches!(record.state, State::Dead | State::Discarded | State::Superseded);
-    let outdates = |record: &Earlier| is_newer(record.version.as_deref(), arrival.version.as_deref(), now);
-    let stale = !policy.force && earlier.iter().rev().filter(standing).take(History::DEPTH).any(outdates);
-    Verdict::New { state: if stale { State::Superseded } else { fresh }, follows: !earlier.is_empty() }
+fn latest(earlier: &[Earlier]) -> Option<&Earlier> {
+    earlier.iter().rfind(|record| record.state != State::Superseded)
 }
 
-fn is_duplicate(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
-    if policy.force {
-        return false;
+fn repeats_latest(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
+    let goes_again = |latest| policy.repeat || policy.redelivery.is_some_and(|rule| rule.covers(latest, earlier));
+    latest(earlier).is_some_and(|latest| latest.digest == arrival.digest && !goes_again(latest))
+}
+
+/// An arrival that `is_current` is what its source holds now, so only a newer version can make it old news.
+fn is_duplicate(
+    arrival: &Arrival,
+    earlier: &[Earlier],
+    policy: &IntakePolicy,
+    is_current: bool,
+    now: Timestamp,
+) -> bool {
+    if policy.repeat || latest(earlier).is_some_and(|latest| latest.digest == arrival.digest) {
+        return repeats_latest(arrival, earlier, policy);
     }
-    match earlier.iter().rfind(|record| record.state != State::Superseded) {
-        Some(latest) if latest.digest == arrival.digest => !policy.redelivery.is_some_and(|rule| rule.covers(latest)),
-        _ => {
-            let same = |record: &Earlier| record.digest == arrival.digest && record.version == arrival.version;
-            arrival.version.is_some() && earlier.iter().rev().take(History::DEPTH).any(same)
+    let recent = || earlier.iter().rev().take(History::DEPTH);
+    let is_known = recent().any(|record| record.digest == arrival.digest && record.version == arrival.version);
+    let is_passed = || recent().any(|record| is_newer(record.version.as_deref(), arrival.version.as_deref(), now));
+    arrival.version.is_some() && is_known && (!is_current || is_passed())
+}
+
+/// Whether a record of its id is later: by version where that tells, and else by place.
+fn is_outdated(arrival: &Arrival, place: Place, earlier: &[Earlier], now: Timestamp) -> bool {
+    let version = arrival.version.as_deref();
+    let outdates = |record: &Earlier| {
+        let is_newer_version = record.state != State::Dead && is_newer(record.version.as_deref(), version, now);
+        let came_later = arrival.replay_of.is_some() && record.place > place;
+        is_newer_version || (came_later && !is_newer(version, record.version.as_deref(), now))
+    };
+    let standing = |record: &&Earlier| !matches!(record.state, State::Discarded | State::Superseded);
+    earlier.iter().rev().filter(standing).take(History::DEPTH).any(outdates)
+}
+
+impl IntakePolicy {
+    fn resend(&self, earlier: &[Earlier]) -> Option<Resend> {
+        if self.repeat || self.force {
+            return Some(if self.force { Resend::Force } else { Resend::Replay });
         }
+        let reset = self.redelivery.filter(|rule| rule.unless_route.is_none())?;
+        latest(earlier).filter(|latest| latest.id <= reset.up_to).map(|_| Resend::Reset)
     }
 }
 
@@ -157,8 +209,13 @@ impl Redelivery {
         Self { up_to, unless_route }
     }
 
-    fn covers(self, latest: &Earlier) -> bool {
-        let rerouted = self.unless_route.is_none_or(|route| latest.route != Some(route));
-        latest.state == State::Delivered && latest.id <= self.up_to && rerouted
+    fn covers(self, latest: &Earlier, earlier: &[Earlier]) -> bool {
+        let is_delivered = |record: &Earlier| record.state == State::Delivered;
+        let goes_again = match self.unless_route {
+            Some(route) => is_delivered(latest) && latest.route != Some(route),
+            // One that is still waiting may yet be skipped as unchanged.
+            None => is_delivered(latest) || (latest.state == State::Waiting && earlier.iter().any(is_delivered)),
+        };
+        goes_again && latest.id <= self.up_to
     }
 }

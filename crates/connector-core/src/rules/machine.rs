@@ -6,17 +6,29 @@ use super::doubled;
 use crate::model::{Category, DeliverySpec, Record, State};
 
 /// All of a record that the machine reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Standing {
     pub(crate) state: State,
     pub(crate) attempts: u32,
     pub(crate) in_doubt: bool,
+    pub(crate) unproven: bool,
+    pub(crate) retrials: u32,
 }
 
 impl From<&Record> for Standing {
-    fn from(record: &Record) -> Self {
-        Self { state: record.state, attempts: record.attempts, in_doubt: record.in_doubt }
+    fn from(&Record { state, attempts, in_doubt, unproven, retrials, .. }: &Record) -> Self {
+        Self { state, attempts, in_doubt, unproven, retrials }
     }
+}
+
+/// Whose fault a failure is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Blame {
+    Record,
+    /// Of some record in its call, so none of them dies of it.
+    OneOfCall,
+    /// It may be the receiver's.
+    Unproven,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,26 +37,35 @@ pub(crate) enum Event {
     Release,
     /// An export has no decision for its present content.
     Hold,
-    /// It is put in a call, or in one half of a refused call.
+    /// Its call is about to begin.
     Claim,
     /// It maps to what was last delivered for its id.
     Unchanged,
     /// Its mapping or its schema failed, before any call.
     Unfit(Category),
     Delivered,
-    /// Its call did not arrive, was never begun, or was turned down for another record's sake.
+    /// Its call did not arrive, or was turned down for another record's sake.
     NotTaken,
-    /// Its call may or may not have taken effect.
+    /// Its call may or may not have taken effect. With `repeat`, the same call is to go again.
     Unknown {
-        alone: bool,
+        blame: Blame,
+        repeat: bool,
     },
-    Refused(Category),
+    Refused(Category, Blame),
+    /// Something has got through since it failed. With `refund`, others failed too.
+    Retrial {
+        refund: bool,
+    },
     /// An operator puts it back in the queue; `hold` if it needs a decision first.
     Replay {
         hold: bool,
     },
+    /// An operator makes a new record of it.
+    Copy,
     /// A reject's replay fails again, perhaps for another reason.
     Amend,
+    /// Something else is written about it, and it stands as it did.
+    Annotate,
     Supersede,
     Discard,
 }
@@ -68,41 +89,49 @@ pub(crate) struct Change {
     pub(crate) category: Option<Category>,
     /// Set when it becomes `failed`: how long until it is due, before jitter.
     pub(crate) delay: Option<Duration>,
+    /// It is due when it was, and its state is as old as it was.
+    pub(crate) keeps_times: bool,
 }
 
 /// What an event does to a record, or `None` if it cannot happen in that state.
 pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<Change> {
     use State::{Dead, Delivered, Discarded, Failed, Held, Sending, Superseded, Waiting};
 
-    let change = |to| Change { to, category: None, delay: None };
-    let to = |state| change(Standing { state, in_doubt: false, ..from });
-    let spend = |category, may_die: bool| {
+    let change = |to| Change { to, category: None, delay: None, keeps_times: false };
+    let to = |state| change(Standing { state, in_doubt: false, unproven: false, ..from });
+    let stays = |to| Change { keeps_times: true, ..change(to) };
+    let spend = |category, blame, repeat: bool| {
         let attempts = from.attempts.saturating_add(1);
-        let dies = may_die && attempts >= policy.max_attempts;
-        Change {
-            to: Standing { state: if dies { Dead } else { Failed }, attempts, in_doubt: false },
-            category: Some(category),
-            delay: (!dies).then(|| doubled(policy.retry_delay, from.attempts)),
-        }
+        let dies = attempts >= policy.max_attempts && blame != Blame::OneOfCall;
+        let unproven = blame != Blame::Record;
+        let (state, in_doubt) = if dies { (Dead, repeat && unproven) } else { (Failed, repeat) };
+        // A repeat is held back by the pipeline's back-off alone, so that it goes before anything newer.
+        let delay = if repeat { Duration::ZERO } else { doubled(policy.retry_delay, from.attempts) };
+        let spent = change(Standing { state, attempts, in_doubt, unproven, ..from });
+        Change { category: Some(category), delay: (!dies).then_some(delay), ..spent }
+    };
+    let retry = |attempts| {
+        let state = if from.state == Waiting { Waiting } else { Failed };
+        let cleared = Standing { state, attempts, unproven: false, retrials: from.retrials.saturating_add(1), ..from };
+        Change { delay: (state == Failed).then_some(Duration::ZERO), ..change(cleared) }
     };
     Some(match (from.state, event) {
         (Held, Event::Release) => to(Waiting),
         (Waiting | Failed, Event::Hold) => to(Held),
-        (Waiting | Failed | Sending, Event::Claim) => change(Standing { state: Sending, ..from }),
+        (Waiting | Failed, Event::Claim) => change(Standing { state: Sending, ..from }),
         (Waiting | Failed, Event::Unchanged) | (Sending, Event::Delivered) => to(Delivered),
-        (Waiting | Failed, Event::Unfit(category)) | (Sending, Event::Refused(category)) => spend(category, true),
+        (Waiting | Failed, Event::Unfit(category)) => spend(category, Blame::Record, false),
+        (Sending, Event::Refused(category, blame)) => spend(category, blame, false),
         (Sending, Event::NotTaken) => change(Standing { state: Waiting, ..from }),
-        (Sending, Event::Unknown { alone }) => {
-            let mut spent = spend(Category::Transient, alone);
-            if from.attempts == 0 && spent.to.state == Failed {
-                spent.to.in_doubt = true;
-                spent.delay = Some(Duration::ZERO);
-            }
-            spent
-        }
+        (Sending, Event::Unknown { blame, repeat }) => spend(Category::Transient, blame, repeat),
+        // Only once, or bad records that fail in a row would give each other their attempts back for ever.
+        (Waiting | Failed | Dead, Event::Retrial { refund: true }) if from.retrials == 0 => retry(0),
+        (Dead, Event::Retrial { .. }) => retry(from.attempts.min(policy.max_attempts.saturating_sub(1))),
+        (Waiting | Failed, Event::Retrial { .. }) => stays(Standing { unproven: false, ..from }),
         (Failed | Dead, Event::Replay { hold }) => {
-            change(Standing { state: if hold { Held } else { Waiting }, attempts: 0, in_doubt: false })
+            change(Standing { state: if hold { Held } else { Waiting }, ..Standing::default() })
         }
+        (Delivered | Superseded | Discarded, Event::Copy) | (_, Event::Annotate) => stays(from),
         (Dead, Event::Amend) => change(from),
         (Held | Waiting | Failed | Dead, Event::Supersede) => to(Superseded),
         (Held | Waiting | Failed | Dead, Event::Discard) => to(Discarded),
@@ -117,7 +146,11 @@ mod tests {
     const POLICY: RetryPolicy = RetryPolicy { max_attempts: 3, retry_delay: Duration::from_secs(5) };
 
     fn after(state: State, attempts: u32, event: Event) -> Change {
-        next(Standing { state, attempts, in_doubt: false }, event, POLICY).unwrap()
+        next(Standing { state, attempts, ..Standing::default() }, event, POLICY).unwrap()
+    }
+
+    fn unknown(blame: Blame, repeat: bool) -> Event {
+        Event::Unknown { blame, repeat }
     }
 
     #[test]
@@ -126,14 +159,17 @@ mod tests {
         let table = [
             (Event::Release, "waiting - - - - - - -"),
             (Event::Hold, "- held - held - - - -"),
-            (Event::Claim, "- sending sending sending - - - -"),
+            (Event::Claim, "- sending - sending - - - -"),
             (Event::Unchanged, "- delivered - delivered - - - -"),
             (Event::Unfit(Category::Validation), "- failed - failed - - - -"),
             (Event::Delivered, "- - delivered - - - - -"),
             (Event::NotTaken, "- - waiting - - - - -"),
-            (Event::Unknown { alone: true }, "- - failed - - - - -"),
-            (Event::Unknown { alone: false }, "- - failed - - - - -"),
-            (Event::Refused(Category::Permanent), "- - failed - - - - -"),
+            (unknown(Blame::Unproven, true), "- - failed - - - - -"),
+            (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
+            (Event::Retrial { refund: true }, "- waiting - failed failed - - -"),
+            (Event::Retrial { refund: false }, "- waiting - failed failed - - -"),
+            (Event::Copy, "- - - - - delivered superseded discarded"),
+            (Event::Annotate, "held waiting sending failed dead delivered superseded discarded"),
             (Event::Replay { hold: false }, "- - - waiting waiting - - -"),
             (Event::Replay { hold: true }, "- - - held held - - -"),
             (Event::Amend, "- - - - dead - - -"),
@@ -141,7 +177,7 @@ mod tests {
             (Event::Discard, "discarded discarded - discarded discarded - - -"),
         ];
         for (event, expected) in table {
-            let outcome = |&state| next(Standing { state, attempts: 1, in_doubt: false }, event, POLICY);
+            let outcome = |&state| next(Standing { state, attempts: 1, ..Standing::default() }, event, POLICY);
             let row: Vec<_> =
                 State::ALL.iter().map(outcome).map(|to| to.map_or("-", |it| it.to.state.as_str())).collect();
             assert_eq!(row.join(" "), expected, "{event:?}");
@@ -150,7 +186,7 @@ mod tests {
 
     #[test]
     fn the_last_attempt_ends_in_the_dead_letter_queue() {
-        let refused = Event::Refused(Category::Permanent);
+        let refused = Event::Refused(Category::Permanent, Blame::Record);
         assert_eq!(after(State::Sending, 0, refused).delay, Some(Duration::from_secs(5)));
         assert_eq!(after(State::Sending, 1, refused).delay, Some(Duration::from_secs(10)));
         let last = after(State::Sending, 2, refused);
@@ -158,18 +194,28 @@ mod tests {
     }
 
     #[test]
-    fn no_record_dies_of_an_unknown_outcome_until_it_has_failed_alone() {
-        assert_eq!(after(State::Sending, 9, Event::Unknown { alone: false }).to.state, State::Failed);
-        assert_eq!(after(State::Sending, 9, Event::Unknown { alone: true }).to.state, State::Dead);
+    fn a_death_is_final_only_if_the_record_is_to_blame() {
+        let last = |blame| after(State::Sending, 2, unknown(blame, false)).to;
+        let ends = [Blame::Record, Blame::Unproven, Blame::OneOfCall].map(last).map(|to| (to.state, to.unproven));
+        assert_eq!(ends, [(State::Dead, false), (State::Dead, true), (State::Failed, true)]);
     }
 
     #[test]
-    fn only_the_first_unknown_outcome_repeats_the_call_and_the_doubt_outlasts_an_outage() {
-        let first = after(State::Sending, 0, Event::Unknown { alone: false });
+    fn attempts_are_given_back_whole_once_and_then_one_at_a_time() {
+        let dead = after(State::Sending, 2, unknown(Blame::Unproven, true)).to;
+        let retried = |from, refund| next(from, Event::Retrial { refund }, POLICY).unwrap().to;
+        assert_eq!([retried(dead, true).attempts, retried(dead, false).attempts], [0, 2]);
+        assert_eq!(retried(Standing { retrials: 1, ..dead }, true).attempts, 2);
+        assert!(retried(dead, true).in_doubt, "it goes again as the call that it died in");
+    }
+
+    #[test]
+    fn a_repeat_is_due_at_once_and_its_doubt_outlasts_an_outage() {
+        let first = after(State::Sending, 0, unknown(Blame::Unproven, true));
         assert_eq!((first.to.in_doubt, first.delay), (true, Some(Duration::ZERO)));
         let claimed = next(first.to, Event::Claim, POLICY).unwrap().to;
         assert!(next(claimed, Event::NotTaken, POLICY).unwrap().to.in_doubt);
-        assert!(!next(claimed, Event::Unknown { alone: false }, POLICY).unwrap().to.in_doubt);
+        assert!(!next(claimed, unknown(Blame::Unproven, false), POLICY).unwrap().to.in_doubt);
     }
 
     #[test]

@@ -4,10 +4,14 @@ mod backoff;
 mod calls;
 mod duplicates;
 mod machine;
+mod outage;
 mod version;
+mod wait;
 
 pub(crate) use backoff::{Backoff, doubled};
-pub(crate) use calls::plan_calls;
+pub(crate) use calls::{plan_calls, repeats_whole};
 pub use duplicates::{Earlier, History, IntakePolicy, Redelivery, Verdict, classify};
-pub(crate) use machine::{Change, Event, Standing, next};
+pub(crate) use machine::{Blame, Change, Event, Standing, next};
+pub(crate) use outage::{Outage, blame};
 pub(crate) use version::{is_newer, replaces};
+pub(crate) use wait::{Now, Wait};

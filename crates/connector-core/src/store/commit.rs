@@ -1,7 +1,9 @@
 use bytes::Bytes;
 
 use super::{DocumentWrite, Lease, LogEntry};
-use crate::model::{Arrival, CallId, Category, Digest, MappingStamp, Origin, PipelineKey, RecordId, State, Timestamp};
+use crate::model::{
+    Arrival, CallId, Category, Digest, MappingStamp, Origin, PipelineKey, RecordId, Resend, State, Timestamp,
+};
 use crate::rules::IntakePolicy;
 
 /// One atomic write. Its parts take effect in the order of these fields, and the ledgers move with them.
@@ -14,7 +16,7 @@ pub struct Commit {
     pub documents: Vec<DocumentWrite>,
     /// Outbox rows to delete. A guard: each must still be there.
     pub outbox_taken: Vec<i64>,
-    /// Changes of state.
+    /// Changes of state, in order. A record can be in several.
     pub moves: Vec<Move>,
     /// Payloads to accept, in order. Each sees the records of those before it.
     pub intakes: Vec<Intake>,
@@ -27,10 +29,11 @@ pub struct Commit {
 /// A payload to accept.
 ///
 /// Under the pipeline's intake lock, a store:
-/// 1. returns the first receipt, and writes nothing, if a payload has this `idempotency_key` and `digest`;
+/// 1. returns the first receipt as a `repeat`, and writes nothing, if a payload has this `idempotency_key` and `digest`;
 /// 2. reads the [`History`](crate::rules::History) of the arrivals' ids and calls [`classify`](crate::rules::classify);
 /// 3. gives the payload the pipeline's next payload number, and the new records its next record numbers, with no gaps;
-/// 4. notes which ids the payload held as duplicates, so that an erasure finds its body.
+/// 4. notes which ids the payload held as duplicates, so that an erasure finds its body;
+/// 5. keeps the places that `classify` gave out, for later histories.
 ///
 /// A reject is stored with the category `permanent` and its reason as the error. The body is not kept if it holds
 /// an erased id, or if it was fetched and held nothing new.
@@ -56,6 +59,8 @@ pub struct Intake {
 }
 
 /// One change to some records of one pipeline. A guard: each of them is in the state `from`.
+///
+/// It adds one to the pipeline's count of changes, and writes that count to each record's `changed`.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Move {
@@ -63,14 +68,18 @@ pub struct Move {
     pub records: Vec<RecordId>,
     /// The state that they must be in.
     pub from: State,
+    /// A guard: the `changed` of each is at most this.
+    pub unchanged_since: Option<u64>,
     /// What to write.
     pub update: Update,
+    /// Empty, or the `output` to write for each of `records`.
+    pub outputs: Vec<Digest>,
 }
 
 impl Move {
     /// Moves these records on from this state.
     pub fn new(records: Vec<RecordId>, from: State, update: Update) -> Self {
-        Self { records, from, update }
+        Self { records, from, unchanged_since: None, update, outputs: Vec::new() }
     }
 }
 
@@ -97,6 +106,10 @@ pub struct Update {
     /// Always written.
     pub in_doubt: bool,
     /// Always written.
+    pub unproven: bool,
+    /// Always written.
+    pub retrials: u32,
+    /// Always written.
     pub due_at: Option<Timestamp>,
     /// Always written.
     pub updated_at: Timestamp,
@@ -115,7 +128,7 @@ pub struct Update {
     /// Written if set.
     pub mapping: Option<MappingStamp>,
     /// Written if set.
-    pub output: Option<Digest>,
+    pub resend: Option<Resend>,
     /// Written if set. The original stays.
     pub correction: Option<Bytes>,
 }

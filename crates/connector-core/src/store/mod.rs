@@ -46,6 +46,8 @@ pub trait Store: Send + Sync + 'static {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>>;
 
     /// Takes a lease that is free or has expired, under a token higher than any before it. Never waits for a holder.
+    ///
+    /// One that was last renewed in the future has expired, since the database's clock must have stepped back.
     async fn acquire(&self, pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>>;
 
     /// Makes a lease last this long from now, also if it has expired. False if somebody else has taken it since.

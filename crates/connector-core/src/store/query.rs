@@ -18,6 +18,8 @@ pub struct RecordQuery {
     pub filter: RecordFilter,
     /// Only those in doubt.
     pub in_doubt: bool,
+    /// Only those that are unproven.
+    pub unproven: bool,
     /// Only failed records that are due by this moment. They come in the order of their due time, then of their id.
     pub due_by: Option<Timestamp>,
     /// The order.

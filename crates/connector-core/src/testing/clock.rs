@@ -21,6 +21,11 @@ impl TestClock {
     pub fn advance(&self, by: Duration) {
         self.0.fetch_add((Timestamp::default() + by).as_micros(), Ordering::SeqCst);
     }
+
+    /// Moves it back, as a correction of the system's time does.
+    pub fn step_back(&self, by: Duration) {
+        self.0.fetch_sub((Timestamp::default() + by).as_micros(), Ordering::SeqCst);
+    }
 }
 
 impl Default for TestClock {

@@ -105,6 +105,8 @@ pub struct Layout {
     pub id_path: Vec<String>,
     /// Where its version is: the first of these paths that finds a value other than null.
     pub version_paths: Vec<String>,
+    /// The source's cursor, whose zone is also that of its versions.
+    pub cursor: Option<cursor::Cursor>,
     /// What to leave out of it when looking for duplicates, beside the pipeline's own `ignore_paths`.
     pub ignore_paths: Vec<String>,
 }

@@ -88,7 +88,8 @@ impl Published {
     async fn refreshed(&self, now: Timestamp) -> Cache {
         let _turn = self.turn.lock().await;
         let mut cache = self.cache();
-        if now < cache.next_fetch {
+        // No pause is that long, unless the clock has stepped back.
+        if now < cache.next_fetch && cache.next_fetch.since(now) <= PAUSE_AFTER_SUCCESS + TIMEOUT {
             return cache;
         }
         // Noted beforehand, so that a caller who hangs up in mid-fetch does not escape the pause.

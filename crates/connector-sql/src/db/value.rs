@@ -5,7 +5,9 @@ use bytes::Bytes;
 use sea_orm::{QueryResult, Value};
 
 use connector_core::Result;
-use connector_core::model::{CallId, Category, Digest, PayloadId, PipelineKey, RecordId, Stage, State, Timestamp};
+use connector_core::model::{
+    CallId, Category, Digest, PayloadId, PipelineKey, RecordId, Resend, Stage, State, Timestamp,
+};
 
 use super::{Cells, damaged, database_error};
 
@@ -22,6 +24,7 @@ pub(crate) const STATES: [State; 8] = [
 ];
 const CATEGORIES: [Category; 4] =
     [Category::Transient, Category::Permanent, Category::Validation, Category::Configuration];
+const RESENDS: [Resend; 3] = [Resend::Replay, Resend::Force, Resend::Reset];
 const STAGES: [Stage; 4] = [Stage::Body, Stage::Envelope, Stage::Item, Stage::Record];
 
 /// The stored form of each state that a statement names.
@@ -98,6 +101,7 @@ numbers! {
     PipelineKey: |key| key.0.into(), |stored| stored.try_into().ok().map(PipelineKey);
     State: |state| place(&STATES, state), |stored| at(&STATES, stored);
     Category: |category| place(&CATEGORIES, category), |stored| at(&CATEGORIES, stored);
+    Resend: |resend| place(&RESENDS, resend), |stored| at(&RESENDS, stored);
     Stage: |stage| place(&STAGES, stage), |stored| at(&STAGES, stored);
 }
 

@@ -8,6 +8,7 @@ use connector_core::store::LeaseKind;
 
 use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
 use crate::db::{Row, STATES, Session};
+use crate::lease;
 
 pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
     let id = session.dialect().indexed("id");
@@ -27,7 +28,8 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
             "SELECT (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts)), l.*
              FROM (
                  SELECT pipeline, max(records) AS records, max(duplicates) AS duplicates,
-                 max(last_arrival) AS last_arrival, {sums}, max(head) AS head FROM connector_ledgers WHERE pipeline"
+                 max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, max(head) AS head
+                 FROM connector_ledgers WHERE pipeline"
         ))
         .one_of(pipelines.iter().copied())
         .push("GROUP BY pipeline) AS l");
@@ -46,6 +48,7 @@ fn ledger(row: &mut Row) -> Result<Counts> {
     (counts.oldest_pending, counts.pipeline) = (row.maybe()?, row.take()?);
     let records: u64 = row.take()?;
     (counts.duplicates, counts.last_arrival) = (row.take()?, row.maybe()?);
+    counts.changes = row.take()?;
     counts.received = records + counts.duplicates;
     for state in STATES {
         counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
@@ -60,9 +63,9 @@ pub(crate) async fn due(session: &Session<'_>, now: Timestamp) -> Result<Vec<Pip
              SELECT due_at FROM connector_records WHERE state = {FAILED} AND (id >> 40) = l.pipeline AND due_at <= ?
              ORDER BY due_at LIMIT 1
          ) IS NOT NULL) THEN NOT EXISTS (
-             SELECT 1 FROM connector_leases WHERE pipeline = l.pipeline AND kind = ? AND expires_at > {}
+             SELECT 1 FROM connector_leases WHERE pipeline = l.pipeline AND kind = ? AND NOT {}
          ) END ORDER BY pipeline",
-        session.dialect().now()
+        lease::is_free(session.dialect())
     ));
     session.column(sql.bind(now).bind(LeaseKind::Delivery.as_str())).await
 }

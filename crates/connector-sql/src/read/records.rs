@@ -9,7 +9,7 @@ use connector_core::Result;
 use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp};
 use connector_core::store::{Order, RecordQuery};
 
-use super::selection::{Scan, Stretch, column_conditions, pipelines, stretches};
+use super::selection::{Scan, Stretch, column_conditions, flag_conditions, pipelines, stretches};
 use super::{after, direction};
 use crate::db::code::FAILED;
 use crate::db::{Row, Session, Sql};
@@ -39,21 +39,27 @@ async fn remaining(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) 
     Ok(stretches(session, index, &query.filter).await?.into_iter().filter_map(rest).collect())
 }
 
+/// The columns that must be 1. Each has a partial index.
+fn flags(query: &RecordQuery) -> Vec<&'static str> {
+    let flags = [("in_doubt", query.in_doubt), ("unproven", query.unproven)];
+    flags.into_iter().filter_map(|(column, is_asked)| is_asked.then_some(column)).collect()
+}
+
 async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut stretches: Vec<Stretch>) -> Result<Vec<Measured>> {
     if query.order == Order::NewestFirst {
         stretches.reverse();
     }
-    let (filter, in_doubt, direction) = (&query.filter, query.in_doubt, direction(query.order));
+    let (filter, flags, direction) = (&query.filter, &flags(query), direction(query.order));
     let mut page = Vec::new();
     for stretch in &stretches {
         let room = query.limit - page.len();
         let first_of = |sql: Sql, states| {
-            let scan = Scan { filter, stretch, states, in_doubt };
+            let scan = Scan { filter, stretch, states, flags };
             let order = format!("ORDER BY {} {direction} LIMIT ?", scan.id(&sql));
             scan.conditions(sql).push(order).bind(room)
         };
         let mut sql = select(session, query);
-        if filter.states.len() > 1 && !in_doubt && matches!(stretch, Stretch::Range(_)) {
+        if filter.states.len() > 1 && flags.is_empty() && matches!(stretch, Stretch::Range(_)) {
             // The index is in order only within a state, so take the first of each.
             sql = sql.push("WHERE r.id").push(session.dialect().in_subquery());
             for (nth, state) in filter.states.chunks(1).enumerate() {
@@ -96,7 +102,7 @@ async fn due_page(
             Stretch::List(ids) => sql.one_of(ids),
             Stretch::Range(ids) => sql.push("BETWEEN ? AND ?").bind(*ids.start()).bind(*ids.end()),
         };
-        let sql = column_conditions(sql.push(if query.in_doubt { "AND r.in_doubt + 0 = 1" } else { "" }), filter)
+        let sql = column_conditions(flag_conditions(sql, &flags(query)), filter)
             .push(format!("ORDER BY r.due_at, {} LIMIT ?", session.dialect().indexed("r.id")))
             .bind(query.limit);
         page.extend(session.all(sql, |row| record(row, query)).await?);
@@ -114,6 +120,7 @@ fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
         .sql(
             "SELECT r.id, a.payload, a.item, a.external_id, a.version, a.digest, a.follows, a.reject, a.replay_of,
              r.received_at, r.updated_at, r.state, r.attempts, r.replays, r.due_at, r.in_doubt, r.category, r.error,
+             r.changed, r.unproven, r.retrials, r.resend,
              r.call_id, r.correlation_id, r.output, r.decision, r.mapping_profile, r.mapping_version, r.route",
         )
         .push_some(content, query.content_bytes.map(|budget| budget / query.limit.max(1)))
@@ -128,6 +135,8 @@ fn record(row: &mut Row, query: &RecordQuery) -> Result<Measured> {
     (record.received_at, record.updated_at, record.state) = (row.take()?, row.take()?, row.take()?);
     (record.attempts, record.replays, record.due_at) = (row.take()?, row.take()?, row.maybe()?);
     (record.in_doubt, record.category, record.error) = (row.take()?, row.maybe()?, row.maybe()?);
+    (record.changed, record.unproven, record.retrials) = (row.take()?, row.take()?, row.take()?);
+    record.resend = row.maybe()?;
     (record.call, record.correlation_id) = (row.maybe()?, row.maybe()?);
     (record.output, record.release) = (row.maybe()?, row.maybe()?);
     if let (profile, Some(version), Some(route)) = (row.maybe()?, row.maybe()?, row.maybe()?) {
@@ -167,7 +176,7 @@ pub(crate) async fn tally(session: &Session<'_>, index: &IdIndex, filter: &Recor
     let mut groups = BTreeMap::new();
     for stretch in &stretches(session, index, filter).await? {
         let sql = session.sql("SELECT r.state, r.category, r.error, count(*) FROM connector_records r");
-        let sql = Scan { filter, stretch, states: &filter.states, in_doubt: false }.conditions(sql);
+        let sql = Scan { filter, stretch, states: &filter.states, flags: &[] }.conditions(sql);
         let found = session.all(sql.push("GROUP BY r.category, r.error, r.state"), |row| {
             Ok(((row.take()?, row.maybe()?, row.maybe()?), row.take::<u64>()?))
         });

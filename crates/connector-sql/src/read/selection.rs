@@ -33,7 +33,7 @@ pub(super) async fn pipelines(session: &Session<'_>, filter: &RecordFilter) -> R
     Ok(pipelines)
 }
 
-/// Ascending, and apart from each other. They settle the filter's pipelines, ids, external ids and payload.
+/// Ascending, and apart from each other. They settle the filter's pipelines, ids, external ids, payload and sources.
 pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Stretch>> {
     let pipelines = pipelines(session, filter).await?;
     let whole = |pipeline| RecordId::range(pipeline).start().as_i64()..=RecordId::range(pipeline).end().as_i64();
@@ -42,6 +42,11 @@ pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &R
     } else {
         merged(pipelines.iter().copied().map(whole).collect())
     };
+    if let Some(moment) = filter.as_of {
+        let last = moment.records.min(RecordId::range(PipelineKey(0)).end().number());
+        let there = |&pipeline| *whole(pipeline).start()..=RecordId::new(pipeline, last).as_i64();
+        ranges = common(&ranges, &Vec::from_iter(pipelines.iter().map(there)));
+    }
     let of_payload = filter.payload.map(|payload| {
         let sql = "SELECT first_record, first_record + records + rejects - 1 FROM connector_payloads WHERE id = ?";
         session.sql(sql).bind(payload)
@@ -54,13 +59,20 @@ pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &R
         ranges = common(&ranges, &merged(session.all(sql, |row| Ok(row.take()?..=row.take()?)).await?));
     }
 
-    let mut ids: Vec<_> = filter.ids.iter().map(|id| id.as_i64()).collect();
+    let mut lists: Vec<Vec<i64>> = Vec::new();
+    if !filter.ids.is_empty() {
+        lists.push(filter.ids.iter().map(|id| id.as_i64()).collect());
+    }
     if !filter.external_ids.is_empty() {
-        let named: HashSet<_> = ids.into_iter().collect();
-        ids = with_external_ids(session, index, &pipelines, &filter.external_ids, &filter.states).await?;
-        ids.retain(|id| named.is_empty() || named.contains(id));
-    } else if ids.is_empty() {
-        return Ok(ranges.into_iter().map(Stretch::Range).collect());
+        lists.push(with_external_ids(session, index, &pipelines, &filter.external_ids, &filter.states).await?);
+    }
+    if !filter.replay_of.is_empty() {
+        let sql = session.sql("SELECT id FROM connector_arrivals WHERE replay_of IS NOT NULL AND replay_of");
+        lists.push(session.column(sql.one_of(filter.replay_of.iter().copied())).await?);
+    }
+    let Some(mut ids) = lists.pop() else { return Ok(ranges.into_iter().map(Stretch::Range).collect()) };
+    for list in lists.into_iter().map(HashSet::<i64>::from_iter) {
+        ids.retain(|id| list.contains(id));
     }
     ids.retain(|id| {
         ranges.get(ranges.partition_point(|range| range.end() < id)).is_some_and(|range| range.contains(id))
@@ -123,17 +135,18 @@ pub(super) struct Scan<'a> {
     pub(super) stretch: &'a Stretch,
     /// In place of the filter's.
     pub(super) states: &'a [State],
-    pub(super) in_doubt: bool,
+    /// The columns that must be 1.
+    pub(super) flags: &'a [&'static str],
 }
 
 impl Scan<'_> {
     fn by_state(&self) -> bool {
         let indexed = !self.states.is_empty() && !self.states.contains(&State::Delivered);
-        indexed && !self.in_doubt && self.is_range()
+        indexed && self.flags.is_empty() && self.is_range()
     }
 
     fn by_category(&self) -> bool {
-        self.filter.category.is_some() && !self.by_state() && !self.in_doubt && self.is_range()
+        self.filter.category.is_some() && !self.by_state() && self.flags.is_empty() && self.is_range()
     }
 
     fn is_range(&self) -> bool {
@@ -142,7 +155,7 @@ impl Scan<'_> {
 
     /// The record's id, in the form that this scan's index holds.
     pub(super) fn id(&self, sql: &Sql) -> String {
-        let secondary = self.by_state() || self.by_category() || self.in_doubt && self.is_range();
+        let secondary = self.by_state() || self.by_category() || !self.flags.is_empty() && self.is_range();
         if secondary { sql.dialect.indexed("r.id") } else { "r.id".to_owned() }
     }
 
@@ -151,13 +164,11 @@ impl Scan<'_> {
         let id = self.id(&sql);
         let sql = sql.push(format!("WHERE {id}"));
         let sql = match self.stretch {
-            Stretch::List(ids) => {
-                sql.one_of(ids.iter().copied()).push(if self.in_doubt { "AND r.in_doubt + 0 = 1" } else { "" })
-            }
+            Stretch::List(ids) => flag_conditions(sql.one_of(ids.iter().copied()), self.flags),
             Stretch::Range(ids) => {
                 let sql = sql.push("BETWEEN ? AND ?").bind(*ids.start()).bind(*ids.end());
                 let sql = if self.by_state() { head::skip_to(sql, &id, *ids.start(), self.states) } else { sql };
-                sql.push(if self.in_doubt { "AND r.in_doubt = 1" } else { "" })
+                self.flags.iter().fold(sql, |sql, flag| sql.push(format!("AND r.{flag} = 1")))
             }
         };
         let sql = match self.states {
@@ -172,6 +183,11 @@ impl Scan<'_> {
     }
 }
 
+/// That these columns are 1, in a form that no index serves.
+pub(super) fn flag_conditions(sql: Sql, flags: &[&str]) -> Sql {
+    flags.iter().fold(sql, |sql, flag| sql.push(format!("AND r.{flag} + 0 = 1")))
+}
+
 /// The filter's conditions, in a form that no index serves.
 pub(super) fn column_conditions(sql: Sql, filter: &RecordFilter) -> Sql {
     sql.push_some("AND r.correlation_id = ?", filter.correlation_id.as_ref())
@@ -180,4 +196,5 @@ pub(super) fn column_conditions(sql: Sql, filter: &RecordFilter) -> Sql {
         .push_some("AND r.mapping_version = ?", filter.mapping_version)
         .push_some("AND r.received_at >= ?", filter.since)
         .push_some("AND r.received_at < ?", filter.until)
+        .push_some("AND r.changed <= ?", filter.as_of.map(|moment| moment.changes))
 }

@@ -73,10 +73,12 @@ impl SqlSource {
         // A source that must be read again to find its edits has a cursor that edits do not move.
         let versioned = settings.cursor.iter().filter(|_| context.spec().transport.reread_every.is_none());
         layout.version_paths = versioned.map(|cursor| path(&cursor.path)).collect();
+        let (database, query) = (database(settings.url.expose())?, Query::new(&settings)?);
+        layout.cursor = settings.cursor.map(settings::SqlCursor::build).transpose()?;
         Ok(Self {
-            database: database(settings.url.expose())?,
-            query: Query::new(&settings)?,
-            cursor: settings.cursor.map(settings::SqlCursor::build).transpose()?,
+            database,
+            query,
+            cursor: layout.cursor.clone(),
             layout,
             page_size,
             page_bytes: context.limits().payload_bytes / 2,

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use connector_core::Result;
-use connector_core::model::{Digest, PipelineKey, State};
+use connector_core::model::{Digest, PipelineKey, Place, RecordId, State};
 use connector_core::rules::{Earlier, History};
 use connector_core::store::Intake;
 
@@ -12,6 +12,9 @@ use crate::db::{Number, Row, Session, Sql};
 use crate::id_index::{IdIndex, filed};
 
 const KEYS_A_STATEMENT: usize = 2048;
+/// The place of the arrival `a`. As subqueries, which no planner turns into a scan.
+const PLACE: &str = "coalesce((SELECT p.payload FROM connector_places p WHERE p.id = a.id), a.payload),
+                     coalesce((SELECT p.item FROM connector_places p WHERE p.id = a.id), a.item)";
 
 struct Found {
     key: i64,
@@ -30,6 +33,14 @@ pub(super) async fn read(
     let mut histories = HashMap::<_, History>::new();
     for Found { external_id, earlier, .. } in records(session, index, keys).await?.into_iter().rev() {
         histories.entry(earlier.id.pipeline()).or_default().records.entry(external_id).or_default().push(earlier);
+    }
+
+    let sources: Vec<_> = intakes.iter().flat_map(|intake| &intake.arrivals).filter_map(|it| it.replay_of).collect();
+    if !sources.is_empty() {
+        let sql = session.sql(format!("SELECT a.id, {PLACE} FROM connector_arrivals a WHERE a.id")).one_of(sources);
+        for (id, place) in session.all(sql, |row| Ok((row.take::<RecordId>()?, place(row)?))).await? {
+            histories.entry(id.pipeline()).or_default().sources.insert(id, place);
+        }
     }
 
     let at_risk: Vec<_> = intakes
@@ -104,7 +115,7 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
 
 fn select(session: &Session<'_>, arrivals: &str) -> Sql {
     session.sql(format!(
-        "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route
+        "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route, {PLACE}
          FROM {arrivals} LEFT JOIN connector_records r ON r.id = a.id WHERE"
     ))
 }
@@ -113,5 +124,10 @@ fn found(row: &mut Row) -> Result<Found> {
     let (key, external_id, mut earlier) = (row.take()?, row.take()?, Earlier::default());
     (earlier.id, earlier.state, earlier.version) = (row.take()?, row.take()?, row.maybe()?);
     (earlier.digest, earlier.route) = (row.take()?, row.maybe()?);
+    earlier.place = place(row)?;
     Ok(Found { key, external_id, earlier })
+}
+
+fn place(row: &mut Row) -> Result<Place> {
+    Ok(Place(row.take()?, row.take()?))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use connector_core::model::{Arrival, Category, Digest, PayloadId, PipelineKey, RecordId, State};
-use connector_core::rules::{Verdict, classify};
+use connector_core::model::{Arrival, Category, Digest, PayloadId, PipelineKey, Place, RecordId, Resend, State};
+use connector_core::rules::{History, Verdict, classify};
 use connector_core::store::Intake;
 use connector_core::{Error, ErrorKind, Receipt, Result};
 
@@ -44,15 +44,20 @@ pub(super) async fn accept(
         receipt.payload_id = PayloadId::new(intake.pipeline, ledger.payloads + 1);
         receipt.first_record = RecordId::new(intake.pipeline, ledger.records + 1);
         let history = histories.entry(intake.pipeline).or_default();
-        let verdicts = classify(&intake.arrivals, history, &intake.policy, receipt.first_record, intake.received_at);
+        let verdicts = classify(&intake.arrivals, history, &intake.policy, &receipt, intake.received_at);
         let nothing_new = !verdicts.iter().any(|verdict| matches!(verdict, Verdict::New { .. }));
         let keep_body = !(verdicts.contains(&Verdict::Erased) || intake.origin.run.is_some() && nothing_new);
 
         for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
             match verdict {
-                Verdict::New { state, follows } => {
+                Verdict::New { state, follows, resend } => {
                     let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
-                    records.add(intake, arrival, Place { id, payload: receipt.payload_id, key, state, follows });
+                    records.add(
+                        intake,
+                        arrival,
+                        Decided { id, payload: receipt.payload_id, key, state, follows, resend },
+                    );
+                    receipt.outdated += u64::from(state == State::Superseded);
                     *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
                     (if follows { &mut followers } else { &mut firsts })
                         .extend(key.map(|key| Keyed { key, record: id }));
@@ -78,14 +83,26 @@ pub(super) async fn accept(
         }
         payloads.add(intake, &receipt, request.map(|(.., key)| key), keep_body)?;
         ledgers.accepted(&receipt, intake.received_at);
-        answered.extend(request.map(|request| (request, receipt.clone())));
+        answered.extend(request.map(|request| (request, repeated(receipt.clone()))));
         receipts.push(receipt);
     }
     records.write(session).await?;
     payloads.write(session).await?;
+    keep_places(session, histories.into_values()).await?;
     id_index::file(session, followers).await?;
     erase::wipe_with_sources(session, held_an_erased_id).await?;
     Ok((receipts, firsts))
+}
+
+fn repeated(mut receipt: Receipt) -> Receipt {
+    receipt.repeat = true;
+    receipt
+}
+
+async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
+    let places = histories.flat_map(|history| history.placed).map(|(id, Place(payload, item))| row![id, payload, item]);
+    let replace = "ON CONFLICT (id) DO UPDATE SET payload = excluded.payload, item = excluded.item";
+    Insert::into("connector_places (id, payload, item)").with(places).run_with(session, replace).await
 }
 
 fn id_keys(intake: &Intake) -> Vec<Option<i64>> {
@@ -100,24 +117,25 @@ async fn first_receipts(session: &Session<'_>, intakes: &[Intake]) -> Result<Has
     let sql = session.sql(format!("SELECT {RECEIPT}, digest, request_key FROM connector_payloads p WHERE request_key"));
     let found = session.all(sql.one_of(keys), |row| {
         let receipt = receipt(row)?;
-        Ok(((receipt.payload_id.pipeline(), row.take()?, row.take()?), receipt))
+        Ok(((receipt.payload_id.pipeline(), row.take()?, row.take()?), repeated(receipt)))
     });
     Ok(found.await?.into_iter().collect())
 }
 
 /// What the store decided about a new record.
-struct Place {
+struct Decided {
     id: RecordId,
     payload: PayloadId,
     key: Option<i64>,
     state: State,
     follows: bool,
+    resend: Option<Resend>,
 }
 
 struct RecordRows {
     count: usize,
     arrivals: Insert<11>,
-    states: Insert<8>,
+    states: Insert<9>,
 }
 
 impl RecordRows {
@@ -129,22 +147,23 @@ impl RecordRows {
                  digest, original)",
             ),
             states: Insert::into(
-                "connector_records (id, state, received_at, updated_at, category, error, decision, correction)",
+                "connector_records (id, state, received_at, updated_at, category, error, decision, correction, \
+                 resend)",
             ),
         }
     }
 
     #[rustfmt::skip]
-    fn add(&mut self, intake: &Intake, arrival: &Arrival, place: Place) {
+    fn add(&mut self, intake: &Intake, arrival: &Arrival, new: Decided) {
         let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
         self.count += 1;
         self.arrivals.add(row![
-            place.id, place.payload, arrival.row, place.follows, stage, arrival.replay_of, place.key,
+            new.id, new.payload, arrival.row, new.follows, stage, arrival.replay_of, new.key,
             arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
         ]);
         self.states.add(row![
-            place.id, place.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
-            arrival.release.as_ref(), arrival.correction.as_ref(),
+            new.id, new.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
+            arrival.release.as_ref(), arrival.correction.as_ref(), new.resend,
         ]);
     }
 

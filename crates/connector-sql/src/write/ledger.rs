@@ -25,7 +25,7 @@ impl Side {
 
 macro_rules! counters {
     () => {
-        "payloads, records, duplicates, tombstones, aged, head, last_arrival, \
+        "payloads, records, duplicates, tombstones, aged, head, changes, last_arrival, \
          held, waiting, sending, failed, dead, delivered, superseded, discarded"
     };
 }
@@ -42,6 +42,8 @@ pub(super) struct Ledger {
     pub(super) aged: u64,
     /// See [`crate::head`].
     pub(super) head: i64,
+    /// How many moves have been made.
+    pub(super) changes: u64,
     pub(super) last_arrival: Option<Timestamp>,
     states: [i64; STATES.len()],
 }
@@ -115,11 +117,12 @@ impl Ledgers {
     pub(super) async fn save(self, session: &Session<'_>) -> Result<()> {
         let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
         for ((pipeline, side), ledger) in self.rows {
-            let Ledger { payloads, records, duplicates, tombstones, aged, head, last_arrival, states } = ledger;
+            let Ledger { payloads, records, duplicates, tombstones, aged, head, changes, last_arrival, states } =
+                ledger;
             let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = states;
             #[rustfmt::skip]
             rows.add(row![
-                pipeline, side as i64, payloads, records, duplicates, tombstones, aged, head, last_arrival,
+                pipeline, side as i64, payloads, records, duplicates, tombstones, aged, head, changes, last_arrival,
                 held, waiting, sending, failed, dead, delivered, superseded, discarded,
             ]);
         }
@@ -159,6 +162,7 @@ fn read(row: &mut Row) -> Result<(Key, Ledger)> {
         tombstones: row.take()?,
         aged: row.take()?,
         head: row.take()?,
+        changes: row.take()?,
         last_arrival: row.maybe()?,
         ..Ledger::default()
     };

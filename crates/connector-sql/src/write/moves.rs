@@ -1,6 +1,6 @@
 //! Changes of state.
 
-use connector_core::model::RecordId;
+use connector_core::model::{Digest, RecordId};
 use connector_core::store::{Move, Patch, Update};
 use connector_core::{Error, ErrorKind, Result};
 
@@ -11,21 +11,29 @@ use crate::keys::text_key;
 
 /// The most records of other calls that a search by correlation id steps over between two of its own.
 const WIDEST_GAP: i64 = 1000;
+/// The most ids that one list of outputs skips between two of its own.
+const WIDEST_GAP_IN_OUTPUTS: i64 = 32;
 
 pub(super) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut Ledgers) -> Result<()> {
     let mut correlations = Insert::into("connector_correlations (correlation_key, first_record, last_record)");
-    for Move { records, from, update, .. } in moves {
+    for step in moves {
+        let Move { records, from, update, .. } = step;
         let mut ids = records.clone();
         ids.sort_unstable();
         let (Some(first), Some(last)) = (ids.first(), ids.last()) else { continue };
         if first.pipeline() != last.pipeline() {
             return Err(Error::new(ErrorKind::Invalid, "the records of one move must be of one pipeline"));
         }
-        // The `+ 0` keeps the planner on the primary key.
-        let sql = assignments(session, update).push("WHERE id").among(&ids).push("AND state + 0 = ?").bind(*from);
-        let moved = session.run(sql).await?;
+        let changes = &mut ledgers.of(first.pipeline(), Side::Moves).changes;
+        *changes += 1;
+        let mut moved = 0;
+        for sql in statements(assignments(session, update).push(", changed = ?").bind(*changes), step, &ids) {
+            // The `+ 0` keeps the planner on the primary key.
+            let sql = sql.push("AND state + 0 = ?").bind(*from).push_some("AND changed <= ?", step.unchanged_since);
+            moved += session.run(sql).await?;
+        }
         if moved != ids.len() as u64 {
-            return Err(conflict(&format!("a record is no longer {from}")));
+            return Err(conflict(&format!("a record is no longer {from}, or has changed")));
         }
         ledgers.moved(first.pipeline(), moved, *from, update.state, update.updated_at);
         let head = &mut ledgers.of(first.pipeline(), Side::Moves).head;
@@ -40,14 +48,36 @@ pub(super) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut L
     correlations.run_with(session, "ON CONFLICT DO NOTHING").await
 }
 
+/// Ends an `UPDATE` with its records. Their outputs go as one value, in which each lies at its id's distance from the first.
+fn statements(update: Sql, step: &Move, ids: &[RecordId]) -> Vec<Sql> {
+    const SIZE: usize = size_of::<Digest>();
+    if step.outputs.is_empty() {
+        return vec![update.push("WHERE id").among(ids)];
+    }
+    let mut outputs: Vec<_> = step.records.iter().map(|id| id.as_i64()).zip(&step.outputs).collect();
+    outputs.sort_unstable_by_key(|(id, _)| *id);
+    let statement = |near: &[(i64, &Digest)]| {
+        let (first, mut packed) = (near[0].0, Vec::new());
+        for (id, output) in near {
+            packed.resize((id - first) as usize * SIZE, 0);
+            packed.extend(output.0);
+        }
+        let own = format!(", output = substr(?, CAST((id - ?) * {SIZE} + 1 AS INTEGER), {SIZE}) WHERE id");
+        update.clone().push(own).bind(packed).bind(first).among(&Vec::from_iter(near.iter().map(|(id, _)| *id)))
+    };
+    outputs.chunk_by(|(earlier, _), (later, _)| later - earlier <= WIDEST_GAP_IN_OUTPUTS).map(statement).collect()
+}
+
 fn assignments(session: &Session<'_>, update: &Update) -> Sql {
     let mapping = update.mapping.as_ref();
     session
         .sql(format!("UPDATE {} connector_records", session.dialect().no_undo()))
-        .push("SET state = ?, attempts = ?, in_doubt = ?, due_at = ?, updated_at = ?")
+        .push("SET state = ?, attempts = ?, in_doubt = ?, unproven = ?, retrials = ?, due_at = ?, updated_at = ?")
         .bind(update.state)
         .bind(update.attempts)
         .bind(update.in_doubt)
+        .bind(update.unproven)
+        .bind(update.retrials)
         .bind(update.due_at)
         .bind(update.updated_at)
         .push(if update.replayed { ", replays = replays + 1" } else { "" })
@@ -59,7 +89,7 @@ fn assignments(session: &Session<'_>, update: &Update) -> Sql {
         .push_some(", mapping_profile = ?", mapping.map(|stamp| stamp.profile.as_ref()))
         .push_some(", mapping_version = ?", mapping.map(|stamp| stamp.version))
         .push_some(", route = ?", mapping.map(|stamp| stamp.route))
-        .push_some(", output = ?", update.output)
+        .push_some(", resend = ?", update.resend)
         .push_some(", correction = ?", update.correction.as_ref())
 }
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use connector_core::model::RecordFilter;
+use connector_core::plugin::NoSettings;
 use connector_core::store::RecordQuery;
-use connector_core::{Connector, Delivery, ErrorKind, Failure, PipelineSpec, State, Store};
+use connector_core::{Connector, Delivery, ErrorKind, Failure, PipelineSpec, State, Store, Transport};
 use connector_sql::{SqlStore, push_in};
 use futures_util::future::join_all;
 use sea_orm::{ConnectionTrait, TransactionTrait};
@@ -18,6 +19,8 @@ on_both_stores!(
     a_push_commits_and_rolls_back_with_the_hosts_own_write,
     processes_that_race_for_the_outbox_accept_each_push_once,
     a_pipeline_is_not_retired_over_a_push_in_the_outbox,
+    a_push_that_commits_after_its_pipeline_was_retired_is_counted_and_kept,
+    an_erasure_reaches_the_outbox_from_a_process_that_cannot_deliver,
     a_worker_finds_work_that_nobody_announced,
     u0000_in_a_record_an_id_and_an_error_does_no_harm,
 );
@@ -57,6 +60,52 @@ async fn a_push_commits_and_rolls_back_with_the_hosts_own_write(place: &Place) {
     assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 2 }));
     assert_eq!(column::<i64>(&database, "SELECT id FROM people").await, [2]);
 }
+
+async fn a_push_that_commits_after_its_pipeline_was_retired_is_counted_and_kept(place: &Place) {
+    let store = place.open().await;
+    let (connector, mut deliveries) = process(store.clone()).await;
+    let staged = connector.stage("people", &json!({ "id": 1 })).unwrap();
+    connector.retire("people").await.unwrap();
+    push_in(store.connection(), &staged).await.unwrap();
+    connector.deliver_due("people").await.unwrap();
+    let status = connector.status("people").await.unwrap();
+    assert!(status.count(State::Waiting) == 1 && status.fault.is_some(), "{status:?}");
+
+    process(store).await;
+    connector.deliver_due("people").await.unwrap();
+    assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 1 }));
+}
+
+async fn an_erasure_reaches_the_outbox_from_a_process_that_cannot_deliver(place: &Place) {
+    let store = place.open().await;
+    let (host, mut deliveries) = process(store.clone()).await;
+    push_in(store.connection(), &host.stage("people", &json!([{ "id": 1 }, { "id": 2 }])).unwrap()).await.unwrap();
+    let stock = Connector::builder(store.clone()).build().await.unwrap();
+    assert_eq!(stock.erase("people", "1").await.unwrap().discarded, 1);
+    assert!(store.outbox(&[], 9).await.unwrap().is_empty());
+    assert_eq!(host.deliver_due("people").await.unwrap().delivered, 1);
+    assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 2 }));
+
+    let mut custom = PipelineSpec::push("custom").deliver_with("channel");
+    custom.transport.plugin = "own".into();
+    let builder = Connector::builder(store.clone()).deliver_fn("channel", async |_: Delivery<Value>| Ok(()));
+    let owner = builder.transport("own", |_: NoSettings, _| Ok(Own)).build().await.unwrap();
+    owner.apply(custom).await.unwrap();
+    let staged = owner.stage("custom", &json!({ "id": 1 })).unwrap();
+    push_in(store.connection(), &staged).await.unwrap();
+    for refused in [stock.erase("custom", "1").await.map(drop), stock.retire("custom").await] {
+        assert!(refused.unwrap_err().to_string().contains("in the outbox"));
+    }
+    owner.deliver_due("custom").await.unwrap();
+    stock.retire("custom").await.unwrap();
+    push_in(store.connection(), &staged).await.unwrap();
+    stock.deliver_due("custom").await.unwrap();
+    assert_eq!(stock.status("custom").await.unwrap().count(State::Dead), 1);
+}
+
+struct Own;
+
+impl Transport for Own {}
 
 async fn processes_that_race_for_the_outbox_accept_each_push_once(place: &Place) {
     let store = place.open().await;

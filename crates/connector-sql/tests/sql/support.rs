@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use connector_core::Result;
 use connector_sql::SqlStore;
 use sea_orm::{Database, DatabaseConnection};
@@ -23,6 +25,13 @@ macro_rules! on_both_stores {
             }
         )*}
     };
+}
+
+/// The seeds that `CONNECTOR_TEST_SEEDS` names, such as `100..2000`, or else these.
+pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(given) = std::env::var("CONNECTOR_TEST_SEEDS") else { return usual };
+    let (first, end) = given.split_once("..").expect("a range such as 0..100");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// Room for one database, which any number of stores can open as separate processes would.

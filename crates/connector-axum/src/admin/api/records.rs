@@ -2,7 +2,7 @@
 
 use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
 use connector_core::engine::{Decision, Erased, Paging, ReplayOptions, Replayed, Trace};
-use connector_core::model::{Record, RecordFilter, Tally};
+use connector_core::model::{AsOf, Record, RecordFilter, Tally};
 use connector_core::schemars::{self, JsonSchema};
 use connector_core::{Bytes, Json, Result};
 use serde::{Deserialize, Serialize};
@@ -83,8 +83,20 @@ async fn show_content(call: Call) -> Result<Data<Content>> {
     Ok(Data(Content { original, correction, mapped, unmapped: content.unmapped, reply: content.reply }))
 }
 
-async fn correct_record(call: Call<NoQuery, Raw>) -> Result<()> {
-    call.connector().correct(call.path.parse("record")?, call.body.bytes.clone()).await
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Seen {
+    /// From the trace that the correction is based on. It is refused if the record has been dealt with since. Without
+    /// this, it is refused for one that was discarded, or corrected and delivered.
+    as_of: Option<AsOf>,
+}
+
+async fn correct_record(call: Call<Seen, Raw>) -> Result<()> {
+    let (id, content) = (call.path.parse("record")?, call.body.bytes.clone());
+    match call.query.as_of {
+        Some(seen) => call.connector().correct_as_of(id, content, seen).await,
+        None => call.connector().correct(id, content).await,
+    }
 }
 
 async fn list_records(call: Call<Filter>) -> Result<Page<Record>> {

@@ -1,7 +1,5 @@
 //! Acting on all that a filter picks, with the count shown first.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::response::Response;
 use connector_core::engine::{Decision, PipelineInfo, ReplayOptions, Replayed};
@@ -41,6 +39,7 @@ impl Act {
 
     async fn filter(self, visit: &Visit) -> Result<RecordFilter> {
         let mut filter = picked(visit, visit.slug()).await?;
+        filter.as_of = visit.field("as_of")?;
         if filter.states.is_empty() {
             filter.states.extend(self.states().iter().filter(|state| !state.is_settled()));
         }
@@ -63,12 +62,10 @@ struct Confirm<'a> {
 }
 
 pub(super) async fn confirm(visit: Visit, act: Act) -> Result<Response> {
-    // What arrives after the count is left out of the act.
-    let (mut filter, now) = (act.filter(&visit).await?, visit.connector().now() + Duration::from_micros(1));
-    let until = *filter.until.insert(filter.until.map_or(now, |until| until.min(now)));
-    let groups = visit.connector().tally(visit.slug(), &filter).await?;
+    let now = visit.connector().as_of(visit.slug()).await?;
+    let groups = visit.connector().tally(visit.slug(), &act.filter(&visit).await?.as_of(now)).await?;
     let (count, picking) =
-        (groups.iter().map(|group| group.count).sum(), visit.fields.only(PICKING).with("until", until));
+        (groups.iter().map(|group| group.count).sum(), visit.fields.only(PICKING).with("as_of", now));
     visit.show(&Confirm {
         visit: &visit,
         act,
@@ -84,7 +81,7 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
     let outcome = match act {
         Act::Replay => {
             let options = ReplayOptions::default().force(fields.given("force").is_some());
-            connector.replay(slug, &filter, options).await.and_then(told)
+            replay(&visit, slug, &filter, options).await
         }
         Act::Discard => {
             let discarded = connector.discard(slug, &filter, fields.get("reason")).await;
@@ -104,10 +101,26 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
     visit.finish(&next, outcome)
 }
 
-/// How a replay went. It is an error if it had records and sent none.
-pub(super) fn told(replayed: Replayed) -> Result<String> {
+/// Replays, and says how that went. The second of two clicks finds its work done, which is no error.
+pub(super) async fn replay(visit: &Visit, slug: &str, filter: &RecordFilter, options: ReplayOptions) -> Result<String> {
+    let replayed = visit.connector().replay(slug, filter, options).await?;
+    let Some(seen) = filter.as_of.filter(|_| replayed == Replayed::default()) else { return told(replayed) };
+    let [id] = filter.ids[..] else {
+        return Ok("Nothing was left to replay: those records have been replayed, or have changed, since.".to_owned());
+    };
+    let trace = visit.connector().trace(id).await?;
+    let mut acts = trace.steps.iter().rev().filter(|step| step.actor.is_some());
+    match acts.next().filter(|_| !seen.covers(&trace.record)).map(|step| step.event.as_str()) {
+        Some("replayed" | "sent again" | "superseded") => Ok("Replayed 1 record.".to_owned()),
+        _ => Err(invalid(format!("it was not replayed: it has changed since, and is now {}", trace.record.state))),
+    }
+}
+
+/// It is an error if it had records and sent none.
+fn told(replayed: Replayed) -> Result<String> {
     let left = [
         (replayed.outdated, "Left alone, because a later version exists"),
+        (replayed.copied, "Left alone, because it has been sent again as a new record"),
         (replayed.unreadable, "Still unreadable"),
         (replayed.wiped, "Left alone, because the content was wiped"),
     ];

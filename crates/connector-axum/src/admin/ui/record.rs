@@ -6,7 +6,7 @@ use connector_core::engine::{Content, ReplayOptions, Trace};
 use connector_core::model::{RecordFilter, RecordId};
 use connector_core::{Error, ErrorKind, Json, Result, State};
 
-use super::bulk::{Act, told};
+use super::bulk::{self, Act};
 use super::visit::Visit;
 use super::words;
 use crate::admin::reply::{Download, status_of};
@@ -45,7 +45,9 @@ struct RecordPage<'a> {
 
 impl RecordPage<'_> {
     fn can(&self, act: Act) -> bool {
-        self.visit.operates() && act.states().contains(&self.trace.record.state)
+        let record = &self.trace.record;
+        let was_read_at_last = record.reject.is_some() && record.state == State::Superseded;
+        self.visit.operates() && act.states().contains(&record.state) && !was_read_at_last
     }
 
     fn confirming(&self, act: Act) -> String {
@@ -89,14 +91,20 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
 pub(super) async fn replay(visit: Visit) -> Result<Response> {
     let id: RecordId = visit.path.parse("record")?;
     let slug = visit.connector().trace(id).await?.pipeline;
-    let replayed = visit.connector().replay(&slug, &RecordFilter::all().id(id), ReplayOptions::default()).await;
-    visit.finish(&format!("/records/{id}"), replayed.and_then(told))
+    let mut filter = RecordFilter::all().id(id);
+    filter.as_of = visit.field("as_of")?;
+    visit.finish(&format!("/records/{id}"), bulk::replay(&visit, &slug, &filter, ReplayOptions::default()).await)
 }
 
 pub(super) async fn correct(visit: Visit) -> Result<Response> {
     let id: RecordId = visit.path.parse("record")?;
-    match visit.connector().correct(id, visit.fields.get("content").to_owned()).await {
-        Err(error) if error.kind() == ErrorKind::Invalid => {
+    let content = visit.fields.get("content").to_owned();
+    let corrected = match visit.field("as_of")? {
+        Some(seen) => visit.connector().correct_as_of(id, content, seen).await,
+        None => visit.connector().correct(id, content).await,
+    };
+    match corrected {
+        Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Conflict) => {
             Ok((status_of(&error), page(&visit, Some(&error)).await?).into_response())
         }
         outcome => {

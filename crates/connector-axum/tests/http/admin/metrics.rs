@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use connector_core::Failure;
+use connector_core::engine::Upload;
 use serde_json::json;
 
 use super::site::{Site, assert_has, read, serve};
@@ -18,13 +19,16 @@ async fn a_scrape_has_the_backlog_the_outcomes_and_all_that_the_alert_rules_use(
     }))
     .await;
     site.receiver.answer_once(Err(Failure::blocked("403")));
-    site.push("measured", &json!([{ "id": 1 }, { "id": 2 }, {}])).await.unwrap();
+    for _ in 0..2 {
+        site.push_bytes("measured", Upload::new(r#"[{"id":1},{"id":2},{}]"#).idempotency_key("once")).await.unwrap();
+    }
     site.deliver_due("measured").await.unwrap();
     site.clock.advance(Duration::from_secs(90));
 
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let text = read(client.get(format!("{url}/metrics"))).await.1;
     for line in [
+        r#"connector_received_total{pipeline="measured",result="new"} 3"#,
         r#"connector_backlog{pipeline="measured"} 2"#,
         r#"connector_oldest_pending_seconds{pipeline="measured"} 90"#,
         r#"connector_records{pipeline="measured",state="dead"} 1"#,

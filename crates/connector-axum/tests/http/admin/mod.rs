@@ -1,5 +1,6 @@
 //! The admin API, the Admin UI and the metrics.
 
+mod acts;
 mod api;
 mod browser;
 mod editor;

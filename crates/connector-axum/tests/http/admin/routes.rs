@@ -34,6 +34,7 @@ async fn routes(site: &Site) -> Vec<Route> {
                 "preview_sample" => ("", json!({ "pipeline": spec, "body": "{}" })),
                 "set_position" => ("", json!({ "position": "1" })),
                 "discard_records" => ("", json!({ "reason": "a test" })),
+                "correct_record" => ("", json!({ "id": format!("{CANARY}-id-Bo") })),
                 "release_records" => ("", json!({ "id": "d", "author": "a" })),
                 "erase_person" => ("", json!({ "external_id": format!("{CANARY}-id-Al") })),
                 "revert_mapping" => ("", json!({ "version": 1 })),

@@ -82,9 +82,26 @@ impl Envelope {
         envelope
     }
 
+    /// Whether a call's records are sent as a list, even if there is only one.
+    pub(super) fn has_list(&self) -> bool {
+        self.layout == Layout::List || self.shape == Shape::Dci
+    }
+
     /// The body of the request.
     pub(super) async fn seal(&self, call: &Call, batch: &Batch, signer: &dyn Signer) -> Result<Vec<u8>, Failure> {
+        self.sign(self.unsigned(call), batch, signer).await
+    }
+
+    /// The body of a probe. Where the records belong it has an object that no register would take, and never a list.
+    pub(super) async fn seal_probe(&self, call: &Call, signer: &dyn Signer) -> Result<Vec<u8>, Failure> {
+        let layout = if self.layout == Layout::List { "list" } else { "single" };
+        let object = json!({ "connector_probe": layout }).to_string().into_bytes();
         let mut envelope = self.unsigned(call);
+        unlist(&mut envelope);
+        self.sign(envelope, &Batch { wire: object.clone(), canonical: object }, signer).await
+    }
+
+    async fn sign(&self, mut envelope: Value, batch: &Batch, signer: &dyn Signer) -> Result<Vec<u8>, Failure> {
         if self.shape == Shape::Connector {
             envelope["header"]["signature_algorithm"] = signer.algorithm().into();
         }
@@ -102,9 +119,8 @@ impl Envelope {
     }
 }
 
-const NO_LAYOUT: &str = "this is required, and has no default because a registry whose data model takes one record a \
-                         call acknowledges a list and then loses it; write `list` if the model has is_list set, and \
-                         `single` if it has not, or if you are unsure";
+const NO_LAYOUT: &str = "this is required; write `list` if the registry's data model has is_list set, and `single` if it \
+                         has not, or if you are unsure. `connector check` tells whether it fits";
 
 fn required<'a>(value: Option<&'a str>, key: &str, meaning: &str) -> Result<&'a str> {
     let missing = || Error::setting("kind", format!("openg2p needs `{key}`, {meaning}; add it beside `delivery`"));
@@ -158,6 +174,16 @@ fn insert(envelope: &mut Value, keys: &[String], value: Value) -> bool {
         (Some(members), [key]) => members.insert(key.clone(), value).is_none(),
         (Some(members), [key, below @ ..]) => insert(members.entry(key).or_insert(json!({})), below, value),
         _ => false,
+    }
+}
+
+/// Takes away the list around the place of the records.
+fn unlist(part: &mut Value) {
+    match part {
+        Value::Array(items) if items[..] == [Value::Null] => *part = Value::Null,
+        Value::Array(items) => items.iter_mut().for_each(unlist),
+        Value::Object(members) => members.values_mut().for_each(unlist),
+        _ => {}
     }
 }
 

@@ -1,41 +1,45 @@
 //! Sends signed records to the Partner API of an OpenG2P registry.
 
 mod batch;
+mod call_size;
 mod envelope;
 mod reply;
 mod settings;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::Method;
 use url::Url;
 
 use self::batch::Batch;
+use self::call_size::CallSize;
 use self::envelope::Envelope;
-use self::reply::ReplyReader;
+use self::reply::{Model, ReplyReader};
 use self::settings::Settings;
-use super::web::{self, Answer, Verdict};
-use super::{Call, Deliverer, Reply};
-use crate::model::{Json, Timestamp};
+use super::web::{self, Answer, Layout};
+use super::{Call, Deliverer, Probe, Reply};
+use crate::model::{CallId, Json};
 use crate::plugin::BuildContext;
 use crate::signer::Signer;
-use crate::{Error, Failure, Result, net};
+use crate::{Clock, Error, Failure, Result, net};
 
 pub(super) struct OpenG2p {
     client: net::Client,
     ingest: Url,
-    ping: Url,
+    probe: Url,
     envelope: Envelope,
     signer: Arc<dyn Signer>,
     replies: ReplyReader,
+    list_size: CallSize,
+    clock: Arc<dyn Clock>,
 }
 
 impl OpenG2p {
     pub(super) fn new(settings: Settings, context: &BuildContext) -> Result<Self> {
         let envelope = Envelope::new(&settings, context.spec())?;
-        let (ingest, ping) = settings.addresses()?;
+        let (ingest, probe) = settings.addresses()?;
         let signer = web::signer(settings.signing_key.as_ref(), context)?.ok_or_else(|| {
             Error::setting("signing_key", "the registry needs a signature; give the connector a key, or set one here")
         })?;
@@ -43,10 +47,34 @@ impl OpenG2p {
             client: web::client(context, settings.ca_certificate, settings.proxy)?,
             replies: ReplyReader::new(settings.success, settings.correlation_id_path, settings.record_errors)?,
             ingest,
-            ping,
+            probe,
             envelope,
             signer,
+            list_size: CallSize::new(),
+            clock: context.clock(),
         })
+    }
+
+    async fn ask_for_layout(&self) -> Probe {
+        let call = Call { id: CallId(uuid::Uuid::new_v4().into_bytes()), now: self.clock.now(), ..Call::default() };
+        let model = async {
+            let body = self.envelope.seal_probe(&call, self.signer.as_ref()).await?;
+            let response = self.client.send(web::delivery(Method::POST, &self.probe, &call, body.into())?).await?;
+            self.replies.read_probe(&call, &Answer::new(&response, &String::from_utf8_lossy(response.body())))
+        };
+        let model = model.await;
+        let stored = model == Ok(Model::SingleAndStored);
+        let outcome = model.and_then(|model| match (model, self.envelope.layout) {
+            (Model::List, _) if !self.envelope.has_list() => {
+                Err(Failure::configuration("the registry's data model takes a list; set `layout: list`"))
+            }
+            (Model::Single | Model::SingleAndStored, Layout::List) => Err(Failure::configuration(
+                "the registry's data model takes one record a call, and would lose a list; set `layout: single`, or \
+                 have is_list set on the model",
+            )),
+            _ => Ok(()),
+        });
+        Probe { outcome, stored }
     }
 }
 
@@ -59,12 +87,17 @@ impl Deliverer for OpenG2p {
             Err(rejected) => return Ok(Reply { rejected, others_wait: true, ..Reply::default() }),
         };
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
-        let response = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await?;
-        self.replies.read(call, &Answer::new(&response, &String::from_utf8_lossy(response.body())))
+        let began = Instant::now();
+        let reply = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await.and_then(
+            |response| self.replies.read(call, &Answer::new(&response, &String::from_utf8_lossy(response.body()))),
+        );
+        let stored = reply.as_ref().is_ok_and(|reply| !reply.others_wait);
+        self.list_size.note(call.records.len(), stored, began.elapsed(), call.timeout);
+        reply
     }
 
     fn call_size(&self) -> usize {
-        self.envelope.layout.call_size()
+        self.envelope.layout.call_size().min(self.list_size.get())
     }
 
     fn signer(&self) -> Option<Arc<dyn Signer>> {
@@ -78,14 +111,16 @@ impl Deliverer for OpenG2p {
     }
 
     async fn check(&self) -> Result<String, Failure> {
-        let response = self.client.send(web::request(Method::GET, &self.ping, Bytes::new())?).await?;
-        if [StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED].contains(&response.status()) {
-            return Ok("the server answers, but not to GET /ping; only a delivery can prove the address".to_owned());
-        }
-        match Answer::new(&response, "").verdict_of_status(Timestamp::default()) {
-            Some(Verdict::Failed(failure)) => Err(failure),
-            Some(Verdict::Refused(reason)) => Err(Failure::blocked(reason + "; check `url`")),
-            _ => Ok("the registry answers; only a delivery can prove the sender, model and key".to_owned()),
-        }
+        self.ask_for_layout().await.outcome?;
+        Ok("the registry accepts the sender and the key, and its data model takes this layout".to_owned())
+    }
+
+    async fn probe(&self) -> Option<Probe> {
+        Some(self.ask_for_layout().await)
+    }
+
+    /// A model without `is_list` acknowledges a list, and then loses it.
+    fn needs_probe(&self) -> bool {
+        self.envelope.layout == Layout::List
     }
 }

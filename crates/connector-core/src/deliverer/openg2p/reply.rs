@@ -18,6 +18,15 @@ const CORRELATION_ID: &[&str] = &[
     "message.correlation_id",
 ];
 
+/// What a data model takes in one call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Model {
+    List,
+    Single,
+    /// The registry is of a build that has no way to turn the probe down.
+    SingleAndStored,
+}
+
 pub(super) struct ReplyReader {
     success: Option<Marker>,
     correlation_id: Option<Path>,
@@ -38,17 +47,37 @@ impl ReplyReader {
     }
 
     pub(super) fn read(&self, call: &Call, answer: &Answer<'_>) -> Result<Reply, Failure> {
-        let body = &answer.body;
-        let complaint = texts(body, COMPLAINT).next().unwrap_or(answer.text());
-        let is_malformed = matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
-        let verdict = match answer.verdict_of_status(call.now) {
-            Some(_) if is_malformed && framework_code(body) == Some("G2P-REQ-102") => refusal("G2P-REQ-102", ""),
-            Some(verdict) => verdict,
-            None => self.verdict_of_body(answer, complaint),
-        };
+        let (body, complaint) = (&answer.body, complaint(answer));
+        let verdict = self.verdict(call, answer);
         let own_id = self.correlation_id.as_ref().and_then(|path| answer.text_at(path));
         let correlation_id = own_id.or_else(|| texts(body, CORRELATION_ID).next());
         answer.settle(call, verdict, &self.record_errors, correlation_id, complaint)
+    }
+
+    /// What the reply to a probe says of the data model.
+    pub(super) fn read_probe(&self, call: &Call, answer: &Answer<'_>) -> Result<Model, Failure> {
+        match (texts(&answer.body, CODE).next(), complaint(answer)) {
+            (Some("REQ-VAL-000"), "INVALID_REQUEST") => Ok(Model::List),
+            (Some("REQ-VAL-000"), why) if why.starts_with("No incoming_model_semantic_patterns row") => {
+                Ok(Model::Single)
+            }
+            _ => match self.verdict(call, answer) {
+                Verdict::Accepted | Verdict::AcceptedBut(_) => Ok(Model::SingleAndStored),
+                Verdict::Refused(reason) => Err(Failure::blocked(reason + "; check `url` and `data_model`")),
+                Verdict::Failed(failure) | Verdict::RefusedOr(failure) => Err(failure),
+            },
+        }
+    }
+
+    fn verdict(&self, call: &Call, answer: &Answer<'_>) -> Verdict {
+        let is_malformed = matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
+        match answer.verdict_of_status(call.now) {
+            Some(_) if is_malformed && framework_code(&answer.body) == Some("G2P-REQ-102") => {
+                refusal("G2P-REQ-102", "")
+            }
+            Some(verdict) => verdict,
+            None => self.verdict_of_body(answer, complaint(answer)),
+        }
     }
 
     fn verdict_of_body(&self, answer: &Answer<'_>, complaint: &str) -> Verdict {
@@ -67,6 +96,10 @@ impl ReplyReader {
             )))
         }
     }
+}
+
+fn complaint<'n>(answer: &'n Answer<'_>) -> &'n str {
+    texts(&answer.body, COMPLAINT).next().unwrap_or(answer.text())
 }
 
 /// The text at each of these dotted places that has any.

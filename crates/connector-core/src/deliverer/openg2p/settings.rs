@@ -12,6 +12,8 @@ use crate::secret::Secret;
 use crate::{Error, Result, net};
 
 const INGEST: &str = "/partner/ingest_data";
+/// The registry looks these up after all its other checks, and before it stores anything.
+const NO_SUCH_FORM: [(&str, &str); 2] = [("register_id", "connector-probe"), ("intake_form_id", "connector-probe")];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,7 +23,7 @@ pub(in crate::deliverer) struct Settings {
     /// The mnemonic of the registry's data model for these records, such as HOUSEHOLD_V1.
     data_model: String,
     /// `list` sends a batch in one call, and needs a data model with is_list set. `single` makes a call for each record.
-    /// Ask the registry's administrator: a model without is_list acknowledges a list and then loses it.
+    /// Most models take `single`. Before the first list, the registry is asked whether its model does.
     #[schemars(required)]
     pub(super) layout: Option<Layout>,
     /// The shape of the message: `connector`, the default, or `dci` for a DCI data model.
@@ -69,15 +71,11 @@ pub(super) struct SignatureSettings {
 }
 
 impl Settings {
-    /// Where records go, and where the registry says that it is up.
+    /// Where records go, and where a probe does.
     pub(super) fn addresses(&self) -> Result<(Url, Url)> {
-        let base = net::parse_url("url", &self.url)?;
-        let prefix = base.path().trim_end_matches('/').trim_end_matches(INGEST);
-        let [mut ingest, ping] = [INGEST, "/ping"].map(|route| {
-            let mut url = base.clone();
-            url.set_path(&format!("{prefix}{route}"));
-            url
-        });
+        let mut ingest = net::parse_url("url", &self.url)?;
+        let path = format!("{}{INGEST}", ingest.path().trim_end_matches('/').trim_end_matches(INGEST));
+        ingest.set_path(&path);
         if self.data_model.trim().is_empty() {
             return Err(Error::setting("data_model", "this is empty; give the mnemonic of the registry's data model"));
         }
@@ -90,6 +88,9 @@ impl Settings {
             let value = Node::from(value);
             ingest.query_pairs_mut().append_pair(name, value.scalar_text().ok_or_else(|| wrong("give text"))?);
         }
-        Ok((ingest, ping))
+        let mut probe = ingest.clone();
+        let others = ingest.query_pairs().filter(|(name, _)| !NO_SUCH_FORM.iter().any(|(own, _)| own == name));
+        probe.query_pairs_mut().clear().extend_pairs(others).extend_pairs(NO_SUCH_FORM);
+        Ok((ingest, probe))
     }
 }

@@ -3,7 +3,10 @@
 //! The reason of a failure is logged and shown to viewers, so it is in our own words. The receiver's may echo a record,
 //! and are quoted only in the reason of the one record that they are about.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
+use http::header::CONTENT_TYPE;
 use http::{Response, StatusCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,8 +60,12 @@ impl Marker {
 /// What a response says about a call as a whole.
 pub(in crate::deliverer) enum Verdict {
     Accepted,
+    /// It took all but the records at these places, for these reasons.
+    AcceptedBut(BTreeMap<usize, String>),
     /// It took nothing, because of what the call held.
     Refused(String),
+    /// A refusal if the reply names records, and otherwise this failure.
+    RefusedOr(Failure),
     Failed(Failure),
 }
 
@@ -85,6 +92,11 @@ impl<'a> Answer<'a> {
         self.text
     }
 
+    pub(in crate::deliverer) fn content_type(&self) -> String {
+        let value = self.response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        value.unwrap_or_default().to_ascii_lowercase()
+    }
+
     pub(in crate::deliverer) fn text_at(&self, path: &Path) -> Option<&str> {
         path.first(&self.body)?.scalar_text().filter(|text| !text.is_empty())
     }
@@ -95,7 +107,10 @@ impl<'a> Answer<'a> {
         let reason = |advice: &str| format!("the receiver answered HTTP {status}{advice}");
         let failure = match status.as_u16() {
             200..=299 => return None,
-            408 | 425 | 429 | 502 | 503 => Failure::unavailable(reason("")),
+            408 | 425 | 503 => Failure::unavailable(reason("")),
+            // It asks for a wait even if it names none, so no record is ever taken for the cause.
+            429 => Failure::unavailable(reason("")).after(Default::default()),
+            502 => Failure::bad_gateway(reason("; the server behind it may be down, or may have stored the records")),
             300..=399 => Failure::blocked(reason("; records follow no redirect, so put the final address in `url`")),
             401 | 403 | 407 => Failure::blocked(reason("; check `authentication`, and that we are allowed in")),
             402 | 404..=406 | 410 | 411 | 414 | 415 | 421 | 426 | 428 | 431 | 501 | 505 | 511 => {
@@ -107,7 +122,8 @@ impl<'a> Answer<'a> {
             _ => Failure::retry(reason(", and may have stored the records; see its log")),
         };
         let wait = net::retry_after(self.response.headers(), now);
-        Some(Verdict::Failed(wait.into_iter().fold(failure, Failure::after)))
+        let failure = wait.into_iter().fold(failure, Failure::after);
+        Some(if status == StatusCode::CONFLICT { Verdict::RefusedOr(failure) } else { Verdict::Failed(failure) })
     }
 
     /// The outcome of the call. `complaint` is the receiver's own account of a refusal.
@@ -119,29 +135,30 @@ impl<'a> Answer<'a> {
         correlation_id: Option<&str>,
         complaint: &str,
     ) -> Result<Reply, Failure> {
-        let refusal = match verdict {
-            Verdict::Failed(failure) => return Err(failure),
-            Verdict::Refused(reason) => Some(reason),
-            Verdict::Accepted => None,
-        };
         let credentials = Credentials::of(self.response);
         let quote = |text: &str| shortened(&credentials.scrub(text));
-        let named = record_errors.read(&self.body, call)?;
-        if let Some(reason) = refusal.as_ref().filter(|_| named.is_empty()) {
-            let may_quote = call.records.len() == 1 && !complaint.is_empty();
-            return Err(Failure::reject(if may_quote {
-                format!("{reason}: {}", quote(complaint))
-            } else {
-                reason.clone()
-            }));
-        }
+        let (named, others_wait) = match (verdict, record_errors.read(&self.body, call)) {
+            (Verdict::Failed(failure), _) => return Err(failure),
+            (Verdict::Refused(_) | Verdict::RefusedOr(_), Some(named)) if !named.is_empty() => (named, true),
+            (Verdict::RefusedOr(failure), _) => return Err(failure),
+            (Verdict::Refused(reason), _) if call.records.len() > 1 || complaint.is_empty() => {
+                return Err(Failure::reject(reason));
+            }
+            (Verdict::Refused(reason), _) => return Err(Failure::reject(format!("{reason}: {}", quote(complaint)))),
+            (Verdict::Accepted, Some(named)) => (named, false),
+            (Verdict::AcceptedBut(parts), Some(named)) => (parts.into_iter().chain(named).collect(), false),
+            (_, None) => {
+                let reason = "the reply lists an error that names no one record of the call; check `record_errors`";
+                return Err(Failure::retry(reason));
+            }
+        };
         // Credentials that are short enough to be part of an honest id are left in it.
         let kept = |text: &str| String::from_utf8_lossy(&credentials.scrub_page(text.to_owned().into())).into_owned();
         let reason = |why: &str| format!("the receiver refused it: {}", quote(why));
         Ok(Reply {
             correlation_id: correlation_id.map(|id| shortened(&kept(id))),
             rejected: named.iter().map(|(place, why)| (*place, reason(why))).collect(),
-            others_wait: refusal.is_some(),
+            others_wait,
             text: Some(kept(self.text)),
         })
     }

@@ -2,6 +2,7 @@
 
 mod answer;
 mod record_errors;
+mod signs;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use url::Url;
 
 pub(super) use self::answer::{Answer, Marker, MarkerSettings, Verdict};
 pub(super) use self::record_errors::{RecordErrorSettings, RecordErrors};
+pub(super) use self::signs::verdict_of_signs;
 use super::Call;
 use crate::json::Path;
 use crate::plugin::BuildContext;

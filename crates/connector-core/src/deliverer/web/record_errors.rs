@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::deliverer::Call;
 use crate::json::{Node, Path};
-use crate::{Error, Failure, Result};
+use crate::{Error, Result};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +32,8 @@ impl Default for RecordErrorSettings {
 }
 
 pub(in crate::deliverer) struct RecordErrors {
+    /// The pipeline has these settings, and does not merely get the defaults.
+    is_set: bool,
     path: Path,
     record: Path,
     counts_from: usize,
@@ -41,11 +43,12 @@ pub(in crate::deliverer) struct RecordErrors {
 
 impl RecordErrors {
     pub(in crate::deliverer) fn new(settings: Option<RecordErrorSettings>) -> Result<Self> {
-        let settings = settings.unwrap_or_default();
+        let (is_set, settings) = (settings.is_some(), settings.unwrap_or_default());
         if settings.counts_from > 1 {
             return Err(Error::setting("record_errors.counts_from", "this must be 0 or 1"));
         }
         Ok(Self {
+            is_set,
             path: Path::parse("record_errors.path", &settings.path)?,
             record: Path::parse("record_errors.record", &settings.record)?,
             counts_from: settings.counts_from.into(),
@@ -54,32 +57,58 @@ impl RecordErrors {
         })
     }
 
-    /// The receiver's reason for each place in the call that it refused.
-    ///
-    /// If an entry names no record of the call, none can be counted as delivered, so the whole call is refused.
-    pub(super) fn read(&self, reply: &Node<'_>, call: &Call) -> Result<BTreeMap<usize, String>, Failure> {
+    /// Whether finding no entry in this reply means that no record was refused.
+    pub(super) fn speaks_for(&self, reply: &Node<'_>) -> bool {
+        self.is_set || self.path.first(reply).is_some()
+    }
+
+    /// The receiver's reason for each place in the call that it refused. `None` if an entry names no record of the call.
+    pub(super) fn read(&self, reply: &Node<'_>, call: &Call) -> Option<BTreeMap<usize, String>> {
         let entries: Vec<&Node<'_>> = self.path.all(reply).into_iter().flat_map(entries_in).collect();
-        let by_value = self.matches.as_ref().filter(|_| !entries.is_empty()).map(|path| places_by_value(path, call));
         let mut refused = BTreeMap::<usize, String>::new();
+        if entries.is_empty() {
+            return Some(refused);
+        }
+        let by_value = self.matches.as_ref().map(|path| places_by_value(path, call));
+        let mut in_full_lists = HashMap::new();
+        // A filter picks from a list with an entry for each record, while a plain path gives the errors alone.
+        if self.path.steps().is_none() {
+            places_in_lists(reply, call.records.len(), &mut in_full_lists);
+        }
         for entry in entries {
-            let name = self.record.first(entry).unwrap_or(entry).scalar_text();
+            let (named, in_list) = (self.record.first(entry), in_full_lists.get(&entry.address()).copied());
+            let name = named.unwrap_or(entry).scalar_text();
             let place = match &by_value {
                 _ if call.records.len() == 1 => Some(0),
+                _ if named.is_none_or(|name| *name == Node::Null) && in_list.is_some() => in_list,
                 Some(places) => name.and_then(|name| *places.get(name)?),
                 None => name.and_then(|name| name.parse::<usize>().ok()?.checked_sub(self.counts_from)),
             };
-            let place = place.filter(|place| *place < call.records.len()).ok_or_else(|| {
-                Failure::reject("the reply lists an error that names no one record of the call; check `record_errors`")
-            })?;
+            let place = place.filter(|place| *place < call.records.len())?;
             let found = self.reason.first(entry).unwrap_or(entry);
             let reason = found.scalar_text().map_or_else(|| found.to_json().into(), str::to_owned);
             refused.entry(place).and_modify(|all| all.extend(["; ", &reason])).or_insert(reason);
         }
-        Ok(refused)
+        Some(refused)
     }
 }
 
-fn entries_in<'n, 'a>(found: &'n Node<'a>) -> &'n [Node<'a>] {
+/// By its address, the place of each item in a list of this length. An item's members have its place.
+fn places_in_lists(node: &Node<'_>, length: usize, places: &mut HashMap<usize, usize>) {
+    match node {
+        Node::List(items) if items.len() == length => {
+            for (place, item) in items.iter().enumerate() {
+                let members = if let Node::Object(members) = item { members.as_slice() } else { &[] };
+                places.extend(members.iter().map(|(_, value)| value).chain([item]).map(|node| (node.address(), place)));
+            }
+        }
+        Node::List(items) => items.iter().for_each(|item| places_in_lists(item, length, places)),
+        Node::Object(members) => members.iter().for_each(|(_, value)| places_in_lists(value, length, places)),
+        _ => {}
+    }
+}
+
+pub(super) fn entries_in<'n, 'a>(found: &'n Node<'a>) -> &'n [Node<'a>] {
     match found {
         Node::List(entries) => entries,
         // The ways of writing "no errors" without a list.

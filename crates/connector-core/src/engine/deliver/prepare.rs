@@ -3,20 +3,23 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Sender;
+use super::claim::{Member, Planned};
 use crate::Result;
 use crate::engine::documents::to_text;
 use crate::engine::guard::compute;
+use crate::engine::logs::LARGEST_PAGE;
 use crate::engine::records::LARGEST_READ_BYTES;
 use crate::engine::shape::Unfit;
 use crate::engine::trace::Provenance;
 use crate::json::{Node, Path};
-use crate::model::{Category, Digest, Direction, Json, Payload, PayloadId, Record, RecordFilter, State};
+use crate::model::{Category, Digest, Direction, Json, Payload, PayloadId, Record, RecordFilter, RecordId, State};
+use crate::rules::{Backoff, plan_calls};
 use crate::store::RecordQuery;
 
 pub(super) enum Fate {
     Send(Shaped),
     /// It maps to what was last delivered, under this correlation id.
-    Unchanged(Option<Digest>, Option<String>),
+    Unchanged(Digest, Option<String>),
     Unfit(Unfit),
     Unreleased,
     /// A newer version that arrived before it has been delivered.
@@ -32,7 +35,9 @@ pub(super) struct Shaped {
 }
 
 pub(super) struct Batch {
-    pub(super) records: Vec<(Record, Fate)>,
+    pub(super) calls: Vec<Planned>,
+    /// The records that need no call.
+    pub(super) kept_back: Vec<(Record, Fate)>,
     pub(super) behind: Behind,
 }
 
@@ -54,8 +59,8 @@ struct Surroundings {
 }
 
 impl Sender {
-    pub(super) fn filter(&self) -> RecordFilter {
-        RecordFilter::all().pipeline(self.entry.key)
+    fn queued(&self) -> RecordFilter {
+        self.filter().state(State::Waiting).state(State::Failed)
     }
 
     fn queues(&self, limit: usize) -> [RecordQuery; 2] {
@@ -72,30 +77,63 @@ impl Sender {
         Ok(false)
     }
 
-    /// Whole calls, whatever the batch size has become since they were made.
+    /// Without their content.
     pub(super) async fn records_in_doubt(&self) -> Result<Vec<Record>> {
-        let filter = self.filter().state(State::Waiting).state(State::Failed);
-        let query = RecordQuery { in_doubt: true, ..RecordQuery::new(filter, i32::MAX as usize) };
+        let query = RecordQuery { in_doubt: true, ..RecordQuery::new(self.queued(), i32::MAX as usize) };
+        self.connector.store().records(&query).await
+    }
+
+    /// The first call among these records, whole, whatever the batch size has become since it was made.
+    pub(super) async fn first_call(&self, in_doubt: &[Record]) -> Result<Vec<Record>> {
+        self.with_content(in_doubt.iter().filter(|record| record.call == in_doubt[0].call)).await
+    }
+
+    /// A record to send alone while the call with `stuck` keeps being turned away. Each time it is the next that is due.
+    pub(super) async fn record_for_trial(
+        &self,
+        stuck: &[Record],
+        last: Option<RecordId>,
+        busy: &HashSet<String>,
+    ) -> Result<Vec<Record>> {
+        let now = self.connector.now();
+        let is_that_call = |record: &Record| matches!(stuck, [only] if only.id == record.id);
+        let can_go = |it: &&Record| is_free(it, busy) && it.due_at <= Some(now) && !it.in_doubt && !is_that_call(it);
+        for after in [last, None] {
+            let query = RecordQuery { after, ..RecordQuery::new(self.queued(), stuck.len() + LARGEST_PAGE) };
+            if let Some(record) = self.connector.store().records(&query).await?.iter().find(can_go) {
+                return self.with_content([record]).await;
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Those of these records that are still in the queue, with their content.
+    async fn with_content(&self, records: impl IntoIterator<Item = &Record>) -> Result<Vec<Record>> {
+        let filter = RecordFilter { ids: records.into_iter().map(|record| record.id).collect(), ..self.queued() };
+        let query = RecordQuery::new(filter.clone(), filter.ids.len());
         self.connector.store().records(&query.with_content(usize::MAX)).await
     }
 
     /// The next records in the order received, one for each external id that is not busy.
-    pub(super) async fn records_due(&self, busy: &HashSet<String>) -> Result<(Vec<Record>, Behind)> {
+    pub(super) async fn records_due(&self, busy: &HashSet<String>, backoff: &Backoff) -> Result<(Vec<Record>, Behind)> {
         let (store, size) = (self.connector.store(), self.entry.spec.delivery.batch_size);
         let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
         // Retries take at most half of a batch, so that they block nobody.
         retries.limit = size.div_ceil(2);
-        let mut records = store.records(&retries).await?;
+        let mut records = if backoff.holds_retries(self.now()) { Vec::new() } else { store.records(&retries).await? };
         waiting.limit -= records.len();
         if waiting.limit > 0 {
             records.extend(store.records(&waiting).await?);
         }
+        if backoff.is_cautious() {
+            let first = records.into_iter().find(|record| is_free(record, busy) && !record.in_doubt);
+            return Ok((Vec::from_iter(first), Behind::Some));
+        }
         records.sort_unstable_by_key(|record| record.id);
         let mut seen = HashSet::with_capacity(records.len());
-        let is_free = |record: &Record| record.external_id.as_ref().is_none_or(|id| !busy.contains(id));
         let keep: Vec<bool> = records
             .iter()
-            .map(|it| is_free(it) && it.external_id.as_ref().is_none_or(|id| seen.insert(id)) && !it.in_doubt)
+            .map(|it| is_free(it, busy) && it.external_id.as_ref().is_none_or(|id| seen.insert(id)) && !it.in_doubt)
             .collect();
         let behind = match (records.len() == size, keep.contains(&false)) {
             (true, _) => Behind::More,
@@ -119,7 +157,15 @@ impl Sender {
         };
         let mut records: Vec<_> = compute(bytes, || records.into_iter().map(decide).collect()).await?;
         self.weigh_against_earlier(&mut records).await?;
-        Ok(Batch { records, behind })
+        let (mut members, mut kept_back) = (Vec::with_capacity(records.len()), Vec::new());
+        for (record, fate) in records {
+            match fate {
+                Fate::Send(shaped) => members.push(Member { record, shaped }),
+                fate => kept_back.push((record, fate)),
+            }
+        }
+        let groups = plan_calls(members, self.parts.deliverer.call_size(), |member| &member.record);
+        Ok(Batch { calls: groups.into_iter().map(|members| self.plan(members)).collect(), kept_back, behind })
     }
 
     fn fate(&self, record: &Record, surroundings: &Surroundings) -> Fate {
@@ -164,6 +210,10 @@ impl Sender {
         }
         self.connector.payloads_of(self.entry.key, records).await
     }
+}
+
+pub(super) fn is_free(record: &Record, busy: &HashSet<String>) -> bool {
+    record.external_id.as_ref().is_none_or(|id| !busy.contains(id))
 }
 
 /// The object with one more member, or `None` if that key is taken.

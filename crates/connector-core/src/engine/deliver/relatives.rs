@@ -1,86 +1,127 @@
 //! What a record's delivery means for the others of its external id, and theirs for it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::Sender;
 use super::prepare::{Fate, Shaped};
 use crate::Result;
 use crate::engine::moves::Moves;
-use crate::model::{Record, RecordFilter, State};
+use crate::model::{Digest, MappingStamp, Record, RecordFilter, RecordId, Resend, State};
 use crate::rules::{Event, is_newer, replaces};
 use crate::store::{Order, RecordQuery, Update};
 
-/// How many earlier records are read for each that is weighed. One whose relatives are further back is simply sent.
-const LOOK_BACK: usize = 8;
+const PAGE: usize = 1000;
+
+/// What the receiver last got for an id.
+struct Last {
+    delivered: Record,
+    /// A later call seemed to fail, and may have taken effect.
+    is_in_doubt: bool,
+}
 
 impl Sender {
-    /// The records before these that share their ids, newest first.
-    fn earlier_than<'r>(&self, records: impl IntoIterator<Item = &'r Record>, states: &[State]) -> Option<RecordQuery> {
-        let records: Vec<&Record> = records.into_iter().collect();
-        let external_ids = records.iter().filter_map(|record| record.external_id.clone()).collect();
-        let filter = RecordFilter { external_ids, states: states.to_vec(), ..self.filter() };
-        let after = Some(records.iter().map(|record| record.id).max()?);
-        Some(RecordQuery { order: Order::NewestFirst, after, ..RecordQuery::new(filter, records.len() * LOOK_BACK) })
-    }
-
     /// Keeps back each record that is older than, or maps to the same as, what the receiver last got for its id.
     pub(super) async fn weigh_against_earlier(&self, batch: &mut [(Record, Fate)]) -> Result<()> {
         let skips = self.entry.spec.delivery.skip_unchanged;
-        let matters = |record: &Record| record.follows && !record.in_doubt && (skips || record.version.is_some());
-        let weighed = batch.iter().map(|(record, _)| record).filter(|record| matters(record));
-        let Some(query) = self.earlier_than(weighed, &[]) else { return Ok(()) };
-        let earlier = self.connector.store().records(&query).await?;
-        let mut last_sent: HashMap<&Option<String>, &Record> = HashMap::new();
-        let weighing: std::collections::HashSet<_> = batch.iter().map(|(record, _)| record.id).collect();
-        // A call that seemed to fail may have taken effect, so it counts as what the receiver last got.
-        for record in earlier.iter().filter(|it| it.call.is_some() || it.state == State::Delivered) {
-            if !weighing.contains(&record.id) {
-                last_sent.entry(&record.external_id).or_insert(record);
-            }
-        }
-        for (record, fate) in batch.iter_mut().filter(|(record, _)| matters(record)) {
-            let Some(last) = last_sent.get(&record.external_id).filter(|it| it.state == State::Delivered) else {
+        let matters = |record: &Record| record.follows && (skips || record.version.is_some());
+        let last = self.last_delivered(batch.iter().map(|(record, _)| record).filter(|it| matters(it))).await?;
+        for (record, fate) in batch {
+            let Some(Last { delivered, is_in_doubt }) = record.external_id.as_ref().and_then(|id| last.get(id)) else {
                 continue;
             };
-            let asked_for = record.replay_of.is_some() || record.replays > 0;
-            // The same content under the same route is in the queue only because an operator had it sent again.
-            let resent = last.digest == record.digest && last.mapping.as_ref() == Some(&self.parts.mapping);
-            if !asked_for && is_newer(last.version.as_deref(), record.version.as_deref(), self.connector.now()) {
+            let is_older = is_newer(delivered.version.as_deref(), record.version.as_deref(), self.connector.now());
+            if is_older && record.resend != Some(Resend::Force) {
                 *fate = Fate::Outdated;
-            } else if let Fate::Send(Shaped { output: output @ Some(_), .. }) = *fate
-                && output == last.output
-                && record.call.is_none()
-                && !resent
+            } else if let Fate::Send(Shaped { output: Some(output), .. }) = *fate
+                && Some(output) == delivered.output
+                && !(*is_in_doubt || record.call.is_some() || self.is_wanted_again(record, delivered))
             {
-                *fate = Fate::Unchanged(output, last.correlation_id.clone());
+                *fate = Fate::Unchanged(output, delivered.correlation_id.clone());
             }
         }
         Ok(())
     }
 
-    /// Supersedes the unsettled records that these delivered ones replace.
-    pub(super) async fn supersede_earlier(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
-        let by_id: HashMap<_, _> = delivered.iter().filter(|it| it.follows).map(|it| (&it.external_id, *it)).collect();
-        let states = [State::Held, State::Waiting, State::Failed, State::Dead];
-        let Some(mut query) = self.earlier_than(by_id.values().copied(), &states) else { return Ok(()) };
-        query.limit = query.limit.max(1000);
-        loop {
+    fn is_wanted_again(&self, record: &Record, delivered: &Record) -> bool {
+        let now = &self.parts.mapping;
+        let is_same = |then: &MappingStamp| (&then.profile, then.version) == (&now.profile, now.version);
+        record.resend.is_some_and(|wish| wish == Resend::Reset || delivered.mapping.as_ref().is_some_and(is_same))
+    }
+
+    async fn last_delivered<'r>(&self, records: impl Iterator<Item = &'r Record>) -> Result<HashMap<String, Last>> {
+        let mut open: HashMap<&String, RecordId> =
+            records.filter_map(|record| Some((record.external_id.as_ref()?, record.id))).collect();
+        let (mut last, mut in_doubt, mut after) = (HashMap::new(), HashSet::new(), open.values().max().copied());
+        while !open.is_empty() && after.is_some() {
+            let filter = RecordFilter { external_ids: open.keys().map(|id| (*id).clone()).collect(), ..self.filter() };
+            let query =
+                RecordQuery { order: Order::NewestFirst, after, ..RecordQuery::new(filter, open.len() * 2 + 8) };
             let page = self.connector.store().records(&query).await?;
-            for earlier in &page {
-                let later = by_id.get(&earlier.external_id).filter(|later| later.id > earlier.id);
-                if let Some(later) = later.filter(|later| replaces(later, earlier, self.connector.now())) {
-                    moves.add(
-                        [earlier],
-                        Event::Supersede,
-                        Some(&format!("{} was delivered", later.id)),
-                        Update::default(),
-                    );
+            after = page.last().filter(|_| page.len() == query.limit).map(|record| record.id);
+            for other in page {
+                let Some(id) = other.external_id.clone() else { continue };
+                if other.state == State::Delivered && open.remove(&id).is_some() {
+                    let is_in_doubt = in_doubt.contains(&id);
+                    last.insert(id, Last { delivered: other, is_in_doubt });
+                } else if other.call.is_some() {
+                    in_doubt.insert(id);
                 }
             }
-            if page.len() < query.limit {
-                return Ok(());
-            }
-            query.after = page.last().map(|record| record.id);
         }
+        Ok(last)
+    }
+
+    /// Supersedes the unsettled records that these delivered ones replace.
+    pub(super) async fn supersede_relatives(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
+        let now = self.connector.now();
+        let mut states = vec![State::Held, State::Waiting, State::Failed, State::Dead];
+        let followers = delivered.iter().copied().filter(|record| record.follows);
+        for (record, earlier) in self.relatives(followers, &states, Order::NewestFirst).await? {
+            if replaces(record, &earlier, now) {
+                moves.add(
+                    [&earlier],
+                    Event::Supersede,
+                    Some(&format!("{} was delivered", record.id)),
+                    Update::default(),
+                );
+            }
+        }
+
+        // While a record was dead, an older version may have arrived behind it, and even been delivered.
+        states.push(State::Delivered);
+        let revived =
+            delivered.iter().copied().filter(|record| record.version.is_some() && record.replays + record.retrials > 0);
+        for (record, later) in self.relatives(revived, &states, Order::OldestFirst).await? {
+            if later.state == State::Delivered {
+                moves.add_mapped([(&later, Some(Digest::default()))], Event::Annotate, None, Update::default());
+            } else if replaces(record, &later, now) && later.resend != Some(Resend::Force) {
+                moves.add([&later], Event::Supersede, Some(&format!("{} was delivered", record.id)), Update::default());
+            }
+        }
+        Ok(())
+    }
+
+    /// Each of these records, with each in those states that shares its id and follows it in that order.
+    async fn relatives<'r>(
+        &self,
+        records: impl Iterator<Item = &'r Record>,
+        states: &[State],
+        order: Order,
+    ) -> Result<Vec<(&'r Record, Record)>> {
+        let by_id: HashMap<_, _> = records.filter_map(|it| Some((it.external_id.as_ref()?, it))).collect();
+        let (ids, looks_back) = (by_id.values().map(|record| record.id), order == Order::NewestFirst);
+        let after = if looks_back { ids.max() } else { ids.min() };
+        let external_ids = by_id.keys().map(|id| (*id).clone()).collect();
+        let filter = RecordFilter { external_ids, states: states.to_vec(), ..self.filter() };
+        let (mut query, mut pairs) = (RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) }, Vec::new());
+        while query.after.is_some() {
+            let page = self.connector.store().records(&query).await?;
+            query.after = page.last().filter(|_| page.len() == PAGE).map(|record| record.id);
+            pairs.extend(page.into_iter().filter_map(|other| {
+                let record = *by_id.get(other.external_id.as_ref()?)?;
+                (other.id != record.id && (other.id < record.id) == looks_back).then_some((record, other))
+            }));
+        }
+        Ok(pairs)
     }
 }

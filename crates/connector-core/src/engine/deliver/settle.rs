@@ -1,26 +1,19 @@
-//! Writes what happened to a run's records, in one commit.
+//! Writing what happened. One commit settles the calls that were answered and claims the next, so a crash leaves only
+//! the calls in flight in doubt.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 
 use super::claim::Planned;
-use super::send::{Answered, Answers};
+use super::prepare::Fate;
 use super::{DeliveryReport, Sender};
-use crate::deliverer::Reply;
-use crate::engine::guard::Tries;
+use crate::Result;
 use crate::engine::logs::Loggable;
-use crate::engine::moves::Moves;
-use crate::model::{CallId, Category, Direction, Failure, FailureKind, Record};
+use crate::model::{CallId, Category, Failure, FailureKind, Record};
 use crate::rules::Event;
-use crate::store::{LogEntry, Update};
-use crate::{ErrorKind, Result};
-
-const RETRY_STORE_AFTER: Duration = Duration::from_millis(500);
-const LONGEST_KEPT_REPLY: usize = 64 << 10;
+use crate::store::{Commit, DocumentWrite, Update};
 
 /// One call that was made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -50,7 +43,7 @@ impl Loggable for CallRecord {
 }
 
 impl CallRecord {
-    fn new(id: CallId, size: usize, failure: Option<&Failure>, took: Duration) -> Self {
+    pub(super) fn new(id: CallId, size: usize, failure: Option<&Failure>, took: Duration) -> Self {
         let error = failure.map(|failure| match failure.kind {
             FailureKind::Reject => "the receiver refused its content".to_owned(),
             _ => failure.reason.clone(),
@@ -60,126 +53,71 @@ impl CallRecord {
     }
 }
 
-pub(super) struct Settled {
-    pub(super) report: DeliveryReport,
-    /// Some records returned to the head of the queue.
-    pub(super) went_back: bool,
-    pub(super) stopped_by: Option<Failure>,
+/// What happened to some records of a call.
+pub(super) struct Outcome {
+    pub(super) records: Vec<Record>,
+    pub(super) event: Event,
+    pub(super) note: Option<String>,
+    pub(super) also: Update,
 }
 
-/// When a receiver refuses several records one by one and takes none, the fault is ours and not theirs.
-fn refuses_everything(answered: &[Answered]) -> bool {
-    let refused = |it: &&Answered| it.answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::Reject);
-    let refused: Vec<&Record> = answered.iter().filter(refused).flat_map(|it| it.call.records()).collect();
-    // Records that were each found bad before are no new evidence when their retries meet in one run.
-    let fresh = refused.iter().filter(|record| record.attempts == 0).count();
-    let suspected = refused.iter().any(|record| record.category == Some(Category::Configuration));
-    refused.len() == answered.len() && (fresh > 1 || (refused.len() > 1 && suspected))
+/// What is known, and not yet on disk.
+#[derive(Default)]
+pub(super) struct Settlement {
+    pub(super) outcomes: Vec<Outcome>,
+    pub(super) calls: Vec<CallRecord>,
+}
+
+/// What a run is about to do. Unlike a settlement, it can be given up and prepared again.
+#[derive(Default)]
+pub(super) struct Claims {
+    /// The records that need no call.
+    pub(super) kept_back: Vec<(Record, Fate)>,
+    pub(super) calls: Vec<Planned>,
+}
+
+impl Claims {
+    pub(super) fn is_empty(&self) -> bool {
+        self.kept_back.is_empty() && self.calls.is_empty()
+    }
 }
 
 impl Sender {
-    /// Keeps trying while the database is away, since giving up would have the calls made again.
-    pub(super) async fn settle(&self, answers: Answers, halt: &CancellationToken) -> Result<Settled> {
-        let (mut tries, mut last_chances) = (Tries::default(), 3);
-        loop {
-            match tries.settle(self.try_to_settle(&answers).await).await {
-                Ok(Some(settled)) => return Ok(settled),
-                Ok(None) => {}
-                Err(error) if error.kind() == ErrorKind::Unavailable && last_chances > 0 => {
-                    last_chances -= i32::from(halt.is_cancelled());
-                    tokio::time::sleep(RETRY_STORE_AFTER).await;
-                }
-                Err(error) => return Err(error),
-            }
+    pub(super) async fn write(
+        &self,
+        settlement: &Settlement,
+        claims: &Claims,
+        documents: Vec<DocumentWrite>,
+    ) -> Result<DeliveryReport> {
+        let (mut moves, mut delivered) = (self.connector.moves(&self.entry), Vec::new());
+        for Outcome { records, event, note, also } in &settlement.outcomes {
+            moves.add(records, *event, note.as_deref(), also.clone());
+            delivered.extend(records.iter().filter(|_| *event == Event::Delivered));
         }
-    }
+        for (record, fate) in &claims.kept_back {
+            match fate {
+                Fate::Unchanged(output, correlation_id) => {
+                    delivered.push(record);
+                    let also = Update { correlation_id: correlation_id.clone(), ..self.stamped() };
+                    moves.add_mapped([(record, Some(*output))], Event::Unchanged, None, also)
+                }
+                Fate::Unfit((category, why)) => moves.add([record], Event::Unfit(*category), Some(why), self.stamped()),
+                Fate::Unreleased => moves.add([record], Event::Hold, None, Update::default()),
+                Fate::Outdated => {
+                    moves.add([record], Event::Supersede, Some("a newer version was delivered"), Update::default())
+                }
+                Fate::Send(_) => 0,
+            };
+        }
+        self.supersede_relatives(&delivered, &mut moves).await?;
+        let mut commit = Commit { documents, ..moves.into_commit() };
 
-    async fn try_to_settle(&self, answers: &Answers) -> Result<Settled> {
+        // Apart, since half of a refused call is settled first and then claimed.
         let mut moves = self.connector.moves(&self.entry);
-        let halved = answers.halved.iter();
-        let mut calls: Vec<_> =
-            halved.map(|(id, size, why, took)| CallRecord::new(*id, *size, Some(why), *took)).collect();
-        let (mut delivered, mut stopped_by) = (Vec::new(), None);
-        let mut went_back = !answers.never_begun.is_empty();
-        let misconfigured = refuses_everything(&answers.answered);
-        for Answered { call, answer, took } in &answers.answered {
-            let mut logged = CallRecord::new(call.id, call.members.len(), answer.as_ref().err(), *took);
-            match answer {
-                Ok(reply) => {
-                    let taken = take_reply(call, reply, &mut moves);
-                    (logged.delivered, logged.correlation_id) = (taken.len() as u64, reply.correlation_id.clone());
-                    // With nothing taken it is no receipt, and no erasure could find what it quotes.
-                    logged.reply = self.receipt_text(reply).filter(|_| !taken.is_empty());
-                    delivered.extend(taken);
-                    went_back |= reply.others_wait;
-                }
-                Err(failure) => {
-                    let event = failure_event(failure.kind, call.members.len() == 1, misconfigured);
-                    moves.add(
-                        call.records(),
-                        event,
-                        Some(&failure.reason),
-                        Update { call: Some(call.id), ..Update::default() },
-                    );
-                    if failure.kind != FailureKind::Reject {
-                        went_back = true;
-                        stopped_by.get_or_insert_with(|| failure.clone());
-                    }
-                }
-            }
-            calls.push(logged);
-        }
-        if misconfigured {
-            let reason =
-                "the receiver refused every record, each on its own; check the mapping and the delivery settings";
-            stopped_by = Some(Failure::configuration(reason));
-        }
-        moves.add(answers.never_begun.iter().flat_map(Planned::records), Event::NotTaken, None, Update::default());
-        self.supersede_earlier(&delivered, &mut moves).await?;
-
-        let mut commit = moves.into_commit();
-        commit.entries.extend(calls.iter().map(|call| self.log_entry(call)));
-        let report = DeliveryReport { calls: calls.len() as u64, ..self.commit(commit).await? };
-        Ok(Settled { report, went_back, stopped_by })
+        claims.calls.iter().for_each(|call| self.claim(call, &mut moves));
+        commit.moves.extend(moves.into_commit().moves);
+        let log = |call: &CallRecord| call.entry(&self.entry, Some(call.id.to_string()), self.connector.now());
+        commit.entries.extend(settlement.calls.iter().map(log));
+        Ok(DeliveryReport { calls: settlement.calls.len() as u64, ..self.commit(commit).await? })
     }
-
-    fn receipt_text(&self, reply: &Reply) -> Option<String> {
-        let text = reply.text.as_deref().filter(|_| self.entry.spec.direction == Direction::Export)?;
-        Some(text[..text.floor_char_boundary(LONGEST_KEPT_REPLY)].to_owned())
-    }
-
-    fn log_entry(&self, call: &CallRecord) -> LogEntry {
-        call.entry(&self.entry, Some(call.id.to_string()), self.connector.now())
-    }
-}
-
-fn failure_event(kind: FailureKind, alone: bool, misconfigured: bool) -> Event {
-    match kind {
-        FailureKind::Unavailable | FailureKind::Blocked => Event::NotTaken,
-        FailureKind::Retry => Event::Unknown { alone },
-        FailureKind::Reject if !misconfigured => Event::Refused(Category::Permanent),
-        FailureKind::Reject | FailureKind::Configuration => Event::Refused(Category::Configuration),
-    }
-}
-
-/// Adds the moves that a reply asks for, and returns the records that were delivered.
-fn take_reply<'a>(call: &'a Planned, reply: &Reply, moves: &mut Moves<'_>) -> Vec<&'a Record> {
-    let rejected: HashMap<usize, &str> = reply.rejected.iter().map(|(place, why)| (*place, why.as_str())).collect();
-    let answered = Update { correlation_id: reply.correlation_id.clone(), ..Update::default() };
-    let mut others = Vec::with_capacity(call.members.len());
-    for (place, record) in call.records().enumerate() {
-        match rejected.get(&place) {
-            Some(why) => {
-                let also = Update { call: Some(call.id), ..answered.clone() };
-                moves.add([record], Event::Refused(Category::Permanent), Some(why), also);
-            }
-            None => others.push(record),
-        }
-    }
-    if reply.others_wait {
-        moves.add(others, Event::NotTaken, None, Update::default());
-        return Vec::new();
-    }
-    moves.add(others.iter().copied(), Event::Delivered, None, answered);
-    others
 }

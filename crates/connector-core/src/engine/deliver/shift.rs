@@ -1,22 +1,25 @@
-//! One holder's turn at a pipeline: it starts runs, keeps their pace, and backs off.
+//! One holder's turn at a pipeline: it starts runs, keeps their pace, and has each call on disk before it is made.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::mem::take;
 use std::time::Duration;
 
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::prepare::{Batch, Behind};
-use super::settle::Settled;
+use super::claim::Planned;
+use super::judge::{Judge, Next};
+use super::prepare::{Batch, Behind, is_free};
+use super::send::Answered;
+use super::settle::Claims;
 use super::{DeliveryReport, Sender};
 use crate::engine::documents::Kept;
 use crate::engine::guard::Tries;
-use crate::engine::moves::jitter;
-use crate::model::Timestamp;
-use crate::rules::Backoff;
-use crate::store::{Commit, Expect};
+use crate::engine::lease::Held;
+use crate::model::{Record, State};
+use crate::rules::{Backoff, Outage, Wait};
+use crate::store::{DocumentWrite, Expect, RecordQuery};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a holder that is only waiting looks for a pause, an edit or a lost lease.
@@ -24,107 +27,322 @@ const LOOK_UP_EVERY: Duration = Duration::from_millis(500);
 /// After a run that empties the queue, a worker lets records gather this long. Each run costs two commits and a call,
 /// which would otherwise be spent on every few records of a steady stream.
 const GATHER: Duration = Duration::from_millis(25);
+const RETRY_STORE_AFTER: Duration = Duration::from_millis(500);
 
-/// What a run holds until it is settled.
-struct InFlight {
-    external_ids: Vec<String>,
-    /// Its share of the pipeline's `concurrency`.
-    width: usize,
-}
-
-pub(super) struct Shift {
+struct Shift<'a> {
     sender: Sender,
-    backoff: Backoff,
-    /// Cancelled when no further call should begin.
-    halt: CancellationToken,
-    lost: CancellationToken,
-    runs: JoinSet<(InFlight, Result<Settled>)>,
-    width_in_use: usize,
-    /// The widths that runs hand back before they are settled.
-    freed: (UnboundedSender<usize>, UnboundedReceiver<usize>),
+    held: &'a Held,
+    stop: &'a CancellationToken,
+    linger: bool,
+    judge: Judge,
+    /// The back-off and the outage as they are on disk.
+    saved: (Backoff, Option<Outage>),
+    /// The calls of this run that have yet to be claimed.
+    queue: VecDeque<Planned>,
+    /// A full batch that was prepared while the run before it was in flight.
+    ahead: Option<Batch>,
+    /// The last run had such a batch behind it.
+    may_look_ahead: bool,
+    flying: JoinSet<Answered>,
+    /// The external ids of the calls in flight.
     busy_ids: HashSet<String>,
     /// Some call may have to go once more, before anything newer.
     doubts: bool,
-    /// A full batch that was prepared while the run before it was in flight.
-    ahead: Option<Batch>,
-    next_run: Option<Timestamp>,
+    /// The receiver has passed the probe that the deliverer needs.
+    cleared: bool,
+    next_run: Option<Wait>,
     gather_until: Option<Instant>,
+    tries: Tries,
     report: DeliveryReport,
 }
 
-impl Shift {
-    pub(super) fn new(sender: Sender, backoff: Backoff, stop: &CancellationToken, lost: &CancellationToken) -> Self {
-        Self {
-            sender,
-            backoff,
-            halt: stop.child_token(),
-            lost: lost.clone(),
-            runs: JoinSet::new(),
-            width_in_use: 0,
-            freed: unbounded_channel(),
-            busy_ids: HashSet::new(),
-            doubts: true,
-            ahead: None,
-            next_run: None,
-            gather_until: None,
-            report: DeliveryReport::default(),
-        }
-    }
+/// With `linger`, it lasts until the last run's interval has passed.
+pub(super) async fn work(
+    sender: Sender,
+    held: &Held,
+    stop: &CancellationToken,
+    linger: bool,
+) -> Result<DeliveryReport> {
+    let key = sender.entry.key;
+    let saved = tokio::try_join!(sender.connector.backoff(key), sender.connector.outage(key))?;
+    let mut shift = Shift {
+        judge: Judge::new(sender.clone(), saved.0.clone(), saved.1.clone()),
+        sender,
+        held,
+        stop,
+        linger,
+        saved,
+        queue: VecDeque::new(),
+        ahead: None,
+        may_look_ahead: false,
+        flying: JoinSet::new(),
+        busy_ids: HashSet::new(),
+        doubts: true,
+        cleared: false,
+        next_run: None,
+        gather_until: None,
+        tries: Tries::default(),
+        report: DeliveryReport::default(),
+    };
+    let result = shift.run().await;
+    result.and(shift.wind_up().await)?;
+    let resumes_at = shift.judge.backoff.until(shift.sender.now());
+    Ok(DeliveryReport { fault: shift.judge.backoff.fault, resumes_at, ..shift.report })
+}
 
-    pub(super) async fn work(mut self, linger: bool) -> Result<DeliveryReport> {
-        let mut result = self.start_runs(linger).await;
-        self.halt.cancel();
-        while let Some(run) = self.runs.join_next().await {
-            result = result.and(self.absorb(run).await);
-        }
-        let Backoff { fault, until, .. } = self.backoff;
-        result.map(|()| DeliveryReport { fault, resumes_at: until, ..self.report })
-    }
-
-    async fn start_runs(&mut self, linger: bool) -> Result<()> {
-        self.report += self.sender.recover().await?;
-        let mut tries = Tries::default();
+impl Shift<'_> {
+    async fn run(&mut self) -> Result<()> {
+        self.recover().await?;
         while self.may_go_on().await? {
-            let concurrency = self.sender.entry.spec.delivery.concurrency;
-            let free_width = concurrency - self.width_in_use;
-            let pause = self.next_run.map(|at| at.since(self.now())).filter(|pause| !pause.is_zero());
-            if free_width == 0 || self.runs.len() > concurrency {
-                self.wait(None).await?;
-            } else if let Some(pause) = pause {
-                if !linger && self.runs.is_empty() && !self.sender.has_due().await? {
-                    break;
-                }
-                self.wait(Some(pause)).await?;
-            } else if let Some(until) = self.gather_until.take().filter(|_| linger) {
-                self.halt.run_until_cancelled(tokio::time::sleep_until(until)).await;
-            } else if let Some(batch) = self.next_batch(false).await? {
-                // A conflict means that an operator moved one of its records meanwhile.
-                tries.settle(self.start(batch, free_width).await).await?;
-            } else if self.runs.is_empty() {
+            self.sender.end_stretched_waits().await?;
+            while !self.judge.owes_retrials()
+                && let Some(answered) = self.flying.try_join_next()
+            {
+                self.hear(answered)?;
+            }
+            self.sum_up().await?;
+            let claims = self.next_claims().await?;
+            if !claims.is_empty() || !self.judge.settlement.outcomes.is_empty() {
+                let calls = self.write(claims).await?;
+                self.begin(calls).await?;
+            } else if !self.wait().await? && !self.probe().await? {
                 break;
-            } else {
-                self.wait(None).await?;
             }
         }
         Ok(())
     }
 
-    fn now(&self) -> Timestamp {
-        self.sender.connector.now()
+    /// Begins no further call, and settles those in flight.
+    async fn wind_up(&mut self) -> Result<()> {
+        let mut result = self.sum_up().await.and(self.write(Claims::default()).await.map(drop));
+        while let Some(answered) = self.flying.join_next().await {
+            result = result.and(self.hear(answered)).and(self.write(Claims::default()).await.map(drop));
+        }
+        result
     }
 
-    async fn may_go_on(&mut self) -> Result<bool> {
-        while let Some(run) = self.runs.try_join_next() {
-            self.absorb(run).await?;
-        }
+    async fn may_go_on(&self) -> Result<bool> {
         let entry = &self.sender.entry;
         let pipelines = self.sender.connector.recent_snapshot().await?;
         let unchanged = pipelines.by_key(entry.key).is_some_and(|now| now.revision == entry.revision);
-        Ok(unchanged && !self.halt.is_cancelled() && !self.lost.is_cancelled() && !self.backoff.holds_at(self.now()))
+        Ok(unchanged && !self.stop.is_cancelled() && !self.held.lost.is_cancelled())
     }
 
-    /// Waits until a run ends, the pause is over, or it is time to look up.
-    async fn wait(&mut self, pause: Option<Duration>) -> Result<()> {
+    /// Records that are `sending` when a lease is taken were left by a holder that died: their outcome is unknown.
+    async fn recover(&mut self) -> Result<()> {
+        // What it owed comes first, or those failures would put it off until yet another call got through.
+        self.sum_up().await?;
+        let query = RecordQuery::new(self.sender.filter().state(State::Sending), i32::MAX as usize);
+        let mut calls: BTreeMap<_, Vec<Record>> = BTreeMap::new();
+        for record in self.sender.connector.store().records(&query).await? {
+            calls.entry(record.call).or_default().push(record);
+        }
+        calls.into_iter().for_each(|(call, records)| self.judge.abandoned(records, call));
+        Ok(())
+    }
+
+    fn hear(&mut self, answered: Result<Answered, JoinError>) -> Result<()> {
+        let answered = answered.map_err(|_| Error::new(ErrorKind::Internal, "a call was cut short"))?;
+        for id in answered.call.external_ids() {
+            self.busy_ids.remove(id);
+        }
+        match self.judge.hear(answered) {
+            Next::GoOn(calls) => calls.into_iter().rev().for_each(|call| self.queue.push_front(call)),
+            Next::EndRun => self.forget_prepared(),
+        }
+        Ok(())
+    }
+
+    fn forget_prepared(&mut self) {
+        self.queue.clear();
+        (self.ahead, self.may_look_ahead, self.doubts) = (None, false, true);
+    }
+
+    /// Draws the conclusions that reach beyond one call's records.
+    async fn sum_up(&mut self) -> Result<()> {
+        if self.queue.is_empty()
+            && self.flying.is_empty()
+            && let Some(refused) = self.judge.end_run()
+        {
+            self.forget_prepared();
+            self.write(Claims::default()).await?;
+            self.sender.blame_settings(refused).await?;
+        }
+        if let Some(outage) = self.judge.outage.clone().filter(|outage| outage.over) {
+            self.write(Claims::default()).await?;
+            self.sender.grant_retrials(outage.widespread).await?;
+            self.judge.outage = outage.aftermath();
+            let mut prepared = self.queue.iter().chain(self.ahead.iter().flat_map(|batch| &batch.calls));
+            if prepared.any(|call| call.records().any(|record| record.unproven)) {
+                self.forget_prepared();
+            }
+            self.doubts = true;
+        }
+        Ok(())
+    }
+
+    /// What can begin now.
+    async fn next_claims(&mut self) -> Result<Claims> {
+        let mut claims = Claims::default();
+        let backoff = &self.judge.backoff;
+        let width = if backoff.is_cautious() { 1 } else { self.sender.entry.spec.delivery.concurrency };
+        let room = width.saturating_sub(self.flying.len());
+        if self.judge.wants_trial.is_some() {
+            return self.trial().await;
+        } else if room == 0 || backoff.holds_all(self.sender.now()) {
+            return Ok(claims);
+        }
+        if self.queue.is_empty()
+            && self.pause().is_none()
+            && let Some(batch) = self.next_batch().await?
+        {
+            if !self.is_cleared_for(&batch).await? {
+                return Ok(claims);
+            }
+            self.gather_until = (self.linger && batch.behind == Behind::Nothing).then(|| Instant::now() + GATHER);
+            self.may_look_ahead = batch.behind == Behind::More;
+            if !batch.calls.is_empty() {
+                self.next_run = Some(Wait::new(self.sender.now().at, self.sender.entry.spec.delivery.interval.0));
+                self.judge.begin_run();
+            }
+            (claims.kept_back, self.queue) = (batch.kept_back, batch.calls.into());
+        }
+        claims.calls.extend(self.queue.drain(..room.min(self.queue.len())));
+        Ok(claims)
+    }
+
+    /// How long until the next run may start.
+    fn pause(&self) -> Option<Duration> {
+        self.next_run?.left(self.sender.now())
+    }
+
+    async fn next_batch(&mut self) -> Result<Option<Batch>> {
+        // Whatever is read before the answers are written is out of date.
+        if self.ahead.is_some() || !self.judge.settlement.outcomes.is_empty() {
+            return Ok(self.ahead.take());
+        }
+        if let Some(until) = self.gather_until.take() {
+            self.stop.run_until_cancelled(tokio::time::sleep_until(until)).await;
+        }
+        let in_doubt = if self.doubts { self.sender.records_in_doubt().await? } else { Vec::new() };
+        self.doubts = !in_doubt.is_empty();
+        let (records, behind) = if in_doubt.is_empty() {
+            self.sender.records_due(&self.busy_ids, &self.judge.backoff).await?
+        } else if self.judge.backoff.holds_retries(self.sender.now()) {
+            self.sender.records_due(&self.busy_or(&in_doubt), &self.judge.backoff).await?
+        } else {
+            let call = self.sender.first_call(&in_doubt).await?;
+            (if call.iter().all(|it| is_free(it, &self.busy_ids)) { call } else { Vec::new() }, Behind::Some)
+        };
+        if records.is_empty() {
+            return Ok(None);
+        }
+        self.sender.prepare(records, behind).await.map(Some)
+    }
+
+    /// A later version would take a record out of the call that is to be repeated.
+    fn busy_or(&self, in_doubt: &[Record]) -> HashSet<String> {
+        in_doubt.iter().filter_map(|record| record.external_id.as_ref()).chain(&self.busy_ids).cloned().collect()
+    }
+
+    async fn is_cleared_for(&mut self, batch: &Batch) -> Result<bool> {
+        if self.cleared || batch.calls.is_empty() {
+            return Ok(true);
+        }
+        match self.sender.objection().await? {
+            Some(objection) => self.judge.strike(&objection, false),
+            None => self.cleared = true,
+        }
+        Ok(self.cleared)
+    }
+
+    /// One other record, sent in spite of the back-off.
+    async fn trial(&mut self) -> Result<Claims> {
+        self.write(Claims::default()).await?;
+        let stuck = self.judge.wants_trial.take().unwrap_or_default();
+        let record = self.sender.record_for_trial(&stuck, self.judge.backoff.last_trial, &self.busy_ids).await?;
+        self.judge.backoff.last_trial = record.first().map(|record| record.id);
+        let Batch { mut calls, kept_back, .. } = self.sender.prepare(record, Behind::Some).await?;
+        calls.iter_mut().for_each(|call| call.is_trial = true);
+        Ok(Claims { kept_back, calls })
+    }
+
+    /// Writes what is known together with these claims, and returns the calls that are now on disk.
+    ///
+    /// It keeps trying to settle while the database is away, since giving up would have the calls made again.
+    async fn write(&mut self, mut claims: Claims) -> Result<Vec<Planned>> {
+        let (settlement, mut last_chances) = (take(&mut self.judge.settlement), 3);
+        let state = (self.judge.backoff.clone(), self.judge.outage.clone());
+        while !(settlement.outcomes.is_empty() && claims.is_empty() && state == self.saved) {
+            let written = async { self.sender.write(&settlement, &claims, self.documents(&state).await?).await }.await;
+            match self.tries.settle(written).await {
+                Ok(Some(report)) => {
+                    self.report += report;
+                    self.saved = state;
+                    return Ok(claims.calls);
+                }
+                // An operator has moved one of the records meanwhile.
+                Ok(None) => {}
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable && !settlement.calls.is_empty() && last_chances > 0 =>
+                {
+                    last_chances -= i32::from(self.stop.is_cancelled());
+                    tokio::time::sleep(RETRY_STORE_AFTER).await;
+                }
+                Err(error) => return Err(error),
+            }
+            claims = Claims::default();
+            self.forget_prepared();
+        }
+        Ok(Vec::new())
+    }
+
+    async fn documents(&self, (backoff, outage): &(Backoff, Option<Outage>)) -> Result<Vec<DocumentWrite>> {
+        let (entry, mut documents) = (&self.sender.entry, Vec::new());
+        if *backoff != self.saved.0 {
+            // A failure under settings that have since been mended must not hold up the new ones.
+            let pipelines = self.sender.connector.snapshot().await?;
+            if pipelines.by_key(entry.key).is_some_and(|now| now.revision == entry.revision) {
+                documents.push(backoff.write(entry.key, Expect::Any));
+            }
+        }
+        if *outage != self.saved.1 {
+            let delete = || Outage::delete(entry.key, Expect::Any);
+            documents.push(outage.as_ref().map_or_else(delete, |outage| outage.write(entry.key, Expect::Any)));
+        }
+        Ok(documents)
+    }
+
+    async fn begin(&mut self, mut calls: Vec<Planned>) -> Result<()> {
+        calls.iter_mut().flat_map(|call| &mut call.members).for_each(|member| member.record.state = State::Sending);
+        match self.held.confirm().await {
+            Ok(true) => {}
+            lapsed => {
+                calls.into_iter().for_each(|call| self.judge.never_began(call));
+                return lapsed.map(drop);
+            }
+        }
+        for call in calls {
+            self.busy_ids.extend(call.external_ids().cloned());
+            self.flying.spawn(self.sender.clone().call(call, self.judge.outlook()));
+        }
+        if self.queue.is_empty() && !self.flying.is_empty() && !self.doubts && take(&mut self.may_look_ahead) {
+            let (records, behind) = self.sender.records_due(&self.busy_ids, &self.judge.backoff).await?;
+            if behind == Behind::More && !records.is_empty() {
+                self.ahead = Some(self.sender.prepare(records, behind).await?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until a call is answered, the pause is over, or it is time to look up. False if there is nothing to wait for.
+    async fn wait(&mut self) -> Result<bool> {
+        self.write(Claims::default()).await?;
+        let is_held = self.judge.backoff.holds_all(self.sender.now());
+        let pause = self.pause().filter(|_| self.queue.is_empty() && !is_held);
+        if self.flying.is_empty() && (pause.is_none() || !(self.linger || self.sender.has_due().await?)) {
+            return Ok(false);
+        }
         let clock = self.sender.connector.shared.clock.clone();
         let time = async {
             match pause {
@@ -134,97 +352,26 @@ impl Shift {
         };
         tokio::select! {
             biased;
-            Some(run) = self.runs.join_next() => self.absorb(run).await,
-            Some(width) = self.freed.1.recv() => {
-                self.width_in_use -= width;
-                Ok(())
-            }
-            () = self.halt.cancelled() => Ok(()),
-            () = time => Ok(()),
+            Some(answered) = self.flying.join_next() => self.hear(answered)?,
+            () = self.stop.cancelled() => {}
+            () = time => {}
         }
+        Ok(true)
     }
 
-    async fn next_batch(&mut self, only_full: bool) -> Result<Option<Batch>> {
-        if let Some(batch) = self.ahead.take() {
-            return Ok(Some(batch));
+    /// Looks for the end of an outage in which records have died. True if it has come.
+    async fn probe(&mut self) -> Result<bool> {
+        let now = self.sender.now();
+        let Some(outage) = self.judge.outage.as_mut().filter(|outage| outage.wants_probe(now)) else {
+            return Ok(false);
+        };
+        if self.judge.backoff.is_asked_to_wait(now) {
+            return Ok(false);
         }
-        if self.doubts {
-            let in_doubt = self.sender.records_in_doubt().await?;
-            if !in_doubt.is_empty() {
-                return self.sender.prepare(in_doubt, Behind::Some).await.map(Some);
-            }
-            self.doubts = false;
+        outage.probed(self.sender.probe_passes().await?, self.sender.first_delay(), self.sender.now());
+        if outage.over {
+            self.judge.backoff = Backoff::default();
         }
-        let (due, behind) = self.sender.records_due(&self.busy_ids).await?;
-        if due.is_empty() || only_full && behind != Behind::More {
-            return Ok(None);
-        }
-        self.sender.prepare(due, behind).await.map(Some)
-    }
-
-    async fn start(&mut self, batch: Batch, free_width: usize) -> Result<()> {
-        let behind = batch.behind;
-        self.gather_until = (behind == Behind::Nothing).then(|| Instant::now() + GATHER);
-        let began = self.now();
-        let (calls, report) = self.sender.claim(batch).await?;
-        self.report += report;
-        if calls.is_empty() {
-            return Ok(());
-        }
-        self.next_run = Some(began + self.sender.entry.spec.delivery.interval.0);
-        let members = calls.iter().flat_map(|call| &call.members);
-        let external_ids: Vec<String> = members.filter_map(|member| member.record.external_id.clone()).collect();
-        let mut run = InFlight { external_ids, width: free_width.min(calls.len()) };
-        self.busy_ids.extend(run.external_ids.iter().cloned());
-        self.width_in_use += run.width;
-        let (sender, halt, freed) = (self.sender.clone(), self.halt.clone(), self.freed.0.clone());
-        self.runs.spawn(async move {
-            let answers = sender.send(calls, run.width, &halt).await;
-            // With nothing to send again, the next batch need not wait for this one's commit.
-            if behind == Behind::More && answers.all_taken() {
-                freed.send(std::mem::take(&mut run.width)).ok();
-            }
-            (run, sender.settle(answers, &halt).await)
-        });
-        if behind == Behind::More {
-            self.ahead = self.next_batch(true).await?.filter(|batch| batch.behind == Behind::More);
-        }
-        Ok(())
-    }
-
-    async fn absorb(&mut self, run: Result<(InFlight, Result<Settled>), JoinError>) -> Result<()> {
-        let (run, settled) = run.map_err(|_| Error::new(ErrorKind::Internal, "a delivery run was cut short"))?;
-        self.width_in_use -= run.width;
-        for id in &run.external_ids {
-            self.busy_ids.remove(id);
-        }
-        let Settled { report, went_back, stopped_by } = settled?;
-        if went_back {
-            // Those records come before the ones that were prepared ahead.
-            (self.ahead, self.doubts) = (None, true);
-        }
-        let mut backoff = if report.delivered > 0 { Backoff::default() } else { self.backoff.clone() };
-        self.report += report;
-        let entry = &self.sender.entry;
-        if let Some(failure) = stopped_by {
-            tracing::warn!(pipeline = entry.spec.slug, category = %failure.category(), %failure, "a call failed");
-            backoff.strike(&failure, entry.spec.delivery.retry_delay.0.mul_f64(jitter()), self.now());
-        }
-        if backoff != self.backoff {
-            self.backoff = backoff;
-            self.save_backoff().await?;
-        }
-        Ok(())
-    }
-
-    async fn save_backoff(&self) -> Result<()> {
-        let entry = &self.sender.entry;
-        // A failure under settings that have since been mended must not hold up the new ones.
-        let pipelines = self.sender.connector.snapshot().await?;
-        if pipelines.by_key(entry.key).is_some_and(|now| now.revision == entry.revision) {
-            let documents = vec![self.backoff.write(entry.key, Expect::Any)];
-            self.sender.commit(Commit { documents, ..Commit::default() }).await?;
-        }
-        Ok(())
+        Ok(outage.over)
     }
 }

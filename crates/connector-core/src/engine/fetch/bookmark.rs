@@ -11,7 +11,7 @@ use crate::engine::Connector;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, Revised, to_text};
 use crate::model::{Category, Digest, Failure, Fault, PipelineKey, RecordId, Timestamp};
-use crate::rules::doubled;
+use crate::rules::{Now, doubled};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
 /// After passing trouble, a source with a long interval is tried again this soon, and then less and less often.
@@ -87,7 +87,11 @@ impl Entry {
 }
 
 impl Bookmark {
-    pub(super) fn due_at(&self, entry: &Entry) -> Timestamp {
+    pub(super) fn due_at(&self, entry: &Entry, now: Now) -> Timestamp {
+        let waits_since = self.setback.as_ref().map(|setback| setback.at).or(self.ran_at);
+        if waits_since.is_some_and(|began| now.stepped_since(began)) {
+            return Timestamp::default();
+        }
         let scheduled = self.ran_at.map_or_else(Timestamp::default, |at| at + entry.fetch_interval());
         let Some(setback) = &self.setback else { return scheduled };
         let retry = match setback.fault.category {
@@ -103,11 +107,11 @@ impl Bookmark {
         self.unfinished.clone().filter(|pass| pass.source == entry.source_fingerprint())
     }
 
-    pub(super) fn open_pass(&self, entry: &Entry, now: Timestamp) -> Pass {
-        let is_due = |every: crate::model::Span| self.read_in_full_at.is_none_or(|at| now.since(at) >= every.0);
+    pub(super) fn open_pass(&self, entry: &Entry, now: Now) -> Pass {
+        let is_due = |every: crate::model::Span| self.read_in_full_at.is_none_or(|at| now.is_past(at, every.0));
         let is_reread = self.position.is_some() && entry.spec.transport.reread_every.is_some_and(is_due);
         let (from_the_beginning, source) = (is_reread || self.position.is_none(), entry.source_fingerprint());
-        Pass { resume: None, opened_at: now, from_the_beginning, is_reread, at_limit: false, source }
+        Pass { resume: None, opened_at: now.at, from_the_beginning, is_reread, at_limit: false, source }
     }
 
     /// Takes in a page of this pass, whose `resume` is already the page's `next`.
@@ -119,7 +123,7 @@ impl Bookmark {
         if self.unfinished.is_none() {
             self.reset = None;
             self.caught_up_at = Some(pass.opened_at);
-            self.read_in_full_at = self.read_in_full_at.max(pass.from_the_beginning.then_some(pass.opened_at));
+            self.read_in_full_at = pass.from_the_beginning.then_some(pass.opened_at).or(self.read_in_full_at);
         }
     }
 
@@ -143,7 +147,6 @@ impl Connector {
     }
 
     pub(super) async fn bookmarks(&self) -> Result<HashMap<PipelineKey, Bookmark>> {
-        let all = self.documents::<Bookmark>("").await?.into_iter();
-        Ok(all.filter_map(|found| Some((PipelineKey(found.key.parse().ok()?), found.value))).collect())
+        self.by_pipeline().await
     }
 }

@@ -30,7 +30,7 @@ pub struct Finding {
 }
 
 impl Connector {
-    /// Tries the source's login and the registry's address. It stores nothing and sends no record.
+    /// Tries the source's login and the receiver. It takes no record, and sends none.
     pub async fn check(&self, slug: &str) -> Result<Checked> {
         let entry = self.entry(slug).await?;
         let parts = self.runnable(&entry).await?;
@@ -47,6 +47,7 @@ impl Connector {
             within(entry.source_patience(), "transport", source),
             within(entry.spec.delivery.timeout.0 * 2, "deliverer", parts.deliverer.check()),
         );
+        self.note_check(entry.key, registry.is_ok()).await?;
         let finding = |found: Result<String, Failure>| Finding {
             ok: found.is_ok(),
             detail: found.unwrap_or_else(|failure| failure.reason),

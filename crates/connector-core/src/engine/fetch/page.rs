@@ -61,6 +61,7 @@ impl Run<'_> {
             }
             _ => {}
         }
+        intake.policy.fetched = true;
         let route = self.parts.mapping.route;
         let reset = self.bookmark.value.reset;
         intake.policy.redelivery = reset.map(|reset| Redelivery::new(reset.up_to, (!reset.resend).then_some(route)));
@@ -94,7 +95,7 @@ impl Run<'_> {
         let Parcel { endpoint, body, content_type, file_name, .. } = parcel;
         let run = Some(self.record.id.clone());
         let origin = Origin { run, content_type, file_name, ..self.connector.origin(self.entry, endpoint) };
-        self.connector.read_payload(self.entry, self.parts, body, origin).await.map_err(|error| {
+        self.connector.read_payload(self.entry, &self.parts.reader, body, origin).await.map_err(|error| {
             let failure = if error.kind() == ErrorKind::TooLarge { Failure::configuration } else { Failure::retry };
             failure(error).into()
         })

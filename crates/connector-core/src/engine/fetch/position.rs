@@ -16,8 +16,7 @@ impl Connector {
     /// target; with `resend`, in any case.
     pub async fn reset(&self, slug: &str, resend: bool) -> Result<()> {
         let (entry, _) = self.source(slug).await?;
-        let counts = self.store().counts(&[entry.key]).await?;
-        let up_to = RecordId::new(entry.key, counts.iter().map(|counts| counts.received - counts.duplicates).sum());
+        let up_to = RecordId::new(entry.key, self.moment_of(entry.key).await?.records);
         let detail = if resend { "with resend" } else { "" };
         self.move_bookmark(&entry, "reset", detail, |bookmark| {
             (bookmark.position, bookmark.reset) = (None, Some(Reset { up_to, resend }));

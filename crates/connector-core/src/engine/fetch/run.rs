@@ -134,7 +134,7 @@ impl<'a> Run<'a> {
             }
             None => tracing::debug!(pipeline, run = id, pages, duplicates, "fetched nothing new"),
         }
-        Ok((record, self.bookmark.value.due_at(entry)))
+        Ok((record, self.bookmark.value.due_at(entry, self.connector.watch())))
     }
 
     async fn read_pages(
@@ -168,7 +168,7 @@ impl<'a> Run<'a> {
     }
 
     fn open_pass(&self) -> Pass {
-        self.bookmark.value.open_pass(self.entry, self.connector.now())
+        self.bookmark.value.open_pass(self.entry, self.connector.watch())
     }
 
     /// Whether to start the window again, after this failure to resume it.

@@ -52,15 +52,17 @@ enum Next {
 struct Timetable {
     slots: HashMap<PipelineKey, Slot>,
     requested: HashSet<PipelineKey>,
-    /// The revision of the catalog that it was made from, and when.
-    made: Option<(u64, Instant)>,
+    /// The revision of the catalog and the steps of the clock that it was made from, and when.
+    made: Option<((u64, u64), Instant)>,
 }
 
 impl Timetable {
     async fn refresh(&mut self, connector: &Connector) -> Result<()> {
         let pipelines = connector.recent_snapshot().await?;
-        if self.made.is_none_or(|(revision, at)| revision != pipelines.revision || at.elapsed() >= REPLAN_EVERY) {
+        let basis = (pipelines.revision, connector.watch().steps);
+        if self.made.is_none_or(|(made_from, at)| made_from != basis || at.elapsed() >= REPLAN_EVERY) {
             self.replan(connector, &pipelines).await?;
+            self.made = Some((basis, Instant::now()));
         }
         self.requested = connector.requested().await?.into_iter().collect();
         Ok(())
@@ -73,7 +75,8 @@ impl Timetable {
             let bookmark = bookmarks.get(&entry.key);
             let slot = entry.may_fetch().then(|| {
                 let known = old.remove(&entry.key).filter(|slot| slot.entry.revision == entry.revision);
-                let due = bookmark.map_or_else(Timestamp::default, |bookmark| bookmark.due_at(entry));
+                let due =
+                    bookmark.map_or_else(Timestamp::default, |bookmark| bookmark.due_at(entry, connector.watch()));
                 match known {
                     Some(slot) => Slot { due: slot.due.map(|_| due), ..slot },
                     None => Slot { entry: entry.clone(), due: Some(due), rests_until: now },
@@ -86,7 +89,6 @@ impl Timetable {
             }
             self.slots.extend(slot.map(|slot| (entry.key, slot)));
         }
-        self.made = Some((pipelines.revision, now));
         Ok(())
     }
 
@@ -192,7 +194,7 @@ impl Connector {
         let next = async {
             let bookmark = self.bookmark(entry.key).await?;
             let request = if matches!(turn, Turn::Requested) { self.next_request(entry.key).await? } else { None };
-            let due = bookmark.value.due_at(entry);
+            let due = bookmark.value.due_at(entry, self.watch());
             if request.is_none() && due > self.now() {
                 return Ok(Next::At(due));
             }

@@ -5,7 +5,7 @@ mod source;
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use fields::Fields;
 
@@ -102,6 +102,9 @@ fn carry(mut spec: PipelineSpec, fields: &mut Fields, registry_url: &str) -> Opt
         .with("url", registry_url)
         .with("data_model", fields.required("data_model_mnemonic"))
         .with("layout", "single");
+    if fields.flag("sign_registry_payload") == Some(true) {
+        spec.delivery.plugin = spec.delivery.plugin.with("signature", json!({ "over": "message.payload" }));
+    }
     if let Some(timeout) = fields.seconds("partner_ingest_timeout_seconds") {
         spec.delivery.timeout = timeout;
     }

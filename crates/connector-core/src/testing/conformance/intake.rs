@@ -2,7 +2,9 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 
 use super::support::*;
-use crate::model::{Arrival, Category, MappingStamp, Origin, PayloadId, Record, RecordId, Stage, State};
+use crate::model::{
+    Arrival, Category, MappingStamp, Origin, PayloadId, Receipt, Record, RecordFilter, RecordId, Resend, Stage, State,
+};
 use crate::rules::{History, IntakePolicy, Redelivery};
 use crate::store::{Intake, Update};
 
@@ -120,18 +122,38 @@ pub async fn the_intake_policy_sees_stored_states_and_routes(store: Subject) {
         let mapping = Some(MappingStamp { route, ..MappingStamp::default() });
         store.shift(&[number], Update { mapping, ..to(State::Delivered) }).await;
     }
-    let policy = IntakePolicy { hold: true, force: false, redelivery: Some(Redelivery::new(id(2), Some(-5))) };
+    let policy =
+        IntakePolicy { hold: true, redelivery: Some(Redelivery::new(id(2), Some(-5))), ..IntakePolicy::default() };
     assert_eq!(store.accept(Intake { policy, ..intake(ONE, people(0..2)) }).await.records, 1);
     let again = store.record(3).await;
     assert_eq!((again.external_id.as_deref(), again.state), (Some("p1"), State::Held));
+}
+
+pub async fn a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on(store: Subject) {
+    for arrival in [arrival("x", "a"), arrival("y", "a"), reject("1"), reject("2"), reject("3"), arrival("y", "a")] {
+        store.push([arrival]).await;
+    }
+    let mend = async |number, arrival| store.push([Arrival { replay_of: Some(id(number)), ..arrival }]).await.outdated;
+    assert_eq!(mend(3, arrival("y", "b")).await, 1, "`y` was said again after that reject");
+    assert_eq!(mend(4, arrival("x", "b")).await, 0);
+    assert_eq!(mend(3, arrival("x", "c")).await, 1);
+    assert_eq!(mend(5, arrival("x", "d")).await, 0, "the record before it is the later to be stored, and the older");
+    assert_eq!(store.matching(RecordFilter { replay_of: vec![id(3)], ..in_one() }).await, [6, 8]);
+    assert_eq!(store.matching(in_one().state(State::Superseded)).await, [6, 8]);
+
+    let policy = IntakePolicy { repeat: true, force: true, ..IntakePolicy::default() };
+    store.accept(Intake { policy, ..intake(ONE, [Arrival { replay_of: Some(id(1)), ..arrival("x", "a") }]) }).await;
+    let forced = store.record(10).await;
+    assert_eq!((forced.state, forced.resend), (State::Waiting, Some(Resend::Force)));
 }
 
 pub async fn a_repeated_request_gets_its_first_receipt(store: Subject) {
     let keyed =
         |pipeline, key: &str, count| Intake { idempotency_key: Some(key.into()), ..intake(pipeline, people(0..count)) };
     let together = store.write(accepting([keyed(ONE, "k\0", 2), keyed(ONE, "k\0", 2)])).await;
-    assert_eq!(together[0], together[1]);
-    assert_eq!(store.accept(keyed(ONE, "k\0", 2)).await, together[0]);
+    let again = Receipt { repeat: true, ..together[0].clone() };
+    assert!(!together[0].repeat && together[1] == again);
+    assert_eq!(store.accept(keyed(ONE, "k\0", 2)).await, again);
     assert_eq!(store.ledger(ONE).await.received, 2);
 
     assert_eq!(store.accept(keyed(ONE, "k\0", 3)).await.payload_id.number(), 2);

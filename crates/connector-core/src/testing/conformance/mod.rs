@@ -60,6 +60,7 @@ macro_rules! store_conformance {
                 the_standing_version_is_found_behind_any_number_of_older_arrivals
                 a_reject_is_a_dead_record_with_its_reason
                 the_intake_policy_sees_stored_states_and_routes
+                a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on
                 a_repeated_request_gets_its_first_receipt
                 a_fetched_page_with_nothing_new_keeps_its_counts_but_no_body
                 concurrent_commits_store_each_record_once
@@ -67,6 +68,8 @@ macro_rules! store_conformance {
             moves:
                 a_move_writes_keeps_and_clears_as_it_says
                 a_move_touches_only_the_records_that_it_names
+                each_record_of_a_move_gets_its_own_output
+                a_moment_leaves_out_what_arrived_or_changed_since
                 a_guard_that_fails_undoes_the_whole_commit
                 the_parts_of_a_commit_see_those_before_them
                 of_concurrent_claims_exactly_one_wins

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 
 use super::support::*;
-use crate::model::{Activity, Arrival, CallId, Category, Digest, MappingStamp, PipelineKey, Record, State};
+use crate::model::{Activity, Arrival, CallId, Category, Digest, MappingStamp, PipelineKey, Record, Resend, State};
 use crate::store::{Commit, DocumentQuery, DocumentWrite, Expect, LogQuery, Patch, Update};
 
 pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
@@ -19,7 +19,9 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         call: Some(CallId([7; 16])),
         correlation_id: Some("c\0".into()),
         mapping: Some(MappingStamp { profile: Some("profile".into()), version: 4, route: i64::MIN }),
-        output: Some(Digest::of("output")),
+        resend: Some(Resend::Reset),
+        unproven: true,
+        retrials: 2,
         correction: Some(Bytes::from_static(b"{}")),
         ..to(State::Failed)
     };
@@ -37,14 +39,26 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         call: update.call,
         correlation_id: update.correlation_id,
         mapping: update.mapping,
-        output: update.output,
+        resend: update.resend,
+        unproven: true,
+        retrials: 2,
+        changed: 1,
         correction: update.correction,
         ..before
     };
     assert_eq!(store.record(1).await, failed);
 
     store.write(moving(&[1], State::Failed, to(State::Dead))).await;
-    let dead = Record { state: State::Dead, attempts: 0, in_doubt: false, due_at: None, ..failed };
+    let dead = Record {
+        state: State::Dead,
+        attempts: 0,
+        in_doubt: false,
+        unproven: false,
+        retrials: 0,
+        due_at: None,
+        changed: 2,
+        ..failed
+    };
     assert_eq!(store.record(1).await, dead);
 
     let mapping = Some(MappingStamp::default());
@@ -56,7 +70,10 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
             Update { category, error, release, mapping: mapping.clone(), ..to(State::Dead) },
         ))
         .await;
-    assert_eq!(store.record(1).await, Record { category: None, error: None, release: None, mapping, ..dead });
+    assert_eq!(
+        store.record(1).await,
+        Record { category: None, error: None, release: None, mapping, changed: 3, ..dead }
+    );
     assert_eq!(store.record(2).await, untouched);
     assert_eq!(store.ledger(ONE).await.of(State::Dead), 1);
 }
@@ -67,6 +84,35 @@ pub async fn a_move_touches_only_the_records_that_it_names(store: Subject) {
     store.shift(&[], to(State::Dead)).await;
     assert_eq!(store.matching(in_one().state(State::Sending)).await, [1, 3, 5]);
     assert_eq!(store.ledger(ONE).await.of(State::Waiting), 3);
+}
+
+pub async fn each_record_of_a_move_gets_its_own_output(store: Subject) {
+    store.push(people(0..200)).await;
+    let (numbers, output) = ([4, 1, 2, 190, 9], |number: u64| Digest::of(number.to_string()));
+    let mut commit = moving(&numbers, State::Waiting, to(State::Sending));
+    commit.moves[0].outputs = numbers.map(output).into();
+    store.write(commit).await;
+    store.write(moving(&numbers, State::Sending, to(State::Delivered))).await;
+    for number in [1, 2, 3, 4, 9, 190] {
+        assert_eq!(store.record(number).await.output, numbers.contains(&number).then(|| output(number)));
+    }
+}
+
+pub async fn a_moment_leaves_out_what_arrived_or_changed_since(store: Subject) {
+    store.push(people(0..3)).await;
+    store.shift(&[1, 2], to(State::Dead)).await;
+    let seen = store.ledger(ONE).await.as_of();
+    store.write(moving(&[2], State::Dead, to(State::Dead))).await;
+    store.push(people(3..4)).await;
+    assert_eq!(store.matching(in_one().as_of(seen)).await, [1, 3]);
+
+    let guarded = |number| {
+        let mut commit = moving(&[number], State::Dead, to(State::Discarded));
+        commit.moves[0].unchanged_since = Some(seen.changes);
+        commit
+    };
+    store.refuses(guarded(2)).await;
+    store.write(guarded(1)).await;
 }
 
 pub async fn a_guard_that_fails_undoes_the_whole_commit(store: Subject) {

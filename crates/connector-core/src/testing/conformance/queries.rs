@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::support::*;
-use crate::model::{Category, MappingStamp, Origin, PayloadId, PipelineKey, Record, RecordFilter, State};
+use crate::model::{AsOf, Category, MappingStamp, Origin, PayloadId, PipelineKey, Record, RecordFilter, State};
 use crate::store::{Commit, Intake, Move, Order, Patch, PayloadQuery, RecordQuery, Update};
 
 const PIPELINES: [PipelineKey; 3] = [ONE, TWO, PipelineKey::MAX];
@@ -47,6 +47,7 @@ async fn scatter(store: &Subject, random: &mut Rng) -> Vec<Record> {
         for id in store.accept(sent).await.record_ids() {
             let update = Update {
                 in_doubt: random.bool(),
+                unproven: random.bool(),
                 due_at: Some(minute(random.u64(..4))),
                 category: random.choice(Category::ALL).copied().map_or(Patch::Keep, Patch::Set),
                 error: if random.bool() { Patch::Set(random.u8(..2).to_string()) } else { Patch::Keep },
@@ -84,17 +85,21 @@ fn random_query(random: &mut Rng, all: &[Record]) -> RecordQuery {
         mapping_version: some(8).pop().and_then(|record| Some(record.mapping.as_ref()?.version)),
         since: some(5).pop().map(|record| record.received_at),
         until: some(5).pop().map(|record| record.received_at),
+        replay_of: Vec::new(),
+        as_of: some(6).pop().map(|record| AsOf { records: record.id.number(), changes: record.changed }),
     };
     let (in_doubt, due_by) = (!some(5).is_empty(), some(6).pop().and_then(|record| record.due_at));
     let after = some(4).pop().map(|record| record.id).filter(|_| due_by.is_none());
-    RecordQuery { filter, in_doubt, due_by, order, after, limit, content_bytes: None }
+    let unproven = !some(6).is_empty();
+    RecordQuery { filter, in_doubt, unproven, due_by, order, after, limit, content_bytes: None }
 }
 
 fn matches(filter: &RecordFilter, record: &Record) -> bool {
     fn among<T: PartialEq>(list: &[T], value: Option<&T>) -> bool {
         list.is_empty() || value.is_some_and(|value| list.contains(value))
     }
-    among(&filter.pipelines, Some(&record.id.pipeline()))
+    filter.as_of.is_none_or(|moment| moment.covers(record))
+        && among(&filter.pipelines, Some(&record.id.pipeline()))
         && among(&filter.ids, Some(&record.id))
         && among(&filter.external_ids, record.external_id.as_ref())
         && among(filter.payload.as_slice(), Some(&record.payload))
@@ -109,6 +114,7 @@ fn matches(filter: &RecordFilter, record: &Record) -> bool {
 
 fn is_asked(query: &RecordQuery, record: &Record) -> bool {
     (!query.in_doubt || record.in_doubt)
+        && (!query.unproven || record.unproven)
         && query.due_by.is_none_or(|moment| record.state == State::Failed && record.due_at <= Some(moment))
         && query
             .after

@@ -2,7 +2,9 @@
 
 use std::fmt::Write as _;
 
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc};
+use chrono::{
+    DateTime, FixedOffset, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc,
+};
 
 use super::CursorSettings;
 use crate::{Error, Result};
@@ -71,6 +73,25 @@ impl Calendar {
     pub(super) fn repeated_for(&self, time: DateTime<Utc>) -> Option<TimeDelta> {
         let both = self.zone.from_local_datetime(&time.with_timezone(&self.zone).naive_local());
         Some(both.latest()? - both.earliest()?).filter(|shift| !shift.is_zero())
+    }
+
+    /// For a wall time that the clocks show twice, the first such time of that night, written alike.
+    ///
+    /// 02:10 may then be later than 02:50. Made equal, they are ordered by arrival, and keep their order with all others.
+    pub(super) fn start_of_repeat(&self, text: &str) -> Option<String> {
+        const ISO: &str = "%Y-%m-%dT%H:%M:%S%.f";
+        let read_as = |text: &str, format| Some((NaiveDateTime::parse_from_str(text, format).ok()?, format));
+        // A time that names its offset is never in doubt.
+        let own = self.read_format.as_deref().filter(|format| DateTime::parse_from_str(text, format).is_err());
+        let (wall, format) =
+            own.and_then(|format| read_as(text, format)).or_else(|| read_as(&text.replacen(' ', "T", 1), ISO))?;
+        let is_repeated =
+            |wall: &NaiveDateTime| matches!(self.zone.from_local_datetime(wall), LocalResult::Ambiguous(..));
+        let minutes = std::iter::successors(wall.with_second(0)?.with_nanosecond(0), |wall| {
+            wall.checked_sub_signed(TimeDelta::minutes(1))
+        });
+        let mut start = String::new();
+        write!(start, "{}", minutes.take_while(is_repeated).last()?.format(format)).ok().map(|()| start)
     }
 
     fn write_as(&self, time: DateTime<Utc>, format: &str) -> Option<String> {

@@ -201,6 +201,12 @@ impl Cursor {
         .map(|position| position.to_string());
     }
 
+    /// The version to store for a record that has this one.
+    pub(crate) fn version(&self, text: String) -> String {
+        let Scale::Time(calendar, _) = &self.scale else { return text };
+        calendar.start_of_repeat(&text).unwrap_or(text)
+    }
+
     /// Reads a position or a bound. Unlike a record's value, a time may always be ISO 8601.
     fn parse(&self, text: &str) -> Result<Mark> {
         let (mark, expected) = match &self.scale {

@@ -190,6 +190,7 @@ impl Transport for OdkCentral {
         Layout {
             records_path: Some("value".into()),
             id_path: vec!["__id".into()],
+            cursor: None,
             version_paths: vec!["__system.updatedAt".into(), format!("__system.{}", self.created_at())],
             ignore_paths: Vec::new(),
         }

@@ -187,7 +187,8 @@ impl Transport for Rest {
 
     fn layout(&self) -> Layout {
         let versioned = self.progress.iter().filter(|_| !self.is_reread);
-        Layout { version_paths: versioned.filter_map(Progress::version_path).collect(), ..Layout::default() }
+        let cursor = self.progress.as_ref().map(|progress| progress.cursor.clone());
+        Layout { version_paths: versioned.filter_map(Progress::version_path).collect(), cursor, ..Layout::default() }
     }
 
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::receiver::Receiver;
 use super::{DELIVERED, REFUSED, Sender, THREE, UNKNOWN, http, problem, with};
+use crate::support::PEOPLE;
 
 #[tokio::test]
 async fn a_batch_goes_as_one_array_with_a_signature_over_its_exact_bytes() {
@@ -71,8 +72,9 @@ async fn an_error_that_names_no_record_of_the_call_delivers_none_by_guesswork() 
     let receiver = Receiver::answering(move |call| json!({ "record_errors": refusal(call) }).to_string()).await;
     let sender = Sender::new(&http(&receiver.url)).await;
     sender.send(THREE).await;
-    assert_eq!(sender.outcomes().await, [DELIVERED, DELIVERED, REFUSED]);
-    assert_eq!(receiver.heard().len(), 3);
+    assert_eq!(sender.outcomes().await, [UNKNOWN; 3]);
+    sender.deliver_later().await;
+    assert_eq!(sender.rig.states(PEOPLE).await, "delivered delivered failed");
 }
 
 #[tokio::test]

@@ -6,8 +6,10 @@ mod function;
 mod json_http;
 mod openg2p;
 mod outcomes;
+mod probe;
 mod receiver;
 mod rehearsal;
+mod replies;
 
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
+use connector_core::Json;
 use connector_core::deliverer::canonical_json;
 use connector_core::model::Category;
 use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::verifier::PublicKey;
-use connector_core::{Json, State};
 use serde_json::{Value, json};
 
 use super::receiver::Receiver;
@@ -111,7 +111,7 @@ async fn native_and_templated_replies_give_each_record_its_correlation_id() {
 }
 
 #[tokio::test]
-async fn a_refused_sender_model_or_signature_fails_one_batch_and_the_backlog_waits() {
+async fn a_refused_sender_model_or_signature_shows_the_mend_and_its_records_wait() {
     let nack = json!({ "message": { "ack_status": "NACK", "error": { "code": "REQ-VAL-001" } } });
     let cases = [
         (200, refusal("REGP-ERR-001", "PARTNER_NOT_REGISTERED"), "check `sender`"),
@@ -126,8 +126,7 @@ async fn a_refused_sender_model_or_signature_fails_one_batch_and_the_backlog_wai
         let registry = Receiver::always(status, &reply).await;
         let sender = Sender::new(&with(openg2p(&registry.url), json!({ "batch_size": 2 }))).await;
         let fault = sender.send(THREE).await.fault.unwrap();
-        let failed = (State::Failed, 1, Some(Category::Configuration));
-        assert_eq!(sender.outcomes().await, [failed, failed, WAITING], "{reply}");
+        assert_eq!((sender.outcomes().await, fault.category), (vec![WAITING; 3], Category::Configuration), "{reply}");
         assert!(fault.reason.contains(mend), "{}", fault.reason);
     }
 }
@@ -172,7 +171,7 @@ async fn large_integers_keep_their_digits_and_one_that_cannot_be_signed_fails_al
 #[tokio::test]
 async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
     let cases = [
-        (json!({ "layout": null }), "layout", "acknowledges a list and then loses it"),
+        (json!({ "layout": null }), "layout", "has is_list set"),
         (json!({ "data_model": " " }), "data_model", "this is empty"),
         (json!({ "envelope": "dci" }), "reg_record_type", "add it"),
         (json!({ "reg_record_type": "Farmer" }), "reg_record_type", "add `envelope: dci`"),

@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 #[derive(Clone)]
@@ -20,6 +20,10 @@ impl Heard {
         self.head.headers[name].to_str().unwrap()
     }
 
+    pub(super) fn is_probe(&self) -> bool {
+        self.body.contains("connector_probe")
+    }
+
     pub(super) fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }
@@ -31,7 +35,18 @@ pub(super) struct Receiver {
 }
 
 impl Receiver {
+    /// It answers a probe as a list model does, and keeps that from the rule and from what it heard.
     pub(super) async fn answering<R: IntoResponse>(rule: impl Fn(&Heard) -> R + Send + Sync + 'static) -> Self {
+        Self::start(rule, true).await
+    }
+
+    pub(super) async fn answering_probes_too<R: IntoResponse>(
+        rule: impl Fn(&Heard) -> R + Send + Sync + 'static,
+    ) -> Self {
+        Self::start(rule, false).await
+    }
+
+    async fn start<R: IntoResponse>(rule: impl Fn(&Heard) -> R + Send + Sync + 'static, passes_probes: bool) -> Self {
         let (listener, url) = listen().await;
         let (heard, rule) = (Arc::<Mutex<Vec<Heard>>>::default(), Arc::new(rule));
         let log = heard.clone();
@@ -39,6 +54,9 @@ impl Receiver {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
             let heard = Heard { head, body: String::from_utf8(body.into()).unwrap() };
+            if passes_probes && heard.is_probe() {
+                return registry_error("REQ-VAL-000", "INVALID_REQUEST").into_response();
+            }
             log.lock().unwrap().push(heard.clone());
             rule(&heard).into_response()
         };
@@ -54,6 +72,11 @@ impl Receiver {
     pub(super) fn heard(&self) -> Vec<Heard> {
         self.heard.lock().unwrap().clone()
     }
+}
+
+pub(super) fn registry_error(code: &str, message: &str) -> String {
+    let header = json!({ "response_status": "ERROR", "response_error_code": code, "response_error_message": message });
+    json!({ "response_header": header }).to_string()
 }
 
 /// A free port on loopback, and its address.

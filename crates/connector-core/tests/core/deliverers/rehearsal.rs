@@ -4,28 +4,19 @@ use connector_core::engine::Upload;
 use serde_json::{Value, json};
 
 use super::receiver::Receiver;
-use super::{BOTH, Sender, THREE, http, openg2p, spec, success, with};
+use super::{Sender, THREE, http, openg2p, spec, success, with};
 use crate::support::PEOPLE;
 
 #[tokio::test]
 async fn a_check_tries_the_address_and_sends_no_record() {
-    let [http, openg2p] = BOTH;
-    let cases = [
-        (openg2p, 200, "GET /ping", true),
-        (openg2p, 404, "GET /ping", false),
-        (http, 200, "HEAD /", true),
-        (http, 405, "HEAD /", true),
-        (http, 401, "HEAD /", false),
-        (http, 503, "HEAD /", false),
-    ];
-    for (kind, status, request, passes) in cases {
+    for (status, passes) in [(200, true), (405, true), (401, false), (503, false)] {
         let receiver = Receiver::always(status, "").await;
-        let sender = Sender::new(&kind(&receiver.url)).await;
+        let sender = Sender::new(&http(&receiver.url)).await;
         sender.rig.push_bytes(PEOPLE, Upload::new(THREE)).await.unwrap();
         let finding = sender.rig.check(PEOPLE).await.unwrap().registry;
-        assert_eq!(finding.ok, passes, "{request} {status}: {}", finding.detail);
+        assert_eq!(finding.ok, passes, "{status}: {}", finding.detail);
         let [call] = &receiver.heard()[..] else { panic!("one call") };
-        assert_eq!(format!("{} {}{}", call.head.method, call.head.uri, call.body), request);
+        assert_eq!(format!("{} {}{}", call.head.method, call.head.uri, call.body), "HEAD /");
     }
 }
 

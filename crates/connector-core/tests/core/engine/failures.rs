@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::support::{PEOPLE, Rig, people, with_ids};
 
-async fn holding(ids: &[&str], tune: impl FnOnce(&mut PipelineSpec)) -> Rig {
+pub(super) async fn holding(ids: &[&str], tune: impl FnOnce(&mut PipelineSpec)) -> Rig {
     let mut spec = people();
     spec.delivery.max_attempts = 3;
     tune(&mut spec);
@@ -18,11 +18,11 @@ async fn holding(ids: &[&str], tune: impl FnOnce(&mut PipelineSpec)) -> Rig {
     rig
 }
 
-fn holds(call: &Call, id: &str) -> bool {
+pub(super) fn holds(call: &Call, id: &str) -> bool {
     call.records.iter().any(|record| record.external_id.as_deref() == Some(id))
 }
 
-async fn attempts(rig: &Rig) -> Vec<u32> {
+pub(super) async fn attempts(rig: &Rig) -> Vec<u32> {
     rig.all(PEOPLE).await.iter().map(|record| record.attempts).collect()
 }
 
@@ -38,7 +38,9 @@ async fn an_outage_spends_no_attempt_and_the_backlog_drains_when_it_ends() {
     assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 3);
     assert_eq!(rig.ledger(PEOPLE).await.fault, None);
     let calls = rig.receiver.calls();
-    assert!(calls[..11].iter().all(|call| call.id == calls[0].id), "the same members go under the same id");
+    let mut whole = calls.iter().filter(|call| call.records.len() == 2);
+    assert!(whole.all(|call| call.id == calls[0].id), "the same members go under the same id");
+    assert_eq!(rig.taken(), ["A", "B", "C"].map(|id| format!(r#"{{"id":"{id}"}}"#)));
 }
 
 #[tokio::test]
@@ -63,7 +65,7 @@ async fn the_back_off_doubles_to_32_times_honours_retry_after_and_ends_when_the_
 async fn a_gateway_that_refuses_twenty_runs_drops_nothing_and_shows_a_configuration_fault() {
     let rig = holding(&["A", "B"], |_| {}).await;
     rig.receiver.answer_with(|_| Err(Failure::blocked("HTTP 403")));
-    assert_eq!(rig.deliver_rounds(PEOPLE, 20).await.calls, 20);
+    assert_eq!(rig.deliver_rounds(PEOPLE, 20).await.calls, 20 + 16, "from the fifth on, each is followed by a trial");
     let fault = rig.ledger(PEOPLE).await.fault.unwrap();
     assert_eq!((fault.category, fault.reason.as_str()), (Category::Configuration, "HTTP 403"));
     assert_eq!(attempts(&rig).await, [0, 0]);
@@ -86,11 +88,11 @@ async fn after_an_unknown_outcome_the_same_call_goes_once_more_before_anything_n
 
 #[tokio::test]
 async fn a_record_that_always_breaks_the_receiver_dies_alone_and_takes_nobody_with_it() {
-    let rig = holding(&["A", "B", "C"], |spec| spec.delivery.max_attempts = 1).await;
+    let rig = holding(&["A", "B", "C"], |_| {}).await;
     rig.receiver
         .answer_with(|call| if holds(call, "B") { Err(Failure::retry("HTTP 500")) } else { Ok(Reply::delivered()) });
-    rig.deliver_rounds(PEOPLE, 4).await;
-    assert_eq!(rig.calls_made(), ["A B C", "A B C", "A", "B", "C"]);
+    rig.deliver_rounds(PEOPLE, 6).await;
+    assert_eq!(rig.calls_made(), ["A B C", "A B C", "A", "B", "C", "B", "B"]);
     assert_eq!(rig.states(PEOPLE).await, "delivered dead delivered");
     assert_eq!(rig.all(PEOPLE).await[1].category, Some(Category::Transient));
 }
@@ -105,16 +107,12 @@ async fn three_unknown_outcomes_in_a_row_start_the_back_off() {
 }
 
 #[tokio::test]
-async fn a_refused_sender_fails_one_batch_and_leaves_the_backlog_waiting() {
+async fn a_refused_sender_spends_no_attempt_and_shows_the_fault() {
     let rig = holding(&["A", "B", "C"], |spec| spec.delivery.batch_size = 2).await;
     rig.receiver.answer_with(|_| Err(Failure::configuration("PARTNER_NOT_REGISTERED")));
-    rig.deliver_due(PEOPLE).await.unwrap();
-    assert_eq!(rig.states(PEOPLE).await, "failed failed waiting");
-    let first = rig.all(PEOPLE).await.remove(0);
-    assert_eq!(
-        (first.category, first.error.as_deref()),
-        (Some(Category::Configuration), Some("PARTNER_NOT_REGISTERED"))
-    );
+    let fault = rig.deliver_rounds(PEOPLE, 20).await.fault.unwrap();
+    assert_eq!((rig.states(PEOPLE).await.as_str(), attempts(&rig).await), ("waiting waiting waiting", vec![0; 3]));
+    assert_eq!((fault.category, fault.reason.as_str()), (Category::Configuration, "PARTNER_NOT_REGISTERED"));
 }
 
 #[tokio::test]
@@ -187,13 +185,13 @@ async fn a_failed_record_steps_aside_and_is_retried_when_due_in_a_call_of_its_ow
 }
 
 #[tokio::test]
-async fn calls_that_a_run_never_began_return_to_waiting() {
+async fn calls_that_a_run_never_began_spend_no_attempt() {
     let rig = holding(&["A", "B", "C"], |_| {}).await;
     rig.receiver.limit_calls_to(1);
     rig.receiver.answer_once(Ok(Reply::delivered()));
-    rig.receiver.answer_once(Err(Failure::configuration("wrong register")));
+    rig.receiver.answer_once(Err(Failure::bad_gateway("HTTP 502")));
     rig.deliver_due(PEOPLE).await.unwrap();
-    assert_eq!(rig.states(PEOPLE).await, "delivered failed waiting");
+    assert_eq!((rig.states(PEOPLE).await.as_str(), attempts(&rig).await), ("delivered failed waiting", vec![0, 1, 0]));
 }
 
 #[tokio::test]

@@ -1,8 +1,11 @@
 //! Receiving, delivering and replaying.
 
+mod acts;
+mod clock;
 mod duplicates;
 mod failures;
 mod order;
+mod outages;
 mod pipelines;
 mod push;
 mod replay;

@@ -11,4 +11,5 @@ mod queue;
 mod rig;
 mod runs;
 mod samples;
+mod versions;
 mod worker;

@@ -74,7 +74,7 @@ async fn a_decision_covers_only_the_content_that_it_released() {
     rig.receiver.answer_once(Ok(Reply::delivered().reject(2, "no")));
     release_all(&rig, &without_phones()).await;
     for record in &rig.all(PEOPLE).await[1..] {
-        rig.correct(record.id, r#"{"id":"x","secret":1}"#).await.unwrap();
+        rig.correct(record.id, json!({ "id": record.external_id, "secret": 1 }).to_string()).await.unwrap();
     }
     rig.push(PEOPLE, &json!({ "id": "edited", "secret": 1 })).await.unwrap();
     rig.deliver_rounds(PEOPLE, 2).await;

@@ -108,7 +108,7 @@ async fn rule_conn_004_nothing_is_altered_inferred_or_dropped() {
 
 async fn skipping() -> Rig {
     let mut spec = mapped(json!({ "size": "$.size" }));
-    (spec.delivery.skip_unchanged, spec.delivery.provenance_as) = (true, Some("from".into()));
+    spec.delivery.provenance_as = Some("from".into());
     Rig::with(spec).await
 }
 

@@ -92,3 +92,14 @@ fn other_json_is_refused_with_what_to_give() {
         assert!(import(text.as_bytes(), None).unwrap_err().to_string().contains("GET /connectors"), "{text}");
     }
 }
+
+#[test]
+fn the_switch_that_signs_the_payload_alone_is_carried() {
+    for (signs, signature) in [(true, json!({ "over": "message.payload" })), (false, Value::Null)] {
+        let mut connector = webhook();
+        connector["source_config_json"] = json!({ "sign_registry_payload": signs }).to_string().into();
+        let import = imported(&connector);
+        assert_eq!(json!(import.pipelines[0])["delivery"]["signature"], signature);
+        assert!(!noted(&import).iter().any(|key| key.contains("sign_registry_payload")));
+    }
+}

@@ -109,7 +109,7 @@ fn pipelines(peer: &Peer, secret_file: &Path, signing_key: &str) -> Vec<Pipeline
     ];
     let receivers = [
         json!({ "kind": "http", "url": peer.at("/in") }),
-        json!({ "kind": "openg2p", "url": peer.url, "data_model": "M", "layout": "list" }),
+        json!({ "kind": "openg2p", "url": peer.url, "data_model": "M", "layout": "single" }),
     ];
     let pairs = logins.iter().flat_map(|login| receivers.iter().map(move |receiver| (login, receiver.clone())));
     let one = |(nth, (login, mut delivery)): (usize, (&Value, Value))| {

@@ -1,6 +1,6 @@
 //! Databases and a manifest that a release wrote must go on working in every later one.
 //!
-//! The folder of a release that is out never changes. Until then, `CONNECTOR_TEST_REWRITE=1` writes its databases anew.
+//! The folder of a release that is out never changes. `CONNECTOR_TEST_KEEP_AS=0.2` writes the databases of a new one.
 
 mod story;
 
@@ -42,10 +42,10 @@ fn copy_keys(from: &Path, to: &Path) {
 async fn a_database_of_this_release_goes_on_working(place: &Place) {
     let (keys, manifest) = (tempfile::tempdir().unwrap(), every_key(THIS_RELEASE));
     Story::open(place.open().await, keys.path(), true).await.write(keys.path(), &manifest).await;
-    if std::env::var_os("CONNECTOR_TEST_REWRITE").is_some() {
-        let kept = kept_for(place, THIS_RELEASE);
-        fs::remove_dir_all(&kept).ok();
-        fs::create_dir(&kept).unwrap();
+    if let Ok(release) = std::env::var("CONNECTOR_TEST_KEEP_AS") {
+        let kept = kept_for(place, &release);
+        assert!(!kept.exists(), "{release} has its databases already");
+        fs::create_dir_all(&kept).unwrap();
         copy_keys(keys.path(), &kept);
         save(place, &kept).await;
     }

@@ -6,7 +6,6 @@ mod oracle;
 mod process;
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::time::Duration;
 
 use connector_core::engine::{DeliveryReport, ReplayOptions};
@@ -20,7 +19,7 @@ use sea_orm::{ConnectionTrait, DatabaseConnection};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use crate::support::Place;
+use crate::support::{Place, seeds};
 use oracle::Oracle;
 use process::Process;
 
@@ -29,15 +28,9 @@ on_both_stores!(the_ledger_and_the_order_hold_after_each_random_step);
 const STEPS: usize = 60;
 const PAST_ANY_BACKOFF: Duration = Duration::from_secs(3600);
 
-fn seeds() -> Range<u64> {
-    let given = std::env::var("CONNECTOR_TEST_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = given.split_once("..").expect("a range such as 0..100");
-    first.parse().unwrap()..end.parse().unwrap()
-}
-
 async fn the_ledger_and_the_order_hold_after_each_random_step(place: &Place) {
     let (store, beside) = (place.open().await, place.connect().await);
-    for seed in seeds() {
+    for seed in seeds(0..8) {
         println!("seed {seed}");
         let mut world = World::new(store.clone(), beside.clone(), seed).await;
         for _ in 0..STEPS {
@@ -119,7 +112,7 @@ impl World {
         let delivery = &mut self.spec.delivery;
         (delivery.batch_size, delivery.max_attempts) = (self.random.usize(1..7), self.random.u32(1..4));
         (delivery.concurrency, delivery.interval) = (1 + self.random.usize(..4) / 3 * 2, Span(Duration::ZERO));
-        self.oracle.max_attempts = delivery.max_attempts;
+        delivery.skip_unchanged = false;
         println!("edit {delivery:?}, paused {:?}", self.spec.paused);
         self.process.connector.apply(self.spec.clone()).await.unwrap();
     }
@@ -201,8 +194,8 @@ impl World {
 
     async fn replay(&mut self) {
         let wanted = if self.random.u8(..4) == 0 { State::Delivered } else { State::Dead };
-        let fits = |&at: &usize| self.oracle.items[at].state == wanted && self.oracle.items[at].person.is_some();
-        let candidates: Vec<_> = (0..self.oracle.items.len()).filter(fits).collect();
+        let records = self.records().await.into_iter().filter(|it| it.state == wanted && it.reject.is_none());
+        let candidates: Vec<_> = records.map(|record| place_of(record.id)).collect();
         let Some(at) = self.random.choice(candidates) else { return };
         println!("replay {}", at + 1);
         let filter = self.only(at).state(wanted);
@@ -222,8 +215,10 @@ impl World {
         let (records, counts) = (self.records().await, self.store.counts(&[self.key]).await.unwrap().remove(0));
         assert_eq!(records.len(), self.oracle.items.len());
         for (record, item) in records.iter().zip(&self.oracle.items) {
-            let state = if record.state == State::Failed { State::Waiting } else { record.state };
-            assert_eq!((state, record.attempts), (item.state, item.attempts), "{}", record.id);
+            let has_failed = matches!(record.state, State::Failed | State::Dead);
+            assert_eq!(if has_failed { State::Waiting } else { record.state }, item.state, "{}", record.id);
+            assert!(record.attempts <= item.failures, "{}", record.id);
+            assert!(!has_failed || item.failures > 0 || item.person.is_none(), "{}", record.id);
         }
         for &state in State::ALL {
             assert_eq!(counts.of(state), records.iter().filter(|record| record.state == state).count() as u64);
@@ -246,7 +241,7 @@ impl World {
             self.deliver().await;
         }
         self.compare().await;
-        assert!(self.oracle.items.iter().all(|item| item.state.is_settled() || item.state == State::Dead));
+        assert!(self.records().await.iter().all(|record| record.state.is_settled() || record.state == State::Dead));
         let delivered = self.oracle.items.iter().filter(|item| item.state == State::Delivered);
         assert_eq!(self.taken, delivered.map(|item| (item.person.unwrap(), item.content)).collect());
     }

@@ -22,11 +22,10 @@ pub(super) struct Item {
     /// `None` is a reject.
     pub(super) person: Option<u8>,
     pub(super) content: u8,
-    /// When a failed record is due is not modelled, so `Waiting` stands for `Failed` too.
+    /// When a record is retried or given up is the simulation's concern, so `Waiting` stands for `Failed` and `Dead` too.
     pub(super) state: State,
-    pub(super) attempts: u32,
-    /// It has been in a call since it was last queued.
-    tried: bool,
+    /// The calls with it that did not deliver it, since it was last queued.
+    pub(super) failures: u32,
 }
 
 #[derive(Default)]
@@ -34,7 +33,6 @@ pub(super) struct Oracle {
     /// In the order received.
     pub(super) items: Vec<Item>,
     pub(super) duplicates: u64,
-    pub(super) max_attempts: u32,
     /// The calls that a dead or stalled worker has left on disk.
     pub(super) abandoned: Vec<Vec<usize>>,
 }
@@ -50,8 +48,7 @@ impl Oracle {
     }
 
     fn add(&mut self, person: Option<u8>, content: u8) {
-        let state = if person.is_some() { State::Waiting } else { State::Dead };
-        self.items.push(Item { person, content, state, attempts: 0, tried: false });
+        self.items.push(Item { person, content, state: State::Waiting, failures: 0 });
     }
 
     fn relatives(&self, at: usize) -> impl Iterator<Item = usize> {
@@ -64,38 +61,31 @@ impl Oracle {
         for &at in members {
             assert_eq!(self.items[at].state, State::Waiting, "record {} is sent", at + 1);
             assert!(!self.relatives(at).any(|other| members.contains(&other)), "a call holds an id once");
-            if self.items[at].tried {
+            if self.items[at].failures > 0 {
                 continue;
             }
             // One that has relatives may have to wait for them, and then others pass it.
             let passed = (0..at).find(|&earlier| {
                 let item = &self.items[earlier];
                 let has_turn = item.person == self.items[at].person || in_order && self.relatives(earlier).count() == 0;
-                item.state == State::Waiting && !item.tried && !members.contains(&earlier) && has_turn
+                item.state == State::Waiting
+                    && item.person.is_some()
+                    && item.failures == 0
+                    && !members.contains(&earlier)
+                    && has_turn
             });
             assert_eq!(passed, None, "record {} goes out of turn", at + 1);
         }
     }
 
     pub(super) fn answer(&mut self, members: &[usize], answer: Answer) {
-        let alone = members.len() == 1;
         for (nth, &at) in members.iter().enumerate() {
-            self.items[at].tried = true;
             match answer {
-                Answer::Names { place, .. } if place == nth => self.spend(at, true),
-                Answer::Takes | Answer::Names { takes_others: true, .. } => self.deliver(at),
-                Answer::RefusesSome if alone => self.spend(at, true),
-                Answer::RefusesUs => self.spend(at, true),
-                Answer::Silent => self.spend(at, alone),
-                Answer::Names { .. } | Answer::RefusesSome | Answer::Away => {}
+                Answer::Takes => self.deliver(at),
+                Answer::Names { place, takes_others: true } if place != nth => self.deliver(at),
+                _ => (self.items[at].state, self.items[at].failures) = (State::Waiting, self.items[at].failures + 1),
             }
         }
-    }
-
-    fn spend(&mut self, at: usize, may_die: bool) {
-        let item = &mut self.items[at];
-        item.attempts += 1;
-        item.state = if may_die && item.attempts >= self.max_attempts { State::Dead } else { State::Waiting };
     }
 
     fn deliver(&mut self, at: usize) {
@@ -123,7 +113,7 @@ impl Oracle {
     }
 
     pub(super) fn discard(&mut self, at: usize) {
-        if matches!(self.items[at].state, State::Waiting | State::Dead) {
+        if self.items[at].state == State::Waiting {
             self.items[at].state = State::Discarded;
         }
     }
@@ -139,7 +129,7 @@ impl Oracle {
             let (person, content) = (item.person, item.content);
             self.add(person, content);
         } else {
-            (item.state, item.attempts, item.tried) = (State::Waiting, 0, false);
+            item.failures = 0;
         }
     }
 }

@@ -74,6 +74,9 @@ fn fill(field: &Field, settings: &Value, secrets: &[String], fields: &mut Fields
             let note = note.or_else(|| secrets.contains(&field.key).then(|| "Set".to_owned()));
             return fields.add(&format!("{}~stored", field.name), note.unwrap_or_default());
         }
+        Control::Input(Input::Flag) if value.is_null() && field.default == "true" => {
+            return fields.add(&field.name, "true");
+        }
         Control::Input(input) => return input.show(value).into_iter().for_each(|text| fields.add(&field.name, text)),
         Control::Fetching(_) if !fetches(fields) => return,
         Control::Group(inner) | Control::Fetching(inner) => inner,
@@ -142,6 +145,7 @@ impl Reading<'_> {
         match input {
             Input::Secret { .. } => Ok(self.secret(&field.name)),
             _ if texts == shown && !before.is_null() => Ok(Some(before.clone())),
+            Input::Flag if before.is_null() && texts == [field.default.as_str()] => Ok(None),
             Input::Flag if texts.is_empty() && (*before == true || field.default == "true") => Ok(Some(false.into())),
             _ => match input.read(&texts)? {
                 None if field.required => Err("this is required; fill it in".to_owned()),

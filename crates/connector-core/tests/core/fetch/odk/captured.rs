@@ -55,7 +55,7 @@ async fn the_captured_household_form_reaches_two_registers() {
     let calls = registry.asked("/partner/ingest_data");
     let sent = |register: &str| -> Vec<Value> {
         let messages = calls.iter().map(|call| serde_json::from_str::<Value>(&call.body).unwrap());
-        let records = messages.flat_map(|it| it["message"]["payload"].as_array().unwrap().clone());
+        let records = messages.map(|it| it["message"]["payload"].clone());
         records.filter(|record| record["register_mnemonic"] == register).collect()
     };
     let rows: Vec<Value> =

@@ -1,0 +1,44 @@
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Record, serde_as_text};
+use crate::{Error, ErrorKind};
+
+/// A moment in one pipeline's history, by its own counters and not by a clock. It ties an act to what was seen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AsOf {
+    /// How many records the pipeline had.
+    pub records: u64,
+    /// How many changes had been made to them.
+    pub changes: u64,
+}
+
+impl AsOf {
+    /// Whether the record was there at that moment, and has not changed since.
+    pub fn covers(self, record: &Record) -> bool {
+        record.id.number() <= self.records && record.changed <= self.changes
+    }
+}
+
+impl fmt::Display for AsOf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.records, self.changes)
+    }
+}
+
+impl FromStr for AsOf {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let read = |(records, changes): (&str, &str)| {
+            Some(Self { records: records.parse().ok()?, changes: changes.parse().ok()? })
+        };
+        text.split_once('-').and_then(read).ok_or_else(|| {
+            let message = format!("`{text}` is not an `as_of`; copy one from a status, a trace or a dry run");
+            Error::new(ErrorKind::Invalid, message)
+        })
+    }
+}
+
+serde_as_text!(AsOf);

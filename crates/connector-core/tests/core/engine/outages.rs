@@ -1,0 +1,165 @@
+//! Telling a record's fault from the receiver's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use connector_core::deliverer::{Call, Reply};
+use connector_core::{Delivery, Failure, Json, State};
+use tokio::sync::Notify;
+
+use super::failures::{attempts, holding, holds};
+use crate::support::{PEOPLE, Rig, people, with_ids};
+
+fn times_sent(rig: &Rig, id: &str) -> usize {
+    rig.receiver.calls().iter().filter(|call| holds(call, id)).count()
+}
+
+fn fail_those_with(rig: &Rig, start: &'static str, failure: &Failure) {
+    let is_bad = move |call: &Call| call.records.iter().any(|it| it.external_id.as_ref().unwrap().starts_with(start));
+    let failure = failure.clone();
+    rig.receiver.answer_with(move |call| if is_bad(call) { Err(failure.clone()) } else { Ok(Reply::delivered()) });
+}
+
+async fn one_more(rig: &Rig, id: &str) {
+    rig.push(PEOPLE, &with_ids(&[id])).await.unwrap();
+    rig.deliver_rounds(PEOPLE, 30).await;
+}
+
+#[tokio::test]
+async fn what_died_in_an_outage_was_sent_at_most_max_attempts_times_and_arrives_once_anything_does() {
+    for failure in [Failure::retry("500"), Failure::bad_gateway("502"), Failure::reject("400")] {
+        for (max_attempts, call_size) in [(1, 50), (2, 50), (5, 50), (1, 1), (5, 1)] {
+            let rig = holding(&["A", "B", "C"], |spec| spec.delivery.max_attempts = max_attempts).await;
+            rig.receiver.limit_calls_to(call_size);
+            fail_those_with(&rig, "", &failure);
+            rig.deliver_rounds(PEOPLE, 30).await;
+            assert_eq!(rig.states(PEOPLE).await, "dead dead dead");
+            assert!(failure.reason == "400" || times_sent(&rig, "B") == max_attempts as usize);
+
+            rig.receiver.recover();
+            // Saving the pipeline must not make it forget.
+            rig.resume(PEOPLE).await.unwrap();
+            one_more(&rig, "D").await;
+            assert_eq!((rig.ledger(PEOPLE).await.count(State::Delivered), rig.taken().len()), (4, 4), "{failure}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_receiver_that_comes_back_shaky_or_for_one_call_kills_nobody() {
+    let rig = holding(&["A", "B", "C"], |_| {}).await;
+    fail_those_with(&rig, "", &Failure::retry("500"));
+    rig.deliver_rounds(PEOPLE, 30).await;
+    rig.receiver.answer_once(Ok(Reply::delivered()));
+    one_more(&rig, "D").await;
+    assert_eq!(rig.states(PEOPLE).await, "dead dead dead delivered");
+
+    rig.receiver.recover();
+    one_more(&rig, "E").await;
+    assert_eq!(rig.ledger(PEOPLE).await.count(State::Delivered), 5);
+}
+
+#[tokio::test]
+async fn a_record_that_dies_alone_goes_once_more_after_a_success_and_then_stays_dead() {
+    let rig = holding(&["bad"], |_| {}).await;
+    fail_those_with(&rig, "bad", &Failure::retry("500"));
+    rig.deliver_rounds(PEOPLE, 9).await;
+    assert_eq!((times_sent(&rig, "bad"), rig.all(PEOPLE).await[0].unproven), (3, true));
+    for id in ["A", "B", "C"] {
+        one_more(&rig, id).await;
+    }
+    assert_eq!((times_sent(&rig, "bad"), rig.all(PEOPLE).await[0].unproven), (4, false));
+    assert_eq!(rig.states(PEOPLE).await, "dead delivered delivered delivered");
+}
+
+#[tokio::test]
+async fn bad_records_that_fail_in_a_row_are_not_taken_for_an_outage_for_ever() {
+    let bad = Vec::from_iter((0..12).map(|nth| format!("bad-{nth}")));
+    let rig = holding(&Vec::from_iter(bad.iter().map(String::as_str)), |_| {}).await;
+    fail_those_with(&rig, "bad", &Failure::retry("500"));
+    for nth in 0..5 {
+        rig.deliver_rounds(PEOPLE, 30).await;
+        one_more(&rig, &format!("good-{nth}")).await;
+    }
+    assert!(rig.all(PEOPLE).await[..12].iter().all(|record| record.state == State::Dead && !record.unproven));
+    assert!(bad.iter().all(|id| times_sent(&rig, id) <= 3 + 3 + 2));
+}
+
+#[tokio::test]
+async fn a_record_that_draws_any_failure_while_others_pass_dies_and_blocks_nobody() {
+    let failures = [
+        Failure::bad_gateway("502"),
+        Failure::unavailable("503"),
+        Failure::blocked("403"),
+        Failure::configuration("key"),
+    ];
+    for (failure, call_size) in failures.iter().flat_map(|failure| [(failure, 1), (failure, 50)]) {
+        let rig = holding(&["bad-1", "A", "bad-2", "B"], |_| {}).await;
+        rig.receiver.limit_calls_to(call_size);
+        fail_those_with(&rig, "bad", failure);
+        rig.deliver_rounds(PEOPLE, 30).await;
+        assert_eq!((&*rig.states(PEOPLE).await, rig.taken().len()), ("dead delivered dead delivered", 2), "{failure}");
+    }
+}
+
+#[tokio::test]
+async fn the_back_off_that_retries_cause_holds_no_new_record() {
+    let rig = holding(&["bad"], |spec| spec.delivery.max_attempts = 9).await;
+    fail_those_with(&rig, "bad", &Failure::retry("500"));
+    rig.deliver_rounds(PEOPLE, 3).await;
+    assert!(rig.deliver_due(PEOPLE).await.unwrap().resumes_at.is_some());
+    rig.push(PEOPLE, &with_ids(&["A"])).await.unwrap();
+    assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 1);
+}
+
+#[tokio::test]
+async fn a_call_keeps_its_members_and_its_id_through_502s_and_through_dying_of_them() {
+    for (max_attempts, rounds) in [(5, 3), (2, 9)] {
+        let rig = holding(&["A", "B"], |spec| spec.delivery.max_attempts = max_attempts).await;
+        fail_those_with(&rig, "", &Failure::bad_gateway("502"));
+        rig.deliver_rounds(PEOPLE, rounds).await;
+        rig.receiver.recover();
+        one_more(&rig, "C").await;
+        let calls =
+            Vec::from_iter(rig.receiver.calls().into_iter().filter(|call| holds(call, "A") || holds(call, "B")));
+        assert!(calls.len() > 2 && calls.iter().all(|call| call.id == calls[0].id));
+        assert_eq!(rig.states(PEOPLE).await, "delivered delivered delivered");
+    }
+}
+
+#[tokio::test]
+async fn being_asked_to_wait_never_counts_against_a_record() {
+    let rig = holding(&["A", "B"], |_| {}).await;
+    let quota = |call: &Call| {
+        if call.records.len() > 1 {
+            Err(Failure::unavailable("429").after(Duration::ZERO))
+        } else {
+            Ok(Reply::delivered())
+        }
+    };
+    rig.receiver.answer_with(quota);
+    assert_eq!((rig.deliver_rounds(PEOPLE, 9).await.calls, attempts(&rig).await), (9, vec![0, 0]));
+}
+
+#[tokio::test]
+async fn a_slower_success_does_not_erase_a_retry_after() {
+    let refused = Arc::new(Notify::new());
+    let deliver = move |delivery: Delivery<Json>| {
+        let refused = refused.clone();
+        async move {
+            if delivery.external_id() == Some("slow") {
+                refused.notified().await;
+                return Ok(());
+            }
+            refused.notify_one();
+            Err(Failure::unavailable("429").after(Duration::from_secs(900)))
+        }
+    };
+    let (rig, mut spec) = (Rig::built(|it| it.deliver_fn("limited", deliver)).await, people().deliver_with("limited"));
+    spec.delivery.concurrency = 2;
+    rig.apply(spec).await.unwrap();
+    rig.push(PEOPLE, &with_ids(&["slow", "refused"])).await.unwrap();
+    let report = rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!((report.calls, report.delivered), (2, 1));
+    assert_eq!(rig.ledger(PEOPLE).await.resumes_at, Some(rig.now() + Duration::from_secs(900)));
+}
