@@ -29,4 +29,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: INDIVIDUAL_V1
-      layout: list
+      layout: single

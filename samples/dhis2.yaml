@@ -30,4 +30,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: INDIVIDUAL_V1
-      layout: list
+      layout: single

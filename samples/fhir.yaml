@@ -19,8 +19,8 @@ pipelines:
       client_id: connector
       client_secret: { env: FHIR_CLIENT_SECRET }
       scope: system/Patient.read
+    # The version is the cursor's `lastUpdated`. A `versionId` has no order.
     id_path: $.id
-    version_path: $.meta.versionId
     mapping:
       kind: template
       template:
@@ -32,4 +32,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: INDIVIDUAL_V1
-      layout: list
+      layout: single

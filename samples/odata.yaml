@@ -27,4 +27,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: FARMER_V1
-      layout: list
+      layout: single

@@ -17,7 +17,7 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: HOUSEHOLD_V1
-      layout: list
+      layout: single
 
   - slug: members
     platform: odk-central
@@ -39,4 +39,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: INDIVIDUAL_V1
-      layout: list
+      layout: single

@@ -31,4 +31,4 @@ pipelines:
       kind: openg2p
       url: https://registry.example
       data_model: HOUSEHOLD_V1
-      layout: list
+      layout: single

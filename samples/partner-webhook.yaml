@@ -31,4 +31,4 @@ pipelines:
       kind: openg2p
       url: http://127.0.0.1:8002
       data_model: HOUSEHOLD_V1
-      layout: list
+      layout: single
