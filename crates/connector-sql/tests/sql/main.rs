@@ -10,4 +10,5 @@ mod migrations;
 mod model;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;
+mod simulation;
 mod source;
