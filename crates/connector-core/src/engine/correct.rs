@@ -47,7 +47,7 @@ impl Connector {
     async fn try_to_correct(&self, id: RecordId, content: &Bytes, seen: Option<AsOf>) -> Result<Result<(), Refusal>> {
         let (entry, mut record) = self.one_record(id, true).await?;
         let entry = in_use(entry)?;
-        let successor = self.successors(&entry, std::slice::from_ref(&record), false).await?.remove(&id);
+        let successor = self.successors(&entry, std::slice::from_ref(&record), false, None).await?.remove(&id);
         let successor = successor.map(|(Successor::Version(id) | Successor::Copy(id))| id);
         let is_overtaken = is_overtaken(&record, seen);
         if (is_overtaken || successor.is_some() || !is_replayable(&record))

@@ -52,6 +52,7 @@ impl Loggable for Step {
 fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static str> {
     Some(match event {
         Event::Claim | Event::Delivered | Event::NotTaken | Event::Unchanged | Event::Annotate => return None,
+        Event::Overtake => return None,
         Event::Retrial { .. } if change.keeps_times => return None,
         Event::Retrial { .. } => "given another chance",
         Event::Replay { .. } | Event::Copy | Event::Supersede if is_correction => "corrected",
@@ -151,13 +152,15 @@ impl Moves<'_> {
             (Event::Discard, _) => (Patch::Keep, noted),
             _ => (also.category.clone(), also.error.clone()),
         };
-        let Standing { state, attempts, in_doubt, unproven, retrials } = change.to;
+        let Standing { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken } = change.to;
         Update {
             state,
             attempts,
             in_doubt,
             unproven,
             retrials,
+            maybe_stored,
+            overtaken,
             due_at: change.delay.map(|delay| self.now + delay.mul_f64(self.jitter)),
             updated_at: self.now,
             replayed: matches!(event, Event::Replay { .. } | Event::Copy),

@@ -103,16 +103,23 @@ impl Connector {
         if options.dry_run {
             replayed.as_of = Some(*filter.as_of.get_or_insert(self.moment_of(entry.key).await?));
         }
+        let seen = filter.as_of;
         let mut walk = self.walk(&entry, filter).await?.with_content();
         while let Some(page) = walk.page().await? {
-            replayed += walk.settle(self.replay_page(&entry, page, options).await).await?;
+            replayed += walk.settle(self.replay_page(&entry, page, options, seen).await).await?;
         }
         Ok(replayed)
     }
 
-    async fn replay_page(&self, entry: &Entry, mut page: Vec<Record>, options: ReplayOptions) -> Result<Replayed> {
+    async fn replay_page(
+        &self,
+        entry: &Entry,
+        mut page: Vec<Record>,
+        options: ReplayOptions,
+        seen: Option<AsOf>,
+    ) -> Result<Replayed> {
         page.retain(is_replayable);
-        let successors = self.successors(entry, &page, options.force).await?;
+        let successors = self.successors(entry, &page, options.force, seen).await?;
         let mut plan = self.plan_replay(entry, &page, options.force).await?;
         for record in &page {
             match successors.get(&record.id) {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Connector;
 use super::catalog::Entry;
 use crate::Result;
-use crate::model::{Record, RecordFilter, RecordId, State};
+use crate::model::{AsOf, Record, RecordFilter, RecordId, State};
 use crate::rules::replaces;
 use crate::store::{Order, RecordQuery};
 
@@ -22,11 +22,14 @@ pub(super) enum Successor {
 
 impl Connector {
     /// For each of these records that has one, what stands in its place. With `force`, a later version does not.
+    ///
+    /// What has been discarded or superseded since the moment `seen` still stands, as it did in that count.
     pub(super) async fn successors(
         &self,
         entry: &Entry,
         records: &[Record],
         force: bool,
+        seen: Option<AsOf>,
     ) -> Result<HashMap<RecordId, Successor>> {
         let (mut successors, now) = (HashMap::new(), self.now());
         let named = || records.iter().filter(|record| record.reject.is_none() && record.external_id.is_some());
@@ -34,7 +37,7 @@ impl Connector {
         let (mut latest, mut last) = (HashMap::<Option<String>, Record>::new(), HashMap::new());
         if !external_ids.is_empty() {
             let filter = RecordFilter { external_ids: Vec::from_iter(external_ids), ..RecordFilter::all() };
-            self.each_standing(entry, filter, |other| {
+            self.each_standing(entry, filter, seen, |other| {
                 last.entry(other.external_id.clone()).or_insert(other.id);
                 if latest.get(&other.external_id).is_none_or(|best| replaces(&other, best, now)) {
                     latest.insert(other.external_id.clone(), other);
@@ -49,7 +52,7 @@ impl Connector {
 
         let replay_of = Vec::from_iter(records.iter().filter(|it| it.state.is_settled()).map(|record| record.id));
         if !replay_of.is_empty() {
-            self.each_standing(entry, RecordFilter { replay_of, ..RecordFilter::all() }, |copy| {
+            self.each_standing(entry, RecordFilter { replay_of, ..RecordFilter::all() }, seen, |copy| {
                 // Once something else has gone after its copy, the receiver no longer holds it.
                 let stands =
                     !copy.state.is_settled() || last.get(&copy.external_id).is_none_or(|last| *last == copy.id);
@@ -63,13 +66,20 @@ impl Connector {
     }
 
     /// Visits the records that match and were neither discarded nor superseded, newest first.
-    async fn each_standing(&self, entry: &Entry, filter: RecordFilter, mut visit: impl FnMut(Record)) -> Result<()> {
+    async fn each_standing(
+        &self,
+        entry: &Entry,
+        filter: RecordFilter,
+        seen: Option<AsOf>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
         let mut query = RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter.pipeline(entry.key), PAGE) };
+        let stood = |it: &Record| seen.is_some_and(|seen| it.id.number() <= seen.records && !seen.covers(it));
         loop {
             let page = self.store().records(&query).await?;
             query.after = page.last().map(|record| record.id).filter(|_| page.len() == PAGE);
             page.into_iter()
-                .filter(|it| !matches!(it.state, State::Discarded | State::Superseded))
+                .filter(|it| !matches!(it.state, State::Discarded | State::Superseded) || stood(it))
                 .for_each(&mut visit);
             if query.after.is_none() {
                 return Ok(());

@@ -130,7 +130,7 @@ pub struct Record {
     pub row: u32,
     /// The source's id. A pushed record has none when its pipeline has no `id_path`.
     pub external_id: Option<String>,
-    /// What `version_path` found.
+    /// What `version_path` found in it, or in a duplicate of it that was newer.
     pub version: Option<String>,
     /// The digest by which duplicates are found.
     pub digest: Digest,
@@ -150,6 +150,10 @@ pub struct Record {
     pub unproven: bool,
     /// How often it was given attempts back, since it arrived or was last replayed.
     pub retrials: u32,
+    /// One of its calls had an unknown outcome.
+    pub maybe_stored: bool,
+    /// How often an older version of its id has been sent after such a call.
+    pub overtaken: u32,
     /// What an operator asked for.
     pub resend: Option<Resend>,
     /// When a failed record goes again.

@@ -1,6 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
-use super::is_newer;
+use super::version::is_newer;
 use crate::model::{Arrival, Digest, Place, Receipt, RecordId, Resend, State, Timestamp};
 
 /// What a pipeline's settings say about one payload's arrivals.
@@ -37,7 +37,9 @@ pub struct Earlier {
     pub id: RecordId,
     /// Its state.
     pub state: State,
-    /// Its version.
+    /// When it was accepted.
+    pub received_at: Timestamp,
+    /// The last version that it was given, or else its own.
     pub version: Option<String>,
     /// Its digest.
     pub digest: Digest,
@@ -57,8 +59,8 @@ pub struct History {
     pub erased: HashSet<String>,
     /// The place of each record that an arrival is a replay of.
     pub sources: HashMap<RecordId, Place>,
-    /// The places that [`classify`] has given out, for the store to keep.
-    pub placed: HashMap<RecordId, Place>,
+    /// The places that [`classify`] has given out, each with a version, for the store to keep.
+    pub placed: HashMap<RecordId, (Place, Option<String>)>,
 }
 
 impl History {
@@ -105,28 +107,33 @@ pub fn classify(
             Some(id) if history.erased.contains(id) => return Verdict::Erased,
             Some(id) => (history.records.entry(id.clone()).or_default(), last_words.get(id.as_str())),
         };
+        // Our clock may have stepped back since their versions came to pass.
+        let latest_time = earlier.iter().map(|record| record.received_at).fold(now, Ord::max);
         let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == nth);
         let is_history = arrival.version.is_none() && last_word.is_some_and(|last| last.is_unversioned_duplicate);
-        if is_history || is_duplicate(arrival, earlier, policy, is_current, now) {
+        if is_history || is_duplicate(arrival, earlier, policy, is_current, latest_time) {
             // The source has said it again, so whatever it said in between is older.
             let latest = earlier.iter_mut().rfind(|record| record.state != State::Superseded);
-            if let Some(latest) = latest.filter(|it| it.digest == arrival.digest && it.place < place) {
-                latest.place = place;
-                history.placed.insert(latest.id, place);
+            if let Some(latest) = latest.filter(|it| it.digest == arrival.digest) {
+                latest.place = latest.place.max(place);
+                if is_newer(arrival.version.as_deref(), latest.version.as_deref(), latest_time) {
+                    latest.version.clone_from(&arrival.version);
+                }
+                history.placed.insert(latest.id, (latest.place, latest.version.clone()));
             }
             return Verdict::Duplicate;
         }
         let state = match (&arrival.reject, &arrival.release) {
-            _ if !policy.force && is_outdated(arrival, place, earlier, now) => State::Superseded,
+            _ if !policy.force && is_outdated(arrival, place, earlier, latest_time) => State::Superseded,
             (Some(_), _) => State::Dead,
             (None, None) if policy.hold => State::Held,
             (None, _) => State::Waiting,
         };
         let verdict = Verdict::New { state, follows: !earlier.is_empty(), resend: policy.resend(earlier) };
         let (version, digest) = (arrival.version.clone(), arrival.digest);
-        earlier.push(Earlier { id: next, state, version, digest, route: None, place });
+        earlier.push(Earlier { id: next, state, received_at: now, version, digest, route: None, place });
         if place != own_place {
-            history.placed.insert(next, place);
+            history.placed.insert(next, (place, None));
         }
         next = RecordId::new(next.pipeline(), next.number() + 1);
         verdict

@@ -13,11 +13,13 @@ pub(crate) struct Standing {
     pub(crate) in_doubt: bool,
     pub(crate) unproven: bool,
     pub(crate) retrials: u32,
+    pub(crate) maybe_stored: bool,
+    pub(crate) overtaken: u32,
 }
 
 impl From<&Record> for Standing {
-    fn from(&Record { state, attempts, in_doubt, unproven, retrials, .. }: &Record) -> Self {
-        Self { state, attempts, in_doubt, unproven, retrials }
+    fn from(&Record { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken, .. }: &Record) -> Self {
+        Self { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken }
     }
 }
 
@@ -56,6 +58,8 @@ pub(crate) enum Event {
     Retrial {
         refund: bool,
     },
+    /// An older version of its id was sent after it, so a receiver must not take its next call for a repeat.
+    Overtake,
     /// An operator puts it back in the queue; `hold` if it needs a decision first.
     Replay {
         hold: bool,
@@ -123,13 +127,25 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
         (Waiting | Failed, Event::Unfit(category)) => spend(category, Blame::Record, false),
         (Sending, Event::Refused(category, blame)) => spend(category, blame, false),
         (Sending, Event::NotTaken) => change(Standing { state: Waiting, ..from }),
-        (Sending, Event::Unknown { blame, repeat }) => spend(Category::Transient, blame, repeat),
+        (Sending, Event::Unknown { blame, repeat }) => {
+            let spent = spend(Category::Transient, blame, repeat);
+            Change { to: Standing { maybe_stored: true, ..spent.to }, ..spent }
+        }
+        (Held | Waiting | Failed | Dead, Event::Overtake) => {
+            stays(Standing { overtaken: from.overtaken.saturating_add(1), ..from })
+        }
         // Only once, or bad records that fail in a row would give each other their attempts back for ever.
         (Waiting | Failed | Dead, Event::Retrial { refund: true }) if from.retrials == 0 => retry(0),
         (Dead, Event::Retrial { .. }) => retry(from.attempts.min(policy.max_attempts.saturating_sub(1))),
         (Waiting | Failed, Event::Retrial { .. }) => stays(Standing { unproven: false, ..from }),
         (Failed | Dead, Event::Replay { hold }) => {
-            change(Standing { state: if hold { Held } else { Waiting }, ..Standing::default() })
+            let Standing { maybe_stored, overtaken, .. } = from;
+            change(Standing {
+                state: if hold { Held } else { Waiting },
+                maybe_stored,
+                overtaken,
+                ..Standing::default()
+            })
         }
         (Delivered | Superseded | Discarded, Event::Copy) | (_, Event::Annotate) => stays(from),
         (Dead, Event::Amend) => change(from),
@@ -168,6 +184,7 @@ mod tests {
             (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
             (Event::Retrial { refund: true }, "- waiting - failed failed - - -"),
             (Event::Retrial { refund: false }, "- waiting - failed failed - - -"),
+            (Event::Overtake, "held waiting - failed dead - - -"),
             (Event::Copy, "- - - - - delivered superseded discarded"),
             (Event::Annotate, "held waiting sending failed dead delivered superseded discarded"),
             (Event::Replay { hold: false }, "- - - waiting waiting - - -"),

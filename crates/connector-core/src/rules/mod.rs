@@ -13,5 +13,5 @@ pub(crate) use calls::{plan_calls, repeats_whole};
 pub use duplicates::{Earlier, History, IntakePolicy, Redelivery, Verdict, classify};
 pub(crate) use machine::{Blame, Change, Event, Standing, next};
 pub(crate) use outage::{Outage, blame};
-pub(crate) use version::{is_newer, replaces};
+pub(crate) use version::{has_newer_version, replaces};
 pub(crate) use wait::{Now, Wait};

@@ -18,7 +18,7 @@ pub(crate) struct Outage {
     /// More than that one record has failed.
     pub(crate) widespread: bool,
     /// Something failed that had not failed before, so it is not only known suspects again.
-    evident: bool,
+    pub(crate) evident: bool,
     /// Something has got through, and the unproven records are owed their retrial.
     pub(crate) over: bool,
     /// Set while dead records wait for its end, which a probe may be able to see.
@@ -34,6 +34,12 @@ impl Outage {
             self.widespread |= *self.first.get_or_insert(record.id) != record.id;
             self.evident |= !record.has_failed();
         }
+    }
+
+    /// Takes in a record that was refused by name. That is seldom an outage, so it earns nobody their attempts back.
+    pub(crate) fn add_named(&mut self, record: &Record) {
+        self.over = false;
+        self.evident |= !record.has_failed();
     }
 
     /// A call got through.

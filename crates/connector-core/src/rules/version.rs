@@ -11,7 +11,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
 const ZONE_SKEW: Duration = Duration::from_secs(14 * 3600);
 
 /// Whether `held` is known to be a newer version than `other`. One that lies in the future is newer than nothing.
-pub(crate) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) -> bool {
+pub(super) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) -> bool {
     let (Some(held), Some(other)) = (held, other) else { return false };
     if let Some(order) = compare_numbers(held, other) {
         return order.is_gt();
@@ -22,10 +22,14 @@ pub(crate) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) 
     }
 }
 
+/// As [`is_newer`]. A version that had come to pass when it arrived stays so, though our clock steps back.
+pub(crate) fn has_newer_version(record: &Record, other: &Record, now: Timestamp) -> bool {
+    is_newer(record.version.as_deref(), other.version.as_deref(), now.max(record.received_at))
+}
+
 /// Of two records with one external id, whether `record` is the later: by version where that tells, else by arrival.
 pub(crate) fn replaces(record: &Record, other: &Record, now: Timestamp) -> bool {
-    let (version, other_version) = (record.version.as_deref(), other.version.as_deref());
-    is_newer(version, other_version, now) || (record.id > other.id && !is_newer(other_version, version, now))
+    has_newer_version(record, other, now) || (record.id > other.id && !has_newer_version(other, record, now))
 }
 
 fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {

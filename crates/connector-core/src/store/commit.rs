@@ -110,6 +110,10 @@ pub struct Update {
     /// Always written.
     pub retrials: u32,
     /// Always written.
+    pub maybe_stored: bool,
+    /// Always written.
+    pub overtaken: u32,
+    /// Always written.
     pub due_at: Option<Timestamp>,
     /// Always written.
     pub updated_at: Timestamp,

@@ -11,7 +11,7 @@ use connector_core::store::Order;
 
 pub(crate) use counts::{counts, due};
 pub(crate) use payloads::{RECEIPT, payloads, receipt};
-pub(crate) use records::{records, tally};
+pub(crate) use records::{VERSION, records, tally};
 pub(crate) use selection::with_external_ids;
 
 fn direction(order: Order) -> &'static str {

@@ -112,17 +112,21 @@ async fn due_page(
     Ok(page)
 }
 
+/// The newest version under which the arrival `a` has come.
+pub(crate) const VERSION: &str = "CASE WHEN a.version IS NOT NULL
+    THEN coalesce((SELECT p.version FROM connector_places p WHERE p.id = a.id), a.version) END";
+
 /// An original comes with its row only if a whole page of that size would be within the budget.
 fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
     let content = ", r.correction, CAST(length(a.original) AS BIGINT),
                    CASE WHEN length(a.original) <= ? THEN a.original END";
     session
-        .sql(
-            "SELECT r.id, a.payload, a.item, a.external_id, a.version, a.digest, a.follows, a.reject, a.replay_of,
+        .sql(format!(
+            "SELECT r.id, a.payload, a.item, a.external_id, {VERSION}, a.digest, a.follows, a.reject, a.replay_of,
              r.received_at, r.updated_at, r.state, r.attempts, r.replays, r.due_at, r.in_doubt, r.category, r.error,
-             r.changed, r.unproven, r.retrials, r.resend,
+             r.changed, r.unproven, r.retrials, r.maybe_stored, r.overtaken, r.resend,
              r.call_id, r.correlation_id, r.output, r.decision, r.mapping_profile, r.mapping_version, r.route",
-        )
+        ))
         .push_some(content, query.content_bytes.map(|budget| budget / query.limit.max(1)))
         .push("FROM connector_records r LEFT JOIN connector_arrivals a ON a.id = r.id")
 }
@@ -136,7 +140,7 @@ fn record(row: &mut Row, query: &RecordQuery) -> Result<Measured> {
     (record.attempts, record.replays, record.due_at) = (row.take()?, row.take()?, row.maybe()?);
     (record.in_doubt, record.category, record.error) = (row.take()?, row.maybe()?, row.maybe()?);
     (record.changed, record.unproven, record.retrials) = (row.take()?, row.take()?, row.take()?);
-    record.resend = row.maybe()?;
+    (record.maybe_stored, record.overtaken, record.resend) = (row.take()?, row.take()?, row.maybe()?);
     (record.call, record.correlation_id) = (row.maybe()?, row.maybe()?);
     (record.output, record.release) = (row.maybe()?, row.maybe()?);
     if let (profile, Some(version), Some(route)) = (row.maybe()?, row.maybe()?, row.maybe()?) {

@@ -75,6 +75,7 @@ pub(super) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
     }
     for wipe in [
         "UPDATE connector_arrivals SET original = NULL, version = NULL WHERE id",
+        "UPDATE connector_places SET version = NULL WHERE id",
         "UPDATE connector_records SET correction = NULL, error = NULL WHERE id",
     ] {
         session.run(session.sql(wipe).one_of(ids.iter().copied())).await?;

@@ -10,6 +10,7 @@ use connector_core::store::Intake;
 use super::ledger::{Ledgers, Side};
 use crate::db::{Number, Row, Session, Sql};
 use crate::id_index::{IdIndex, filed};
+use crate::read::VERSION;
 
 const KEYS_A_STATEMENT: usize = 2048;
 /// The place of the arrival `a`. As subqueries, which no planner turns into a scan.
@@ -115,7 +116,7 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
 
 fn select(session: &Session<'_>, arrivals: &str) -> Sql {
     session.sql(format!(
-        "SELECT a.id_key, a.external_id, a.id, r.state, a.version, a.digest, r.route, {PLACE}
+        "SELECT a.id_key, a.external_id, a.id, r.state, {VERSION}, a.digest, r.route, r.received_at, {PLACE}
          FROM {arrivals} LEFT JOIN connector_records r ON r.id = a.id WHERE"
     ))
 }
@@ -123,7 +124,7 @@ fn select(session: &Session<'_>, arrivals: &str) -> Sql {
 fn found(row: &mut Row) -> Result<Found> {
     let (key, external_id, mut earlier) = (row.take()?, row.take()?, Earlier::default());
     (earlier.id, earlier.state, earlier.version) = (row.take()?, row.take()?, row.maybe()?);
-    (earlier.digest, earlier.route) = (row.take()?, row.maybe()?);
+    (earlier.digest, earlier.route, earlier.received_at) = (row.take()?, row.maybe()?, row.take()?);
     earlier.place = place(row)?;
     Ok(Found { key, external_id, earlier })
 }

@@ -100,9 +100,11 @@ fn repeated(mut receipt: Receipt) -> Receipt {
 }
 
 async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
-    let places = histories.flat_map(|history| history.placed).map(|(id, Place(payload, item))| row![id, payload, item]);
-    let replace = "ON CONFLICT (id) DO UPDATE SET payload = excluded.payload, item = excluded.item";
-    Insert::into("connector_places (id, payload, item)").with(places).run_with(session, replace).await
+    let places = histories.flat_map(|history| history.placed);
+    let rows = places.map(|(id, (Place(payload, item), version))| row![id, payload, item, version.as_ref()]);
+    let replace =
+        "ON CONFLICT (id) DO UPDATE SET payload = excluded.payload, item = excluded.item, version = excluded.version";
+    Insert::into("connector_places (id, payload, item, version)").with(rows).run_with(session, replace).await
 }
 
 fn id_keys(intake: &Intake) -> Vec<Option<i64>> {

@@ -62,7 +62,7 @@ impl ReplyReader {
                 Ok(Model::Single)
             }
             _ => match self.verdict(call, answer) {
-                Verdict::Accepted | Verdict::AcceptedBut(_) => Ok(Model::SingleAndStored),
+                Verdict::Accepted | Verdict::Named { .. } => Ok(Model::SingleAndStored),
                 Verdict::Refused(reason) => Err(Failure::blocked(reason + "; check `url` and `data_model`")),
                 Verdict::Failed(failure) | Verdict::RefusedOr(failure) => Err(failure),
             },

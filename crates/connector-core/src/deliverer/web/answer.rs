@@ -60,8 +60,11 @@ impl Marker {
 /// What a response says about a call as a whole.
 pub(in crate::deliverer) enum Verdict {
     Accepted,
-    /// It took all but the records at these places, for these reasons.
-    AcceptedBut(BTreeMap<usize, String>),
+    /// It refused the records at these places, for these reasons, beside those that `record_errors` finds.
+    Named {
+        named: BTreeMap<usize, String>,
+        others_wait: bool,
+    },
     /// It took nothing, because of what the call held.
     Refused(String),
     /// A refusal if the reply names records, and otherwise this failure.
@@ -73,7 +76,7 @@ pub(in crate::deliverer) enum Verdict {
 pub(in crate::deliverer) struct Answer<'a> {
     response: &'a Response<Bytes>,
     text: &'a str,
-    /// Null if the body is not JSON.
+    /// A list if the body is lines of JSON, and null if it is no JSON at all.
     pub(in crate::deliverer) body: Node<'a>,
 }
 
@@ -81,7 +84,9 @@ impl<'a> Answer<'a> {
     /// `text` is the response's body.
     pub(in crate::deliverer) fn new(response: &'a Response<Bytes>, text: &'a str) -> Self {
         let text = text.trim_start_matches('\u{feff}').trim();
-        Self { response, text, body: Node::parse(text).unwrap_or_default() }
+        let lines = || text.lines().map(Node::parse).collect::<Result<_, _>>().map(Node::List);
+        let body = Node::parse(text).or_else(|error| if text.starts_with('{') { lines() } else { Err(error) });
+        Self { response, text, body: body.unwrap_or_default() }
     }
 
     pub(in crate::deliverer) fn status(&self) -> StatusCode {
@@ -146,7 +151,9 @@ impl<'a> Answer<'a> {
             }
             (Verdict::Refused(reason), _) => return Err(Failure::reject(format!("{reason}: {}", quote(complaint)))),
             (Verdict::Accepted, Some(named)) => (named, false),
-            (Verdict::AcceptedBut(parts), Some(named)) => (parts.into_iter().chain(named).collect(), false),
+            (Verdict::Named { named, others_wait }, Some(listed)) => {
+                (named.into_iter().chain(listed).collect(), others_wait)
+            }
             (_, None) => {
                 let reason = "the reply lists an error that names no one record of the call; check `record_errors`";
                 return Err(Failure::retry(reason));

@@ -1,8 +1,10 @@
 //! What the deliverers that speak HTTP have in common.
 
 mod answer;
+mod parts;
 mod record_errors;
 mod signs;
+mod success;
 
 use std::sync::Arc;
 
@@ -15,7 +17,7 @@ use url::Url;
 
 pub(super) use self::answer::{Answer, Marker, MarkerSettings, Verdict};
 pub(super) use self::record_errors::{RecordErrorSettings, RecordErrors};
-pub(super) use self::signs::verdict_of_signs;
+pub(super) use self::success::verdict_of_signs;
 use super::Call;
 use crate::json::Path;
 use crate::plugin::BuildContext;

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::parts::{full_lists, in_order};
+use super::signs::{is_nothing, members};
 use crate::deliverer::Call;
 use crate::json::{Node, Path};
 use crate::{Error, Result};
@@ -58,8 +60,16 @@ impl RecordErrors {
     }
 
     /// Whether finding no entry in this reply means that no record was refused.
-    pub(super) fn speaks_for(&self, reply: &Node<'_>) -> bool {
-        self.is_set || self.path.first(reply).is_some()
+    pub(super) fn speaks_for(&self, reply: &Node<'_>, call: &Call) -> bool {
+        if self.picks_parts() {
+            return !full_lists(reply, call, true).is_empty();
+        }
+        self.path.first(reply).is_some() || (self.is_set && matches!(reply, Node::Object(_)))
+    }
+
+    /// A filter picks from a list with an entry for each record, while a plain path gives the errors alone.
+    fn picks_parts(&self) -> bool {
+        self.path.steps().is_none()
     }
 
     /// The receiver's reason for each place in the call that it refused. `None` if an entry names no record of the call.
@@ -71,9 +81,11 @@ impl RecordErrors {
         }
         let by_value = self.matches.as_ref().map(|path| places_by_value(path, call));
         let mut in_full_lists = HashMap::new();
-        // A filter picks from a list with an entry for each record, while a plain path gives the errors alone.
-        if self.path.steps().is_none() {
-            places_in_lists(reply, call.records.len(), &mut in_full_lists);
+        let lists = if self.picks_parts() { full_lists(reply, call, true) } else { Vec::new() };
+        for (place, part) in lists.into_iter().filter_map(|list| in_order(list, call)).flat_map(|list| (0..).zip(list))
+        {
+            let nodes = members(part).map(|(_, value)| value).chain([part]);
+            in_full_lists.extend(nodes.map(|node| (node.address(), place)));
         }
         for entry in entries {
             let (named, in_list) = (self.record.first(entry), in_full_lists.get(&entry.address()).copied());
@@ -93,28 +105,12 @@ impl RecordErrors {
     }
 }
 
-/// By its address, the place of each item in a list of this length. An item's members have its place.
-fn places_in_lists(node: &Node<'_>, length: usize, places: &mut HashMap<usize, usize>) {
-    match node {
-        Node::List(items) if items.len() == length => {
-            for (place, item) in items.iter().enumerate() {
-                let members = if let Node::Object(members) = item { members.as_slice() } else { &[] };
-                places.extend(members.iter().map(|(_, value)| value).chain([item]).map(|node| (node.address(), place)));
-            }
-        }
-        Node::List(items) => items.iter().for_each(|item| places_in_lists(item, length, places)),
-        Node::Object(members) => members.iter().for_each(|(_, value)| places_in_lists(value, length, places)),
-        _ => {}
-    }
-}
-
-pub(super) fn entries_in<'n, 'a>(found: &'n Node<'a>) -> &'n [Node<'a>] {
+fn entries_in<'n, 'a>(found: &'n Node<'a>) -> &'n [Node<'a>] {
     match found {
         Node::List(entries) => entries,
-        // The ways of writing "no errors" without a list.
-        Node::Null | Node::Bool(false) => &[],
-        Node::Object(members) if members.is_empty() => &[],
-        Node::Text(text) | Node::Number(text) if text.is_empty() || text == "0" => &[],
+        // An entry such as `{"index": 0}` says nothing else, and still names a record.
+        Node::Object(members) if !members.is_empty() => std::slice::from_ref(found),
+        _ if is_nothing(found) => &[],
         entry => std::slice::from_ref(entry),
     }
 }

@@ -44,7 +44,7 @@ impl Sender {
         }
         for Member { record, shaped } in &members {
             hash.update(record.id.as_i64().to_be_bytes());
-            hash.update(record.replays.to_be_bytes());
+            hash.update(record.replays.wrapping_add(record.overtaken).to_be_bytes());
             hash.update(shaped.value.as_str());
         }
         let hash = hash.finish();

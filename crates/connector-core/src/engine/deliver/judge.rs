@@ -73,7 +73,7 @@ impl Judge {
             Err(failure) => failure,
         };
         self.settlement.calls.push(logged);
-        let follows_success = !began.in_outage && began == self.outlook();
+        let follows_success = self.follows_success(began);
         match failure.kind {
             FailureKind::Reject => self.refused(call, &failure, follows_success),
             FailureKind::Retry => {
@@ -108,10 +108,12 @@ impl Judge {
         let mut rejected: HashMap<usize, String> = reply.rejected.into_iter().collect();
         let answered = Update { correlation_id: reply.correlation_id.clone(), ..Update::default() };
         let mut others = Vec::with_capacity(call.members.len());
+        let takes_some = !reply.others_wait && rejected.len() < call.members.len();
         for (place, member) in call.members.into_iter().enumerate() {
             match rejected.remove(&place) {
                 Some(why) => {
-                    let (event, call) = (Event::Refused(Category::Permanent, Blame::Record), Some(call.id));
+                    let blame = if takes_some { Blame::Record } else { self.blame_named(&member.record, &why, began) };
+                    let (event, call) = (Event::Refused(Category::Permanent, blame), Some(call.id));
                     self.settle(vec![member.record], event, Some(why), Update { call, ..answered.clone() });
                 }
                 None => others.push(member),
@@ -131,6 +133,24 @@ impl Judge {
         }
         self.settlement.calls.push(logged);
         Next::GoOn(again)
+    }
+
+    /// Whose fault it is that a record was named in a call of which nothing was taken. An outage can be reported so too.
+    fn blame_named(&mut self, record: &Record, why: &str, began: Outlook) -> Blame {
+        let others_passed_since = record.has_failed() && !record.unproven && record.retrials == 0;
+        let is_known = others_passed_since && record.error.as_deref() == Some(why);
+        if is_known && !self.outage.as_ref().is_some_and(|outage| outage.evident) {
+            return Blame::Record;
+        }
+        let again = self.follows_success(began) && record.has_failed();
+        self.failures += 1;
+        let outage = self.outage.get_or_insert_default();
+        outage.add_named(record);
+        blame(std::slice::from_ref(record), again, outage)
+    }
+
+    fn follows_success(&self, began: Outlook) -> bool {
+        !began.in_outage && began == self.outlook()
     }
 
     fn got_through(&mut self, overtaken: bool) {

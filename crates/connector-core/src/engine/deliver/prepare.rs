@@ -100,7 +100,9 @@ impl Sender {
         let can_go = |it: &&Record| is_free(it, busy) && it.due_at <= Some(now) && !it.in_doubt && !is_that_call(it);
         for after in [last, None] {
             let query = RecordQuery { after, ..RecordQuery::new(self.queued(), stuck.len() + LARGEST_PAGE) };
-            if let Some(record) = self.connector.store().records(&query).await?.iter().find(can_go) {
+            let page = self.connector.store().records(&query).await?;
+            let out_of_turn = self.out_of_turn(&page).await?;
+            if let Some(record) = page.iter().filter(can_go).find(|record| !out_of_turn.contains(&record.id)) {
                 return self.with_content([record]).await;
             }
         }

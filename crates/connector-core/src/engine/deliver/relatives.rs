@@ -7,10 +7,11 @@ use super::prepare::{Fate, Shaped};
 use crate::Result;
 use crate::engine::moves::Moves;
 use crate::model::{Digest, MappingStamp, Record, RecordFilter, RecordId, Resend, State};
-use crate::rules::{Event, is_newer, replaces};
+use crate::rules::{Event, has_newer_version, replaces};
 use crate::store::{Order, RecordQuery, Update};
 
 const PAGE: usize = 1000;
+const AT_REST: [State; 4] = [State::Held, State::Waiting, State::Failed, State::Dead];
 
 /// What the receiver last got for an id.
 struct Last {
@@ -29,12 +30,12 @@ impl Sender {
             let Some(Last { delivered, is_in_doubt }) = record.external_id.as_ref().and_then(|id| last.get(id)) else {
                 continue;
             };
-            let is_older = is_newer(delivered.version.as_deref(), record.version.as_deref(), self.connector.now());
+            let is_older = has_newer_version(delivered, record, self.connector.now());
             if is_older && record.resend != Some(Resend::Force) {
                 *fate = Fate::Outdated;
             } else if let Fate::Send(Shaped { output: Some(output), .. }) = *fate
                 && Some(output) == delivered.output
-                && !(*is_in_doubt || record.call.is_some() || self.is_wanted_again(record, delivered))
+                && !(*is_in_doubt || record.maybe_stored || self.is_wanted_again(record, delivered))
             {
                 *fate = Fate::Unchanged(output, delivered.correlation_id.clone());
             }
@@ -63,7 +64,7 @@ impl Sender {
                 if other.state == State::Delivered && open.remove(&id).is_some() {
                     let is_in_doubt = in_doubt.contains(&id);
                     last.insert(id, Last { delivered: other, is_in_doubt });
-                } else if other.call.is_some() {
+                } else if other.maybe_stored {
                     in_doubt.insert(id);
                 }
             }
@@ -74,7 +75,7 @@ impl Sender {
     /// Supersedes the unsettled records that these delivered ones replace.
     pub(super) async fn supersede_relatives(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
         let now = self.connector.now();
-        let mut states = vec![State::Held, State::Waiting, State::Failed, State::Dead];
+        let mut states = AT_REST.to_vec();
         let followers = delivered.iter().copied().filter(|record| record.follows);
         for (record, earlier) in self.relatives(followers, &states, Order::NewestFirst).await? {
             if replaces(record, &earlier, now) {
@@ -99,6 +100,28 @@ impl Sender {
             }
         }
         Ok(())
+    }
+
+    /// Marks the newer versions that the receiver may have stored before these records, which it may now hold instead.
+    pub(super) async fn note_overtaken(&self, sent: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
+        // A record that nothing had happened to went out before all that arrived after it.
+        let delayed = sent.iter().copied().filter(|record| record.changed > 0 || record.call.is_some());
+        let late = sent.iter().copied().filter(|record| record.follows && record.version.is_some());
+        let mut pairs = self.relatives(delayed, &AT_REST, Order::OldestFirst).await?;
+        pairs.extend(self.relatives(late, &AT_REST, Order::NewestFirst).await?);
+        pairs.retain(|(record, other)| other.maybe_stored && replaces(other, record, self.connector.now()));
+        moves.add(pairs.iter().map(|(_, newer)| newer), Event::Overtake, None, Update::default());
+        Ok(())
+    }
+
+    /// Those of these records that wait behind an earlier one of their id, which nothing has happened to yet.
+    pub(super) async fn out_of_turn(&self, records: &[Record]) -> Result<HashSet<RecordId>> {
+        let followers = || records.iter().filter(|record| record.follows);
+        let pairs = self.relatives(followers(), &[State::Waiting], Order::NewestFirst).await?;
+        let untouched = pairs.iter().map(|(_, earlier)| earlier).filter(|earlier| earlier.changed == 0);
+        let first: HashMap<_, _> = untouched.map(|earlier| (&earlier.external_id, earlier.id)).collect();
+        let is_behind = |record: &&Record| first.get(&record.external_id).is_some_and(|first| *first < record.id);
+        Ok(followers().filter(is_behind).map(|record| record.id).collect())
     }
 
     /// Each of these records, with each in those states that shares its id and follows it in that order.

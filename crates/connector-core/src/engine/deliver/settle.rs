@@ -89,10 +89,11 @@ impl Sender {
         claims: &Claims,
         documents: Vec<DocumentWrite>,
     ) -> Result<DeliveryReport> {
-        let (mut moves, mut delivered) = (self.connector.moves(&self.entry), Vec::new());
+        let (mut moves, mut delivered, mut sent) = (self.connector.moves(&self.entry), Vec::new(), Vec::new());
         for Outcome { records, event, note, also } in &settlement.outcomes {
             moves.add(records, *event, note.as_deref(), also.clone());
             delivered.extend(records.iter().filter(|_| *event == Event::Delivered));
+            sent.extend(records.iter().filter(|_| matches!(event, Event::Delivered | Event::Unknown { .. })));
         }
         for (record, fate) in &claims.kept_back {
             match fate {
@@ -110,6 +111,7 @@ impl Sender {
             };
         }
         self.supersede_relatives(&delivered, &mut moves).await?;
+        self.note_overtaken(&sent, &mut moves).await?;
         let mut commit = Commit { documents, ..moves.into_commit() };
 
         // Apart, since half of a refused call is settled first and then claimed.

@@ -145,6 +145,13 @@ pub async fn a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on(sto
     store.accept(Intake { policy, ..intake(ONE, [Arrival { replay_of: Some(id(1)), ..arrival("x", "a") }]) }).await;
     let forced = store.record(10).await;
     assert_eq!((forced.state, forced.resend), (State::Waiting, Some(Resend::Force)));
+
+    let versioned = |content, version: &str| Arrival { version: Some(version.into()), ..arrival("z", content) };
+    for version in ["5", "8", "6"] {
+        store.push([versioned("a", version)]).await;
+    }
+    assert_eq!(store.record(11).await.version.as_deref(), Some("8"));
+    assert_eq!(store.push([versioned("b", "7")]).await.outdated, 1, "`z` was said again under a newer version");
 }
 
 pub async fn a_repeated_request_gets_its_first_receipt(store: Subject) {

@@ -22,6 +22,8 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         resend: Some(Resend::Reset),
         unproven: true,
         retrials: 2,
+        maybe_stored: true,
+        overtaken: 4,
         correction: Some(Bytes::from_static(b"{}")),
         ..to(State::Failed)
     };
@@ -42,6 +44,8 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         resend: update.resend,
         unproven: true,
         retrials: 2,
+        maybe_stored: true,
+        overtaken: 4,
         changed: 1,
         correction: update.correction,
         ..before
@@ -55,6 +59,8 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         in_doubt: false,
         unproven: false,
         retrials: 0,
+        maybe_stored: false,
+        overtaken: 0,
         due_at: None,
         changed: 2,
         ..failed

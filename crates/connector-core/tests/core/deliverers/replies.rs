@@ -36,6 +36,14 @@ async fn a_web_page_is_no_delivery_and_a_bare_word_is_one() {
         ("text/html", "", DELIVERED),
         ("text/html", r#"{"note":"<html>"}"#, DELIVERED),
         ("application/xml", "<received/>", DELIVERED),
+        ("application/xml", "<r><formId>7</formId><errors/><error></error><failed>0</failed></r>", DELIVERED),
+        ("application/xml", "<r><status>ERROR</status></r>", UNKNOWN),
+        ("application/xml", r#"<r success="false"/>"#, UNKNOWN),
+        ("application/xml", "<s:Envelope><s:Fault><why>no</why></s:Fault></s:Envelope>", UNKNOWN),
+        ("text/plain", "ERROR: no such table", UNKNOWN),
+        ("text/plain", "Imported 3 rows with 0 errors", DELIVERED),
+        ("application/x-ndjson", "{\"ok\":true}\n{\"ok\":true}\n{\"ok\":true}\n", DELIVERED),
+        ("application/json", r#"{"ok":tr"#, UNKNOWN),
     ];
     for (content_type, body, outcome) in cases {
         assert_eq!(outcomes(200, content_type, body, json!({}), THREE).await, [outcome; 3], "{body}");
@@ -51,6 +59,19 @@ async fn a_reply_that_tells_of_failure_is_no_delivery() {
         json!({ "statusCode": 422 }),
         json!({ "errors": [{ "message": "no such village" }] }),
         json!({ "imported": 2, "failed": 1 }),
+        json!({ "data": { "success": false } }),
+        json!({ "result": { "status": "validation_error" } }),
+        json!({ "response": { "errors": ["no"] } }),
+        json!({ "response_header": { "response_status": "ERROR" } }),
+        json!({ "resourceType": "OperationOutcome", "issue": [{ "severity": "error" }, { "severity": "warning" }] }),
+        json!({ "status": "WARNING", "importCount": { "imported": 2, "ignored": 1 } }),
+        json!({ "rejected": ["R2"] }),
+        json!({ "success": 0 }),
+        json!({ "hasErrors": true }),
+        json!({ "status": "unauthorized" }),
+        json!({ "code": 401, "message": "who?" }),
+        json!({ "errors": [{ "error": "a" }, { "error": "b" }, { "error": "c" }] }),
+        json!(false),
     ];
     for body in failures {
         assert_eq!(of_three(200, &body, json!({})).await, [UNKNOWN; 3], "{body}");
@@ -60,6 +81,9 @@ async fn a_reply_that_tells_of_failure_is_no_delivery() {
         json!({ "error": null, "errors": [], "failed": 0 }),
         json!({ "status": "queued", "code": 0 }),
         json!([7, 8, 9]),
+        json!({ "id": 7, "code": "412" }),
+        json!({ "error": "none" }),
+        json!({ "error": { "code": 0, "message": "OK" }, "errors": { "count": 0, "items": [] } }),
     ];
     for body in successes {
         assert_eq!(of_three(200, &body, json!({})).await, [DELIVERED; 3], "{body}");
@@ -70,10 +94,15 @@ async fn a_reply_that_tells_of_failure_is_no_delivery() {
 
 #[tokio::test]
 async fn a_record_that_comes_back_with_a_status_of_its_own_is_delivered() {
-    let record = r#"{"id":1,"status":"rejected","errors":2,"code":404}"#;
-    for body in [record.to_owned(), format!("[{record}]"), format!(r#"{{"data":[{record}]}}"#)] {
-        assert_eq!(outcomes(201, "application/json", &body, json!({}), record).await, [DELIVERED], "{body}");
+    let sent = |id| json!({ "id": id, "status": "Rejected", "errors": 2, "code": 404 });
+    let paid = json!([{ "status": "failed" }]);
+    let back = |id| json!({ "id": id, "status": "rejected", "errors": "2", "code": 404, "payments": paid });
+    for body in [sent(1), back(1), json!([back(1)]), json!({ "data": [back(1)] }), json!({ "data": back(1) })] {
+        let outcomes = outcomes(201, "application/json", &body, json!({}), &sent(1).to_string()).await;
+        assert_eq!(outcomes, [DELIVERED], "{body}");
     }
+    let (two, body) = (json!([sent(1), sent(2)]).to_string(), json!({ "data": [back(2), back(1)] }));
+    assert_eq!(outcomes(201, "application/json", &body, json!({}), &two).await, [DELIVERED; 2]);
 }
 
 #[tokio::test]
@@ -95,8 +124,14 @@ async fn each_part_of_a_reply_is_about_its_own_record() {
         (
             207,
             json!([{ "id": "R2", "status": 400 }, { "id": "R1", "status": 200 }, { "id": "R3", "status": 200 }]),
-            [UNKNOWN; 3],
+            one_fails,
         ),
+        (207, json!([{ "ref": "R2", "status": 400 }, { "status": 200 }, { "status": 200 }]), [UNKNOWN; 3]),
+        (207, json!([{ "index": 2, "ok": false }, { "index": 3, "ok": true }, { "index": 1, "ok": true }]), one_fails),
+        (200, json!([true, false, true]), one_fails),
+        (200, json!({ "entry": (["201", "400", "200"].map(|it| json!({ "response": { "status": it } }))) }), one_fails),
+        (200, json!({ "errors": true, "items": parts([json!(201), json!(400), json!(201)]) }), one_fails),
+        (200, json!({ "status": 500, "items": parts([json!(201), json!(400), json!(201)]) }), [UNKNOWN; 3]),
         (207, json!("see the log"), [UNKNOWN; 3]),
     ];
     for (status, body, expected) in cases {
@@ -110,10 +145,25 @@ async fn under_a_filter_an_entry_that_names_no_record_is_about_the_one_at_its_pl
     let rows =
         |states: &[&str]| json!({ "rows": Value::from_iter(states.iter().map(|state| json!({ "state": state }))) });
     assert_eq!(of_three(200, &rows(&["good", "good", "bad"]), filter.clone()).await, [DELIVERED, DELIVERED, REFUSED]);
+    let shuffled = json!({ "rows": [{ "id": "R3", "state": "bad" }, { "id": "R1" }, { "id": "R2" }] });
+    assert_eq!(of_three(200, &shuffled, filter.clone()).await, [DELIVERED, DELIVERED, REFUSED]);
+    for silent in [rows(&[]), rows(&["good"]), json!("<multistatus/>")] {
+        assert_eq!(of_three(207, &silent, filter.clone()).await, [UNKNOWN; 3], "{silent}");
+    }
     assert_eq!(of_three(207, &rows(&["good"; 3]), filter.clone()).await, [DELIVERED; 3]);
     assert_eq!(
         of_three(200, &rows(&["good", "bad"]), filter).await,
         [UNKNOWN; 3],
         "a place says nothing in a shorter list"
     );
+}
+
+#[tokio::test]
+async fn a_reply_that_fails_the_whole_call_delivers_none_of_its_parts() {
+    let results = json!([{}, { "error": "no such village" }, {}]);
+    for body in [json!({ "success": false, "results": results }), json!({ "error": "rolled back", "results": results })]
+    {
+        let outcomes = of_three(200, &body, json!({})).await;
+        assert!(outcomes[1] == REFUSED && !outcomes.contains(&DELIVERED), "{body}");
+    }
 }

@@ -161,3 +161,16 @@ async fn a_newer_version_that_was_dead_is_not_followed_or_stood_in_for_by_an_old
     send(&rig, json!({ "id": "A", "v": 10, "n": "old" })).await;
     assert_eq!(rig.taken(), ["old", "new", "old"].map(|n| format!(r#"{{"n":"{n}"}}"#)));
 }
+
+#[tokio::test]
+async fn a_replay_leaves_out_what_its_count_did_though_the_later_version_is_discarded_meanwhile() {
+    let rig = strict(people()).await;
+    send(&rig, json!({ "id": "A", "name": "x" })).await;
+    send(&rig, json!({ "id": "A" })).await;
+    let delivered = RecordFilter::all().state(State::Delivered);
+    let counted = rig.replay(PEOPLE, &delivered, ReplayOptions::default().dry_run(true)).await.unwrap();
+    rig.discard(PEOPLE, &RecordFilter::all().state(State::Dead), "no name").await.unwrap();
+    let seen = delivered.clone().as_of(counted.as_of.unwrap());
+    assert_eq!([counted.replayed, replay(&rig, &seen, false).await.replayed], [0, 0]);
+    assert_eq!(replay(&rig, &delivered, false).await.replayed, 1);
+}

@@ -1,4 +1,4 @@
-//! A wall clock that steps back lengthens no wait.
+//! A wall clock that steps back lengthens no wait, and changes no order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use connector_core::Failure;
 use connector_core::deliverer::Reply;
 use connector_core::model::Span;
+use serde_json::json;
 
 use crate::support::{PEOPLE, Rig, people, with_ids};
 
@@ -58,4 +59,14 @@ async fn a_wait_that_begins_after_a_step_lasts_as_long_as_ever() {
     rig.deliver_due(PEOPLE).await.unwrap();
     rig.clock.advance(Duration::from_secs(59));
     assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().calls, 0);
+}
+
+#[tokio::test]
+async fn a_step_does_not_let_an_older_version_win() {
+    let rig = Rig::with(people().version_path("$.at")).await;
+    let now = rig.now();
+    rig.push(PEOPLE, &json!({ "id": "A", "at": now })).await.unwrap();
+    rig.clock.step_back(HOUR * 24);
+    rig.push(PEOPLE, &json!({ "id": "A", "at": now - HOUR })).await.unwrap();
+    assert_eq!(rig.states(PEOPLE).await, "waiting superseded");
 }

@@ -63,3 +63,13 @@ async fn with_no_id_two_equal_events_are_two_events_unless_they_share_an_idempot
     assert_ne!(keyed("{ }").await.unwrap().payload_id, first.payload_id);
     assert_eq!(rig.ledger(PEOPLE).await.received, 4);
 }
+
+#[tokio::test]
+async fn a_duplicate_under_a_newer_version_outdates_what_comes_late() {
+    let mut spec = people().version_path("$.v");
+    spec.ignore_paths = vec!["$.v".into()];
+    let rig = Rig::with(spec).await;
+    let bodies = [r#"{"id":"A","v":5,"n":1}"#, r#"{"id":"A","v":7,"n":1}"#, r#"{"id":"A","v":6,"n":2}"#];
+    assert_eq!(new_in_each(&rig, &bodies).await, [1, 0, 1]);
+    assert_eq!(rig.states(PEOPLE).await, "waiting superseded");
+}

@@ -1,10 +1,12 @@
 //! Telling a record's fault from the receiver's.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use connector_core::deliverer::{Call, Reply};
 use connector_core::{Delivery, Failure, Json, State};
+use serde_json::json;
 use tokio::sync::Notify;
 
 use super::failures::{attempts, holding, holds};
@@ -162,4 +164,64 @@ async fn a_slower_success_does_not_erase_a_retry_after() {
     let report = rig.deliver_due(PEOPLE).await.unwrap();
     assert_eq!((report.calls, report.delivered), (2, 1));
     assert_eq!(rig.ledger(PEOPLE).await.resumes_at, Some(rig.now() + Duration::from_secs(900)));
+}
+
+#[tokio::test]
+async fn an_outage_that_is_reported_for_each_record_kills_nobody_for_good() {
+    for call_size in [1, 50] {
+        let rig = holding(&["A", "B", "C"], |_| {}).await;
+        rig.receiver.limit_calls_to(call_size);
+        rig.receiver.answer_with(|call| {
+            Ok((0..call.records.len()).fold(Reply::delivered(), |reply, place| reply.reject(place, "no database")))
+        });
+        rig.deliver_rounds(PEOPLE, 9).await;
+        assert_eq!(rig.states(PEOPLE).await, "dead dead dead");
+        rig.receiver.recover();
+        one_more(&rig, "D").await;
+        assert_eq!(rig.ledger(PEOPLE).await.count(State::Delivered), 4);
+    }
+}
+
+#[tokio::test]
+async fn records_that_were_named_while_others_passed_stay_dead() {
+    let rig = holding(&["bad-1", "bad-2", "A"], |_| {}).await;
+    rig.receiver.answer_with(|call| {
+        let bad = call.records.iter().zip(0..).filter(|(it, _)| it.value.as_str().contains("bad"));
+        Ok(bad.fold(Reply::delivered(), |reply, (_, place)| reply.reject(place, "no such village")))
+    });
+    rig.deliver_rounds(PEOPLE, 9).await;
+    one_more(&rig, "B").await;
+    assert_eq!((times_sent(&rig, "bad-1"), times_sent(&rig, "bad-2")), (3, 3));
+}
+
+#[tokio::test]
+async fn a_version_that_an_older_one_has_followed_goes_again_under_a_new_call_id() {
+    let rig = holding(&[], |spec| spec.delivery.max_attempts = 9).await;
+    fail_those_with(&rig, "", &Failure::retry("504"));
+    for says in ["eligible", "deceased"] {
+        rig.push(PEOPLE, &json!({ "id": "A", "says": says })).await.unwrap();
+        rig.deliver_rounds(PEOPLE, 2).await;
+    }
+    rig.receiver.recover();
+    rig.deliver_rounds(PEOPLE, 9).await;
+    let mut seen = HashSet::new();
+    let stored = Vec::from_iter(rig.receiver.calls().into_iter().filter(|call| seen.insert(call.id)));
+    let says = Vec::from_iter(rig.receiver.calls().iter().map(|it| it.records[0].value.as_str().contains("deceased")));
+    assert!(says.windows(2).any(|pair| pair == [true, false]), "the older one did follow");
+    assert!(stored.len() > 2 && stored[stored.len() - 1].records[0].value.as_str().contains("deceased"));
+}
+
+#[tokio::test]
+async fn an_undone_edit_is_sent_only_if_the_edit_may_have_been_stored() {
+    for (failure, times) in [(Failure::reject("400"), 1), (Failure::retry("500"), 2)] {
+        let rig = holding(&["A"], |_| {}).await;
+        rig.receiver.answer_with(move |call| {
+            if call.records[0].value.as_str().contains("bad") { Err(failure.clone()) } else { Ok(Reply::delivered()) }
+        });
+        rig.deliver_due(PEOPLE).await.unwrap();
+        rig.push(PEOPLE, &json!({ "id": "A", "says": "bad" })).await.unwrap();
+        rig.deliver_rounds(PEOPLE, 9).await;
+        one_more(&rig, "A").await;
+        assert_eq!((&*rig.states(PEOPLE).await, rig.taken().len()), ("delivered superseded delivered", times));
+    }
 }

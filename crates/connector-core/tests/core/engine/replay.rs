@@ -60,14 +60,16 @@ async fn a_bulk_replay_leaves_out_an_old_version_unless_it_is_forced() {
     spec.delivery.max_attempts = 1;
     let rig = Rig::with(spec).await;
     rig.receiver.answer_once(Ok(Reply::delivered().reject(0, "no").reject(1, "no").reject(2, "no")));
-    rig.push(PEOPLE, &json!([{ "id": "H-8" }, { "id": "H-9", "size": 3 }, { "id": "H-10" }])).await.unwrap();
+    rig.push(PEOPLE, &json!([{ "id": "H-8" }, { "id": "H-9", "size": 3 }, { "id": "H-10" }, { "id": "H-11" }]))
+        .await
+        .unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
     rig.push(PEOPLE, &json!({ "id": "H-9", "size": 5 })).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
 
     replay(&rig, RecordFilter::all(), false).await;
     assert_eq!(rig.calls_made()[2..], ["H-8 H-10"]);
-    assert_eq!(rig.states(PEOPLE).await, "delivered superseded delivered delivered");
+    assert_eq!(rig.states(PEOPLE).await, "delivered superseded delivered delivered delivered");
     let old = RecordFilter::all().state(State::Superseded);
     assert_eq!(replay(&rig, old.clone(), false).await.outdated, 1);
     replay(&rig, old, true).await;

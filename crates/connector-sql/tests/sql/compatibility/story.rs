@@ -136,6 +136,9 @@ impl Story {
         connector.discard(SLUG, &RecordFilter::all().external_id("discarded"), "moved away").await.unwrap();
         connector.erase(SLUG, "erased").await.unwrap();
         self.add("edited", 2).await;
+        // The second run is the dead letter's last chance, now that something has got through.
+        self.deliver(SLUG).await;
+        self.deliver(SLUG).await;
         self.add("failed", 0).await;
         self.deliver(SLUG).await;
 

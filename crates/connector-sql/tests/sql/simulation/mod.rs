@@ -115,6 +115,7 @@ impl World {
             let mut receiver = site.receiver.lock();
             (receiver.takes_lists, receiver.has_probe, receiver.is_atomic) =
                 (random.bool(), random.bool(), random.bool());
+            receiver.remembered = random.bool().then(Default::default);
         }
         let slug = format!("seed-{seed}");
         let mut spec = PipelineSpec::new(&slug, if style == Style::Fetched { "table" } else { "push" })

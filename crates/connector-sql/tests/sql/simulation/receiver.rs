@@ -1,5 +1,6 @@
 //! A receiver that keeps what it got, and fails in every way of the failure table.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -12,6 +13,9 @@ use serde::Deserialize;
 use super::process::Life;
 use super::source::FIRST_BAD;
 
+/// The reason of a trouble that the receiver reports for each record of a call.
+const BY_NAME: &str = "the database is away";
+
 /// A way to fail a whole call.
 #[derive(Debug, Clone)]
 pub(super) struct Trouble {
@@ -21,13 +25,14 @@ pub(super) struct Trouble {
 
 impl Trouble {
     pub(super) fn any(random: &mut Rng) -> Self {
-        let failure = match random.u8(..10) {
+        let failure = match random.u8(..11) {
             0 => Failure::unavailable("503"),
             1 => Failure::unavailable("429").after(Duration::from_secs(60)),
             2 => Failure::blocked("403"),
             3 => Failure::configuration("unknown key"),
             4 => Failure::reject("400"),
             5..=6 => Failure::bad_gateway("502"),
+            7 => Failure::reject(BY_NAME),
             _ => Failure::retry("500"),
         };
         Self { stores_first: failure.kind == FailureKind::Retry && random.bool(), failure }
@@ -56,6 +61,9 @@ pub(super) struct Got {
     pub(super) value: u32,
     #[serde(skip)]
     pub(super) stored: bool,
+    /// It was stored by an earlier call with this id, and this one changed nothing.
+    #[serde(skip)]
+    pub(super) is_repeat: bool,
 }
 
 #[derive(Debug)]
@@ -83,6 +91,8 @@ pub(super) struct Receiver {
     pub(super) has_probe: bool,
     /// A call with a record that it names is refused whole.
     pub(super) is_atomic: bool,
+    /// The ids of the calls that it has stored, if it answers a repeat of one without storing it again.
+    pub(super) remembered: Option<HashSet<CallId>>,
 }
 
 #[derive(Clone, Default)]
@@ -106,10 +116,17 @@ impl Receiver {
         let mut reply = named.fold(Reply::delivered(), |reply, (place, _)| reply.reject(place, "no such village"));
         reply.others_wait = self.is_atomic && !reply.rejected.is_empty();
         let stores = !reply.others_wait && trouble.as_ref().is_none_or(|trouble| trouble.stores_first);
-        records.iter_mut().for_each(|got| got.stored = stores && !is_named(got));
+        let is_repeat = stores && self.remembered.as_mut().is_some_and(|ids| !ids.insert(call.id));
+        records.iter_mut().for_each(|got| (got.stored, got.is_repeat) = (stores && !is_named(got), is_repeat));
         let unknown = trouble.as_ref().is_some_and(|trouble| trouble.failure.kind == FailureKind::Retry);
         self.events.push(Event::Call { id: call.id, records, unknown });
-        trouble.map_or(Ok(reply), |trouble| Err(trouble.failure))
+        match trouble {
+            Some(trouble) if trouble.failure.reason == BY_NAME => {
+                Ok((0..call.records.len()).fold(Reply::delivered(), |reply, place| reply.reject(place, BY_NAME)))
+            }
+            Some(trouble) => Err(trouble.failure),
+            None => Ok(reply),
+        }
     }
 }
 

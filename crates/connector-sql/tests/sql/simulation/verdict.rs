@@ -46,7 +46,7 @@ impl Ending<'_> {
     fn stored(&self, person: usize) -> Vec<Got> {
         self.calls()
             .flat_map(|(records, _)| records)
-            .filter(|got| got.stored && got.person == person)
+            .filter(|got| got.stored && !got.is_repeat && got.person == person)
             .copied()
             .collect()
     }
@@ -54,7 +54,7 @@ impl Ending<'_> {
     fn delivered_means_taken_and_nothing_older_follows(&self) -> Result<(), String> {
         let delivered = || self.records.iter().filter(|(record, _)| record.state == State::Delivered);
         for (record, held) in delivered() {
-            let is_it = |got: &Got| got.value == held.value && (record.call.is_none() || got.record == record.id);
+            let is_it = |got: &Got| got.value == held.value && got.record <= record.id;
             require!(self.stored(held.person).iter().any(is_it), "{} is delivered, and was never stored", record.id);
         }
         for (person, rows) in self.source.iter().enumerate() {
@@ -98,10 +98,10 @@ impl Ending<'_> {
     }
 
     fn a_repeat_follows_a_doubt_or_an_operator(&self) -> Result<(), String> {
-        // The records that it is known to have, and each person's value if that is known and no call has failed since.
-        let (mut known, mut held) = (HashSet::new(), HashMap::new());
+        // The records that it is known to have, and each person's value if that is known and no call has been in doubt since.
+        let (mut known, mut held, mut repeated) = (HashSet::new(), HashMap::new(), HashSet::new());
         let (mut asked_for, mut members) = (HashMap::<usize, usize>::new(), HashMap::new());
-        // For each person, the latest record that was in a call that failed.
+        // For each person, the latest record that was in a call with an unknown outcome.
         let mut failed = HashMap::<usize, RecordId>::new();
         for event in self.events {
             match event {
@@ -114,7 +114,12 @@ impl Ending<'_> {
                             "{got:?} was sent again, though it was known to be stored"
                         );
                         let is_certain = |last: &Got| failed.get(&got.person).is_none_or(|it| *it <= last.record);
-                        if held.remove(&got.person).filter(is_certain).is_some_and(|last| last.value == got.value) {
+                        let is_held = held
+                            .get(&got.person)
+                            .copied()
+                            .filter(is_certain)
+                            .is_some_and(|last| last.value == got.value);
+                        if is_held && repeated.insert(got.record) {
                             let wishes = asked_for.entry(got.person).or_default();
                             require!(*wishes > 0, "{got:?} repeats what the receiver holds, and nobody asked for it");
                             *wishes -= 1;
@@ -122,8 +127,9 @@ impl Ending<'_> {
                         if got.stored && !unknown {
                             known.insert(got.record);
                             held.insert(got.person, *got);
-                        } else {
+                        } else if *unknown {
                             note_failure(&mut failed, got.person, got.record);
+                            held.remove(&got.person);
                         }
                     }
                 }
