@@ -52,7 +52,7 @@ impl Loggable for Step {
 fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static str> {
     Some(match event {
         Event::Claim | Event::Delivered | Event::NotTaken | Event::Unchanged | Event::Annotate => return None,
-        Event::Overtake => return None,
+        Event::Overtake { .. } => return None,
         Event::Retrial { .. } if change.keeps_times => return None,
         Event::Retrial { .. } => "given another chance",
         Event::Replay { .. } | Event::Copy | Event::Supersede if is_correction => "corrected",

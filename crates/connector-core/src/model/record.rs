@@ -150,7 +150,7 @@ pub struct Record {
     pub unproven: bool,
     /// How often it was given attempts back, since it arrived or was last replayed.
     pub retrials: u32,
-    /// One of its calls had an unknown outcome.
+    /// One of its calls had an unknown outcome, so the receiver may hold it.
     pub maybe_stored: bool,
     /// How often an older version of its id has been sent after such a call.
     pub overtaken: u32,

@@ -59,7 +59,10 @@ pub(crate) enum Event {
         refund: bool,
     },
     /// An older version of its id was sent after it, so a receiver must not take its next call for a repeat.
-    Overtake,
+    /// If that one was taken `for_certain`, the receiver no longer holds this one.
+    Overtake {
+        for_certain: bool,
+    },
     /// An operator puts it back in the queue; `hold` if it needs a decision first.
     Replay {
         hold: bool,
@@ -131,8 +134,9 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
             let spent = spend(Category::Transient, blame, repeat);
             Change { to: Standing { maybe_stored: true, ..spent.to }, ..spent }
         }
-        (Held | Waiting | Failed | Dead, Event::Overtake) => {
-            stays(Standing { overtaken: from.overtaken.saturating_add(1), ..from })
+        (Held | Waiting | Failed | Dead, Event::Overtake { for_certain }) => {
+            let maybe_stored = from.maybe_stored && !for_certain;
+            stays(Standing { overtaken: from.overtaken.saturating_add(1), maybe_stored, ..from })
         }
         // Only once, or bad records that fail in a row would give each other their attempts back for ever.
         (Waiting | Failed | Dead, Event::Retrial { refund: true }) if from.retrials == 0 => retry(0),
@@ -184,7 +188,7 @@ mod tests {
             (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
             (Event::Retrial { refund: true }, "- waiting - failed failed - - -"),
             (Event::Retrial { refund: false }, "- waiting - failed failed - - -"),
-            (Event::Overtake, "held waiting - failed dead - - -"),
+            (Event::Overtake { for_certain: true }, "held waiting - failed dead - - -"),
             (Event::Copy, "- - - - - delivered superseded discarded"),
             (Event::Annotate, "held waiting sending failed dead delivered superseded discarded"),
             (Event::Replay { hold: false }, "- - - waiting waiting - - -"),

@@ -89,15 +89,10 @@ impl Sender {
     }
 
     /// A record to send alone while the call with `stuck` keeps being turned away. Each time it is the next that is due.
-    pub(super) async fn record_for_trial(
-        &self,
-        stuck: &[Record],
-        last: Option<RecordId>,
-        busy: &HashSet<String>,
-    ) -> Result<Vec<Record>> {
+    pub(super) async fn record_for_trial(&self, stuck: &[Record], last: Option<RecordId>) -> Result<Vec<Record>> {
         let now = self.connector.now();
         let is_that_call = |record: &Record| matches!(stuck, [only] if only.id == record.id);
-        let can_go = |it: &&Record| is_free(it, busy) && it.due_at <= Some(now) && !it.in_doubt && !is_that_call(it);
+        let can_go = |it: &&Record| it.due_at <= Some(now) && !it.in_doubt && !is_that_call(it);
         for after in [last, None] {
             let query = RecordQuery { after, ..RecordQuery::new(self.queued(), stuck.len() + LARGEST_PAGE) };
             let page = self.connector.store().records(&query).await?;

@@ -13,31 +13,41 @@ use crate::store::{Order, RecordQuery, Update};
 const PAGE: usize = 1000;
 const AT_REST: [State; 4] = [State::Held, State::Waiting, State::Failed, State::Dead];
 
+/// The output of a delivered record that an earlier one of its id was sent after.
+const OVERWRITTEN: Digest = Digest([0; 32]);
+
 /// What the receiver last got for an id.
+#[derive(Default)]
 struct Last {
-    delivered: Record,
+    /// Newest first, down to the one that was sent last.
+    delivered: Vec<Record>,
     /// A later call seemed to fail, and may have taken effect.
     is_in_doubt: bool,
+}
+
+/// Nothing has happened to it yet, so it goes out before all of its id that arrived after it.
+fn is_in_turn(record: &Record) -> bool {
+    record.changed == 0 && record.call.is_none()
 }
 
 impl Sender {
     /// Keeps back each record that is older than, or maps to the same as, what the receiver last got for its id.
     pub(super) async fn weigh_against_earlier(&self, batch: &mut [(Record, Fate)]) -> Result<()> {
         let skips = self.entry.spec.delivery.skip_unchanged;
-        let matters = |record: &Record| record.follows && (skips || record.version.is_some());
-        let last = self.last_delivered(batch.iter().map(|(record, _)| record).filter(|it| matters(it))).await?;
+        let matters = |record: &&Record| record.follows && (skips || record.version.is_some());
+        let last = self.last_delivered(batch.iter().map(|(record, _)| record).filter(matters).collect()).await?;
         for (record, fate) in batch {
             let Some(Last { delivered, is_in_doubt }) = record.external_id.as_ref().and_then(|id| last.get(id)) else {
                 continue;
             };
-            let is_older = has_newer_version(delivered, record, self.connector.now());
+            let is_older = delivered.iter().any(|other| has_newer_version(other, record, self.connector.now()));
             if is_older && record.resend != Some(Resend::Force) {
                 *fate = Fate::Outdated;
             } else if let Fate::Send(Shaped { output: Some(output), .. }) = *fate
-                && Some(output) == delivered.output
-                && !(*is_in_doubt || record.maybe_stored || self.is_wanted_again(record, delivered))
+                && let Some(held) = delivered.last().filter(|held| held.output == Some(output))
+                && !(*is_in_doubt || record.maybe_stored || self.is_wanted_again(record, held))
             {
-                *fate = Fate::Unchanged(output, delivered.correlation_id.clone());
+                *fate = Fate::Unchanged(output, held.correlation_id.clone());
             }
         }
         Ok(())
@@ -49,24 +59,30 @@ impl Sender {
         record.resend.is_some_and(|wish| wish == Resend::Reset || delivered.mapping.as_ref().is_some_and(is_same))
     }
 
-    async fn last_delivered<'r>(&self, records: impl Iterator<Item = &'r Record>) -> Result<HashMap<String, Last>> {
-        let mut open: HashMap<&String, RecordId> =
-            records.filter_map(|record| Some((record.external_id.as_ref()?, record.id))).collect();
-        let (mut last, mut in_doubt, mut after) = (HashMap::new(), HashSet::new(), open.values().max().copied());
-        while !open.is_empty() && after.is_some() {
-            let filter = RecordFilter { external_ids: open.keys().map(|id| (*id).clone()).collect(), ..self.filter() };
+    async fn last_delivered(&self, records: Vec<&Record>) -> Result<HashMap<String, Last>> {
+        let mut open: HashSet<String> = records.iter().filter_map(|record| record.external_id.clone()).collect();
+        let newest = records.iter().map(|record| record.id).max();
+        let mut after = newest.filter(|_| records.iter().copied().all(is_in_turn));
+        let mut last = HashMap::<String, Last>::new();
+        while !open.is_empty() {
+            let filter = RecordFilter { external_ids: open.iter().cloned().collect(), ..self.filter() };
             let query =
                 RecordQuery { order: Order::NewestFirst, after, ..RecordQuery::new(filter, open.len() * 2 + 8) };
             let page = self.connector.store().records(&query).await?;
             after = page.last().filter(|_| page.len() == query.limit).map(|record| record.id);
             for other in page {
-                let Some(id) = other.external_id.clone() else { continue };
-                if other.state == State::Delivered && open.remove(&id).is_some() {
-                    let is_in_doubt = in_doubt.contains(&id);
-                    last.insert(id, Last { delivered: other, is_in_doubt });
+                let Some(id) = other.external_id.clone().filter(|id| open.contains(id)) else { continue };
+                if other.state == State::Delivered {
+                    if other.output != Some(OVERWRITTEN) {
+                        open.remove(&id);
+                    }
+                    last.entry(id).or_default().delivered.push(other);
                 } else if other.maybe_stored {
-                    in_doubt.insert(id);
+                    last.entry(id).or_default().is_in_doubt = true;
                 }
+            }
+            if after.is_none() {
+                break;
             }
         }
         Ok(last)
@@ -74,52 +90,47 @@ impl Sender {
 
     /// Supersedes the unsettled records that these delivered ones replace.
     pub(super) async fn supersede_relatives(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
-        let now = self.connector.now();
-        let mut states = AT_REST.to_vec();
         let followers = delivered.iter().copied().filter(|record| record.follows);
-        for (record, earlier) in self.relatives(followers, &states, Order::NewestFirst).await? {
-            if replaces(record, &earlier, now) {
-                moves.add(
-                    [&earlier],
-                    Event::Supersede,
-                    Some(&format!("{} was delivered", record.id)),
-                    Update::default(),
-                );
-            }
-        }
-
-        // While a record was dead, an older version may have arrived behind it, and even been delivered.
-        states.push(State::Delivered);
+        let mut pairs = self.relatives(followers, &AT_REST, Order::NewestFirst).await?;
+        // While a record was dead, an older version may have arrived behind it.
         let revived =
             delivered.iter().copied().filter(|record| record.version.is_some() && record.replays + record.retrials > 0);
-        for (record, later) in self.relatives(revived, &states, Order::OldestFirst).await? {
-            if later.state == State::Delivered {
-                moves.add_mapped([(&later, Some(Digest::default()))], Event::Annotate, None, Update::default());
-            } else if replaces(record, &later, now) && later.resend != Some(Resend::Force) {
-                moves.add([&later], Event::Supersede, Some(&format!("{} was delivered", record.id)), Update::default());
+        let later = self.relatives(revived, &AT_REST, Order::OldestFirst).await?;
+        pairs.extend(later.into_iter().filter(|(_, later)| later.resend != Some(Resend::Force)));
+        for (record, other) in pairs.iter().filter(|(record, other)| replaces(record, other, self.connector.now())) {
+            moves.add([other], Event::Supersede, Some(&format!("{} was delivered", record.id)), Update::default());
+        }
+        Ok(())
+    }
+
+    /// Marks what the receiver got before these records out of order, since it may now hold them instead.
+    pub(super) async fn note_overtaken(
+        &self,
+        sent: &[&Record],
+        for_certain: bool,
+        moves: &mut Moves<'_>,
+    ) -> Result<()> {
+        let delayed = sent.iter().copied().filter(|record| !is_in_turn(record));
+        let late = sent.iter().copied().filter(|record| record.follows && record.version.is_some());
+        let states = [&AT_REST[..], &[State::Delivered]].concat();
+        let mut pairs = self.relatives(delayed, &states, Order::OldestFirst).await?;
+        pairs.extend(self.relatives(late, &AT_REST, Order::NewestFirst).await?);
+        for (record, other) in &pairs {
+            if other.state == State::Delivered {
+                moves.add_mapped([(other, Some(OVERWRITTEN))], Event::Annotate, None, Update::default());
+            } else if other.maybe_stored && replaces(other, record, self.connector.now()) {
+                moves.add([other], Event::Overtake { for_certain }, None, Update::default());
             }
         }
         Ok(())
     }
 
-    /// Marks the newer versions that the receiver may have stored before these records, which it may now hold instead.
-    pub(super) async fn note_overtaken(&self, sent: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
-        // A record that nothing had happened to went out before all that arrived after it.
-        let delayed = sent.iter().copied().filter(|record| record.changed > 0 || record.call.is_some());
-        let late = sent.iter().copied().filter(|record| record.follows && record.version.is_some());
-        let mut pairs = self.relatives(delayed, &AT_REST, Order::OldestFirst).await?;
-        pairs.extend(self.relatives(late, &AT_REST, Order::NewestFirst).await?);
-        pairs.retain(|(record, other)| other.maybe_stored && replaces(other, record, self.connector.now()));
-        moves.add(pairs.iter().map(|(_, newer)| newer), Event::Overtake, None, Update::default());
-        Ok(())
-    }
-
-    /// Those of these records that wait behind an earlier one of their id, which nothing has happened to yet.
+    /// Those of these records that wait behind an earlier one of their id, which has yet to be tried.
     pub(super) async fn out_of_turn(&self, records: &[Record]) -> Result<HashSet<RecordId>> {
         let followers = || records.iter().filter(|record| record.follows);
         let pairs = self.relatives(followers(), &[State::Waiting], Order::NewestFirst).await?;
-        let untouched = pairs.iter().map(|(_, earlier)| earlier).filter(|earlier| earlier.changed == 0);
-        let first: HashMap<_, _> = untouched.map(|earlier| (&earlier.external_id, earlier.id)).collect();
+        let untried = pairs.iter().map(|(_, earlier)| earlier).filter(|earlier| is_in_turn(earlier));
+        let first: HashMap<_, _> = untried.map(|earlier| (&earlier.external_id, earlier.id)).collect();
         let is_behind = |record: &&Record| first.get(&record.external_id).is_some_and(|first| *first < record.id);
         Ok(followers().filter(is_behind).map(|record| record.id).collect())
     }

@@ -89,12 +89,14 @@ impl Sender {
         claims: &Claims,
         documents: Vec<DocumentWrite>,
     ) -> Result<DeliveryReport> {
-        let (mut moves, mut delivered, mut sent) = (self.connector.moves(&self.entry), Vec::new(), Vec::new());
+        let (mut moves, mut delivered, mut unknown) = (self.connector.moves(&self.entry), Vec::new(), Vec::new());
         for Outcome { records, event, note, also } in &settlement.outcomes {
             moves.add(records, *event, note.as_deref(), also.clone());
             delivered.extend(records.iter().filter(|_| *event == Event::Delivered));
-            sent.extend(records.iter().filter(|_| matches!(event, Event::Delivered | Event::Unknown { .. })));
+            unknown.extend(records.iter().filter(|_| matches!(event, Event::Unknown { .. })));
         }
+        self.note_overtaken(&delivered, true, &mut moves).await?;
+        self.note_overtaken(&unknown, false, &mut moves).await?;
         for (record, fate) in &claims.kept_back {
             match fate {
                 Fate::Unchanged(output, correlation_id) => {
@@ -111,7 +113,6 @@ impl Sender {
             };
         }
         self.supersede_relatives(&delivered, &mut moves).await?;
-        self.note_overtaken(&sent, &mut moves).await?;
         let mut commit = Commit { documents, ..moves.into_commit() };
 
         // Apart, since half of a refused call is settled first and then claimed.

@@ -188,7 +188,8 @@ impl Shift<'_> {
         let width = if backoff.is_cautious() { 1 } else { self.sender.entry.spec.delivery.concurrency };
         let room = width.saturating_sub(self.flying.len());
         if self.judge.wants_trial.is_some() {
-            return self.trial().await;
+            // A call in flight would keep the other versions of its ids from ever being tried.
+            return if self.flying.is_empty() { self.trial().await } else { Ok(claims) };
         } else if room == 0 || backoff.holds_all(self.sender.now()) {
             return Ok(claims);
         }
@@ -260,7 +261,7 @@ impl Shift<'_> {
     async fn trial(&mut self) -> Result<Claims> {
         self.write(Claims::default()).await?;
         let stuck = self.judge.wants_trial.take().unwrap_or_default();
-        let record = self.sender.record_for_trial(&stuck, self.judge.backoff.last_trial, &self.busy_ids).await?;
+        let record = self.sender.record_for_trial(&stuck, self.judge.backoff.last_trial).await?;
         self.judge.backoff.last_trial = record.first().map(|record| record.id);
         let Batch { mut calls, kept_back, .. } = self.sender.prepare(record, Behind::Some).await?;
         calls.iter_mut().for_each(|call| call.is_trial = true);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connector_core::deliverer::{Call, Reply};
+use connector_core::model::MappingSpec;
 use connector_core::{Delivery, Failure, Json, State};
 use serde_json::json;
 use tokio::sync::Notify;
@@ -223,5 +224,46 @@ async fn an_undone_edit_is_sent_only_if_the_edit_may_have_been_stored() {
         rig.deliver_rounds(PEOPLE, 9).await;
         one_more(&rig, "A").await;
         assert_eq!((&*rig.states(PEOPLE).await, rig.taken().len()), ("delivered superseded delivered", times));
+    }
+}
+
+#[tokio::test]
+async fn the_receiver_may_hold_a_revived_version_though_an_older_one_was_delivered_since() {
+    for (is_taken, last, is_sent) in [(false, "old", true), (true, "old", true), (true, "new", false)] {
+        let rig = holding(&[], |spec| {
+            *spec = spec.clone().mapping(MappingSpec::template(json!({ "says": "$.says" })));
+            spec.version_path = Some("$.v".into());
+        })
+        .await;
+        let push = async |v: u32, says: &str| {
+            rig.push(PEOPLE, &json!({ "id": "A", "v": v, "says": says })).await.unwrap();
+            rig.deliver_rounds(PEOPLE, 30).await;
+        };
+        fail_those_with(&rig, "", &Failure::retry("500"));
+        push(2, "new").await;
+        rig.receiver.answer_with(move |call| {
+            let passes = is_taken || call.records[0].value.as_str().contains("old");
+            if passes { Ok(Reply::delivered()) } else { Err(Failure::retry("500")) }
+        });
+        push(1, "old").await;
+        let calls = rig.receiver.calls();
+        assert!(calls[calls.len() - 1].records[0].value.as_str().contains("new"), "it was revived");
+        push(3, last).await;
+        assert_eq!(rig.receiver.calls().len() - calls.len(), usize::from(is_sent), "{is_taken} {last}");
+    }
+}
+
+#[tokio::test]
+async fn a_mended_version_gets_past_one_that_keeps_being_turned_away() {
+    for concurrency in [1, 3] {
+        let rig = holding(&[], |spec| spec.delivery.concurrency = concurrency).await;
+        rig.receiver.limit_calls_to(1);
+        rig.receiver.answer_with(|call| {
+            let is_bad = call.records[0].value.as_str().contains("bad");
+            if is_bad { Err(Failure::blocked("403")) } else { Ok(Reply::delivered()) }
+        });
+        rig.push(PEOPLE, &json!([{ "id": "A", "says": "bad" }, { "id": "B", "says": "bad" }])).await.unwrap();
+        one_more(&rig, "B").await;
+        assert!(rig.states(PEOPLE).await.ends_with("superseded delivered"), "{concurrency}");
     }
 }

@@ -51,10 +51,15 @@ impl Ending<'_> {
             .collect()
     }
 
+    fn version(&self, id: RecordId) -> Option<u32> {
+        self.records.iter().find(|(record, _)| record.id == id)?.0.version.as_ref()?.parse().ok()
+    }
+
     fn delivered_means_taken_and_nothing_older_follows(&self) -> Result<(), String> {
         let delivered = || self.records.iter().filter(|(record, _)| record.state == State::Delivered);
         for (record, held) in delivered() {
-            let is_it = |got: &Got| got.value == held.value && got.record <= record.id;
+            let is_no_newer = |id| id <= record.id || self.version(id) < self.version(record.id);
+            let is_it = |got: &Got| got.value == held.value && is_no_newer(got.record);
             require!(self.stored(held.person).iter().any(is_it), "{} is delivered, and was never stored", record.id);
         }
         for (person, rows) in self.source.iter().enumerate() {
