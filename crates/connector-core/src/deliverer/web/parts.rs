@@ -46,9 +46,20 @@ pub(super) fn in_order<'n, 'a>(list: &'n [Node<'a>], call: &Call) -> Option<Vec<
         pairs.sort_unstable();
         orders.insert(Vec::from_iter(pairs.into_iter().map(|(_, at)| at)));
     }
-    match Vec::from_iter(orders).as_slice() {
-        [] => named.values().flatten().all(|(place, at)| place == at).then(|| list.iter().collect()),
-        [order] => Some(order.iter().map(|at| &list[*at]).collect()),
-        _ => None,
-    }
+    let order = match Vec::from_iter(orders).as_slice() {
+        [] if named.values().flatten().all(|(place, at)| place == at) => Vec::from_iter(0..list.len()),
+        [order] => order.clone(),
+        _ => return None,
+    };
+    by_serial_id(list).is_none_or(|rival| rival == order).then(|| order.iter().map(|at| &list[*at]).collect())
+}
+
+/// The order of entries whose ids count from 0 or 1. Those may be places in the call, or the receiver's own row numbers.
+fn by_serial_id(list: &[Node<'_>]) -> Option<Vec<usize>> {
+    let serial =
+        |(at, entry): (usize, &Node<'_>)| Some((entry.member("id")?.scalar_text()?.parse::<usize>().ok()?, at));
+    let mut pairs = list.iter().enumerate().map(serial).collect::<Option<Vec<_>>>()?;
+    pairs.sort_unstable();
+    let first = pairs.first()?.0.min(1);
+    pairs.into_iter().zip(first..).map(|((id, at), expected)| (id == expected).then_some(at)).collect()
 }

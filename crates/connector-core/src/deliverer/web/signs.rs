@@ -2,7 +2,7 @@
 
 use crate::json::Node;
 
-const FAILED: [&str; 16] = [
+const FAILED: [&str; 17] = [
     "denied",
     "err",
     "error",
@@ -18,14 +18,27 @@ const FAILED: [&str; 16] = [
     "nack",
     "refused",
     "rejected",
+    "rjct",
     "unauthorized",
 ];
 const PASSED: [&str; 7] = ["accepted", "created", "delivered", "ok", "succeeded", "success", "updated"];
-const NOTHING: [&str; 8] = ["", "0", "false", "no", "no error", "no errors", "none", "null"];
+const NOTHING: [&str; 7] = ["", "false", "no", "no error", "no errors", "none", "null"];
 /// Keys that list or count only what went wrong.
-const TROUBLES: [&str; 8] = ["conflicts", "error", "errors", "failed", "failures", "fault", "ignored", "rejected"];
+const TROUBLES: [&str; 10] = [
+    "conflicts",
+    "errcode",
+    "error",
+    "errorcode",
+    "errorcount",
+    "errormessage",
+    "failures",
+    "fault",
+    "ignored",
+    "rejected",
+];
+const ASIDES: [&str; 3] = ["info", "information", "warning"];
 const STATUSES: [&str; 6] = ["ackstatus", "httpstatus", "httpstatuscode", "responsestatus", "status", "statuscode"];
-const OUTCOMES: [&str; 4] = ["outcome", "response", "result", "severity"];
+const OUTCOMES: [&str; 6] = ["nature", "outcome", "response", "result", "severity", "validation"];
 const EXPLANATIONS: [&str; 6] = ["description", "detail", "error", "message", "msg", "reason"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +61,18 @@ fn plain(key: &str) -> String {
 }
 
 pub(super) fn is_trouble(key: &str) -> bool {
-    TROUBLES.contains(&plain(key).as_str())
+    let key = plain(key);
+    let starts = |words: &[&str]| words.iter().any(|word| key.starts_with(word));
+    let is_setting = starts(&["allow", "ignore", "max", "skip"]);
+    TROUBLES.contains(&key.as_str()) || starts(&["failed", "unprocessed"]) || (key.ends_with("errors") && !is_setting)
+}
+
+/// A receiver may spell a key in its own way when it gives a record back.
+fn sent_under<'n, 'a>(sent: &'n Node<'a>, key: &str) -> Option<&'n Node<'a>> {
+    fn letters(key: &str) -> impl Iterator<Item = u8> {
+        key.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+    }
+    sent.member(key).or_else(|| Some(members(sent).find(|(own, _)| letters(own).eq(letters(key)))?.1))
 }
 
 /// The worst that a value says. What only echoes the record that was `sent` says nothing.
@@ -67,17 +91,20 @@ fn sign_within(value: &Node<'_>, sent: &Node<'_>) -> Option<Sign> {
         let signs = items.iter().filter_map(|item| sign_within(item, sent));
         return signs.filter(|sign| *sign > Sign::Passed).map(|_| Sign::Errors).next();
     }
+    if value.member("severity").and_then(Node::scalar_text).is_some_and(|word| ASIDES.contains(&&*plain(word))) {
+        return None;
+    }
     // Below a copy of the record lies what the receiver knows of the person, such as a payment that failed.
-    let is_copy = members(value).filter(|(key, _)| sent.member(key).is_some()).nth(1).is_some();
+    let is_copy = members(value).filter(|(key, _)| sent_under(sent, key).is_some()).nth(1).is_some();
     // Beside other things, a `code` may be a village's.
     let code_is_status = members(value).count() == 1
         || members(value).any(|(key, _)| EXPLANATIONS.iter().any(|word| key.eq_ignore_ascii_case(word)));
     let signs = members(value).filter_map(|(key, inner)| {
         let name = plain(key);
         let own = sign_of_field(if name == "code" && code_is_status { "status" } else { &name }, inner);
-        let looks_below = !TROUBLES.contains(&name.as_str()) && (!is_copy || OUTCOMES.contains(&name.as_str()));
+        let looks_below = !is_trouble(&name) && (!is_copy || OUTCOMES.contains(&name.as_str()));
         let sign = own.or_else(|| looks_below.then(|| sign_within(inner, sent))?)?;
-        (sign == Sign::Passed || !sent.member(key).is_some_and(|own| is_same(own, inner))).then_some(sign)
+        (sign == Sign::Passed || !sent_under(sent, key).is_some_and(|own| is_same(own, inner))).then_some(sign)
     });
     signs.max()
 }
@@ -89,16 +116,16 @@ fn is_same(sent: &Node<'_>, echo: &Node<'_>) -> bool {
     }
 }
 
-fn sign_of_field(key: &str, value: &Node<'_>) -> Option<Sign> {
+pub(super) fn sign_of_field(key: &str, value: &Node<'_>) -> Option<Sign> {
     let word = value.scalar_text().unwrap_or_default().to_ascii_lowercase();
     match (key, word.as_str()) {
         ("ok" | "success" | "succeeded" | "accepted" | "issuccess" | "result", "false") | ("ok" | "success", "0") => {
             Some(Sign::Failed)
         }
         ("ok" | "success" | "succeeded" | "accepted" | "issuccess" | "result", "true") => Some(Sign::Passed),
-        ("haserrors", "true") => Some(Sign::Errors),
+        ("errcode" | "errorcode", "200") => None,
         ("error" | "haserror" | "iserror", _) if !word.is_empty() => (!is_nothing(value)).then_some(Sign::Failed),
-        _ if TROUBLES.contains(&key) => (!is_nothing(value)).then_some(Sign::Errors),
+        _ if is_trouble(key) => (!is_nothing(value)).then_some(Sign::Errors),
         _ if STATUSES.contains(&key) => match word.split(' ').find_map(|word| word.parse::<u16>().ok()) {
             Some(200..=299) => Some(Sign::Passed),
             Some(408 | 429 | 500..=599) => Some(Sign::Broke),
@@ -128,7 +155,7 @@ pub(super) fn is_nothing(value: &Node<'_>) -> bool {
     match value {
         Node::List(items) => items.is_empty(),
         _ => match value.scalar_text().map(str::to_ascii_lowercase) {
-            Some(word) => NOTHING.contains(&word.as_str()) || PASSED.contains(&word.as_str()),
+            Some(word) => NOTHING.contains(&word.trim_matches('0')) || PASSED.contains(&word.as_str()),
             None => members(value).all(|(_, inner)| is_nothing(inner)),
         },
     }

@@ -112,7 +112,7 @@ impl Judge {
         for (place, member) in call.members.into_iter().enumerate() {
             match rejected.remove(&place) {
                 Some(why) => {
-                    let blame = if takes_some { Blame::Record } else { self.blame_named(&member.record, &why, began) };
+                    let blame = if takes_some { Blame::Record } else { self.blame_named(&member.record, began) };
                     let (event, call) = (Event::Refused(Category::Permanent, blame), Some(call.id));
                     self.settle(vec![member.record], event, Some(why), Update { call, ..answered.clone() });
                 }
@@ -136,12 +136,7 @@ impl Judge {
     }
 
     /// Whose fault it is that a record was named in a call of which nothing was taken. An outage can be reported so too.
-    fn blame_named(&mut self, record: &Record, why: &str, began: Outlook) -> Blame {
-        let others_passed_since = record.has_failed() && !record.unproven && record.retrials == 0;
-        let is_known = others_passed_since && record.error.as_deref() == Some(why);
-        if is_known && !self.outage.as_ref().is_some_and(|outage| outage.evident) {
-            return Blame::Record;
-        }
+    fn blame_named(&mut self, record: &Record, began: Outlook) -> Blame {
         let again = self.follows_success(began) && record.has_failed();
         self.failures += 1;
         let outage = self.outage.get_or_insert_default();

@@ -71,6 +71,15 @@ async fn a_reply_that_tells_of_failure_is_no_delivery() {
         json!({ "status": "unauthorized" }),
         json!({ "code": 401, "message": "who?" }),
         json!({ "errors": [{ "error": "a" }, { "error": "b" }, { "error": "c" }] }),
+        json!({ "errors": [{ "id": "R2", "message": "name is required" }] }),
+        json!({ "failed": ["R1", "R2", "R3"] }),
+        json!({ "data": null, "errors": [{ "message": "a" }, { "message": "b" }, { "message": "c" }] }),
+        json!({ "data": { "add": { "userErrors": [{ "field": "email" }] } } }),
+        json!({ "FailedRecordCount": 1 }),
+        json!({ "UnprocessedItems": { "people": [{ "id": "R2" }] } }),
+        json!({ "errcode": 40003 }),
+        json!({ "errorMessage": "no memory" }),
+        json!({ "header": { "status": "rjct" } }),
         json!(false),
     ];
     for body in failures {
@@ -83,6 +92,8 @@ async fn a_reply_that_tells_of_failure_is_no_delivery() {
         json!([7, 8, 9]),
         json!({ "id": 7, "code": "412" }),
         json!({ "error": "none" }),
+        json!({ "errorCode": "000", "errorMessage": "Success", "ignoreErrors": true, "hasErrors": false }),
+        json!({ "issue": [{ "severity": "warning", "code": "code-invalid" }] }),
         json!({ "error": { "code": 0, "message": "OK" }, "errors": { "count": 0, "items": [] } }),
     ];
     for body in successes {
@@ -103,6 +114,10 @@ async fn a_record_that_comes_back_with_a_status_of_its_own_is_delivered() {
     }
     let (two, body) = (json!([sent(1), sent(2)]).to_string(), json!({ "data": [back(2), back(1)] }));
     assert_eq!(outcomes(201, "application/json", &body, json!({}), &two).await, [DELIVERED; 2]);
+    let respelt = json!([{ "id": 1, "Status": "rejected" }, { "id": 2, "Status": "rejected" }]);
+    assert_eq!(outcomes(201, "application/json", &respelt, json!({}), &two).await, [DELIVERED; 2]);
+    let no_echo = json!([{ "id": 1, "status": "accepted" }, { "id": 2, "status": "rejected" }]);
+    assert_eq!(outcomes(201, "application/json", &no_echo, json!({}), &two).await, [DELIVERED, REFUSED]);
 }
 
 #[tokio::test]
@@ -128,6 +143,9 @@ async fn each_part_of_a_reply_is_about_its_own_record() {
         ),
         (207, json!([{ "ref": "R2", "status": 400 }, { "status": 200 }, { "status": 200 }]), [UNKNOWN; 3]),
         (207, json!([{ "index": 2, "ok": false }, { "index": 3, "ok": true }, { "index": 1, "ok": true }]), one_fails),
+        (200, json!([{ "id": 2, "ok": false }, { "id": 3, "ok": true }, { "id": 1, "ok": true }]), [UNKNOWN; 3]),
+        (200, json!([{ "id": 1, "ok": true }, { "id": 2, "ok": false }, { "id": 3, "ok": true }]), one_fails),
+        (200, json!({ "FailedRecordCount": 1, "Records": [{}, { "ErrorCode": "TooLarge" }, {}] }), one_fails),
         (200, json!([true, false, true]), one_fails),
         (200, json!({ "entry": (["201", "400", "200"].map(|it| json!({ "response": { "status": it } }))) }), one_fails),
         (200, json!({ "errors": true, "items": parts([json!(201), json!(400), json!(201)]) }), one_fails),

@@ -172,11 +172,13 @@ async fn an_outage_that_is_reported_for_each_record_kills_nobody_for_good() {
     for call_size in [1, 50] {
         let rig = holding(&["A", "B", "C"], |_| {}).await;
         rig.receiver.limit_calls_to(call_size);
+        // It begins in the middle of the first call.
         rig.receiver.answer_with(|call| {
-            Ok((0..call.records.len()).fold(Reply::delivered(), |reply, place| reply.reject(place, "no database")))
+            let failed = (0..call.records.len()).skip(usize::from(holds(call, "A")));
+            Ok(failed.fold(Reply::delivered(), |reply, place| reply.reject(place, "no database")))
         });
         rig.deliver_rounds(PEOPLE, 9).await;
-        assert_eq!(rig.states(PEOPLE).await, "dead dead dead");
+        assert_eq!(rig.states(PEOPLE).await, "delivered dead dead");
         rig.receiver.recover();
         one_more(&rig, "D").await;
         assert_eq!(rig.ledger(PEOPLE).await.count(State::Delivered), 4);
@@ -184,15 +186,17 @@ async fn an_outage_that_is_reported_for_each_record_kills_nobody_for_good() {
 }
 
 #[tokio::test]
-async fn records_that_were_named_while_others_passed_stay_dead() {
+async fn records_that_are_named_again_after_a_success_stay_dead() {
     let rig = holding(&["bad-1", "bad-2", "A"], |_| {}).await;
     rig.receiver.answer_with(|call| {
         let bad = call.records.iter().zip(0..).filter(|(it, _)| it.value.as_str().contains("bad"));
         Ok(bad.fold(Reply::delivered(), |reply, (_, place)| reply.reject(place, "no such village")))
     });
     rig.deliver_rounds(PEOPLE, 9).await;
-    one_more(&rig, "B").await;
-    assert_eq!((times_sent(&rig, "bad-1"), times_sent(&rig, "bad-2")), (3, 3));
+    for id in ["B", "C", "D", "E"] {
+        one_more(&rig, id).await;
+    }
+    assert_eq!((times_sent(&rig, "bad-1"), times_sent(&rig, "bad-2")), (4, 5));
 }
 
 #[tokio::test]
