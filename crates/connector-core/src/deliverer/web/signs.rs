@@ -94,8 +94,11 @@ fn sign_within(value: &Node<'_>, sent: &Node<'_>) -> Option<Sign> {
     if value.member("severity").and_then(Node::scalar_text).is_some_and(|word| ASIDES.contains(&&*plain(word))) {
         return None;
     }
+    // An id and a status are what a verdict has too, so it takes more to be an echo.
+    let shared = members(value).filter(|(key, _)| sent_under(sent, key).is_some()).take(3).count();
+    let is_echo = shared == members(sent).count().min(3);
     // Below a copy of the record lies what the receiver knows of the person, such as a payment that failed.
-    let is_copy = members(value).filter(|(key, _)| sent_under(sent, key).is_some()).nth(1).is_some();
+    let is_copy = is_echo && shared > 1;
     // Beside other things, a `code` may be a village's.
     let code_is_status = members(value).count() == 1
         || members(value).any(|(key, _)| EXPLANATIONS.iter().any(|word| key.eq_ignore_ascii_case(word)));
@@ -104,7 +107,8 @@ fn sign_within(value: &Node<'_>, sent: &Node<'_>) -> Option<Sign> {
         let own = sign_of_field(if name == "code" && code_is_status { "status" } else { &name }, inner);
         let looks_below = !is_trouble(&name) && (!is_copy || OUTCOMES.contains(&name.as_str()));
         let sign = own.or_else(|| looks_below.then(|| sign_within(inner, sent))?)?;
-        (sign == Sign::Passed || !sent_under(sent, key).is_some_and(|own| is_same(own, inner))).then_some(sign)
+        (sign == Sign::Passed || !is_echo || !sent_under(sent, key).is_some_and(|own| is_same(own, inner)))
+            .then_some(sign)
     });
     signs.max()
 }
@@ -116,7 +120,7 @@ fn is_same(sent: &Node<'_>, echo: &Node<'_>) -> bool {
     }
 }
 
-pub(super) fn sign_of_field(key: &str, value: &Node<'_>) -> Option<Sign> {
+fn sign_of_field(key: &str, value: &Node<'_>) -> Option<Sign> {
     let word = value.scalar_text().unwrap_or_default().to_ascii_lowercase();
     match (key, word.as_str()) {
         ("ok" | "success" | "succeeded" | "accepted" | "issuccess" | "result", "false") | ("ok" | "success", "0") => {

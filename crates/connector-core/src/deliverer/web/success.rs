@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use http::StatusCode;
 
 use super::parts::{full_lists, in_order};
-use super::signs::{Sign, is_trouble, members, sign_of, sign_of_field, sign_of_markup};
+use super::signs::{Sign, is_trouble, members, sign_of, sign_of_markup};
 use super::{Answer, RecordErrors, Verdict};
 use crate::Failure;
 use crate::deliverer::{Call, Outgoing};
@@ -117,18 +117,7 @@ fn parts<'n, 'a>(body: &'n Node<'a>, call: &Call) -> Vec<Part<'n, 'a>> {
     let is_echo = matches!(&call.records[..], [alone] if sign_about(body, alone) != sign_of(body, &Node::Null));
     let lists = full_lists(body, call, false).into_iter().filter(|_| !is_echo).filter_map(|list| in_order(list, call));
     let with_signs = lists.map(|list| {
-        let pairs = || list.iter().copied().zip(&call.records);
-        let is_echoed = |(part, record)| sign_about(part, record) != sign_of(part, &Node::Null);
-        let echoes = pairs().any(is_echoed) && !pairs().any(|(part, record)| contradicts(part, record));
-        let sign = |part, record| if echoes { sign_about(part, record) } else { sign_of(part, &Node::Null) };
-        Vec::from_iter(pairs().map(|(part, record)| (sign(part, record), part)))
+        Vec::from_iter(list.into_iter().zip(&call.records).map(|(part, record)| (sign_about(part, record), part)))
     });
     with_signs.max_by_key(|parts| parts.iter().map(|(sign, _)| *sign).max()).unwrap_or_default()
-}
-
-/// Whether a part tells of success under a key where its record has a word of failure, which shows that list to be no echo.
-fn contradicts(part: &Node<'_>, record: &Outgoing) -> bool {
-    let sent = Node::parse(record.value.as_str()).unwrap_or_default();
-    let says = |node: &Node<'_>, key| sign_of_field(key, node.member(key)?);
-    members(part).any(|(key, _)| says(part, key) == Some(Sign::Passed) && says(&sent, key) > Some(Sign::Passed))
 }

@@ -114,7 +114,7 @@ async fn a_record_that_comes_back_with_a_status_of_its_own_is_delivered() {
     }
     let (two, body) = (json!([sent(1), sent(2)]).to_string(), json!({ "data": [back(2), back(1)] }));
     assert_eq!(outcomes(201, "application/json", &body, json!({}), &two).await, [DELIVERED; 2]);
-    let respelt = json!([{ "id": 1, "Status": "rejected" }, { "id": 2, "Status": "rejected" }]);
+    let respelt = json!([1, 2].map(|id| json!({ "Id": id, "Status": "rejected", "Code": 404 })));
     assert_eq!(outcomes(201, "application/json", &respelt, json!({}), &two).await, [DELIVERED; 2]);
     let no_echo = json!([{ "id": 1, "status": "accepted" }, { "id": 2, "status": "rejected" }]);
     assert_eq!(outcomes(201, "application/json", &no_echo, json!({}), &two).await, [DELIVERED, REFUSED]);

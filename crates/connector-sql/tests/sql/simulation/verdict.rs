@@ -55,6 +55,18 @@ impl Ending<'_> {
         self.records.iter().find(|(record, _)| record.id == id)?.0.version.as_ref()?.parse().ok()
     }
 
+    /// Whether the worker learnt that its last call passed. If not, it can only be delivered as unchanged, later on.
+    fn was_acknowledged(&self, record: RecordId) -> bool {
+        let outcome = |event: &Event| match event {
+            Event::Call { records, unknown, .. } => {
+                records.iter().find(|got| got.record == record).map(|got| got.stored && !unknown)
+            }
+            Event::Lost(records) => records.contains(&record).then_some(false),
+            _ => None,
+        };
+        self.events.iter().rev().find_map(outcome) == Some(true)
+    }
+
     fn delivered_means_taken_and_nothing_older_follows(&self) -> Result<(), String> {
         let delivered = || self.records.iter().filter(|(record, _)| record.state == State::Delivered);
         for (record, held) in delivered() {
@@ -69,7 +81,10 @@ impl Ending<'_> {
                 let row = (floor..rows.len()).find(|&at| rows[at].value == got.value);
                 require!(row.is_some(), "{got:?} followed a newer value that was delivered");
                 let is_its_last = stored[nth + 1..].iter().all(|later| later.record != got.record);
-                if is_its_last && delivered().any(|(record, _)| record.id == got.record) {
+                if is_its_last
+                    && self.was_acknowledged(got.record)
+                    && delivered().any(|(record, _)| record.id == got.record)
+                {
                     floor = row.unwrap_or(floor);
                 }
             }
