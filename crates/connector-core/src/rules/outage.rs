@@ -21,6 +21,8 @@ pub(crate) struct Outage {
     pub(crate) evident: bool,
     /// Something has got through, and the unproven records are owed their retrial.
     pub(crate) over: bool,
+    /// Another call failed while the one that got through was in flight.
+    mixed: bool,
     /// Set while dead records wait for its end, which a probe may be able to see.
     next_probe: Option<Wait>,
     failed_probes: u32,
@@ -43,13 +45,15 @@ impl Outage {
     }
 
     /// A call got through.
-    pub(crate) fn end(&mut self) {
-        (self.over, self.failed_probes) = (true, 0);
+    pub(crate) fn end(&mut self, mixed: bool) {
+        (self.over, self.mixed, self.failed_probes) = (true, mixed, 0);
     }
 
-    /// What is left once the retrials are granted. A probe holds no record, so it proves nothing against one that fails next.
+    /// What is left once the retrials are granted. A mixed success proves nothing against a record that fails next, and nor
+    /// does a probe, which holds no record.
     pub(crate) fn aftermath(&self) -> Option<Self> {
-        (self.failed_probes > 0).then(|| Self { evident: true, ..Self::default() })
+        let by_probe = self.failed_probes > 0;
+        (by_probe || self.mixed).then(|| Self { evident: by_probe, ..Self::default() })
     }
 
     pub(crate) fn start_probing(&mut self, now: Now) {

@@ -129,7 +129,7 @@ impl Judge {
             let receipt = reply.text.filter(|_| self.sender.entry.spec.direction == Direction::Export);
             logged.reply = receipt.map(|text| text[..text.floor_char_boundary(LONGEST_KEPT_REPLY)].to_owned());
             self.settle(into_records(others), Event::Delivered, None, answered);
-            self.got_through(began.failures != self.failures);
+            self.got_through(began);
         }
         self.settlement.calls.push(logged);
         Next::GoOn(again)
@@ -148,11 +148,13 @@ impl Judge {
         !began.in_outage && began == self.outlook()
     }
 
-    fn got_through(&mut self, overtaken: bool) {
+    fn got_through(&mut self, began: Outlook) {
+        let overtaken = began.failures != self.failures;
         self.refused = None;
         self.backoff.succeed(overtaken, self.sender.now());
-        if let Some(outage) = self.outage.as_mut().filter(|_| !overtaken) {
-            outage.end();
+        // A call from before the outage says nothing of its end.
+        if let Some(outage) = self.outage.as_mut().filter(|_| began.in_outage || !overtaken) {
+            outage.end(overtaken);
         }
     }
 

@@ -104,12 +104,7 @@ impl Sender {
     }
 
     /// Marks what the receiver got before these records out of order, since it may now hold them instead.
-    pub(super) async fn note_overtaken(
-        &self,
-        sent: &[&Record],
-        for_certain: bool,
-        moves: &mut Moves<'_>,
-    ) -> Result<()> {
+    pub(super) async fn note_overtaken(&self, sent: &[&Record], are_taken: bool, moves: &mut Moves<'_>) -> Result<()> {
         let delayed = sent.iter().copied().filter(|record| !is_in_turn(record));
         let late = sent.iter().copied().filter(|record| record.follows && record.version.is_some());
         let states = [&AT_REST[..], &[State::Delivered]].concat();
@@ -119,6 +114,8 @@ impl Sender {
             if other.state == State::Delivered {
                 moves.add_mapped([(other, Some(OVERWRITTEN))], Event::Annotate, None, Update::default());
             } else if other.maybe_stored && replaces(other, record, self.connector.now()) {
+                // A receiver may acknowledge a repeat without storing it again.
+                let for_certain = are_taken && !record.maybe_stored;
                 moves.add([other], Event::Overtake { for_certain }, None, Update::default());
             }
         }

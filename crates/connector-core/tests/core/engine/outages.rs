@@ -271,3 +271,16 @@ async fn a_mended_version_gets_past_one_that_keeps_being_turned_away() {
         assert!(rig.states(PEOPLE).await.ends_with("superseded delivered"), "{concurrency}");
     }
 }
+
+#[tokio::test]
+async fn an_outage_is_over_though_a_bad_record_fails_beside_each_success() {
+    let rig = holding(&["A", "B"], |spec| spec.delivery.concurrency = 3).await;
+    rig.receiver.limit_calls_to(1);
+    fail_those_with(&rig, "", &Failure::reject("400"));
+    rig.deliver_rounds(PEOPLE, 30).await;
+    assert_eq!(rig.states(PEOPLE).await, "dead dead");
+    fail_those_with(&rig, "bad", &Failure::blocked("403"));
+    rig.push(PEOPLE, &with_ids(&["bad"])).await.unwrap();
+    one_more(&rig, "C").await;
+    assert_eq!(rig.ledger(PEOPLE).await.count(State::Delivered), 3);
+}

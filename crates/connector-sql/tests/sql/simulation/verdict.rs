@@ -121,8 +121,8 @@ impl Ending<'_> {
         // The records that it is known to have, and each person's value if that is known and no call has been in doubt since.
         let (mut known, mut held, mut repeated) = (HashSet::new(), HashMap::new(), HashSet::new());
         let (mut asked_for, mut members) = (HashMap::<usize, usize>::new(), HashMap::new());
-        // For each person, the latest record that was in a call with an unknown outcome.
-        let mut failed = HashMap::<usize, RecordId>::new();
+        // Each person and record that was in a call with an unknown outcome.
+        let mut doubted = HashSet::new();
         for event in self.events {
             match event {
                 Event::Call { id, records, unknown } => {
@@ -133,7 +133,7 @@ impl Ending<'_> {
                             !known.contains(&got.record),
                             "{got:?} was sent again, though it was known to be stored"
                         );
-                        let is_certain = |last: &Got| failed.get(&got.person).is_none_or(|it| *it <= last.record);
+                        let is_certain = |last: &Got| self.is_certain(*last, &doubted);
                         let is_held = held
                             .get(&got.person)
                             .copied()
@@ -148,7 +148,7 @@ impl Ending<'_> {
                             known.insert(got.record);
                             held.insert(got.person, *got);
                         } else if *unknown {
-                            note_failure(&mut failed, got.person, got.record);
+                            doubted.insert((got.person, got.record));
                             held.remove(&got.person);
                         }
                     }
@@ -156,7 +156,7 @@ impl Ending<'_> {
                 Event::Lost(records) => {
                     known.retain(|record| !records.contains(record));
                     for (record, got) in self.records.iter().filter(|(record, _)| records.contains(&record.id)) {
-                        note_failure(&mut failed, got.person, record.id);
+                        doubted.insert((got.person, record.id));
                         held.remove(&got.person);
                     }
                 }
@@ -165,6 +165,14 @@ impl Ending<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the worker can know that no record in doubt has replaced the one that was last acknowledged.
+    fn is_certain(&self, last: Got, doubted: &HashSet<(usize, RecordId)>) -> bool {
+        let may_be_a_repeat = doubted.contains(&(last.person, last.record));
+        let is_later =
+            |other| other > last.record || (may_be_a_repeat && self.version(other) > self.version(last.record));
+        !doubted.iter().any(|&(person, other)| person == last.person && is_later(other))
     }
 
     fn attempts_are_spent_on_calls_and_bounded_in_an_outage(&self) -> Result<(), String> {
@@ -208,11 +216,6 @@ impl Ending<'_> {
         }
         Ok(())
     }
-}
-
-fn note_failure(latest: &mut HashMap<usize, RecordId>, person: usize, record: RecordId) {
-    let latest = latest.entry(person).or_default();
-    *latest = record.max(*latest);
 }
 
 fn got_through(records: &[Got], unknown: bool) -> bool {
