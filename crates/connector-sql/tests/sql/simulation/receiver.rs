@@ -77,6 +77,8 @@ pub(super) enum Event {
     /// The worker died before it could write the answer to a call with these records, or make it.
     Lost(Vec<RecordId>),
     ProbePassed,
+    /// A call that got through was answered only now, after others had begun.
+    LateSuccess,
     /// An operator asked for this person to be sent again.
     Replay(usize),
 }
@@ -139,9 +141,14 @@ impl Deliverer for Line {
         self.1.failpoint().map_err(Failure::retry)?;
         self.1.begins(call.id);
         let answer = self.0.lock().answer(call);
+        let events = self.0.lock().events.len();
         // So that calls which are in flight together can overtake each other.
         for _ in 0..call.id.0[0] % 3 {
             tokio::task::yield_now().await;
+        }
+        let takes_some = |reply: &Reply| !reply.others_wait && reply.rejected.len() < call.records.len();
+        if answer.as_ref().is_ok_and(takes_some) && self.0.lock().events.len() > events {
+            self.0.lock().events.push(Event::LateSuccess);
         }
         self.1.failpoint().map_err(Failure::retry)?;
         answer

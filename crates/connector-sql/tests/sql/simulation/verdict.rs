@@ -161,7 +161,7 @@ impl Ending<'_> {
                     }
                 }
                 Event::Replay(person) => *asked_for.entry(*person).or_default() += 1,
-                Event::ProbePassed => {}
+                Event::ProbePassed | Event::LateSuccess => {}
             }
         }
         Ok(())
@@ -195,7 +195,7 @@ impl Ending<'_> {
                     }
                 }
                 Event::Call { records, .. } if got_through(records, false) => unknowns.clear(),
-                Event::ProbePassed => unknowns.clear(),
+                Event::ProbePassed | Event::LateSuccess => unknowns.clear(),
                 Event::Replay(person) => unknowns.retain(|_, (of, _)| of != person),
                 _ => {}
             }
