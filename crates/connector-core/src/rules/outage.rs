@@ -18,7 +18,7 @@ pub(crate) struct Outage {
     /// More than that one record has failed.
     pub(crate) widespread: bool,
     /// Something failed that had not failed before, so it is not only known suspects again.
-    pub(crate) evident: bool,
+    evident: bool,
     /// Something has got through, and the unproven records are owed their retrial.
     pub(crate) over: bool,
     /// Another call failed while the one that got through was in flight.

@@ -56,8 +56,13 @@ pub(super) fn members<'n, 'a>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n s
     members.iter().map(|(key, value)| (&**key, value))
 }
 
+/// A key without what its spellings differ in.
+fn letters(key: &str) -> impl Iterator<Item = char> {
+    key.chars().filter(|letter| !['_', '-'].contains(letter)).map(|letter| letter.to_ascii_lowercase())
+}
+
 fn plain(key: &str) -> String {
-    key.to_ascii_lowercase().replace(['_', '-'], "")
+    letters(key).collect()
 }
 
 pub(super) fn is_trouble(key: &str) -> bool {
@@ -69,9 +74,6 @@ pub(super) fn is_trouble(key: &str) -> bool {
 
 /// A receiver may spell a key in its own way when it gives a record back.
 fn sent_under<'n, 'a>(sent: &'n Node<'a>, key: &str) -> Option<&'n Node<'a>> {
-    fn letters(key: &str) -> impl Iterator<Item = u8> {
-        key.bytes().filter(|byte| !b"_-".contains(byte)).map(|byte| byte.to_ascii_lowercase())
-    }
     sent.member(key).or_else(|| Some(members(sent).find(|(own, _)| letters(own).eq(letters(key)))?.1))
 }
 
