@@ -13,8 +13,6 @@ pipelines:
         path: $._submission_time
         param: query
         template: '{"_submission_time":{"$gte":"{cursor}"}}'
-        # Kobo compares times as text, so a Z or a fraction would lose the rows of that second.
-        write_format: "%Y-%m-%dT%H:%M:%S"
         ascending: true
       paging: { kind: next_url, path: $.next }
       # An edit moves no time in Kobo, and is never pushed.

@@ -6,8 +6,7 @@
 //! # Ok(()) }
 //! ```
 //!
-//! No setting or lock outlasts a transaction, so a pooler in transaction mode works. If it does not keep prepared
-//! statements, add `statement-cache-capacity=0` to the URL.
+//! A pooler in transaction mode works: no setting, lock or prepared statement then outlasts a transaction.
 //!
 //! | To | Use |
 //! |---|---|
@@ -17,6 +16,7 @@
 
 mod backend;
 mod open;
+mod pooler;
 mod wake;
 
 pub use connector_sql::{SqlSource, SqlStore, push_in};

@@ -9,6 +9,7 @@ use connector_sql::SqlStore;
 use connector_sql::backend::driver_error;
 
 use crate::backend::Postgres;
+use crate::pooler::is_pooled;
 
 const CONNECTIONS: u32 = 10;
 /// How long a caller waits for a connection before it hears that the database is away.
@@ -27,20 +28,25 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
     })?;
     // Poolers refuse `extra_float_digits`, and no column is a float.
     let mut options = options.extra_float_digits(None).disable_statement_logging();
-    if !url.as_ref().contains("statement-cache-capacity=") {
-        options = options.statement_cache_capacity(200);
-    }
     if options.get_application_name().is_none() {
         options = options.application_name("connector");
     }
-    try_once(&options).await?;
+    let is_pooled = try_once(&options).await?;
+    if !url.as_ref().contains("statement-cache-capacity=") {
+        // A named statement would stay on a connection that the pooler then gives to others.
+        options = options.statement_cache_capacity(if is_pooled { 0 } else { 200 });
+    }
     let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(ACQUIRE_TIMEOUT);
     from_connection(pool.connect_lazy_with(options).into()).await
 }
 
-/// A pool hides why it cannot connect, so the first connection is made without one.
-async fn try_once(options: &PgConnectOptions) -> Result<()> {
-    let attempt = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, async { options.connect().await?.close().await });
+/// A pool hides why it cannot connect, so the first connection is made without one. Says whether it met a pooler.
+async fn try_once(options: &PgConnectOptions) -> Result<bool> {
+    let attempt = tokio::time::timeout(FIRST_CONNECTION_TIMEOUT, async {
+        let mut connection = options.connect().await?;
+        let is_pooled = is_pooled(&mut connection).await?;
+        connection.close().await.map(|()| is_pooled)
+    });
     attempt.await.unwrap_or_else(|late| Err(sqlx::Error::Io(late.into()))).map_err(|error| {
         let server = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
         // A refused login, or a database that is not there: waiting mends neither.

@@ -11,6 +11,8 @@ use tokio::task::JoinHandle;
 
 use connector_sql::backend::WAKE_CHANNEL;
 
+use crate::pooler::is_pooled;
+
 /// Commits that follow each other faster than this share one notification.
 const LEAST_GAP: Duration = Duration::from_millis(20);
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
@@ -68,7 +70,13 @@ async fn announce(shared: Arc<Shared>) {
 async fn keep_listening(shared: Arc<Shared>) {
     let own = PgPoolOptions::new().max_connections(1).connect_lazy_with((*shared.pool.connect_options()).clone());
     loop {
-        if let Err(error) = listen(&own, &shared).await {
+        let ended = match is_pooled(&own).await {
+            // A connection that listens would pass to other clients, and they would get our notifications.
+            Ok(true) => return,
+            Ok(false) => listen(&own, &shared).await,
+            Err(error) => Err(error),
+        };
+        if let Err(error) = ended {
             tracing::debug!(%error, "not listening for wake-ups");
         }
         tokio::time::sleep(RECONNECT_DELAY).await;

@@ -40,6 +40,11 @@ fn describe(applied: &Applied) {
     };
     say(format_args!("{}: {outcome}", applied.slug));
     applied.changes.iter().for_each(|change| say(format_args!("  {}", describe_change(change))));
+    if applied.restarts_position {
+        say(
+            "  This may select other records, so the position restarts: the next run reads the source's history again.",
+        );
+    }
 }
 
 pub(super) fn describe_change(Difference { key, before, after, .. }: &Difference) -> String {

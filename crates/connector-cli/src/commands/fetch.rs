@@ -66,7 +66,9 @@ impl Fetch {
 
 fn counts(run: &FetchRun) -> String {
     let counts = [(run.records, "new record"), (run.duplicates, "duplicate"), (run.rejects, "reject")];
-    format!("{}, in {}", counts.map(|(count, noun)| counted(count, noun)).join(", "), counted(run.pages, "page"))
+    let childless = (run.childless > 0).then(|| format!("{} without members", counted(run.childless, "parent")));
+    let counts = Vec::from_iter(counts.into_iter().map(|(count, noun)| counted(count, noun)).chain(childless));
+    format!("{}, in {}", counts.join(", "), counted(run.pages, "page"))
 }
 
 /// JSON has them already.

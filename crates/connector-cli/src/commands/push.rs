@@ -58,6 +58,9 @@ impl Push {
             (counted(sum(|it| it.records), "record"), counted(sum(|it| it.duplicates), "duplicate"));
         let rejects = sum(|it| it.rejects);
         say(format_args!("{payloads}: {records}, {duplicates}, {}", counted(rejects, "reject")));
+        if let childless @ 1.. = sum(|it| it.childless) {
+            note(format_args!("{} had no members under `each.path`.", counted(childless, "parent")));
+        }
         if rejects > 0 {
             note(format_args!("To see the rejects: connector records {} --state dead", self.slug));
         }

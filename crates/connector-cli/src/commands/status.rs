@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use connector_core::{Connector, Result, State, engine};
 
-use crate::output::{Output, note, or_dash, say};
+use crate::output::{Output, counted, note, or_dash, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Status {
@@ -51,6 +51,9 @@ pub(super) fn print(statuses: &[engine::Status], out: Output) {
         ];
         for (_, condition) in conditions.iter().filter(|(holds, _)| *holds) {
             say(format_args!("{} is {condition}", status.slug));
+        }
+        if status.childless > 0 {
+            say(format_args!("{} has had {} without members", status.slug, counted(status.childless, "parent")));
         }
         if let Some(fault) = &status.fault {
             say(format_args!("{} has a {} fault since {}: {}", status.slug, fault.category, fault.since, fault.reason));

@@ -32,7 +32,8 @@ pipelines:
         read_format: "%Y-%m-%d %H:%M:%S"
         write_format: "%Y-%m-%dT%H:%M:%S"
         start: "2026-01-01 00:00:00"
-      paging: { kind: page, param: page, size_param: per_page, size: 100, first: 0 }
+      paging: { kind: page, param: page, size_param: per_page, size: 100, first: 0, more_path: $.more }
+      ignore_signs: [$.total, X-Total-Count]
       <<: &network
         proxy: http://proxy.example:3128
         ca_certificate: |
@@ -117,7 +118,7 @@ pipelines:
     transport:
       kind: rest
       url: https://source.example/people
-      paging: { kind: next_url, path: $.next }
+      paging: { kind: next_url, path: $.next, more_path: $.more }
       verify: { kind: standard_webhooks, secret: &whsec { env: SOME_WHSEC }, second_secret: *whsec, tolerance: 5m }
     authentication: { kind: oauth2_password, username: reader, password: *secret, <<: *client }
     format: { kind: jsonl }
@@ -137,7 +138,7 @@ pipelines:
     transport:
       kind: rest
       url: https://source.example/people
-      paging: { kind: token, path: $.next_token, param: token }
+      paging: { kind: token, path: $.next_token, param: token, more_path: $.more }
       verify: { kind: shared_token, secret: *secret, second_secret: *secret, header: X-Token }
     authentication: { kind: static_token, token: *secret, query: api_key }
     format: { kind: csv, <<: &table { separator: ";", encoding: windows-1252, sheet: People, header_row: 2, columns: [id] } }
@@ -157,7 +158,7 @@ pipelines:
     transport:
       kind: rest
       url: https://source.example/people
-      paging: { kind: offset, param: offset, size_param: limit, size: 100, first: 0 }
+      paging: { kind: offset, param: offset, size_param: limit, size: 100, first: 0, more_path: $.more }
       verify: { kind: shared_token, secret: *secret, query: token }
     authentication: { kind: basic, username: reader, password: *secret }
     format: { kind: tsv, <<: *table }

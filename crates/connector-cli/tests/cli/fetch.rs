@@ -59,3 +59,16 @@ fn a_source_that_fails_exits_with_1_and_a_wrong_window_with_2() {
     assert_eq!(site.json("runs people")[0]["outcome"], "failed");
     assert_eq!(site.run("fetch people --from Monday").status, 2);
 }
+
+#[tokio::test]
+async fn a_dry_run_tells_that_an_edit_restarts_the_position() {
+    let site = Site::new();
+    site.apply(MANIFEST);
+    add_source(&site).await;
+    site.ok("fetch people");
+    for (edit, restarts) in [("FROM people WHERE id > 0", true), ("FROM people\n      interval: 1h", false)] {
+        std::fs::write(site.path("edit.yaml"), MANIFEST.replace("FROM people", edit)).unwrap();
+        assert_eq!(site.ok("apply edit.yaml --dry-run").contains("the position restarts"), restarts);
+    }
+    assert_eq!(site.json("status")[0]["position"], "3");
+}

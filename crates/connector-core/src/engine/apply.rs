@@ -9,10 +9,12 @@ use super::catalog::{Entry, Index, Snapshot, Stored};
 use super::deliver::clear_backoff;
 use super::difference::{self, Difference};
 use super::documents::Kept;
+use super::fetch::selects_others;
 use super::guard::Tries;
 use super::{Connector, Tuning};
 use crate::error::Problems;
 use crate::model::{Json, PipelineKey, PipelineSpec, Settings};
+use crate::plugin::BuildContext;
 use crate::secret::secret_changes;
 use crate::store::{Commit, Expect};
 use crate::{Error, ErrorKind, Result};
@@ -72,6 +74,8 @@ pub struct Applied {
     pub mapping_version: u32,
     /// What changed. A secret shows only that it did.
     pub changes: Vec<Difference>,
+    /// The edit may select other records, so the position is dropped and the next run reads the source's history.
+    pub restarts_position: bool,
 }
 
 /// What the specs that were already looked at will write.
@@ -166,10 +170,16 @@ impl Connector {
         let key = old.map_or(PipelineKey(plan.index.last_key.0 + 1), |old| old.key);
         problems.require(key <= PipelineKey::MAX, "slug", "this database holds all the pipelines that it can");
         let created_at = old.map_or(self.now(), |old| old.stored.created_at);
-        let stored = Stored { key, spec, mapping_version, created_at, from_code, retired: false };
-        problems
-            .take(self.assemble(&stored, self.editor()).await.and_then(|parts| parts.lacking.map_or(Ok(()), Err)))?;
+        let outgrown = old.filter(|old| selects_others(&old.stored.spec, &spec, &self.shared.plugins));
+        let selection = old.map_or(0, |old| old.stored.selection).wrapping_add(outgrown.is_some().into());
+        let stored = Stored { key, spec, mapping_version, created_at, from_code, retired: false, selection };
+        let context = BuildContext { is_saving: true, ..self.build_context(&stored.spec, self.editor()) };
+        problems.take(self.assemble(&stored, context).await.and_then(|parts| parts.lacking.map_or(Ok(()), Err)))?;
         problems.finish()?;
+        let restarts_position = match outgrown {
+            Some(old) => self.has_position(old).await?,
+            None => false,
+        };
 
         plan.index.last_key = plan.index.last_key.max(key);
         plan.commit.documents.push(clear_backoff(key));
@@ -187,7 +197,7 @@ impl Connector {
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         let (slug, id) = (new.spec.slug.clone(), new.spec.id.clone().unwrap_or_default());
-        Ok(Applied { slug, id, outcome, revision: new.revision, mapping_version, changes })
+        Ok(Applied { slug, id, outcome, revision: new.revision, mapping_version, changes, restarts_position })
     }
 
     /// Settles whose the pipeline is, and fills in what an edit may leave out.

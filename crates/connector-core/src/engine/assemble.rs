@@ -15,6 +15,7 @@ use crate::model::{Digest, Failure, MappingStamp, PipelineSpec, PluginSpec};
 use crate::plugin::{BuildContext, Role, Shelf};
 use crate::reader::Reader;
 use crate::secret::{Editor, drop_secrets, redact};
+use crate::transport::Layout;
 use crate::verifier::{Pushed, Refusal, Verified, Verifier};
 use crate::{Authenticator, Deliverer, Error, ErrorKind, Result, Transport};
 
@@ -130,7 +131,32 @@ impl Assembly<'_> {
         for (key, set) in for_fetching {
             self.problems.require(!set || transport.fetches(), key, format!("`{kind}` does not fetch; remove this"));
         }
+        self.refuse_idle_settings(&transport.layout(), &context)?;
         Ok(Some(transport))
+    }
+
+    fn refuse_idle_settings(&mut self, layout: &Layout, context: &BuildContext) -> Result<()> {
+        let spec = self.spec;
+        let is_login = spec.authentication.as_ref().is_some_and(|login| login.kind != "none");
+        // A transport that logs in keeps a handle of its own.
+        let is_unused = context.authenticator.as_ref().is_some_and(|login| Arc::strong_count(login) == 1);
+        let has_own_path = spec.transport.records_path.is_some();
+        let has_path = has_own_path || layout.records_path.is_some() || layout.is_fixed;
+        let only_fetches = spec.transport.verify.is_none();
+        let found = "the transport says where the records are";
+        for (key, is_idle, why) in [
+            ("authentication", is_login && is_unused, "this kind of transport does not use it"),
+            ("transport.records_path", has_own_path && layout.is_fixed, found),
+            ("records_path", spec.records_path.is_some() && has_path && only_fetches, found),
+            (
+                "format",
+                spec.format.is_some() && layout.is_fixed && only_fetches,
+                "the transport has a format of its own",
+            ),
+        ] {
+            self.problems.take(context.refuse_idle(key, is_idle, why))?;
+        }
+        Ok(())
     }
 
     async fn deliverer(&mut self, context: BuildContext) -> Result<Option<Arc<dyn Deliverer>>> {
@@ -166,7 +192,8 @@ impl Connector {
         if entry.stored.retired {
             return Err(Error::new(ErrorKind::Disabled, format!("`{slug}` is retired; apply it again to revive it")));
         }
-        self.assemble(&entry.stored, Editor::Administrator).await.map_err(|error| error.in_pipeline(slug))
+        let context = self.build_context(&entry.stored.spec, Editor::Administrator);
+        self.assemble(&entry.stored, context).await.map_err(|error| error.in_pipeline(slug))
     }
 
     /// The reader alone, if it can be had without the other parts: the pipeline only takes pushes, and is not in code.
@@ -180,13 +207,12 @@ impl Connector {
     }
 
     /// Builds every part, and names every wrong setting that it meets.
-    pub(super) async fn assemble(&self, stored: &Stored, editor: Editor) -> Result<Runnable> {
+    pub(super) async fn assemble(&self, stored: &Stored, context: BuildContext) -> Result<Runnable> {
         let spec = &stored.spec;
         let in_code = match (&stored.from_code, self.shared.in_code.get(&spec.slug)) {
             (Some(_), None) => return Err(Error::setting("", "it is implemented in the code of another program")),
             (from_code, pipeline) => from_code.as_ref().and(pipeline),
         };
-        let context = self.build_context(spec, editor);
         let mut assembly =
             Assembly { connector: self, spec, problems: Problems::default(), lacking: Problems::default() };
         let (transport, deliverer) = match in_code {

@@ -49,6 +49,9 @@ pub(super) struct Stored {
     pub(super) from_code: Option<PipelineSpec>,
     #[serde(default)]
     pub(super) retired: bool,
+    /// How often an edit has pointed it at other records. A position holds only under the count that earned it.
+    #[serde(default)]
+    pub(super) selection: u32,
 }
 
 impl Kept for Stored {

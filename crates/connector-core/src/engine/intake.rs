@@ -12,7 +12,7 @@ use super::catalog::Entry;
 use super::guard::compute;
 use super::{Connector, lock};
 use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt, Stage};
-use crate::reader::Reader;
+use crate::reader::{Reader, Reading};
 use crate::rules::IntakePolicy;
 use crate::store::{Commit, Intake};
 use crate::{Error, ErrorKind, Result};
@@ -110,11 +110,20 @@ impl Connector {
         self.require_within_limit(&body)?;
         let (pipeline, policy, received_at, reader) = (entry.key, entry.intake_policy(), self.now(), reader.clone());
         compute(body.len(), move || {
-            let reading = reader.read(&body, &origin, Stage::Body);
-            let (digest, body, arrivals) = (Digest::of(&body), Some(body), reading.arrivals);
-            let intake =
-                Intake { pipeline, origin, received_at, body, digest, idempotency_key: None, arrivals, policy };
-            Incoming { intake, unreadable: reading.unreadable }
+            let Reading { arrivals, parents, unreadable } = reader.read(&body, &origin, Stage::Body);
+            let (digest, body) = (Digest::of(&body), Some(body));
+            let intake = Intake {
+                pipeline,
+                origin,
+                received_at,
+                body,
+                digest,
+                idempotency_key: None,
+                arrivals,
+                parents,
+                policy,
+            };
+            Incoming { intake, unreadable }
         })
         .await
     }

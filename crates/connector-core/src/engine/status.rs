@@ -11,6 +11,9 @@ use super::{Connector, FetchRun};
 use crate::model::{Activity, AsOf, Category, Counts, Fault, State, Timestamp};
 use crate::{ErrorKind, Result};
 
+/// So many parents in a row in which `each.path` finds nothing mean that it is wrong.
+const MOST_UNMATCHED: u64 = 50;
+
 /// How one pipeline stands. `received` always equals `duplicates` plus the sum of `states`.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -31,6 +34,8 @@ pub struct Status {
     pub received: u64,
     /// Items that we already had.
     pub duplicates: u64,
+    /// Parents in which `each` found no member. They are no records, and no part of `received`.
+    pub childless: u64,
     /// The records in each state. Every state is there.
     #[serde(flatten)]
     pub states: BTreeMap<State, u64>,
@@ -77,6 +82,7 @@ impl Status {
             retired: entry.stored.retired,
             received: counts.received,
             duplicates: counts.duplicates,
+            childless: counts.childless,
             states: State::ALL.iter().map(|&state| (state, counts.of(state))).collect(),
             as_of: counts.as_of(),
             oldest_pending: counts.oldest_pending,
@@ -113,7 +119,7 @@ impl Connector {
     async fn statuses_of(&self, entries: &[Arc<Entry>]) -> Result<Vec<Status>> {
         let keys: Vec<_> = entries.iter().map(|entry| entry.key).collect();
         let (counts, mut backoffs, now) = (self.store().counts(&keys).await?, self.backoffs().await?, self.now());
-        let mut statuses = HashMap::new();
+        let mut statuses = Vec::with_capacity(entries.len());
         for (entry, counts) in entries.iter().zip(&counts) {
             let mut status = Status::new(entry, counts, now);
             if !status.retired {
@@ -124,10 +130,13 @@ impl Connector {
                 let reason = "records arrived while it was being retired; apply it again to deliver them";
                 status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));
             }
-            statuses.insert(entry.key, status);
+            statuses.push(status);
         }
-        self.add_fetch_status(&mut statuses).await?;
-        Ok(keys.iter().filter_map(|key| statuses.remove(key)).collect())
+        self.add_fetch_status(entries, &mut statuses).await?;
+        for ((status, entry), counts) in statuses.iter_mut().zip(entries).zip(&counts) {
+            status.fault = status.fault.take().or_else(|| missed_members(entry, counts));
+        }
+        Ok(statuses)
     }
 
     /// The kind, key or secret that this process lacks for a pipeline.
@@ -139,4 +148,15 @@ impl Connector {
         };
         Ok(lack.map(|error| Fault::new(Category::Configuration, error, self.now())))
     }
+}
+
+fn missed_members(entry: &Entry, counts: &Counts) -> Option<Fault> {
+    let is_missed = entry.spec.each.is_some() && !entry.stored.retired && counts.unmatched >= MOST_UNMATCHED;
+    is_missed.then(|| {
+        let reason = format!(
+            "`each.path` matched in none of the last {} parents, so they gave no records; point it at their members",
+            counts.unmatched
+        );
+        Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(entry.stored.created_at))
+    })
 }

@@ -62,6 +62,15 @@ impl Path {
         if let Form::Steps(steps) = &self.form { Some(steps) } else { None }
     }
 
+    /// The names and indexes that it starts with, and whether a filter follows them.
+    #[cfg(feature = "http")]
+    pub(crate) fn stem(&self) -> (Self, bool) {
+        let Form::Query(query) = &self.form else { return (self.clone(), false) };
+        let steps: Vec<Step> = query.segments.iter().map_while(step).collect();
+        let filters = matches!(query.segments.get(steps.len()), Some(Segment::Selector(Selector::Filter(_))));
+        (Self { text: self.text.clone(), form: Form::Steps(steps) }, filters)
+    }
+
     pub(crate) fn first<'n, 'a>(&self, root: &'n Node<'a>) -> Option<&'n Node<'a>> {
         let Some(steps) = self.steps() else { return self.all(root).into_iter().next() };
         steps.iter().try_fold(root, |node, step| match node {

@@ -15,6 +15,10 @@ pub struct Counts {
     pub received: u64,
     /// Items that we already had.
     pub duplicates: u64,
+    /// The sum of the receipts' `childless`.
+    pub childless: u64,
+    /// The same, since the last intake whose parents `matched`.
+    pub unmatched: u64,
     /// Records in each state. A state may be absent when it has none.
     pub states: BTreeMap<State, u64>,
     /// How many moves have been made. Each stamps its records with this count.

@@ -17,7 +17,7 @@ pub use failure::{Failure, FailureKind, Fault};
 pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;
-pub use payload::{Arrival, Origin, Payload, Place, Receipt, Stage};
+pub use payload::{Arrival, Origin, Parents, Payload, Place, Receipt, Stage};
 pub use record::{Category, MappingStamp, Record, RecordFilter, Resend, State};
 pub use spec::{
     DeliverySpec, Direction, EachSpec, FormatSpec, MappingSpec, Paths, PipelineSpec, PluginSpec, Settings,

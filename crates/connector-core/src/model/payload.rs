@@ -69,6 +69,9 @@ pub struct Receipt {
     pub duplicates: u64,
     /// Items that could not be read, now in the dead letter queue.
     pub rejects: u64,
+    /// New parents in which `each` found no member.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub childless: u64,
     /// The first of the `records + rejects` consecutive ids that it was given.
     #[serde(skip)]
     pub first_record: RecordId,
@@ -81,6 +84,10 @@ pub struct Receipt {
     /// Likewise: the payload had come before, and this is the receipt of that time.
     #[serde(skip)]
     pub repeat: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Receipt {
@@ -108,6 +115,16 @@ pub enum Stage {
     Item,
     /// One record, still to be identified.
     Record,
+}
+
+/// What `each` made of the items of one payload.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parents {
+    /// A short digest of each item that has no members.
+    pub childless: Vec<i64>,
+    /// Some item has what the path names, even if that is empty.
+    pub matched: bool,
 }
 
 /// One item of a payload, read but not yet classified. `Debug` leaves out the content.

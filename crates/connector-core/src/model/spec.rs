@@ -415,6 +415,12 @@ impl PipelineSpec {
         self.tenant.as_deref().unwrap_or(Self::DEFAULT_TENANT)
     }
 
+    /// Where it says that the records are in a fetched page. If the source also pushes, its own path is for the pushes.
+    pub(crate) fn fetched_records_path(&self) -> Option<&str> {
+        let own = self.records_path.as_deref().filter(|_| self.transport.verify.is_none());
+        self.transport.records_path.as_deref().or(own)
+    }
+
     /// Whether it accepts and fetches.
     pub fn is_enabled(&self) -> bool {
         self.enabled.unwrap_or(true)

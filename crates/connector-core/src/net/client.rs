@@ -23,6 +23,10 @@ const MOST_REDIRECTS: usize = 5;
 #[derive(Clone, Copy)]
 pub(crate) struct Verbatim;
 
+/// A response extension: the address that gave it, after any redirects.
+#[derive(Clone)]
+pub(crate) struct Landed(pub(crate) Url);
+
 /// Calls a source or a receiver.
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -70,12 +74,12 @@ impl Client {
                     origin_of(&url)
                 )));
             }
-            let Some(mut next) = redirect(&head.method, &url, &response) else { return Ok(call.finish(response)) };
+            let Some(mut next) = redirect(&head.method, &url, &response) else { return Ok(call.finish(response, url)) };
             call.carried.strip(&mut next);
             if next.origin() != url.origin() {
                 head.headers = head.headers.remove(ACCEPT).map(|accept| (ACCEPT, accept)).into_iter().collect();
             }
-            let Ok(uri) = next.as_str().parse() else { return Ok(call.finish(response)) };
+            let Ok(uri) = next.as_str().parse() else { return Ok(call.finish(response, url)) };
             (head.uri, url) = (uri, next);
         }
         let peer = origin_of(&url);
@@ -130,11 +134,12 @@ impl Call<'_> {
         Ok(head)
     }
 
-    fn finish(self, mut response: Response<Bytes>) -> Response<Bytes> {
+    fn finish(self, mut response: Response<Bytes>, url: Url) -> Response<Bytes> {
         if !response.status().is_success() {
             *response.body_mut() = self.carried.scrub(&String::from_utf8_lossy(response.body())).into();
         }
         response.extensions_mut().insert(self.carried);
+        response.extensions_mut().insert(Landed(url));
         response
     }
 }

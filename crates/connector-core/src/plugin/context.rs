@@ -21,6 +21,7 @@ pub struct BuildContext {
     #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only the HTTP client reads it"))]
     pub(crate) allow_link_local: bool,
     pub(crate) by_tenant: bool,
+    pub(crate) is_saving: bool,
     pub(crate) authenticator: Option<Arc<dyn Authenticator>>,
     pub(crate) verifier: Option<Arc<dyn Verifier>>,
     pub(crate) signer: Option<Arc<dyn Signer>>,
@@ -37,6 +38,7 @@ impl BuildContext {
             limits: Limits::default(),
             allow_link_local: false,
             by_tenant: false,
+            is_saving: false,
             authenticator: None,
             verifier: None,
             signer: None,
@@ -76,6 +78,14 @@ impl BuildContext {
     /// For a deliverer, the pipeline's signing key, or else the connector's.
     pub fn signer(&self) -> Option<Arc<dyn Signer>> {
         self.signer.clone()
+    }
+
+    /// Refuses a setting that `is_idle`, since whoever wrote it expects something of it. One that is stored runs on.
+    pub fn refuse_idle(&self, key: &str, is_idle: bool, why: &str) -> Result<()> {
+        if is_idle && self.is_saving {
+            return Err(Error::setting(key, format!("this has no effect, as {why}; remove it")));
+        }
+        Ok(())
     }
 
     /// Fails if a tenant is saving these settings. Call it in a plugin that touches the local disk.

@@ -24,6 +24,10 @@ struct Family<'a> {
 }
 
 impl Family<'_> {
+    fn has_members(&self) -> bool {
+        self.list.strip_prefix('[').is_some_and(|members| members.trim_ascii_start() != "]")
+    }
+
     /// The item as it would be with only this in its list.
     fn with_only(&self, member: &str) -> String {
         [self.before, "[", member, "]", self.after].concat()
@@ -44,9 +48,14 @@ impl Each {
 
     /// Hands on the members. The inner error is why the item as a whole is a reject.
     pub(super) fn open(&self, item: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
-        let family = match self.find(item) {
-            Ok(Some(family)) => family,
-            other => return Ok(other.map(drop)),
+        let found = match self.find(item) {
+            Ok(found) => found,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        items.parents.matched |= found.is_some();
+        let Some(family) = found.filter(Family::has_members) else {
+            items.parents.childless.push(items.reader.identity.item_digest(item).short());
+            return Ok(Ok(()));
         };
         // Parsed without its members, so that a bad one costs only itself.
         let childless = family.with_only("");
@@ -69,7 +78,7 @@ impl Each {
         outcome.map_err(unreadable)?.map(Ok)
     }
 
-    /// `None` if the list is absent or null.
+    /// `None` if the list is absent. It may be null.
     fn find<'a>(&self, item: &'a str) -> Result<Option<Family<'a>>, String> {
         serde_json::from_str::<serde::de::IgnoredAny>(item).map_err(|error| not_json(&error))?;
         if !item.starts_with('{') {
@@ -77,14 +86,14 @@ impl Each {
         }
         let (mut list, mut repeated) = (None, false);
         let walk = self.route.follow(item, &mut |found| {
-            if let Some(found) = found.filter(|found| *found != "null") {
-                repeated |= list.replace(found).is_some();
+            if let Some(found) = found.filter(|found| *found != "null" || list.is_none()) {
+                repeated |= list.replace(found).is_some_and(|earlier| earlier != "null");
             }
             Ok::<(), Infallible>(())
         });
         let Ok(()) = walk.map_err(|error| not_json(&error))?;
         let Some(list) = list else { return Ok(None) };
-        if repeated || !list.starts_with('[') {
+        if repeated || !(list.starts_with('[') || list == "null") {
             let what = if repeated { "a repeated key" } else { raw::describe(list) };
             return Err(format!("`each.path` `{}` finds {what}, not one list; point it at the members", self.path));
         }

@@ -1,5 +1,7 @@
 //! `records_path`: from an envelope to its items.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::Items;
@@ -11,6 +13,8 @@ use crate::splitter::unreadable;
 
 /// A filter needs the envelope as a tree, which takes about 60 bytes for each value.
 const MOST_VALUES_TO_FILTER: usize = 2_000_000;
+const LIST_DEPTH: usize = 4;
+const MOST_LISTS_NAMED: usize = 5;
 
 #[derive(Clone)]
 pub(super) struct RecordsPath {
@@ -99,7 +103,48 @@ impl RecordsPath {
     }
 }
 
+/// Why an object that a source gave, with no `records_path` to open it, is not taken for one record.
+pub(crate) fn unopened(object: &Node<'_>) -> String {
+    let lists = lists_in(object, "$", LIST_DEPTH);
+    let found = match lists.len() {
+        0 => "no list of records, so it may be an error message".to_owned(),
+        count => format!("records under `{}`", lists[..count.min(MOST_LISTS_NAMED)].join("`, `")),
+    };
+    format!(
+        "the source gave an object with {found}; set `records_path` to the list, or to `$` if the object is one record"
+    )
+}
+
+/// The paths of the lists that could hold records. A key with a digit may be somebody's id, so it is not quoted.
+fn lists_in(node: &Node<'_>, path: &str, depth: usize) -> Vec<String> {
+    match node {
+        Node::List(items) if items.iter().all(|item| matches!(item, Node::Object(_))) => vec![path.to_owned()],
+        Node::Object(members) if depth > 0 => {
+            let below = |(key, value): &(Cow<'_, str>, Node<'_>)| {
+                let is_name = key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
+                lists_in(value, &format!("{path}.{}", if is_name { key } else { "*" }), depth - 1)
+            };
+            members.iter().flat_map(below).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 impl Items<'_> {
+    /// Takes a body that is one object. In a dropped file that holds lists, only an id shows that it is one record.
+    pub(crate) fn open_object(&mut self, owner: &Bytes, object: &str) -> Result<()> {
+        let is_explained =
+            self.records_path.is_some() || self.reader.each.is_some() || self.reader.identity.has_id_path();
+        if self.is_dropped_file
+            && !is_explained
+            && let Ok(tree) = Node::parse(object)
+            && !lists_in(&tree, "$", LIST_DEPTH).is_empty()
+        {
+            return self.reject_item(owner.slice_ref(object.as_bytes()), Stage::Envelope, unopened(&tree));
+        }
+        self.open_envelope(owner, object)
+    }
+
     /// `envelope` lies in `owner`. If there is a path to follow, it is valid JSON.
     pub(crate) fn open_envelope(&mut self, owner: &Bytes, envelope: &str) -> Result<()> {
         let Some(path) = self.records_path else { return self.open_item(owner, envelope, Stage::Envelope) };

@@ -62,6 +62,10 @@ impl Identity {
         Ok(self.arrival(external_id, version, digest))
     }
 
+    pub(super) fn has_id_path(&self) -> bool {
+        !self.own.id.is_empty() || !self.source.id.is_empty()
+    }
+
     /// `item` is the parent's text, members included.
     pub(super) fn of_parent(&self, parent: &Node<'_>, item: &str, fetched: bool) -> Result<Parent, String> {
         let id = if self.own.id.is_empty() {
@@ -113,7 +117,7 @@ impl Identity {
         record.digest()
     }
 
-    fn item_digest(&self, item: &str) -> Digest {
+    pub(super) fn item_digest(&self, item: &str) -> Digest {
         // A member that is a reject may keep the whole from being parsed.
         let Ok(mut tree) = Node::parse(item) else { return Digest::of(item) };
         self.own.forget(&mut tree);

@@ -2,10 +2,10 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 
 use super::envelope::RecordsPath;
-use super::{Reader, reject};
+use super::{Reader, Reading, reject};
 use crate::Result;
 use crate::json::{Node, raw};
-use crate::model::{Arrival, Limits, Origin, Stage};
+use crate::model::{Arrival, Limits, Origin, Parents, Stage};
 use crate::splitter::unreadable;
 
 /// One payload may yield a record for every this many bytes of the payload limit.
@@ -19,7 +19,10 @@ pub struct Items<'r> {
     pub(super) reader: &'r Reader,
     pub(super) records_path: Option<&'r RecordsPath>,
     pub(super) fetched: bool,
+    /// A file that was fetched. Nobody sees a receipt for it.
+    pub(super) is_dropped_file: bool,
     pub(super) from: Stage,
+    pub(super) parents: Parents,
     /// The splitter's row. Without one, items are counted.
     row: Option<u32>,
     rows_before: u32,
@@ -70,7 +73,9 @@ impl<'r> Items<'r> {
             reader,
             records_path: if fetched { reader.fetched_path.as_ref() } else { reader.pushed_path.as_ref() },
             fetched,
+            is_dropped_file: fetched && origin.file_name.is_some(),
             from,
+            parents: Parents::default(),
             row: None,
             rows_before: origin.rows_before,
             counted: 0,
@@ -145,7 +150,7 @@ impl<'r> Items<'r> {
         Err(unreadable(excess))
     }
 
-    pub(super) fn finish(self) -> Result<Vec<Arrival>> {
+    pub(super) fn finish(self) -> Result<Reading> {
         self.check_limits()?;
         match &self.arrivals[..] {
             // Most likely an error that the source sent with status 200, which must not move the cursor.
@@ -154,7 +159,7 @@ impl<'r> Items<'r> {
             {
                 Err(unreadable(reason))
             }
-            _ => Ok(self.arrivals),
+            _ => Ok(Reading { arrivals: self.arrivals, parents: self.parents, unreadable: None }),
         }
     }
 }

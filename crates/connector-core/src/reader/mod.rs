@@ -12,12 +12,14 @@ use bytes::Bytes;
 
 use each::Each;
 use envelope::RecordsPath;
+#[cfg(feature = "http")]
+pub(crate) use envelope::unopened;
 use identity::Identity;
 pub use items::Items;
 
 use crate::Result;
 use crate::json::Node;
-use crate::model::{Arrival, Digest, Limits, Origin, PipelineSpec, Stage};
+use crate::model::{Arrival, Digest, Limits, Origin, Parents, PipelineSpec, Stage};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::{Format, Splitter, unreadable};
 use crate::transport::Layout;
@@ -35,6 +37,7 @@ pub(crate) struct Reader {
 /// What a payload holds.
 pub(crate) struct Reading {
     pub(crate) arrivals: Vec<Arrival>,
+    pub(crate) parents: Parents,
     /// Why the body as a whole could not be read. It is then the only arrival, a reject.
     pub(crate) unreadable: Option<String>,
 }
@@ -78,10 +81,11 @@ impl Reader {
             Stage::Item | Stage::Record => items.record(body.clone()),
         };
         match outcome.and_then(|()| items.finish()) {
-            Ok(arrivals) => Reading { arrivals, unreadable: None },
+            Ok(reading) => reading,
             Err(error) => {
                 let reason = error.to_string();
-                Reading { arrivals: vec![reject(body.clone(), from, reason.clone())], unreadable: Some(reason) }
+                let arrivals = vec![reject(body.clone(), from, reason.clone())];
+                Reading { arrivals, parents: Parents::default(), unreadable: Some(reason) }
             }
         }
     }

@@ -15,6 +15,8 @@ pub struct IntakePolicy {
     pub force: bool,
     /// The source was asked, so this is what it held then, and no old message that came late.
     pub fetched: bool,
+    /// It was asked as a routine, and is expected to repeat what it gave before.
+    pub reread: bool,
     /// The cursor was reset, and no run has completed since.
     pub redelivery: Option<Redelivery>,
 }

@@ -64,7 +64,7 @@ fn split_document(body: &Bytes, document: &str, items: &mut Items<'_>) -> Result
     if document.starts_with('[') {
         raw::children(document, |_, item| items.open_envelope(body, item)).map_err(unreadable)?
     } else {
-        items.open_envelope(body, document)
+        items.open_object(body, document)
     }
 }
 

@@ -2,7 +2,7 @@ use bytes::Bytes;
 
 use super::{DocumentWrite, Lease, LogEntry};
 use crate::model::{
-    Arrival, CallId, Category, Digest, MappingStamp, Origin, PipelineKey, RecordId, Resend, State, Timestamp,
+    Arrival, CallId, Category, Digest, MappingStamp, Origin, Parents, PipelineKey, RecordId, Resend, State, Timestamp,
 };
 use crate::rules::IntakePolicy;
 
@@ -33,10 +33,14 @@ pub struct Commit {
 /// 2. reads the [`History`](crate::rules::History) of the arrivals' ids and calls [`classify`](crate::rules::classify);
 /// 3. gives the payload the pipeline's next payload number, and the new records its next record numbers, with no gaps;
 /// 4. notes which ids the payload held as duplicates, so that an erasure finds its body;
-/// 5. keeps the places that `classify` gave out, for later histories.
+/// 5. keeps the places that `classify` gave out, for later histories;
+/// 6. counts as `childless` those of `parents` that the pipeline has not seen before.
 ///
 /// A reject is stored with the category `permanent` and its reason as the error. The body is not kept if it holds
 /// an erased id, or if it was fetched and held nothing new.
+///
+/// A [`reread`](IntakePolicy::reread) counts no duplicates. If it held nothing new it leaves no payload. It takes a
+/// number all the same, which orders the places that it gave out.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Intake {
@@ -54,6 +58,8 @@ pub struct Intake {
     pub idempotency_key: Option<String>,
     /// What the body holds.
     pub arrivals: Vec<Arrival>,
+    /// What `each` found in the body.
+    pub parents: Parents,
     /// For `classify`.
     pub policy: IntakePolicy,
 }

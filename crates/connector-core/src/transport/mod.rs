@@ -13,6 +13,7 @@ mod web;
 
 use async_trait::async_trait;
 
+pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
 pub(crate) use pushed::PushTransport;
 
@@ -24,9 +25,9 @@ use crate::{Error, ErrorKind, Failure, Result};
 ///
 /// A run calls [`fetch`](Self::fetch) until a page has no [`next`](Page::next). Each page is committed, with its
 /// position, before the next is asked for. A pipeline has one run at a time, in any process that shares the database,
-/// so keep whatever must last in [`Page::position`] and [`Page::next`].
+/// so keep whatever must last in [`Page::position`], [`Page::next`] and [`Page::remember`].
 ///
-/// A page may be asked for again after a crash, and what it repeats is counted as duplicates. A failure, a panic, or a
+/// A page may be asked for again after a crash, and what it repeats is not stored again. A failure, a panic, or a
 /// call that takes ten times the pipeline's `timeout` ends that run only. A failure that asks for a wait of up to a
 /// minute is tried again within the run.
 ///
@@ -109,6 +110,8 @@ pub struct Layout {
     pub cursor: Option<cursor::Cursor>,
     /// What to leave out of it when looking for duplicates, beside the pipeline's own `ignore_paths`.
     pub ignore_paths: Vec<String>,
+    /// Its pages are always JSON of one shape, so a `format` or a `records_path` for them is refused.
+    pub is_fixed: bool,
 }
 
 pub(crate) fn register(plugins: &mut Plugins) {

@@ -1,5 +1,6 @@
 //! What a transport is asked for, and what it hands back.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use bytes::Bytes;
@@ -7,8 +8,12 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::Failure;
+
+/// What a transport has learnt of its source, by name.
+pub(crate) type Memory = BTreeMap<String, Value>;
 
 /// A stretch of a source's history, in the terms of its position.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +45,7 @@ pub struct PageRequest {
     pub resume: Option<String>,
     /// The window that an operator asked for, in place of all that follows the position.
     pub backfill: Option<Window>,
+    pub(crate) memory: Memory,
 }
 
 impl PageRequest {
@@ -47,6 +53,11 @@ impl PageRequest {
     pub fn resumed<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
         let stale = |_| Failure::retry("the place where the last run stopped cannot be read; its window starts again");
         self.resume.as_deref().map(serde_json::from_str).transpose().map_err(stale)
+    }
+
+    /// What [`Page::remember`] was last given under this name.
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        T::deserialize(self.memory.get(name)?).ok()
     }
 }
 
@@ -65,6 +76,7 @@ pub struct Page {
     /// Items that the source has taken back, each lot with the reason. They are not stored; those that were
     /// delivered are listed in the record of the run.
     pub withdrawn: Vec<(String, Parcel)>,
+    pub(crate) memory: Memory,
     pub(crate) when_stored: Option<BoxFuture<'static, Result<(), Failure>>>,
 }
 
@@ -85,6 +97,12 @@ impl Page {
     pub fn resume_with(mut self, place: &impl Serialize) -> Result<Self, Failure> {
         self.next = Some(serde_json::to_string(place).map_err(Failure::configuration)?);
         Ok(self)
+    }
+
+    /// Saves a value with this page, for [`PageRequest::recall`]. It lasts until the pipeline is pointed at other
+    /// records. A backfill saves none.
+    pub fn remember(&mut self, name: &str, value: &impl Serialize) {
+        self.memory.insert(name.to_owned(), serde_json::to_value(value).unwrap_or_default());
     }
 
     /// Gives the work that tells the source, such as a queue's acknowledgements.

@@ -58,6 +58,7 @@ impl Web {
             code if matches!(code, 408 | 429 | 502..=504) || self.passing.contains(&code) => {
                 Failure::unavailable(says("it will be asked again"))
             }
+            202 => Failure::unavailable(says("its records are not ready, and it will be asked again")),
             200..=299 => return None,
             401 | 403 => Failure::blocked(says("check `authentication`, and what that account may read")),
             300..=399 | 404 | 405 => Failure::blocked(says("check the address, and that the account may see it")),
@@ -102,7 +103,11 @@ impl Reply {
     }
 
     pub(super) fn content_type(&self) -> Option<&str> {
-        self.response.headers().get(CONTENT_TYPE)?.to_str().ok()
+        self.header(CONTENT_TYPE.as_str())
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
     }
 
     /// The body, less a byte order mark.

@@ -11,10 +11,15 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) fn new() -> Self {
+        Self::made_by("create")
+    }
+
+    /// The action is `create`, or `follow` and a URL.
+    pub(crate) fn made_by(action: &str) -> Self {
         // Not under TMPDIR, which the server's own user may be unable to enter.
         let folder = tempfile::Builder::new().prefix("connector-postgres.").tempdir_in("/tmp").unwrap().keep();
         let mut cluster = Self { folder, url: String::new() };
-        cluster.url = cluster.run("create");
+        cluster.url = cluster.run(action);
         cluster
     }
 
@@ -27,7 +32,8 @@ impl Cluster {
 
     fn script(&self, action: &str) -> Command {
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/postgres-cluster"));
-        script.arg(action).arg(&self.folder);
+        let mut words = action.split(' ');
+        script.args(words.next()).arg(&self.folder).args(words);
         script
     }
 }

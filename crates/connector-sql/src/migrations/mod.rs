@@ -7,7 +7,8 @@ use connector_core::{Error, ErrorKind, Result};
 use crate::db::{Dialect, Session};
 
 /// A released step never changes: add another.
-const STEPS: &[&str] = &[include_str!("0001_first.sql"), include_str!("0002_retrials.sql")];
+const STEPS: &[&str] =
+    &[include_str!("0001_first.sql"), include_str!("0002_retrials.sql"), include_str!("0003_childless.sql")];
 
 /// Each word in braces, for SQLite and for PostgreSQL.
 const WORDS: &[(&str, &str, &str)] = &[

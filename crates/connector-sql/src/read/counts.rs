@@ -28,6 +28,7 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
             "SELECT (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts)), l.*
              FROM (
                  SELECT pipeline, max(records) AS records, max(duplicates) AS duplicates,
+                 max(childless) AS childless, max(unmatched) AS unmatched,
                  max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, max(head) AS head
                  FROM connector_ledgers WHERE pipeline"
         ))
@@ -47,7 +48,10 @@ fn ledger(row: &mut Row) -> Result<Counts> {
     let mut counts = Counts::default();
     (counts.oldest_pending, counts.pipeline) = (row.maybe()?, row.take()?);
     let records: u64 = row.take()?;
-    (counts.duplicates, counts.last_arrival) = (row.take()?, row.maybe()?);
+    counts.duplicates = row.take()?;
+    counts.childless = row.take()?;
+    counts.unmatched = row.take()?;
+    counts.last_arrival = row.maybe()?;
     counts.changes = row.take()?;
     counts.received = records + counts.duplicates;
     for state in STATES {

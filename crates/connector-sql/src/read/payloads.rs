@@ -11,12 +11,13 @@ use crate::db::{Row, Session, damaged};
 use crate::hours::{Ids, ids_given};
 
 /// The columns that [`receipt`] reads.
-pub(crate) const RECEIPT: &str = "p.id, p.first_record, p.records, p.duplicates, p.rejects";
+pub(crate) const RECEIPT: &str = "p.id, p.first_record, p.records, p.duplicates, p.rejects, p.childless";
 
 pub(crate) fn receipt(row: &mut Row) -> Result<Receipt> {
     let mut receipt = Receipt::default();
     (receipt.payload_id, receipt.first_record) = (row.take()?, row.take()?);
     (receipt.records, receipt.duplicates, receipt.rejects) = (row.take()?, row.take()?, row.take()?);
+    receipt.childless = row.take()?;
     Ok(receipt)
 }
 

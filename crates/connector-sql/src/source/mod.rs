@@ -2,6 +2,7 @@
 //!
 //! Pages follow one another by key, never by offset, so a row that changes during a run cannot hide another.
 
+mod horizon;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod query;
@@ -21,10 +22,12 @@ use connector_core::verifier::Verifier;
 use connector_core::{Clock, Error, ErrorKind, Failure, Result, Transport};
 use serde::{Deserialize, Serialize};
 
+use horizon::{Horizon, Look, Open};
 use query::{Ask, Place, Query, Rows};
 pub use settings::SqlSettings;
 
 const DEFAULT_PAGE_SIZE: u32 = 1000;
+const WAITING: &str = "sql.waiting";
 
 /// The `sql` transport. Register it with `Connector::builder(store).transport("sql", SqlSource::new)`.
 ///
@@ -46,6 +49,13 @@ trait Database: Send + Sync {
     /// Where it is, with no credential.
     fn name(&self) -> String;
 
+    /// Takes a look, and gives what is open a moment to end. Returns what is open then too.
+    ///
+    /// `None` if there is one writer at a time, so that rows appear in their order.
+    async fn look(&self, _: &Query, _timeout: Duration) -> sqlx::Result<Option<(Look, Open)>> {
+        Ok(None)
+    }
+
     /// Offers `rows` what follows the place, in order, on a connection that cannot write. Returns its clock, if it
     /// has one of its own.
     async fn read(&self, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>>;
@@ -55,6 +65,8 @@ trait Database: Send + Sync {
 struct Walk {
     scan: Scan,
     after: Option<Place>,
+    /// The look to leave for a later window.
+    waiting: Option<Look>,
 }
 
 impl SqlSource {
@@ -68,13 +80,17 @@ impl SqlSource {
             return Err(Error::setting("page_size", "a page needs room for a row; give 1 or more"));
         }
         let path = |column: &str| format!("$['{column}']");
+        let is_reread = context.spec().transport.reread_every.is_some();
+        let is_idle = is_reread && settings.cursor.is_none();
+        context.refuse_idle("reread_every", is_idle, "with no `cursor` every run reads everything")?;
         let mut layout = Layout::default();
+        layout.is_fixed = true;
         layout.id_path = vec![path(&settings.key)];
         // A source that must be read again to find its edits has a cursor that edits do not move.
-        let versioned = settings.cursor.iter().filter(|_| context.spec().transport.reread_every.is_none());
+        let versioned = settings.cursor.iter().filter(|_| !is_reread);
         layout.version_paths = versioned.map(|cursor| path(&cursor.path)).collect();
         let (database, query) = (database(settings.url.expose())?, Query::new(&settings)?);
-        layout.cursor = settings.cursor.map(settings::SqlCursor::build).transpose()?;
+        layout.cursor = settings.cursor.map(|cursor| cursor.build(context)).transpose()?;
         Ok(Self {
             database,
             query,
@@ -88,13 +104,29 @@ impl SqlSource {
         })
     }
 
+    async fn open(&self, request: &PageRequest) -> Result<Walk, Failure> {
+        let Some(cursor) = &self.cursor else { return Ok(Walk::default()) };
+        let mut walk = Walk { scan: cursor.open(request)?, ..Walk::default() };
+        if let Some((look, still_open)) = self.in_time(self.database.look(&self.query, self.timeout)).await? {
+            let Horizon { settled, waiting } = Horizon::new(request.recall(WAITING), look, &still_open);
+            cursor
+                .hold_back(&mut walk.scan, settled.as_ref().and_then(|look| Some((look.highest.as_deref()?, look.at))));
+            walk.waiting = waiting;
+        }
+        Ok(walk)
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Failure> {
+        let slow = "the database did not answer in time; raise `timeout`, or index the cursor and the key together";
+        let done = tokio::time::timeout(self.timeout, work).await.map_err(|_| Failure::unavailable(slow))?;
+        done.map_err(|error| self.failure(error))
+    }
+
     async fn read(&self, walk: &mut Walk, page_size: u32) -> Result<Rows, Failure> {
         let window = self.cursor.as_ref().map(|cursor| cursor.bounds(&walk.scan)).unwrap_or_default();
         let ask = Ask { window, after: walk.after.clone(), limit: u64::from(page_size) + 1, timeout: self.timeout };
         let (mut rows, asked_at) = (Rows::new(page_size, self.page_bytes), self.clock.now());
-        let reading = tokio::time::timeout(self.timeout, self.database.read(&self.query, &ask, &mut rows)).await;
-        let slow = "the database did not answer in time; raise `timeout`, or index the cursor and the key together";
-        let clock = reading.map_err(|_| Failure::unavailable(slow))?.map_err(|error| self.failure(error))?;
+        let clock = self.in_time(self.database.read(&self.query, &ask, &mut rows)).await?;
         walk.scan.note_clock(clock.unwrap_or(asked_at));
         rows.require_order(&self.query)?;
         if let Some(cursor) = &self.cursor {
@@ -160,10 +192,9 @@ impl Transport for SqlSource {
     }
 
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
-        let mut walk = match (request.resumed()?, &self.cursor) {
-            (Some(walk), _) => walk,
-            (None, Some(cursor)) => Walk { scan: cursor.open(request)?, after: None },
-            (None, None) => Walk::default(),
+        let mut walk = match request.resumed()? {
+            Some(walk) => walk,
+            None => self.open(request).await?,
         };
         let (body, last) = self.read(&mut walk, self.page_size).await?.finish();
         let mut page = Page::of(body.map(|body| {
@@ -174,6 +205,8 @@ impl Transport for SqlSource {
         if last.is_some() {
             walk.after = last;
             page = page.resume_with(&walk)?;
+        } else {
+            page.remember(WAITING, &walk.waiting);
         }
         self.cursor.iter().for_each(|cursor| cursor.mark(&walk.scan, &mut page));
         Ok(page)

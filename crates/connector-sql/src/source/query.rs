@@ -16,8 +16,9 @@ pub(super) struct Query {
     /// The names of the cursor, if there is one, and of the key.
     names: Vec<String>,
     /// The cursor holds numbers.
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     pub(super) is_numeric: bool,
+    #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
+    pub(super) is_by_time: bool,
 }
 
 /// Asks for one page.
@@ -46,7 +47,8 @@ impl Query {
             }
             names.push(name.clone());
         }
-        Ok(Self { text, names, is_numeric: cursor.is_some_and(|cursor| cursor.is_numeric()) })
+        let is_numeric = cursor.is_some_and(|cursor| cursor.is_numeric());
+        Ok(Self { text, names, is_numeric, is_by_time: cursor.is_some_and(|cursor| cursor.is_time()) })
     }
 
     #[cfg(feature = "sqlite")]

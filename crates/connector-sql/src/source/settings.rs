@@ -1,3 +1,4 @@
+use connector_core::plugin::BuildContext;
 use connector_core::secret::Secret;
 use connector_core::transport::cursor::{Cursor, CursorKind, CursorSettings, Scalar};
 use connector_core::{Error, Result};
@@ -61,7 +62,11 @@ impl SqlCursor {
         self.kind == Kind::Sequence || self.read_format.is_some()
     }
 
-    pub(super) fn build(self) -> Result<Cursor> {
+    pub(super) fn is_time(&self) -> bool {
+        self.kind == Kind::Time
+    }
+
+    pub(super) fn build(self, context: &BuildContext) -> Result<Cursor> {
         let mut settings = CursorSettings::default();
         settings.kind = if self.kind == Kind::Time { CursorKind::Time } else { CursorKind::Sequence };
         (settings.path, settings.overlap, settings.zone, settings.start) =
@@ -70,7 +75,10 @@ impl SqlCursor {
             Epoch::Unix => "unix".to_owned(),
             Epoch::UnixMs => "unix_ms".to_owned(),
         });
-        Cursor::new(&settings).map_err(|error| match error.problems() {
+        // With both the wall time and its offset, a bound suits a column that has a zone and one that has none.
+        let is_written = self.kind == Kind::Time && self.read_format.is_none();
+        settings.write_format = is_written.then(|| "%Y-%m-%dT%H:%M:%S%:z".to_owned());
+        Cursor::for_source(&settings, context).map_err(|error| match error.problems() {
             [problem, ..] => Error::setting(format!("cursor.{}", problem.key), &problem.message),
             [] => error,
         })

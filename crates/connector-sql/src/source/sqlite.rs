@@ -58,7 +58,10 @@ async fn read_page(connection: &mut SqliteConnection, query: &Query, ask: &Ask, 
             }
             // Times are text here, written in many ways. Their dates narrow the search by index; then they are read.
             let near = format!("{cursor} {sign} date({bound}, '{slack}')");
-            format!("{near} AND coalesce(julianday({cursor}) {sign} julianday({bound}), 1)")
+            // As much of the bound as the value has: the date, the wall time, or the offset too.
+            let has_offset = format!("{cursor} GLOB '*:*[Zz+-]*'");
+            let length = format!("CASE WHEN length({cursor}) = 10 THEN 10 WHEN {has_offset} THEN 25 ELSE 19 END");
+            format!("{near} AND coalesce(julianday({cursor}) {sign} julianday(substr({bound}, 1, {length})), 1)")
         }));
     }
     let after: Vec<_> = ask.after.iter().flatten().cloned().map(bind).collect();

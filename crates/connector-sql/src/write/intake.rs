@@ -45,7 +45,15 @@ pub(super) async fn accept(
         receipt.first_record = RecordId::new(intake.pipeline, ledger.records + 1);
         let history = histories.entry(intake.pipeline).or_default();
         let verdicts = classify(&intake.arrivals, history, &intake.policy, &receipt, intake.received_at);
-        let nothing_new = !verdicts.iter().any(|verdict| matches!(verdict, Verdict::New { .. }));
+        receipt.childless = note_childless(session, intake).await?;
+        ledger.childless += receipt.childless;
+        ledger.unmatched = if intake.parents.matched { 0 } else { ledger.unmatched + receipt.childless };
+        let nothing_new = receipt.childless == 0 && !verdicts.iter().any(|it| matches!(it, Verdict::New { .. }));
+        if intake.policy.reread && nothing_new {
+            ledger.payloads += 1;
+            receipts.push(receipt);
+            continue;
+        }
         let keep_body = !(verdicts.contains(&Verdict::Erased) || intake.origin.run.is_some() && nothing_new);
 
         for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
@@ -67,13 +75,13 @@ pub(super) async fn accept(
                     }
                 }
                 Verdict::Duplicate => {
-                    receipt.duplicates += 1;
+                    receipt.duplicates += u64::from(!intake.policy.reread);
                     if keep_body && intake.body.is_some() || arrival.replay_of.is_some() {
                         payloads.repeats.add(row![receipt.payload_id, key, arrival.replay_of]);
                     }
                 }
                 Verdict::Erased => {
-                    receipt.duplicates += 1;
+                    receipt.duplicates += u64::from(!intake.policy.reread);
                     held_an_erased_id.extend(arrival.replay_of);
                 }
             }
@@ -97,6 +105,16 @@ pub(super) async fn accept(
 fn repeated(mut receipt: Receipt) -> Receipt {
     receipt.repeat = true;
     receipt
+}
+
+/// Returns how many of them are new.
+async fn note_childless(session: &Session<'_>, intake: &Intake) -> Result<u64> {
+    let rows = intake.parents.childless.iter().map(|&parent| row![intake.pipeline, parent]);
+    let mut new = 0;
+    for sql in Insert::into("connector_childless (pipeline, parent)").with(rows).statements(session.dialect()) {
+        new += session.run(sql.push("ON CONFLICT DO NOTHING")).await?;
+    }
+    Ok(new)
 }
 
 async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
@@ -176,7 +194,7 @@ impl RecordRows {
 }
 
 struct PayloadRows {
-    payloads: Insert<11>,
+    payloads: Insert<12>,
     bodies: Insert<2>,
     repeats: Insert<3>,
 }
@@ -185,8 +203,8 @@ impl PayloadRows {
     fn new() -> Self {
         Self {
             payloads: Insert::into(
-                "connector_payloads (id, first_record, records, duplicates, rejects, received_at, size, request_key, \
-                 run, digest, origin)",
+                "connector_payloads (id, first_record, records, duplicates, rejects, childless, received_at, size, \
+                 request_key, run, digest, origin)",
             ),
             bodies: Insert::into("connector_bodies (id, body)"),
             repeats: Insert::into("connector_repeats (payload, id_key, replay_of)"),
@@ -199,7 +217,7 @@ impl PayloadRows {
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            intake.received_at, size, request_key, intake.origin.run.as_ref(), intake.digest, origin,
+            receipt.childless, intake.received_at, size, request_key, intake.origin.run.as_ref(), intake.digest, origin,
         ]);
         if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
             self.bodies.add(row![receipt.payload_id, body]);

@@ -25,7 +25,7 @@ impl Side {
 
 macro_rules! counters {
     () => {
-        "payloads, records, duplicates, tombstones, aged, head, changes, last_arrival, \
+        "payloads, records, duplicates, childless, unmatched, tombstones, aged, head, changes, last_arrival, \
          held, waiting, sending, failed, dead, delivered, superseded, discarded"
     };
 }
@@ -37,6 +37,8 @@ pub(super) struct Ledger {
     /// The last record number given.
     pub(super) records: u64,
     pub(super) duplicates: u64,
+    pub(super) childless: u64,
+    pub(super) unmatched: u64,
     pub(super) tombstones: u64,
     /// The last record number that retention has passed.
     pub(super) aged: u64,
@@ -117,13 +119,13 @@ impl Ledgers {
     pub(super) async fn save(self, session: &Session<'_>) -> Result<()> {
         let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
         for ((pipeline, side), ledger) in self.rows {
-            let Ledger { payloads, records, duplicates, tombstones, aged, head, changes, last_arrival, states } =
-                ledger;
+            let Ledger { payloads, records, duplicates, childless, unmatched, tombstones, .. } = ledger;
+            let Ledger { aged, head, changes, last_arrival, states, .. } = ledger;
             let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = states;
             #[rustfmt::skip]
             rows.add(row![
-                pipeline, side as i64, payloads, records, duplicates, tombstones, aged, head, changes, last_arrival,
-                held, waiting, sending, failed, dead, delivered, superseded, discarded,
+                pipeline, side as i64, payloads, records, duplicates, childless, unmatched, tombstones, aged, head,
+                changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded,
             ]);
         }
         let replace: Vec<_> = counters!().split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
@@ -159,6 +161,8 @@ fn read(row: &mut Row) -> Result<(Key, Ledger)> {
         payloads: row.take()?,
         records: row.take()?,
         duplicates: row.take()?,
+        childless: row.take()?,
+        unmatched: row.take()?,
         tombstones: row.take()?,
         aged: row.take()?,
         head: row.take()?,

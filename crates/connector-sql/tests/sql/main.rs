@@ -3,11 +3,14 @@
 #[macro_use]
 mod support;
 
+#[path = "../../../connector-postgres/tests/postgres/cluster.rs"]
+mod cluster;
 mod compatibility;
 mod cost;
 mod host;
 mod migrations;
 mod model;
+mod pooler;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;
 mod simulation;

@@ -49,6 +49,14 @@ impl Place {
         Self::Postgres(Schema::new().await)
     }
 
+    /// Another of the same kind, which shares no transactions with other tests.
+    pub(crate) async fn apart(&self) -> Self {
+        match self {
+            Self::Sqlite(_) => Self::sqlite(),
+            Self::Postgres(_) => Self::Postgres(Schema::create(true).await),
+        }
+    }
+
     pub(crate) async fn try_open(&self) -> Result<SqlStore> {
         match self {
             Self::Sqlite(folder) => connector_sqlite::open(folder.path().join("connector.db")).await,

@@ -104,6 +104,9 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer>
             let message = match applied.outcome {
                 ApplyOutcome::Created => "The pipeline is created. Test its connection next.".to_owned(),
                 ApplyOutcome::Unchanged => "Saved, with no changes.".to_owned(),
+                _ if applied.restarts_position => {
+                    format!("Saved. Changed: `{}`. The next run reads the source from its start.", changed.join("`, `"))
+                }
                 _ => format!("Saved. Changed: `{}`.", changed.join("`, `")),
             };
             visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message)).map(Answer::Saved)

@@ -30,7 +30,7 @@ fn pipelines() -> Vec<Value> {
                 "kind": "rest", "url": "http://127.0.0.1:9", "method": "POST", "body": { "q": [1, "two"] }, "interval": "90s",
                 "headers": { "Accept": "a=b" }, "passing_statuses": [409], "verify": { "kind": "hmac_sha256", "secret": "s" },
                 "cursor": { "kind": "sequence", "path": "$.n", "param": "n", "overlap": 5, "start": "10", "ascending": false },
-                "paging": { "kind": "offset", "param": "skip", "size": 10 },
+                "paging": { "kind": "offset", "param": "skip", "size_param": "take", "size": 10 },
             },
             "authentication": { "kind": "static_token", "token": { "env": "CARGO_PKG_NAME" }, "prefix": "" },
             "mapping": { "kind": "template", "template": { "n": { "$path": "$.n", "as": "integer" } } },

@@ -179,7 +179,10 @@ async fn an_operator_does_all_eight_tasks_in_a_browser() {
     };
     assert_has(holds(5).await[4].as_str(), r#""area":4"#);
 
-    // 8. Reset the position, and collect the history again.
+    // 8. Reset the position, and collect the history again. The settings tell that an edit may do so too.
+    open_farms().await;
+    browser.press("Settings").await;
+    browser.sees("the fetch position restarts").await;
     open_farms().await;
     browser.press("Collect the history again").await;
     browser.run("document.querySelector('[name=resend]').click()").await.unwrap();

@@ -3,7 +3,6 @@
 mod answer;
 mod parts;
 mod record_errors;
-mod signs;
 mod success;
 
 use std::sync::Arc;

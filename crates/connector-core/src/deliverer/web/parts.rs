@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::signs::{is_trouble, members};
 use crate::deliverer::Call;
 use crate::json::Node;
+use crate::net::signs::{is_trouble, members};
 
 /// The lists of that length. One that holds only errors may have several about one record.
 pub(super) fn full_lists<'n, 'a>(node: &'n Node<'a>, call: &Call, of_errors_too: bool) -> Vec<&'n [Node<'a>]> {

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::parts::{full_lists, in_order};
-use super::signs::{is_nothing, members};
 use crate::deliverer::Call;
 use crate::json::{Node, Path};
+use crate::net::signs::{is_nothing, members};
 use crate::{Error, Result};
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use http::StatusCode;
 
 use super::parts::{full_lists, in_order};
-use super::signs::{Sign, is_trouble, members, sign_of, sign_of_markup};
 use super::{Answer, RecordErrors, Verdict};
 use crate::Failure;
 use crate::deliverer::{Call, Outgoing};
 use crate::json::Node;
+use crate::net::signs::{Sign, is_trouble, members, sign_of, sign_of_markup};
 
 const PAGE_TAGS: [&str; 8] = ["<!doctype html", "<html", "<head>", "<body", "<meta ", "<script", "<form ", "<form>"];
 const ADVICE: &str = "see its log, and set `record_errors` or `success` to say how to read its replies";

@@ -12,6 +12,7 @@ use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, Revised, to_text};
 use crate::model::{Category, Digest, Failure, Fault, PipelineKey, RecordId, Timestamp};
 use crate::rules::{Now, doubled};
+use crate::transport::Memory;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
 /// After passing trouble, a source with a long interval is tried again this soon, and then less and less often.
@@ -23,6 +24,9 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 #[serde(default)]
 pub(super) struct Bookmark {
     pub(super) position: Option<String>,
+    pub(super) memory: Memory,
+    /// The pipeline's `selection` when those two were earned.
+    pub(super) selection: u32,
     pub(super) unfinished: Option<Pass>,
     pub(super) reset: Option<Reset>,
     /// When the run that the schedule counts from began.
@@ -87,6 +91,15 @@ impl Entry {
 }
 
 impl Bookmark {
+    /// Forgets what was earned on other records than the pipeline now reads.
+    pub(super) fn under(self, entry: &Entry) -> Self {
+        let selection = entry.stored.selection;
+        if self.selection == selection {
+            return self;
+        }
+        Self { position: None, memory: Memory::new(), unfinished: None, selection, ..self }
+    }
+
     pub(super) fn due_at(&self, entry: &Entry, now: Now) -> Timestamp {
         let waits_since = self.setback.as_ref().map(|setback| setback.at).or(self.ran_at);
         if waits_since.is_some_and(|began| now.stepped_since(began)) {
@@ -115,7 +128,8 @@ impl Bookmark {
     }
 
     /// Takes in a page of this pass, whose `resume` is already the page's `next`.
-    pub(super) fn turn_page(&mut self, pass: &Pass, position: Option<String>) {
+    pub(super) fn turn_page(&mut self, pass: &Pass, position: Option<String>, memory: Memory) {
+        self.memory.extend(memory);
         if position.is_some() && !pass.is_reread {
             self.position = position;
         }
@@ -141,9 +155,10 @@ impl Bookmark {
 
 impl Connector {
     /// A source that was never read has an empty one, at revision 0.
-    pub(super) async fn bookmark(&self, pipeline: PipelineKey) -> Result<Revised<Bookmark>> {
-        let blank = || Revised { key: pipeline.to_string(), revision: 0, value: Bookmark::default() };
-        Ok(self.document(pipeline).await?.unwrap_or_else(blank))
+    pub(super) async fn bookmark(&self, entry: &Entry) -> Result<Revised<Bookmark>> {
+        let blank = || Revised { key: entry.key.to_string(), revision: 0, value: Bookmark::default() };
+        let stored = self.document(entry.key).await?.unwrap_or_else(blank);
+        Ok(Revised { value: stored.value.under(entry), ..stored })
     }
 
     pub(super) async fn bookmarks(&self) -> Result<HashMap<PipelineKey, Bookmark>> {

@@ -7,21 +7,21 @@ mod position;
 mod record;
 mod request;
 mod run;
+mod selection;
 mod worker;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 pub use check::{Checked, Finding};
 pub use record::{FetchRun, RunKind, RunOutcome, Withdrawn};
+pub(super) use selection::selects_others;
 
 use super::assemble::Runnable;
 use super::catalog::Entry;
 use super::logs::Loggable;
 use super::{Connector, Status};
-use crate::model::PipelineKey;
 use crate::store::LeaseKind;
 use crate::transport::Window;
 use crate::{Error, ErrorKind, Result};
@@ -73,7 +73,7 @@ impl Connector {
             if self.actor.is_some() {
                 self.store().commit(&order.audited(self, &entry)).await?;
             }
-            let run = run::Run::begin(self, &entry, &parts, &held, self.bookmark(entry.key).await?, Some(order));
+            let run = run::Run::begin(self, &entry, &parts, &held, self.bookmark(&entry).await?, Some(order));
             run.await?.complete(&CancellationToken::new(), &mut progress).await
         };
         let fetched = Box::pin(fetched).await;
@@ -98,17 +98,18 @@ impl Connector {
         Ok(self.recent_snapshot().await?.by_key(entry.key).is_none_or(|latest| latest.revision != entry.revision))
     }
 
+    pub(super) async fn has_position(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.bookmark(entry).await?.value.position.is_some())
+    }
+
     /// Fills in `fetches`, `position`, `last_fetch` and, where there is none yet, `fault`.
-    pub(super) async fn add_fetch_status(&self, statuses: &mut HashMap<PipelineKey, Status>) -> Result<()> {
-        let mut bookmarks = match statuses.keys().next() {
-            Some(&only) if statuses.len() == 1 => [(only, self.bookmark(only).await?.value)].into(),
+    pub(super) async fn add_fetch_status(&self, entries: &[Arc<Entry>], statuses: &mut [Status]) -> Result<()> {
+        let mut bookmarks = match entries {
+            [only] => [(only.key, self.bookmark(only).await?.value)].into(),
             _ => self.bookmarks().await?,
         };
-        let pipelines = self.known_snapshot();
-        for (key, status) in statuses {
-            let (Some(entry), bookmark) = (pipelines.by_key(*key), bookmarks.remove(key).unwrap_or_default()) else {
-                continue;
-            };
+        for (entry, status) in entries.iter().zip(statuses) {
+            let bookmark = bookmarks.remove(&entry.key).unwrap_or_default().under(entry);
             let last = bookmark.running.or(bookmark.last);
             // Where this process cannot build it, another may have run it.
             status.fetches = self.runnable(entry).await.map_or(last.is_some(), |parts| parts.transport.fetches());

@@ -11,7 +11,7 @@ use crate::engine::assemble::SOURCE_TIMEOUT;
 use crate::engine::catalog::Entry;
 use crate::engine::intake::Incoming;
 use crate::engine::logs::LARGEST_PAGE;
-use crate::model::{Arrival, Origin, RecordFilter, Stage, State};
+use crate::model::{Arrival, Origin, Parents, RecordFilter, Stage, State};
 use crate::rules::Redelivery;
 use crate::store::{Intake, RecordQuery};
 use crate::transport::{Page, PageRequest, Parcel};
@@ -46,12 +46,13 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn intake(&self, mut parcel: Parcel) -> Result<Intake, Halt> {
+    pub(super) async fn intake(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
         let (key, reject, must_be_readable) =
             (parcel.idempotency_key.take(), parcel.reject.take(), parcel.must_be_readable);
         let Incoming { mut intake, unreadable } = self.read(parcel).await?;
         match (reject, unreadable) {
             (Some(reason), _) => {
+                intake.parents = Parents::default();
                 let (digest, original) = (intake.digest, intake.body.clone().unwrap_or_default());
                 let (external_id, reject) = (Some(digest.to_string()), Some((Stage::Body, reason)));
                 intake.arrivals = vec![Arrival { row: 1, external_id, digest, original, reject, ..Arrival::default() }];
@@ -62,6 +63,9 @@ impl Run<'_> {
             _ => {}
         }
         intake.policy.fetched = true;
+        intake.policy.reread = is_reread && key.is_none();
+        self.has_members |= intake.parents.matched;
+        intake.parents.matched = self.has_members;
         let route = self.parts.mapping.route;
         let reset = self.bookmark.value.reset;
         intake.policy.redelivery = reset.map(|reset| Redelivery::new(reset.up_to, (!reset.resend).then_some(route)));

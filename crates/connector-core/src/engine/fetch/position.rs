@@ -1,13 +1,13 @@
 //! An operator's changes to a position.
 
 use super::bookmark::{Bookmark, Reset};
-use crate::Result;
 use crate::engine::Connector;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::Kept;
 use crate::engine::guard::Tries;
-use crate::model::RecordId;
+use crate::model::{RecordId, Timestamp};
 use crate::store::{Commit, Expect};
+use crate::{Error, ErrorKind, Result};
 
 impl Connector {
     /// Has the next run collect the source's whole history again, and stops a run in progress.
@@ -26,10 +26,15 @@ impl Connector {
 
     /// Has the next run start from this position, less the overlap, and stops a run in progress.
     ///
-    /// Returns the position as it was saved.
+    /// Returns the position as it was saved. A time in the future is refused.
     pub async fn set_position(&self, slug: &str, position: &str) -> Result<String> {
         let (entry, parts) = self.source(slug).await?;
         let position = parts.parse_position(position)?;
+        if position.parse::<Timestamp>().is_ok_and(|time| time > self.now()) {
+            let message =
+                format!("{position} lies in the future, so all until then would be skipped; give a past time");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
         self.move_bookmark(&entry, "set position", &position, |bookmark| {
             bookmark.position = Some(position.clone());
             // Or the next run would be a full re-read.
@@ -48,7 +53,7 @@ impl Connector {
     ) -> Result<()> {
         let mut tries = Tries::default();
         loop {
-            let mut bookmark = self.bookmark(entry.key).await?;
+            let mut bookmark = self.bookmark(entry).await?;
             let guard = Expect::Revision(bookmark.revision);
             bookmark.value.unfinished = None;
             change(&mut bookmark.value);

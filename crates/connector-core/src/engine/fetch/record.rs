@@ -98,10 +98,12 @@ pub struct FetchRun {
     pub pages: u64,
     /// New records, not counting rejects.
     pub records: u64,
-    /// Items that we already had.
+    /// Items that we already had. What a routine run reads again, such as its overlap, is not counted.
     pub duplicates: u64,
     /// Items that could not be read, now in the dead letter queue.
     pub rejects: u64,
+    /// New parents in which `each` found no member.
+    pub childless: u64,
     /// The version of the pipeline's mapping. 0 means that it has none.
     pub mapping_version: u32,
     /// The category of its failure.
@@ -138,6 +140,7 @@ impl FetchRun {
         self.records += receipt.records;
         self.duplicates += receipt.duplicates;
         self.rejects += receipt.rejects;
+        self.childless += receipt.childless;
     }
 
     pub(super) fn withdraw(&mut self, record: RecordId, reason: &str) {

@@ -59,6 +59,8 @@ pub(super) struct Run<'a> {
     pub(super) record: FetchRun,
     /// The newest payload that has been counted. A parcel that repeats its key gets the receipt of an older one.
     counted: Option<PayloadId>,
+    /// `each.path` has matched in a page, which clears it for the whole run.
+    pub(super) has_members: bool,
 }
 
 impl<'a> Run<'a> {
@@ -84,7 +86,8 @@ impl<'a> Run<'a> {
             mapping_version: parts.mapping.version,
             ..FetchRun::default()
         };
-        let mut run = Self { connector, entry, parts, held, bookmark, backfill, record, counted: None };
+        let mut run =
+            Self { connector, entry, parts, held, bookmark, backfill, record, counted: None, has_members: false };
         if let Some(abandoned) = run.bookmark.value.running.clone() {
             run.close_abandoned(abandoned).await?;
         }
@@ -186,7 +189,8 @@ impl<'a> Run<'a> {
             self.record.kind = RunKind::Reread;
         }
         let position = self.bookmark.value.position.clone().filter(|_| !pass.is_reread);
-        let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone() };
+        let memory = self.bookmark.value.memory.clone();
+        let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone(), memory };
         tokio::select! {
             biased;
             () = stop.cancelled() => Err(Halt::Interrupted(STOPPED)),
@@ -197,10 +201,13 @@ impl<'a> Run<'a> {
 
     /// Commits the page's payloads and the bookmark together, and then lets the source know.
     async fn store_page(&mut self, pass: &mut Pass, page: Page) -> Result<(), Halt> {
-        let Page { parcels, position, next, window, withdrawn, when_stored } = page;
+        let Page { parcels, position, next, window, withdrawn, memory, when_stored } = page;
+        let Bookmark { caught_up_at, reset, .. } = &self.bookmark.value;
+        // A source that is told what we have stored gives each thing once, so its repeats are real duplicates.
+        let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
         let mut intakes = Vec::with_capacity(parcels.len());
         for parcel in parcels {
-            intakes.push(self.intake(parcel).await?);
+            intakes.push(self.intake(parcel, is_reread).await?);
         }
         for (reason, parcel) in withdrawn {
             self.note_withdrawn(&reason, parcel).await?;
@@ -214,7 +221,7 @@ impl<'a> Run<'a> {
         pass.resume = next;
         pass.at_limit = false;
         if self.backfill.is_none() {
-            bookmark.turn_page(pass, position);
+            bookmark.turn_page(pass, position, memory);
         }
         record.pages += 1;
         record.window = record.window.or(window);
@@ -243,7 +250,7 @@ impl<'a> Run<'a> {
     /// Writes the record of a run that never ended, with its counts taken from what it stored.
     async fn close_abandoned(&mut self, abandoned: FetchRun) -> Result<()> {
         let (outcome, error) = (RunOutcome::Interrupted, Some(STOPPED.to_owned()));
-        let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, ..abandoned };
+        let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, childless: 0, ..abandoned };
         let mut query =
             PayloadQuery { run: Some(record.id.clone()), ..PayloadQuery::new(self.entry.key, LARGEST_PAGE) };
         loop {
@@ -270,7 +277,7 @@ impl<'a> Run<'a> {
                     .increment(1);
                 return Ok(());
             }
-            self.bookmark = self.connector.bookmark(self.entry.key).await?;
+            self.bookmark = self.connector.bookmark(self.entry).await?;
         }
     }
 

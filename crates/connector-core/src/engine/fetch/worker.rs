@@ -192,7 +192,7 @@ impl Connector {
         let Some(held) = self.hold(entry.key, LeaseKind::Fetch).await? else { return Ok(Next::Rest(REST_WHILE_BUSY)) };
         drop(place);
         let next = async {
-            let bookmark = self.bookmark(entry.key).await?;
+            let bookmark = self.bookmark(entry).await?;
             let request = if matches!(turn, Turn::Requested) { self.next_request(entry.key).await? } else { None };
             let due = bookmark.value.due_at(entry, self.watch());
             if request.is_none() && due > self.now() {

@@ -3,7 +3,8 @@ use futures_util::future::join_all;
 
 use super::support::*;
 use crate::model::{
-    Arrival, Category, MappingStamp, Origin, PayloadId, Receipt, Record, RecordFilter, RecordId, Resend, Stage, State,
+    Arrival, Category, MappingStamp, Origin, Parents, PayloadId, Receipt, Record, RecordFilter, RecordId, Resend,
+    Stage, State,
 };
 use crate::rules::{History, IntakePolicy, Redelivery};
 use crate::store::{Intake, Update};
@@ -173,6 +174,31 @@ pub async fn a_fetched_page_with_nothing_new_keeps_its_counts_but_no_body(store:
     store.write(accepting([fetched.clone(), fetched, intake(ONE, people(0..2))])).await;
     assert_eq!(store.bodies().await, [1, 3]);
     assert_eq!(store.payload(2).await.receipt.duplicates, 2);
+}
+
+pub async fn a_reread_counts_no_duplicates_and_with_nothing_new_leaves_no_payload(store: Subject) {
+    let policy = IntakePolicy { fetched: true, reread: true, ..IntakePolicy::default() };
+    let reread = |count| Intake { policy, ..intake(ONE, people(0..count)) };
+    let receipts = store.write(accepting([reread(2), reread(2), reread(3)])).await;
+    let counts = receipts.iter().map(|it| (it.payload_id.number(), it.records, it.duplicates));
+    assert_eq!(Vec::from_iter(counts), [(1, 2, 0), (2, 0, 0), (3, 1, 0)]);
+    assert_eq!((store.bodies().await, store.ledger(ONE).await.received), (vec![1, 3], 3));
+}
+
+pub async fn parents_without_members_are_counted_once(store: Subject) {
+    let parents = |pipeline, childless: &[i64], matched| Intake {
+        parents: Parents { childless: childless.to_vec(), matched },
+        ..intake(pipeline, [])
+    };
+    for (childless, matched, new, sums) in
+        [([1, -2, 1], false, 2, (2, 2)), ([1, 3, 3], true, 1, (3, 0)), ([3, 4, 5], false, 2, (5, 2))]
+    {
+        assert_eq!(store.accept(parents(ONE, &childless, matched)).await.childless, new);
+        let counts = store.ledger(ONE).await;
+        assert_eq!((counts.childless, counts.unmatched), sums);
+    }
+    assert_eq!(store.payload(1).await.receipt.childless, 2);
+    assert_eq!(store.accept(parents(TWO, &[1], false)).await.childless, 1);
 }
 
 pub async fn concurrent_commits_store_each_record_once(store: Subject) {

@@ -63,6 +63,8 @@ macro_rules! store_conformance {
                 a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on
                 a_repeated_request_gets_its_first_receipt
                 a_fetched_page_with_nothing_new_keeps_its_counts_but_no_body
+                a_reread_counts_no_duplicates_and_with_nothing_new_leaves_no_payload
+                parents_without_members_are_counted_once
                 concurrent_commits_store_each_record_once
                 a_dropped_commit_is_all_or_nothing_and_blocks_nobody;
             moves:

@@ -6,6 +6,8 @@ use chrono::{
     DateTime, FixedOffset, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::CursorSettings;
 use crate::{Error, Result};
 
@@ -17,20 +19,32 @@ type Zone = Utc;
 const UNIX: &str = "unix";
 const UNIX_MS: &str = "unix_ms";
 
+/// A way of writing ISO 8601. Many sources compare times as text, and there a bound in an earlier one asks for more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Spelling {
+    Date,
+    WallWithSpace,
+    Wall,
+    Utc,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
     zone: Zone,
+    /// Until the source has shown its own.
+    usual: Spelling,
     read_format: Option<String>,
-    write_format: String,
+    write_format: Option<String>,
 }
 
 impl Calendar {
     pub(super) fn new(settings: &CursorSettings) -> Result<Self> {
-        let iso = if settings.zone.is_some() { "%Y-%m-%dT%H:%M:%S" } else { "%Y-%m-%dT%H:%M:%SZ" };
         let calendar = Self {
             zone: zone(settings.zone.as_deref())?,
+            usual: if settings.zone.is_some() { Spelling::Wall } else { Spelling::Utc },
             read_format: settings.read_format.clone(),
-            write_format: settings.write_format.as_deref().or(settings.read_format.as_deref()).unwrap_or(iso).into(),
+            write_format: settings.write_format.clone().or_else(|| settings.read_format.clone()),
         };
         for (key, format) in [("read_format", &settings.read_format), ("write_format", &settings.write_format)] {
             let Some(format) = format else { continue };
@@ -65,8 +79,26 @@ impl Calendar {
     }
 
     /// Writes a time for the source. What the format has no place for is dropped, which rounds it down.
-    pub(super) fn write(&self, time: DateTime<Utc>) -> String {
-        self.write_as(time, &self.write_format).unwrap_or_default()
+    pub(super) fn write(&self, time: DateTime<Utc>, spelling: Option<Spelling>) -> String {
+        let format = match (&self.write_format, spelling.unwrap_or(self.usual)) {
+            (Some(format), _) => format,
+            (None, Spelling::Date) => "%Y-%m-%d",
+            (None, Spelling::WallWithSpace) => "%Y-%m-%d %H:%M:%S",
+            (None, Spelling::Wall) => "%Y-%m-%dT%H:%M:%S",
+            (None, Spelling::Utc) => return time.format("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        };
+        self.write_as(time, format).unwrap_or_default()
+    }
+
+    /// How a record's time is written, unless the settings say how to write ours.
+    pub(super) fn spelling_of(&self, text: &str) -> Option<Spelling> {
+        self.read_iso(text).filter(|_| self.write_format.is_none())?;
+        Some(match text.replacen(' ', "T", 1).parse::<NaiveDateTime>() {
+            Ok(_) if text.contains(' ') => Spelling::WallWithSpace,
+            Ok(_) => Spelling::Wall,
+            Err(_) if text.contains(':') => Spelling::Utc,
+            Err(_) => Spelling::Date,
+        })
     }
 
     /// If the zone's clocks show this time twice, because they are put back, by how much.

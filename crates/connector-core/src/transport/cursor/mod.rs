@@ -4,21 +4,25 @@
 //! [`Cursor::observe`], and let [`Cursor::mark`] say what position that page earns.
 
 mod calendar;
+mod scan;
 mod settings;
 
-use std::fmt;
-
-use chrono::{DateTime, Datelike, SecondsFormat, TimeDelta, Utc};
-use serde::{Deserialize, Serialize};
+use chrono::{DateTime, Datelike, TimeDelta, Utc};
 
 use calendar::Calendar;
+pub use scan::Scan;
+use scan::{Ceiling, Mark};
 pub use settings::{CursorKind, CursorSettings, Scalar};
 
 use super::{Page, PageRequest, Window};
 use crate::model::{Span, Timestamp};
+use crate::plugin::BuildContext;
 use crate::{Error, ErrorKind, Failure, Result};
 
 const DEFAULT_OVERLAP: Span = Span::from_secs(300);
+/// A time this little ahead of the source's clock is the present. One that is further ahead may be a slip.
+const CLOCK_SKEW: Span = Span::from_secs(300);
+const SPELLING: &str = "cursor.spelling";
 
 /// Reads and writes one source's cursor values, and decides how far its position may move.
 #[derive(Debug, Clone)]
@@ -35,58 +39,6 @@ enum Scale {
     Time(Calendar, TimeDelta),
     Sequence(u64),
     Opaque,
-}
-
-/// One value, at its full precision.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Mark {
-    Time(DateTime<Utc>),
-    Sequence(i128),
-    Opaque(String),
-}
-
-impl fmt::Display for Mark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Time(time) => f.write_str(&time.to_rfc3339_opts(SecondsFormat::AutoSi, true)),
-            Self::Sequence(number) => number.fmt(f),
-            Self::Opaque(token) => f.write_str(token),
-        }
-    }
-}
-
-/// One reading of a window, which may take several runs.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Scan {
-    /// The position when the window was opened.
-    floor: Option<Mark>,
-    from: Option<Mark>,
-    to: Option<Mark>,
-    /// What the source is asked from: `from`, until an ascending source is asked again.
-    asked: Option<Mark>,
-    /// The source's clock when the window was opened.
-    clock: Option<Timestamp>,
-    highest: Option<Mark>,
-    /// The last page held values from before those asked for, so asking again would bring the same page.
-    unfiltered: bool,
-}
-
-impl Scan {
-    /// Notes the source's clock. Only the first reading counts: no position lies beyond it.
-    pub fn note_clock(&mut self, now: Timestamp) {
-        self.clock.get_or_insert(now);
-    }
-
-    /// For a source whose position is its clock, whatever its records say.
-    #[cfg(feature = "http")]
-    pub(crate) fn reach_clock(&mut self) {
-        self.highest = self.clock.map(|clock| Mark::Time(clock.to_utc()));
-    }
-
-    /// The window, with times in RFC 3339.
-    pub fn window(&self) -> Window {
-        Window::new(self.from.as_ref().map(Mark::to_string), self.to.as_ref().map(Mark::to_string))
-    }
 }
 
 impl Cursor {
@@ -123,6 +75,17 @@ impl Cursor {
         Ok(cursor)
     }
 
+    /// As [`new`](Self::new), and refuses a setting that would have no effect.
+    pub fn for_source(settings: &CursorSettings, context: &BuildContext) -> Result<Self> {
+        let is_epoch = |format: &Option<String>| format.as_deref().is_some_and(|format| format.starts_with("unix"));
+        let is_all_epoch =
+            is_epoch(&settings.read_format) && (settings.write_format.is_none() || is_epoch(&settings.write_format));
+        // A `start` may be a wall time.
+        let is_zoned = settings.zone.as_deref().is_some_and(|zone| zone != "UTC") && settings.start.is_none();
+        context.refuse_idle("zone", is_all_epoch && is_zoned, "a time that is a number has no zone")?;
+        Self::new(settings)
+    }
+
     /// For [`Transport::parse_position`](crate::Transport::parse_position).
     pub fn parse_position(&self, text: &str) -> Result<String> {
         self.parse(text).map(|mark| mark.to_string())
@@ -149,26 +112,30 @@ impl Cursor {
         if to.is_some() && from >= to {
             return Err(Failure::configuration("the window ends before it starts; give an end after its start"));
         }
-        Ok(Scan { floor, asked: from.clone(), from, to, ..Scan::default() })
+        Ok(Scan { floor, asked: from.clone(), from, to, spelling: request.recall(SPELLING), ..Scan::default() })
     }
 
     /// The bounds to ask the source for, written as it wants them.
     pub fn bounds(&self, scan: &Scan) -> Window {
-        let write = |mark: &Option<Mark>| mark.as_ref().map(|mark| self.write(mark));
+        let write = |mark: &Option<Mark>| mark.as_ref().map(|mark| self.write(scan, mark));
         Window::new(write(&scan.asked), write(&scan.to))
     }
 
     /// Takes the values of one page, in its order, leaving out nulls.
     ///
     /// Values that cannot be read move nothing. It fails if none can be, or if an ascending source is not.
+    ///
+    /// If they show that the source writes its times in another way than it was asked, they move nothing either, and
+    /// the [`bounds`](Self::bounds) change. Ask for the window again with those.
     pub fn observe<'a>(&self, scan: &mut Scan, values: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
-        let mut values = values.into_iter().peekable();
-        if values.peek().is_none() {
+        let values = Vec::from_iter(values);
+        if values.is_empty() || self.respell(scan, &values) {
             return Ok(());
         }
-        let mut marks: Vec<Mark> = values.filter_map(|value| self.read(value)).collect();
+        let mut marks: Vec<Mark> = values.iter().filter_map(|value| self.read(value)).collect();
         if matches!(self.scale, Scale::Opaque) {
             scan.highest = marks.pop().or(scan.highest.take());
+            scan.earned.clone_from(&scan.highest);
             return Ok(());
         }
         let (Some(lowest), Some(highest)) = (marks.iter().min(), marks.iter().max()) else {
@@ -182,23 +149,45 @@ impl Cursor {
             let mend = "ask the source to sort by it, or remove `ascending`";
             return Err(Failure::configuration(format!("the records do not rise by `{}`; {mend}", self.path)));
         }
-        scan.unfiltered = scan.asked.as_ref().is_some_and(|asked| self.precedes(lowest, asked));
+        scan.unfiltered = scan.asked.as_ref().is_some_and(|asked| self.precedes(scan, lowest, asked));
         scan.highest = scan.highest.take().max(Some(highest.clone()));
+        let present = scan.clock.map(|clock| clock + CLOCK_SKEW.0);
+        let passed = marks.into_iter().filter(|mark| mark.clone().no_later_than(present) == *mark);
+        scan.earned = scan.earned.take().max(passed.max());
         Ok(())
+    }
+
+    /// Keeps the position from passing a value that the source showed at this time. With none, the position stays.
+    ///
+    /// It is for a source that knows that records with higher values may still appear.
+    pub fn hold_back(&self, scan: &mut Scan, highest: Option<(&str, Timestamp)>) {
+        scan.ceiling = Ceiling::At(highest.and_then(|(value, at)| Some(self.read(value)?.no_later_than(Some(at)))));
     }
 
     /// Gives a page its window, and the position that it earns. Call it once the page's `next` is decided.
     pub fn mark(&self, scan: &Scan, page: &mut Page) {
         page.window = Some(scan.window());
+        scan.spelling.iter().for_each(|spelling| page.remember(SPELLING, spelling));
         if page.next.is_some() && !self.ascending {
             return;
         }
-        page.position = match (scan.highest.clone(), scan.clock) {
-            (Some(Mark::Time(time)), Some(clock)) => Some(Mark::Time(time.min(clock.to_utc()))).max(scan.floor.clone()),
-            (token @ (Some(Mark::Opaque(_)) | None), _) => token,
-            (highest, _) => highest.max(scan.floor.clone()),
-        }
-        .map(|position| position.to_string());
+        let earned = scan.earned.clone().map(|earned| earned.no_later_than(scan.clock));
+        let position = match (&self.scale, &scan.ceiling) {
+            (Scale::Opaque, _) => earned,
+            (_, Ceiling::Open) => earned.max(scan.floor.clone()),
+            (_, Ceiling::At(ceiling)) => earned.min(ceiling.clone()).max(scan.floor.clone()),
+        };
+        page.position = position.map(|position| position.to_string());
+    }
+
+    /// Takes on the spelling of a window's first values, and says whether that changes its bounds.
+    fn respell(&self, scan: &mut Scan, values: &[&str]) -> bool {
+        let (Scale::Time(calendar, _), false) = (&self.scale, scan.spelling_is_fresh) else { return false };
+        let Some(spelling) = values.iter().filter_map(|it| calendar.spelling_of(it.trim())).min() else { return false };
+        let asked = self.bounds(scan);
+        scan.spelling = Some(spelling);
+        scan.spelling_is_fresh = true;
+        asked != self.bounds(scan)
     }
 
     /// The version to store for a record that has this one.
@@ -228,16 +217,16 @@ impl Cursor {
         }
     }
 
-    fn write(&self, mark: &Mark) -> String {
+    fn write(&self, scan: &Scan, mark: &Mark) -> String {
         match (&self.scale, mark) {
-            (Scale::Time(calendar, _), Mark::Time(time)) => calendar.write(*time),
+            (Scale::Time(calendar, _), Mark::Time(time)) => calendar.write(*time, scan.spelling),
             _ => mark.to_string(),
         }
     }
 
     /// Whether the source, given the two as written, would put the first before the second.
-    fn precedes(&self, first: &Mark, second: &Mark) -> bool {
-        first < second && self.write(first) != self.write(second)
+    fn precedes(&self, scan: &Scan, first: &Mark, second: &Mark) -> bool {
+        first < second && self.write(scan, first) != self.write(scan, second)
     }
 
     fn repeated_for(&self, mark: &Mark) -> Option<TimeDelta> {
@@ -265,19 +254,22 @@ impl Cursor {
 #[cfg(feature = "http")]
 impl Cursor {
     /// Has an ascending source asked again from the last value, if that would be a different question.
-    pub(crate) fn ask_again(&self, scan: &mut Scan) -> bool {
+    ///
+    /// A token leads on in the same way, where the source says that it `has_more`.
+    pub(crate) fn ask_again(&self, scan: &mut Scan, has_more: bool) -> bool {
+        let leads_on = self.ascending || has_more && matches!(self.scale, Scale::Opaque);
         let moved = match (&scan.asked, &scan.highest) {
             (_, None) => false,
             (None, Some(_)) => true,
             (Some(asked @ Mark::Opaque(_)), Some(token)) => asked != token,
             (Some(asked), Some(highest)) => {
-                !scan.unfiltered && self.precedes(asked, highest) && self.repeated_for(highest).is_none()
+                !scan.unfiltered && self.precedes(scan, asked, highest) && self.repeated_for(highest).is_none()
             }
         };
-        if moved && self.ascending {
+        if moved && leads_on {
             scan.asked.clone_from(&scan.highest);
         }
-        moved && self.ascending
+        moved && leads_on
     }
 
     /// Whether an ascending source has gone past the end of the window.

@@ -42,8 +42,7 @@ pub struct CursorSettings {
     pub zone: Option<String>,
     /// How records write the time: unix, unix_ms, or a pattern such as %d/%m/%Y %H:%M. ISO 8601 by default.
     pub read_format: Option<String>,
-    /// How the source wants the time written. By default as it is read, or else like 2026-03-01T08:00:00Z (with a
-    /// zone set, in that zone and with no Z).
+    /// How the source wants the time written. By default as it writes its own.
     pub write_format: Option<String>,
     /// Where the first run starts. By default it asks for everything.
     pub start: Option<Scalar>,

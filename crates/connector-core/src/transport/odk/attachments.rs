@@ -1,11 +1,14 @@
 //! Puts a submission's files into it.
 
+use std::borrow::Cow;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::rows::Row;
 use super::{get, join};
 use crate::model::FailureKind;
 use crate::net::{self, Verbatim};
@@ -33,15 +36,15 @@ struct Listed {
 #[derive(Serialize)]
 struct Embedded {
     name: String,
-    #[serde(flatten)]
-    content: Content,
+    content_type: Option<String>,
+    size: usize,
+    base64: String,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Content {
-    Given { content_type: Option<String>, size: usize, base64: String },
-    Omitted { omitted: &'static str },
+/// Why a submission cannot go with all the files that Central holds for it.
+pub(super) enum Lack {
+    TooLarge(String),
+    NotFound(String),
 }
 
 impl Attachments {
@@ -67,36 +70,59 @@ impl Attachments {
         (bytes / 2 / (self.cap / 3 * 4 + ROOM_FOR_ANSWERS)).max(1)
     }
 
-    /// The submission's text, with `__attachments` added.
-    pub(super) async fn embed(&self, web: &Web, id: &str, row: &str) -> Result<String, Failure> {
-        let list = join(&self.submissions, [id, "attachments"]);
+    /// The submission's text, with `__attachments` added if it has any, and how many.
+    pub(super) async fn embed<'a>(
+        &self,
+        web: &Web,
+        row: &Row<'a>,
+    ) -> Result<Result<(Cow<'a, str>, u64), Lack>, Failure> {
+        if row.files_present == 0 {
+            return Ok(Ok((row.text.into(), 0)));
+        }
+        let list = join(&self.submissions, [&row.id, "attachments"]);
         let reply = web.send(get(&list)?).await?.page()?;
         let listed: Vec<Listed> = serde_json::from_slice(reply.json()).map_err(|error| web::not_json(&error))?;
-        let (mut files, mut room) = (Vec::new(), self.cap);
+        let mut files = Vec::new();
+        let mut room = self.cap;
         for Listed { name, .. } in listed.into_iter().filter(|file| file.exists) {
-            let content = self.download(&join(&list, [name.as_str()]), &mut room).await?;
-            files.push(Embedded { name, content });
+            match self.download(&list, name, &mut room).await? {
+                Ok(file) => files.push(file),
+                Err(lack) => return Ok(Err(lack)),
+            }
         }
-        let files = serde_json::to_string(&files).map_err(Failure::configuration)?;
-        Ok(format!("{},\"__attachments\":{files}}}", row.strip_suffix('}').unwrap_or(row)))
+        let json = serde_json::to_string(&files).map_err(Failure::configuration)?;
+        let text = format!("{},\"__attachments\":{json}}}", row.text.strip_suffix('}').unwrap_or(row.text));
+        Ok(Ok((text.into(), files.len() as u64)))
     }
 
-    async fn download(&self, url: &Url, room: &mut usize) -> Result<Content, Failure> {
-        const TOO_LARGE: Content = Content::Omitted { omitted: "over attachment_bytes" };
-        let mut request = get(url)?;
+    pub(super) fn explain(&self, lack: &Lack) -> String {
+        match lack {
+            Lack::TooLarge(name) => format!(
+                "with `{name}`, the submission's files are over `attachment_bytes`, which is {}; \
+                 raise that, and the submission is read again",
+                self.cap
+            ),
+            Lack::NotFound(name) => {
+                format!(
+                    "Central lists the file `{name}`, but does not give it; the submission is read again when it does"
+                )
+            }
+        }
+    }
+
+    async fn download(&self, list: &Url, name: String, room: &mut usize) -> Result<Result<Embedded, Lack>, Failure> {
+        let mut request = get(&join(list, [&name]))?;
         request.extensions_mut().insert(Verbatim);
         let reply = match self.downloads.send(request).await {
             // The one fault of this kind that a call can have is a reply over its limit.
-            Err(failure) if failure.kind == FailureKind::Configuration => return Ok(TOO_LARGE),
-            Ok(reply) if reply.status() == StatusCode::NOT_FOUND => {
-                return Ok(Content::Omitted { omitted: "not found" });
-            }
+            Err(failure) if failure.kind == FailureKind::Configuration => return Ok(Err(Lack::TooLarge(name))),
+            Ok(reply) if reply.status() == StatusCode::NOT_FOUND => return Ok(Err(Lack::NotFound(name))),
             outcome => outcome?.success()?,
         };
         let bytes = reply.response.body();
-        let Some(left) = room.checked_sub(bytes.len()) else { return Ok(TOO_LARGE) };
+        let Some(left) = room.checked_sub(bytes.len()) else { return Ok(Err(Lack::TooLarge(name))) };
         *room = left;
         let content_type = reply.content_type().map(str::to_owned);
-        Ok(Content::Given { content_type, size: bytes.len(), base64: STANDARD.encode(bytes) })
+        Ok(Ok(Embedded { name, content_type, size: bytes.len(), base64: STANDARD.encode(bytes) }))
     }
 }

@@ -4,6 +4,7 @@
 //! from before the first page, never a row's time, and it moves only when every page is stored.
 
 mod attachments;
+mod awaited;
 mod rows;
 mod settings;
 
@@ -17,18 +18,22 @@ use http::{Method, Request, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use attachments::Attachments;
-use rows::Envelope;
+use attachments::{Attachments, Lack};
+use awaited::Awaited;
+use rows::{Envelope, Row};
 use settings::{OdkSettings, ReviewState};
 
 use super::cursor::{Cursor, CursorSettings, Scalar, Scan};
 use super::web::{self, Reply, Web};
 use super::{Layout, Page, PageRequest, Parcel, Transport};
+use crate::model::Timestamp;
 use crate::plugin::BuildContext;
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result, net};
 
 const DEFAULT_PAGE_SIZE: usize = 250;
+const TIME: &str = "%Y-%m-%dT%H:%M:%S%.3fZ";
+const AWAITED: &str = "odk.awaited";
 const ENCRYPTED: &str = "the submission is encrypted, and Central gives no answers for it; \
                          export it from Central with its passphrase, and push that file";
 
@@ -49,6 +54,10 @@ struct Walk {
     /// Fixed for the whole window.
     filter: Option<String>,
     skip_token: Option<String>,
+    /// The window begins with the submissions that await files. This is the last date that has been asked for.
+    revisited: Option<Timestamp>,
+    #[serde(default)]
+    is_revisiting: bool,
 }
 
 impl OdkCentral {
@@ -70,6 +79,8 @@ impl OdkCentral {
             (None, Some(list)) => (join(&project, ["datasets", &format!("{list}.svc"), "Entities"]), None),
             _ => return Err(Error::setting("form", "give either the id of a form here, or an `entity_list`")),
         };
+        let is_idle = settings.attachment_bytes.is_some() && !settings.attachments;
+        context.refuse_idle("attachment_bytes", is_idle, "`attachments` is not set")?;
         let mut page_size = settings.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         if page_size == 0 {
             return Err(Error::setting("page_size", "a page needs room for a submission; give 1 or more"));
@@ -85,7 +96,7 @@ impl OdkCentral {
         }
         let cursor = Cursor::new(&CursorSettings {
             overlap: settings.overlap.map(|overlap| Scalar(overlap.to_string())),
-            write_format: Some("%Y-%m-%dT%H:%M:%S%.3fZ".into()),
+            write_format: Some(TIME.into()),
             ..CursorSettings::default()
         })?;
         let (web, verifier) = (Web::new(context, &options, Vec::new())?, context.verifier());
@@ -117,9 +128,9 @@ impl OdkCentral {
         fields.map(within).collect::<Option<Vec<_>>>().map(|terms| terms.join(" or "))
     }
 
-    async fn ask(&self, top: usize, others: &[(&str, Option<&str>)]) -> Result<Reply, Failure> {
+    async fn ask(&self, top: Option<usize>, others: &[(&str, Option<&str>)]) -> Result<Reply, Failure> {
         let mut url = self.table.clone();
-        web::set_parameter(&mut url, "$top", &top.to_string());
+        top.iter().for_each(|top| web::set_parameter(&mut url, "$top", &top.to_string()));
         for (name, value) in others {
             value.iter().for_each(|value| web::set_parameter(&mut url, name, value));
         }
@@ -136,43 +147,95 @@ impl OdkCentral {
         let mut scan = self.cursor.open(request)?;
         // A deleted entity cannot be told from a live one.
         let mut filter = self.filter(&scan, self.is_form);
-        let mut reply = self.ask(0, &[("$filter", filter.as_deref())]).await?;
+        let mut reply = self.ask(Some(0), &[("$filter", filter.as_deref())]).await?;
         if reply.status() == StatusCode::NOT_IMPLEMENTED {
             // Before v2024.3, Central knows no `deletedAt`.
             filter = self.filter(&scan, false);
-            reply = self.ask(0, &[("$filter", filter.as_deref())]).await?;
+            reply = self.ask(Some(0), &[("$filter", filter.as_deref())]).await?;
         }
         scan.note_clock(reply.page()?.asked_at);
         scan.reach_clock();
-        Ok(Walk { scan, filter, skip_token: None })
+        let is_revisiting = self.attachments.is_some() && request.position.is_some() && request.backfill.is_none();
+        Ok(Walk { scan, filter, skip_token: None, revisited: None, is_revisiting })
     }
 
-    /// The page as it came, unless rows must be left out or given their files.
-    async fn page_from(&self, reply: &Reply, envelope: &Envelope<'_>, walk: &Walk) -> Result<Page, Failure> {
+    /// Asks again for some of the submissions that await files. `None` once all have been.
+    async fn revisit(&self, walk: &mut Walk, awaited: &mut Awaited) -> Result<Option<Page>, Failure> {
+        let dates = awaited.dates_after(walk.revisited);
+        walk.is_revisiting &= !dates.is_empty();
+        if !walk.is_revisiting {
+            return Ok(None);
+        }
+        let terms = Vec::from_iter(
+            dates.iter().map(|date| format!("__system/submissionDate eq {}", date.to_utc().format(TIME))),
+        );
+        let reply = self.ask(None, &[("$expand", Some("*")), ("$filter", Some(&terms.join(" or ")))]).await?.page()?;
+        let mut rows = rows::sort(&envelope(&reply)?.value, &self.review_states).kept;
+        awaited.keep_only(&dates, &rows);
+        rows.retain(|row| awaited.has_news(row));
+        rows.sort_by_key(|row| row.submitted_at);
+        // A page has room for only so many files. Submissions of one date stay together.
+        let last = rows.get(self.page_size - 1).map_or(dates.last().copied(), |row| row.submitted_at);
+        rows.retain(|row| row.submitted_at <= last);
+        walk.revisited = last;
+        let mut page = Page::default();
+        for some in rows.chunks(self.page_size) {
+            page.parcels.extend(self.parcels(self.table.as_str(), some, None, awaited).await?);
+        }
+        page.remember(AWAITED, awaited);
+        Ok(Some(page))
+    }
+
+    async fn page_from(
+        &self,
+        reply: &Reply,
+        envelope: &Envelope<'_>,
+        walk: &Walk,
+        awaited: &mut Awaited,
+    ) -> Result<Page, Failure> {
         let endpoint = match &walk.filter {
             Some(filter) => format!("{}?$filter={filter}", self.table),
             None => self.table.to_string(),
         };
-        let parcel = |body: Bytes| web::json_parcel(endpoint.clone(), body);
         let sorted = rows::sort(&envelope.value, &self.review_states);
-        let mut kept = Vec::with_capacity(sorted.kept.len());
-        for row in &sorted.kept {
-            kept.push(match (&self.attachments, &row.files_of) {
-                (Some(attachments), Some(id)) => Cow::Owned(attachments.embed(&self.web, id, row.text).await?),
-                _ => Cow::Borrowed(row.text),
-            });
-        }
-        let mut page = Page::default();
-        if !kept.is_empty() {
-            let whole = kept.len() == envelope.value.len() && kept.iter().all(|row| matches!(row, Cow::Borrowed(_)));
-            let rebuilt = || rows::page_of(kept.iter().map(AsRef::as_ref)).into();
-            page.parcels.push(parcel(if whole { reply.response.body().clone() } else { rebuilt() }));
-        }
-        let refused = |row: &str| Parcel { reject: Some(ENCRYPTED.into()), ..parcel(row.to_owned().into()) };
-        page.parcels.extend(sorted.encrypted.into_iter().map(refused));
-        let lots = sorted.withdrawn.into_iter();
-        page.withdrawn = lots.map(|(reason, rows)| (reason.into(), parcel(rows::page_of(rows).into()))).collect();
+        let whole = (sorted.kept.len() == envelope.value.len()).then(|| reply.response.body());
+        let mut page = Page::of(self.parcels(&endpoint, &sorted.kept, whole, awaited).await?);
+        page.parcels.extend(sorted.encrypted.into_iter().map(|row| refused(&endpoint, row, ENCRYPTED.into())));
+        let lot = |rows| web::json_parcel(endpoint.clone(), rows::page_of(rows));
+        page.withdrawn = sorted.withdrawn.into_iter().map(|(reason, rows)| (reason.into(), lot(rows))).collect();
+        page.remember(AWAITED, awaited);
         Ok(page)
+    }
+
+    /// The `whole` page as it came, unless rows must be left out or given their files.
+    async fn parcels(
+        &self,
+        endpoint: &str,
+        rows: &[Row<'_>],
+        whole: Option<&Bytes>,
+        awaited: &mut Awaited,
+    ) -> Result<Vec<Parcel>, Failure> {
+        let mut kept = Vec::with_capacity(rows.len());
+        let mut rejects = Vec::new();
+        for row in rows {
+            let Some(attachments) = &self.attachments else {
+                kept.push(Cow::Borrowed(row.text));
+                continue;
+            };
+            match attachments.embed(&self.web, row).await? {
+                Ok((text, files)) => {
+                    awaited.note(row, Some(files));
+                    kept.push(text);
+                }
+                Err(lack) => {
+                    awaited.note(row, matches!(lack, Lack::NotFound(_)).then_some(0));
+                    rejects.push(refused(endpoint, row.text, attachments.explain(&lack)));
+                }
+            }
+        }
+        let whole = whole.filter(|_| rejects.is_empty() && kept.iter().all(|row| matches!(row, Cow::Borrowed(_))));
+        let body = || whole.cloned().unwrap_or_else(|| rows::page_of(kept.iter().map(AsRef::as_ref)).into());
+        Ok((!kept.is_empty()).then(|| web::json_parcel(endpoint.into(), body())).into_iter().chain(rejects).collect())
     }
 }
 
@@ -193,6 +256,7 @@ impl Transport for OdkCentral {
             cursor: None,
             version_paths: vec!["__system.updatedAt".into(), format!("__system.{}", self.created_at())],
             ignore_paths: Vec::new(),
+            is_fixed: true,
         }
     }
 
@@ -201,11 +265,15 @@ impl Transport for OdkCentral {
             Some(walk) => walk,
             None => self.open(request).await?,
         };
+        let mut awaited: Awaited = request.recall(AWAITED).unwrap_or_default();
+        if let Some(page) = self.revisit(&mut walk, &mut awaited).await? {
+            return page.resume_with(&walk);
+        }
         let mut top = self.page_size;
         loop {
             let (filter, token) = (walk.filter.as_deref(), walk.skip_token.as_deref());
             let query = [("$expand", self.is_form.then_some("*")), ("$filter", filter), ("$skiptoken", token)];
-            let reply = self.ask(top, &query).await?.page()?;
+            let reply = self.ask(Some(top), &query).await?.page()?;
             let envelope = envelope(&reply)?;
             if envelope.value.is_empty() && token.is_some() {
                 return Err(Failure::retry(
@@ -222,7 +290,7 @@ impl Transport for OdkCentral {
             if next.is_some() && next == walk.skip_token {
                 return Err(Failure::retry("the paging repeats itself: Central keeps giving the same link"));
             }
-            let mut page = self.page_from(&reply, &envelope, &walk).await?;
+            let mut page = self.page_from(&reply, &envelope, &walk, &mut awaited).await?;
             if next.is_some() {
                 walk.skip_token = next;
                 page = page.resume_with(&walk)?;
@@ -237,7 +305,7 @@ impl Transport for OdkCentral {
     }
 
     async fn check(&self) -> Result<String, Failure> {
-        let reply = self.ask(0, &[("$count", Some("true"))]).await?.page()?;
+        let reply = self.ask(Some(0), &[("$count", Some("true"))]).await?.page()?;
         let rows = if self.is_form { "submissions" } else { "entities" };
         let found = envelope(&reply)?.count.map(|count| format!("; {rows}: {count}"));
         Ok(format!("{} answered{}", self.table, found.unwrap_or_default()))
@@ -246,6 +314,10 @@ impl Transport for OdkCentral {
 
 fn envelope(reply: &Reply) -> Result<Envelope<'_>, Failure> {
     serde_json::from_slice(reply.json()).map_err(|error| web::not_json(&error))
+}
+
+fn refused(endpoint: &str, row: &str, reason: String) -> Parcel {
+    Parcel { reject: Some(reason), ..web::json_parcel(endpoint.into(), row.to_owned()) }
 }
 
 fn get(url: &Url) -> Result<Request<Bytes>, Failure> {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::settings::ReviewState;
+use crate::model::Timestamp;
 
 #[derive(Deserialize)]
 pub(super) struct Envelope<'a> {
@@ -42,18 +43,22 @@ struct System {
     status: Option<String>,
     review_state: Option<String>,
     deleted_at: Option<String>,
+    submission_date: Option<Timestamp>,
     attachments_present: u64,
+    attachments_expected: u64,
 }
 
-pub(super) struct Kept<'a> {
+pub(super) struct Row<'a> {
     pub(super) text: &'a str,
-    /// Its id, if the server holds files for it.
-    pub(super) files_of: Option<String>,
+    pub(super) id: String,
+    pub(super) submitted_at: Option<Timestamp>,
+    pub(super) files_present: u64,
+    pub(super) files_expected: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Sorted<'a> {
-    pub(super) kept: Vec<Kept<'a>>,
+    pub(super) kept: Vec<Row<'a>>,
     /// By the reason.
     pub(super) withdrawn: BTreeMap<&'static str, Vec<&'a str>>,
     pub(super) encrypted: Vec<&'a str>,
@@ -74,7 +79,13 @@ pub(super) fn sort<'a>(rows: &[&'a RawValue], wanted: &[ReviewState]) -> Sorted<
         match reason {
             Some(reason) => sorted.withdrawn.entry(reason).or_default().push(text),
             None if system.status.is_some() => sorted.encrypted.push(text),
-            None => sorted.kept.push(Kept { text, files_of: (system.attachments_present > 0).then_some(id) }),
+            None => sorted.kept.push(Row {
+                text,
+                id,
+                submitted_at: system.submission_date,
+                files_present: system.attachments_present,
+                files_expected: system.attachments_expected.max(system.attachments_present),
+            }),
         }
     }
     sorted

@@ -25,7 +25,7 @@ pub(in crate::transport) struct OdkSettings {
     /// Put each submission's files into it, as Base64 under __attachments.
     #[serde(default)]
     pub(super) attachments: bool,
-    /// The most bytes of files for one submission. Those beyond it are listed with no content. 2,000,000 by default.
+    /// The most bytes of files for one submission. One with more is a reject. 2,000,000 by default.
     pub(super) attachment_bytes: Option<usize>,
     /// How many submissions to ask for at a time. 250 by default.
     pub(super) page_size: Option<usize>,

@@ -3,26 +3,78 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
+use crate::model::Digest;
 
-const MOST_ANCHORS: usize = 16;
+const LONGEST_TRAIL: usize = 16;
 const MOST_SETBACKS: u32 = 25;
-const MOST_REPEATS: u32 = 2;
+const MOST_CIRCLES: u32 = 2;
 const MOST_EMPTY_PAGES: u32 = 100;
+/// A page can come twice because just so many rows were put before it.
+const REPEATS_AT_THE_END: u32 = 2;
 
-/// The default is the first page.
+/// How a page is shown to follow the one before with no gap, since a deletion moves the rows behind it up.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Guard {
+    /// It is the first, or the source keeps the place itself.
+    #[default]
+    None,
+    /// It starts with the last row of the one before.
+    Overlap,
+    /// It cannot overlap, so the one before must still end as it did.
+    Recheck,
+}
+
+/// A link or a token.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Pointer {
+    pub(super) text: String,
+    pub(super) is_number: bool,
+}
+
+/// One page to ask for. The default is the first.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Stop {
+    pub(super) pointer: Option<Pointer>,
+    /// The rows or pages to skip.
+    pub(super) skip: u64,
+    pub(super) guard: Guard,
+    /// The pages before it, and their rows.
+    depth: u64,
+    pub(super) listed: u64,
+    /// It passed by a recheck, which a deletion and then an insertion can fool.
+    pub(super) is_unsure: bool,
+}
+
+impl Stop {
+    pub(super) fn skipping(skip: u64, guard: Guard) -> Self {
+        Self { skip, guard, ..Self::default() }
+    }
+
+    pub(super) fn at(pointer: Pointer, guard: Guard) -> Self {
+        Self { pointer: Some(pointer), guard, ..Self::default() }
+    }
+}
+
+/// What tells one page from another.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Outline {
+    pub(super) rows: u64,
+    /// The fingerprints of its first and last rows.
+    pub(super) ends: Option<(i64, i64)>,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Place {
-    /// The link or token to follow.
-    pub(super) pointer: Option<String>,
-    /// The rows or pages to skip.
-    pub(super) skip: u64,
+    pub(super) stop: Stop,
+    /// The stops that lead here, as far as they are needed to go back.
+    trail: Vec<Stop>,
     /// The last row of each recent page. All before such a row has been read, so a page that holds one has no gap.
     anchors: Vec<i64>,
-    /// The page before was too short to share a row with this one.
-    pub(super) unanchored: bool,
-    /// The most rows that a page has had.
-    pub(super) widest: u64,
+    /// The least that the source has said that it holds.
+    pub(super) total: Option<u64>,
+    previous: Outline,
+    repeats: u32,
     furthest: u64,
     /// Steps back since `furthest` last grew.
     setbacks: u32,
@@ -44,21 +96,60 @@ impl Place {
         self.anchors.contains(&row)
     }
 
-    /// Goes on to `skip`, from a page that ended with this row.
-    pub(super) fn step_on(&mut self, skip: u64, last_row: i64) {
-        if self.anchors.len() == MOST_ANCHORS {
-            self.anchors.remove(0);
-        }
-        self.anchors.push(last_row);
-        self.skip = skip;
-        if skip > self.furthest {
-            (self.furthest, self.setbacks) = (skip, 0);
-        }
+    pub(super) fn stop_before(&self) -> Option<&Stop> {
+        self.trail.last()
     }
 
-    /// Goes back, because rows have moved up and some may lie between the last page and this one.
-    pub(super) fn step_back(&mut self, by: u64) -> Result<(), Failure> {
-        self.skip = self.skip.saturating_sub(by.max(1));
+    /// Takes a page that holds an anchor, and says whether that shows it to have no gap.
+    ///
+    /// Where pages do not overlap it means that rows were inserted, perhaps in time to fool the last recheck.
+    pub(super) fn trusts_anchor(&mut self) -> bool {
+        let is_first_visit = self.stop.guard == Guard::Recheck && self.setbacks == 0;
+        let is_in_doubt = is_first_visit && self.trail.last().is_some_and(|before| before.is_unsure);
+        if is_in_doubt {
+            self.anchors.pop();
+        }
+        !is_in_doubt
+    }
+
+    pub(super) fn is_repeat(&self, page: Outline) -> bool {
+        page.ends.is_some() && page == self.previous
+    }
+
+    /// Whether the source gives this page whatever it is asked.
+    pub(super) fn is_stuck_at(&self, page: Outline) -> bool {
+        self.is_repeat(page) && self.repeats + 1 >= REPEATS_AT_THE_END
+    }
+
+    /// How many rows the source has listed, with the `listed` of this page.
+    pub(super) fn listed_with(&self, page: Outline, listed: u64) -> u64 {
+        self.stop.listed + if self.is_repeat(page) { 0 } else { listed }
+    }
+
+    pub(super) fn step_on(&mut self, next: Stop, page: Outline, listed: u64) -> Result<(), Failure> {
+        let is_empty = listed == 0;
+        let listed = self.listed_with(page, listed).saturating_sub((next.guard == Guard::Overlap).into());
+        let next = Stop { depth: self.stop.depth + 1, listed, ..next };
+        self.repeats = if self.is_repeat(page) { self.repeats + 1 } else { 0 };
+        self.previous = page;
+        self.anchors.extend(page.ends.map(|(_, last)| last));
+        self.trail.push(std::mem::replace(&mut self.stop, next));
+        let needed = if self.stop.guard == Guard::None { 0 } else { LONGEST_TRAIL };
+        self.trail.drain(..self.trail.len().saturating_sub(needed));
+        self.anchors.drain(..self.anchors.len().saturating_sub(LONGEST_TRAIL));
+        if self.stop.depth > self.furthest {
+            self.furthest = self.stop.depth;
+            self.setbacks = 0;
+        }
+        let signature = Digest::of(format!("{page:?} {:?}", self.stop.pointer.as_ref().map(|it| &it.text)));
+        self.watch_for_circles(signature.short(), is_empty)
+    }
+
+    /// Goes back by a page, or to the first, because rows have moved and some may lie between two pages.
+    pub(super) fn step_back(&mut self) -> Result<(), Failure> {
+        self.stop = self.trail.pop().unwrap_or_default();
+        self.stop.is_unsure = false;
+        self.previous = Outline::default();
         self.circle = Circle::default();
         self.setbacks += 1;
         if self.setbacks > MOST_SETBACKS {
@@ -70,8 +161,7 @@ impl Place {
         Ok(())
     }
 
-    /// Notes a page that leads on to another. Pages that are the same have the same signature.
-    pub(super) fn pass(&mut self, signature: i64, is_empty: bool) -> Result<(), Failure> {
+    fn watch_for_circles(&mut self, signature: i64, is_empty: bool) -> Result<(), Failure> {
         self.empty_pages = if is_empty { self.empty_pages + 1 } else { 0 };
         let circle = &mut self.circle;
         circle.repeats += u32::from(circle.landmark == Some(signature));
@@ -79,13 +169,16 @@ impl Place {
         if circle.steps.is_power_of_two() {
             circle.landmark = Some(signature);
         }
-        let cause = if circle.repeats > MOST_REPEATS {
-            "the paging repeats itself: the source keeps giving the same page"
-        } else if self.empty_pages > MOST_EMPTY_PAGES {
-            "the paging never ends: the source keeps giving empty pages that lead on to others"
-        } else {
-            return Ok(());
-        };
-        Err(Failure::configuration(format!("{cause}; check the kind, `path` and `param` of `paging`")))
+        if circle.repeats > MOST_CIRCLES {
+            return Err(endless("the paging repeats itself: the source goes round the same pages"));
+        }
+        if self.empty_pages > MOST_EMPTY_PAGES {
+            return Err(endless("the paging never ends: the source keeps giving empty pages that lead on to others"));
+        }
+        Ok(())
     }
+}
+
+pub(super) fn endless(cause: &str) -> Failure {
+    Failure::configuration(format!("{cause}; check the kind, `path` and `param` of `paging`"))
 }

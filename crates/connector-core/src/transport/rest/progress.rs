@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::links;
 use super::paging::pointer;
 use super::request::Question;
+use super::walk::Walk;
 use crate::json::{Node, Path};
+use crate::plugin::BuildContext;
 use crate::transport::cursor::{Cursor, CursorKind, CursorSettings, Scan};
 use crate::transport::web::Reply;
 use crate::{Error, Failure, Result};
@@ -18,7 +21,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn new(settings: CursorSettings) -> Result<Self> {
+    pub(super) fn new(settings: CursorSettings, context: &BuildContext) -> Result<Self> {
         if settings.param.is_none() && (settings.kind != CursorKind::Opaque || settings.template.is_some()) {
             return Err(Error::setting("param", "this is required; name the parameter that asks for newer records"));
         }
@@ -28,7 +31,24 @@ impl Progress {
                 format!("it has no place for the value; write {PLACEHOLDER} there"),
             ));
         }
-        Ok(Self { cursor: Cursor::new(&settings)?, path: Path::parse("path", &settings.path)?, settings })
+        Ok(Self {
+            cursor: Cursor::for_source(&settings, context)?,
+            path: Path::parse("path", &settings.path)?,
+            settings,
+        })
+    }
+
+    pub(super) fn param(&self) -> Option<&str> {
+        self.settings.param.as_deref()
+    }
+
+    pub(super) fn is_ascending(&self) -> bool {
+        self.settings.ascending
+    }
+
+    /// The token for the next run, which may well be called `next`.
+    pub(super) fn token_in<'n, 'a>(&self, tree: &'n Node<'a>) -> Option<&'n Node<'a>> {
+        self.path.first(tree).filter(|_| self.settings.kind == CursorKind::Opaque)
     }
 
     /// A token is no version.
@@ -37,30 +57,35 @@ impl Progress {
     }
 
     /// Puts the cursor on a question, and returns what it added, for provenance.
-    pub(super) fn put(&self, scan: &Scan, question: &mut Question) -> Result<Option<String>, Failure> {
-        let Some(from) = self.cursor.bounds(scan).from else { return Ok(None) };
+    pub(super) fn put(&self, walk: &Walk, question: &mut Question) -> Result<Option<String>, Failure> {
+        let Some(from) = self.cursor.bounds(&walk.scan).from else { return Ok(None) };
         let Some(param) = &self.settings.param else { return question.follow(&from).map(|()| None) };
         let text = self.settings.template.as_deref().unwrap_or(PLACEHOLDER).replace(PLACEHOLDER, &from);
-        match text.parse::<i64>() {
-            Ok(number) if self.settings.kind != CursorKind::Opaque && number.to_string() == text => {
-                question.set(param, number);
-            }
-            _ => question.set(param, text.as_str()),
-        }
+        let may_be_number = self.settings.kind != CursorKind::Opaque || walk.habits.has_numeric_tokens;
+        question.set(
+            param,
+            &text,
+            may_be_number && text.parse::<i128>().is_ok_and(|number| number.to_string() == text),
+        );
         Ok(Some(format!("{param}={text}")))
     }
 
     pub(super) fn observe(
         &self,
-        scan: &mut Scan,
+        walk: &mut Walk,
         (question, reply): (&Question, &Reply),
         tree: &Node<'_>,
         rows: &[&Node<'_>],
     ) -> Result<(), Failure> {
         if self.settings.kind == CursorKind::Opaque {
-            let token = pointer(&self.path, tree).or_else(|| pointer(&self.path, rows.last()?));
-            let link = token.filter(|_| self.settings.param.is_none()).map(|link| question.keep_link(link, reply));
-            return self.cursor.observe(scan, link.transpose()?.as_deref().or(token));
+            let mut found =
+                [tree].into_iter().chain(rows.last().copied()).map(|it| pointer("cursor.path", &self.path, it));
+            let Some(mut token) = found.find_map(Result::transpose).transpose()? else { return Ok(()) };
+            walk.habits.has_numeric_tokens = token.is_number;
+            if self.settings.param.is_none() {
+                token.text = links::keep(&token.text, question.url(), reply)?.into();
+            }
+            return self.cursor.observe(&mut walk.scan, [token.text.as_str()]);
         }
         let found: Vec<&Node<'_>> = rows.iter().filter_map(|row| self.path.first(row)).collect();
         if found.is_empty() && !rows.is_empty() {
@@ -68,7 +93,7 @@ impl Progress {
             return Err(Failure::configuration(format!("no record in the page has the cursor `{path}`; {mend}")));
         }
         let given = found.into_iter().filter(|value| **value != Node::Null && value.scalar_text() != Some(""));
-        self.cursor.observe(scan, given.map(|value| value.scalar_text().unwrap_or_default()))
+        self.cursor.observe(&mut walk.scan, given.map(|value| value.scalar_text().unwrap_or_default()))
     }
 
     /// The addresses of the rows that lie outside the window.

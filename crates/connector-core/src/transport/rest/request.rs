@@ -3,12 +3,14 @@
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Request};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use url::Url;
 
+use super::links;
 use super::settings::{ParamsIn, RestSettings, Verb};
-use crate::net::{self, Credentials};
-use crate::transport::web::{self, Reply};
+use crate::json::Node;
+use crate::net;
+use crate::transport::web;
 use crate::{Error, Failure, Result};
 
 /// One request, which starts as the settings give it and gains the cursor and the place.
@@ -17,7 +19,7 @@ pub(super) struct Question {
     url: Url,
     headers: HeaderMap,
     /// A POST has one.
-    body: Option<Map<String, Value>>,
+    body: Option<Node<'static>>,
     params_in: ParamsIn,
 }
 
@@ -28,7 +30,8 @@ impl Question {
         if settings.method == Verb::Get && (settings.body.is_some() || settings.params_in == ParamsIn::Body) {
             return Err(Error::setting("method", "a GET has no body; set this to POST"));
         }
-        let body = (settings.method == Verb::Post).then(|| settings.body.clone().unwrap_or_default());
+        let body = Value::Object(settings.body.clone().unwrap_or_default());
+        let body = (settings.method == Verb::Post).then(|| Node::from(&body));
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"))]);
         headers.extend(body.as_ref().map(|_| (CONTENT_TYPE, HeaderValue::from_static("application/json"))));
         for (name, value) in &settings.headers {
@@ -49,52 +52,69 @@ impl Question {
         &self.url[..url::Position::AfterPath]
     }
 
-    pub(super) fn set(&mut self, name: &str, value: impl Into<Value>) {
-        match (&mut self.body, value.into()) {
-            (Some(body), value) if self.params_in == ParamsIn::Body => set_within(body, name, value),
-            (_, Value::String(text)) => web::set_parameter(&mut self.url, name, &text),
-            (_, value) => web::set_parameter(&mut self.url, name, &value.to_string()),
+    pub(super) fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// Whether setting this parameter would replace a value. A null or an empty one only keeps its place.
+    pub(super) fn has(&self, name: &str) -> bool {
+        let Some(mut node) = self.body.as_ref().filter(|_| self.params_in == ParamsIn::Body) else {
+            return has_parameter(&self.url, name);
+        };
+        for key in name.split('.') {
+            match node.member(key) {
+                Some(inner) => node = inner,
+                None if matches!(node, Node::Object(_)) => return false,
+                None => break,
+            }
+        }
+        *node != Node::Null && node.scalar_text() != Some("")
+    }
+
+    pub(super) fn set(&mut self, name: &str, text: &str, is_number: bool) {
+        match &mut self.body {
+            Some(body) if self.params_in == ParamsIn::Body => {
+                set_within(body, name, if is_number { Node::Number(text.to_owned().into()) } else { text.into() });
+            }
+            _ => web::set_parameter(&mut self.url, name, text),
         }
     }
 
     /// Goes to the path and query of a link, but stays at the source's own origin.
-    ///
-    /// Sources behind a proxy often give links with an inner host, and our credentials must go to no other.
     pub(super) fn follow(&mut self, link: &str) -> Result<(), Failure> {
-        let target = self.resolve(link)?;
+        let target = links::resolve(&self.url, link)?;
         self.url.set_path(target.path());
         self.url.set_query(target.query());
         Ok(())
     }
 
-    /// A link in the reply to this question, made whole and fit to be saved.
-    pub(super) fn keep_link(&self, link: &str, reply: &Reply) -> Result<String, Failure> {
-        let mut target = self.resolve(link)?;
-        Credentials::of(&reply.response).strip(&mut target);
-        Ok(format!("{}{}", self.url.origin().ascii_serialization(), &target[url::Position::BeforePath..]))
-    }
-
-    fn resolve(&self, link: &str) -> Result<Url, Failure> {
-        self.url.join(link).ok().filter(|target| matches!(target.scheme(), "http" | "https")).ok_or_else(|| {
-            Failure::configuration("the source's link is not a web address; check the `path` that finds it")
-        })
+    /// Goes to a link that [`links::keep`] made. As in a redirect, another origin gets none of our headers.
+    pub(super) fn go_to(&mut self, kept: &str) -> Result<(), Failure> {
+        let target = links::resolve(&self.url, kept)?;
+        if target.origin() != self.url.origin() {
+            self.headers = self.headers.remove(ACCEPT).map(|accept| (ACCEPT, accept)).into_iter().collect();
+        }
+        self.url = target;
+        Ok(())
     }
 
     pub(super) fn to_request(&self) -> Result<Request<Bytes>, Failure> {
         let (method, body) = match &self.body {
-            Some(body) => (Method::POST, Value::Object(body.clone()).to_string().into()),
+            Some(body) => (Method::POST, String::from(body.to_json()).into()),
             None => (Method::GET, Bytes::new()),
         };
         web::request(method, &self.url, self.headers.clone(), body)
     }
 }
 
-fn set_within(object: &mut Map<String, Value>, name: &str, value: Value) {
-    let Some((outer, rest)) = name.split_once('.') else {
-        object.insert(name.to_owned(), value);
-        return;
-    };
-    let mut inner = if let Some(Value::Object(inner)) = object.remove(outer) { inner } else { Map::new() };
+pub(super) fn has_parameter(url: &Url, name: &str) -> bool {
+    url.query_pairs().any(|(key, value)| key == name && !value.is_empty())
+}
+
+fn set_within(object: &mut Node<'static>, name: &str, value: Node<'static>) {
+    let Some((outer, rest)) = name.split_once('.') else { return object.set(name.to_owned(), value) };
+    let inner = object.member(outer).filter(|inner| matches!(inner, Node::Object(_)));
+    let mut inner = inner.cloned().unwrap_or(Node::Object(Vec::new()));
     set_within(&mut inner, rest, value);
-    object.insert(outer.to_owned(), inner.into());
+    object.set(outer.to_owned(), inner);
 }

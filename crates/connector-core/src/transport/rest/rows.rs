@@ -1,21 +1,32 @@
 //! Finds the records of a page, as far as paging and cursors need them.
 
+use super::place::Outline;
 use crate::json::{Node, Path};
 use crate::model::PipelineSpec;
+use crate::reader::unopened;
 use crate::{Failure, Result};
 
 pub(super) struct RowFinder {
     path: Option<Path>,
+    /// Where the source's own list is, and whether `path` then filters it.
+    stem: Option<(Path, bool)>,
+    /// With no `path`, an object is the parent of the records.
+    has_each: bool,
     ignored: Vec<Path>,
 }
 
 impl RowFinder {
     pub(super) fn new(spec: &PipelineSpec) -> Result<Self> {
-        let shared = spec.records_path.as_ref().filter(|_| spec.transport.verify.is_none());
-        let path = spec.transport.records_path.as_ref().or(shared).map(|path| Path::parse("records_path", path));
+        let path = spec.fetched_records_path().map(|path| Path::parse("records_path", path)).transpose()?;
         // The reader reports a wrong one under its proper key.
-        let ignored = spec.ignore_paths.iter().filter_map(|path| Path::parse("", path).ok()).collect();
-        Ok(Self { path: path.transpose()?, ignored })
+        let parse = |path: &String| Path::parse("", path).ok();
+        let members = spec.each.as_ref().and_then(|each| parse(&each.path));
+        Ok(Self {
+            stem: path.as_ref().or(members.as_ref()).map(Path::stem),
+            path,
+            has_each: spec.each.is_some(),
+            ignored: spec.ignore_paths.iter().filter_map(parse).collect(),
+        })
     }
 
     pub(super) fn has_path(&self) -> bool {
@@ -24,7 +35,12 @@ impl RowFinder {
 
     /// A plain path must find a list, or an error sent with status 200 would pass for the last page.
     pub(super) fn rows<'n, 'a>(&self, page: &'n Node<'a>) -> Result<Vec<&'n Node<'a>>, Failure> {
-        let Some(path) = &self.path else { return Ok(items(page).iter().collect()) };
+        let Some(path) = &self.path else {
+            if matches!(page, Node::Object(_)) && !self.has_each {
+                return Err(Failure::configuration(unopened(page)));
+            }
+            return Ok(items(page).iter().collect());
+        };
         let mut rows = Vec::new();
         for envelope in items(page) {
             let found = path.all(envelope);
@@ -40,14 +56,43 @@ impl RowFinder {
         Ok(rows)
     }
 
+    /// The parts of a page that are about the records, and are none themselves.
+    pub(super) fn envelopes<'n, 'a>(&self, page: &'n Node<'a>) -> &'n [Node<'a>] {
+        let has_envelope = match (&self.path, page) {
+            (Some(path), _) => path.steps().is_none_or(|steps| !steps.is_empty()),
+            (None, page) => matches!(page, Node::Object(_)),
+        };
+        if has_envelope { items(page) } else { &[] }
+    }
+
+    /// What holds the records in each envelope, before any filter of ours.
+    pub(super) fn lists<'n, 'a>(&self, page: &'n Node<'a>) -> impl Iterator<Item = &'n Node<'a>> {
+        self.envelopes(page).iter().filter_map(|envelope| self.stem.as_ref()?.0.first(envelope))
+    }
+
+    /// The rows as the source counts them, if `records_path` leaves some out.
+    pub(super) fn unfiltered<'n, 'a>(&self, page: &'n Node<'a>) -> Option<Vec<&'n Node<'a>>> {
+        self.stem.as_ref().filter(|(_, filters)| *filters).map(|_| self.lists(page).flat_map(items).collect())
+    }
+
+    /// Whether this key is on the way to the records.
+    pub(super) fn leads_to_rows(&self, key: &str) -> bool {
+        self.stem.iter().flat_map(|(stem, _)| stem.steps()).flatten().any(|step| step.key.as_deref() == Some(key))
+    }
+
     /// Tells one row, in one version, from the others.
     pub(super) fn fingerprint(&self, row: &Node<'_>) -> i64 {
         let mut row = row.clone();
         Path::remove_all(&self.ignored, &mut row);
         row.digest().short()
     }
+
+    pub(super) fn outline(&self, rows: &[&Node<'_>]) -> Outline {
+        let ends = rows.first().zip(rows.last()).map(|(first, last)| (self.fingerprint(first), self.fingerprint(last)));
+        Outline { rows: rows.len() as u64, ends }
+    }
 }
 
-fn items<'n, 'a>(node: &'n Node<'a>) -> &'n [Node<'a>] {
+pub(super) fn items<'n, 'a>(node: &'n Node<'a>) -> &'n [Node<'a>] {
     if let Node::List(items) = node { items } else { std::slice::from_ref(node) }
 }

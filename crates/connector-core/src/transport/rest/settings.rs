@@ -30,6 +30,9 @@ pub(in crate::transport) struct RestSettings {
     pub(super) cursor: Option<CursorSettings>,
     /// How the source leads from one page to the next. Without it, there is one page.
     pub(super) paging: Option<PagingSettings>,
+    /// Paths in a page, or headers, that only look like an error, a total or a sign of more records.
+    #[serde(default)]
+    pub(super) ignore_signs: Vec<String>,
     /// Statuses with which this source says "try later", beside 408, 429, 502, 503 and 504.
     #[serde(default)]
     pub(super) passing_statuses: Vec<u16>,
@@ -66,6 +69,8 @@ pub(super) enum PagingSettings {
     NextUrl {
         /// Where that address is in the page.
         path: String,
+        /// Where the page says whether more follow, if the last one has an address too.
+        more_path: Option<String>,
     },
     /// The Link header holds the address of the next page.
     LinkHeader {},
@@ -75,6 +80,8 @@ pub(super) enum PagingSettings {
         path: String,
         /// The parameter that carries it.
         param: String,
+        /// Where the page says whether more follow, if the last one has a token too.
+        more_path: Option<String>,
     },
     /// The source is told how many records to skip.
     Offset(Counting),
@@ -91,6 +98,8 @@ pub(super) struct Counting {
     pub(super) size_param: Option<String>,
     /// How many records to ask for in a page. 100 by default.
     pub(super) size: Option<u32>,
-    /// The number that the source counts from. By default 0 for an offset, and 1 for a page.
+    /// The number that the source counts from. By default 0 for an offset; for a page, the source is tried.
     pub(super) first: Option<u32>,
+    /// Where the page says whether more follow.
+    pub(super) more_path: Option<String>,
 }

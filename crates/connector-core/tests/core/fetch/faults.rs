@@ -198,7 +198,7 @@ async fn a_private_authority_is_trusted_only_when_it_is_set() {
         while let Ok((connection, _)) = listener.accept().await {
             let Ok(mut connection) = tls.accept(connection).await else { continue };
             assert_ne!(connection.read(&mut [0; 4096]).await.unwrap(), 0);
-            connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 8\r\n\r\n{\"id\":1}").await.unwrap();
+            connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 10\r\n\r\n[{\"id\":1}]").await.unwrap();
             connection.shutdown().await.unwrap();
         }
     });

@@ -1,11 +1,12 @@
 //! Files that are dropped in a directory.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use connector_core::model::{Limits, Timestamp};
-use connector_core::{Clock, ErrorKind, async_trait};
+use connector_core::model::{Limits, RecordFilter, Timestamp};
+use connector_core::{Clock, ErrorKind, State, async_trait};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -72,6 +73,56 @@ async fn a_file_that_is_still_being_written_waits_for_the_next_run() {
     watch(&rig, &folder, json!({})).await;
     assert_eq!([rig.complete().await.records, rig.complete().await.records], [0, 1]);
     assert_eq!(rig.delivered_ids().await, "1234");
+}
+
+#[tokio::test]
+async fn a_file_waits_for_a_minute_by_default() {
+    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    fs::write(folder.path().join("a.csv"), "id\n7\n").unwrap();
+    watch(&rig, &folder, json!({ "timeout": "20s" })).await;
+    let run = rig.complete().await;
+    assert_eq!((run.records, run.ended_at.unwrap().since(run.started_at).as_secs()), (1, 60));
+}
+
+#[tokio::test]
+async fn a_file_that_changes_after_it_was_taken_is_read_again() {
+    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    watch(&rig, &folder, json!({})).await;
+    let mut writers = Vec::new();
+    // The second is put away under another name.
+    for start in ["id,name\n1,Am", "id,name\n3,Dia"] {
+        writers.push(fs::File::create(folder.path().join("a.csv")).unwrap());
+        writers.last().unwrap().write_all(start.as_bytes()).unwrap();
+        rig.complete().await;
+    }
+    assert_eq!(rig.delivered_field("name").await, "Am Dia");
+    for (mut writer, rest, whole) in [(&writers[0], "ina\n2,Noor\n", "Amina Noor"), (&writers[1], "llo\n", "Diallo")] {
+        writer.write_all(rest.as_bytes()).unwrap();
+        assert_eq!([rig.complete().await.duplicates, rig.complete().await.records], [0, 0]);
+        assert_eq!(rig.delivered_field("name").await, whole);
+    }
+    assert_eq!(names(&folder.path().join("done")), ["2-a.csv", "a.csv"]);
+
+    fs::write(folder.path().join("b.csv"), "id,name\n1,Aminata\n").unwrap();
+    rig.complete().await;
+    writers[0].set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    rig.complete().await;
+    assert_eq!(rig.delivered_field("name").await, "Aminata", "a file that was only touched undoes nothing");
+}
+
+#[tokio::test]
+async fn an_object_that_holds_lists_is_no_record_unless_an_id_says_so() {
+    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    fs::write(folder.path().join("a.json"), r#"{"count":1,"households":[{"id":"A"}]}"#).unwrap();
+    fs::write(folder.path().join("b.json"), r#"{"id":"B","tags":["x"]}"#).unwrap();
+    let transport = json!({ "kind": "folder", "path": folder.path() });
+    rig.save(json!({ "transport": transport })).await;
+    assert_eq!((rig.complete().await.rejects, rig.delivered_ids().await), (1, "B".into()));
+    assert!(rig.dead_letters().await[0].contains("`$.households`"));
+
+    rig.save(json!({ "transport": transport, "records_path": "households" })).await;
+    rig.connector.replay(SLUG, &RecordFilter::all().state(State::Dead), Default::default()).await.unwrap();
+    assert_eq!(rig.delivered_ids().await, "A");
 }
 
 #[tokio::test]

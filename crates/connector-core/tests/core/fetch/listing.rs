@@ -43,15 +43,24 @@ impl Listing {
         self.0.lock().unwrap().retain(|row| row["id"] != id);
     }
 
-    /// The rows from `since` on, oldest first, within `offset` and `limit`.
-    pub(super) fn page(&self, asked: &Asked) -> Value {
+    /// The rows from `since` on, oldest first.
+    pub(super) fn matching(&self, asked: &Asked) -> Vec<Value> {
         let since = param(asked, "since").map(|since| instant(&since.into()));
         let mut rows = self.0.lock().unwrap().clone();
         rows.retain(|row| Some(instant(&row["at"])) >= since);
         rows.sort_by_key(|row| instant(&row["at"]));
+        rows
+    }
+
+    /// Those of the rows that `limit` and `page` or `offset` ask for.
+    pub(super) fn cut(rows: &[Value], asked: &Asked) -> Value {
         let limit = number(asked, "limit").unwrap_or(usize::MAX);
         let skip = number(asked, "page").map(|page| (page - 1) * limit).or(number(asked, "offset"));
-        rows.into_iter().skip(skip.unwrap_or(0)).take(limit).collect()
+        rows.iter().skip(skip.unwrap_or(0)).take(limit).cloned().collect()
+    }
+
+    pub(super) fn page(&self, asked: &Asked) -> Value {
+        Self::cut(&self.matching(asked), asked)
     }
 
     pub(super) async fn serve(&self, rig: &Rig) -> Peer {
@@ -72,5 +81,5 @@ pub(super) fn by_offset(size: u32) -> Value {
 }
 
 pub(super) fn by_page(size: u32) -> Value {
-    json!({ "kind": "page", "param": "page", "size_param": "limit", "size": size })
+    json!({ "kind": "page", "param": "page", "size_param": "limit", "size": size, "first": 1 })
 }

@@ -1,12 +1,16 @@
 //! Sources, and the runs that read them.
 
 mod cases;
+mod ends;
 mod faults;
 mod folder;
+mod links;
 mod listing;
+mod members;
+mod numbers;
 mod odk;
 mod paging;
-mod property;
+mod positions;
 mod queue;
 mod rig;
 mod runs;

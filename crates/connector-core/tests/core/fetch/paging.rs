@@ -38,7 +38,7 @@ async fn a_link_to_an_inner_host_is_followed_at_the_source_itself() {
     let source = chain(&rig, |page| format!("http://inner.invalid:8080/people?token={page}")).await;
     rig.read(&source, json!({ "records_path": "rows", "paging": { "kind": "next_url", "path": "link" } })).await;
     rig.complete().await;
-    assert_eq!(sent(&source, "token"), ["-", "2", "3"]);
+    assert_eq!(rig.delivered_ids().await, "1 2 3");
 }
 
 #[tokio::test]
@@ -131,9 +131,9 @@ async fn an_opaque_cursor_is_a_token_or_a_whole_link() {
 }
 
 #[tokio::test]
-async fn a_time_in_the_future_moves_the_position_no_further_than_the_clock_of_the_source() {
+async fn a_time_just_ahead_moves_the_position_no_further_than_the_clock_of_the_source() {
     let rig = Rig::new().await;
-    let page = json!([{ "id": "A", "at": "2099-01-01T00:00:00Z" }]);
+    let page = json!([{ "id": "A", "at": "2027-01-15T06:02:00Z" }]);
     let source = rig.source(move |_, _| with_header(ok(&page), "date", "Fri, 15 Jan 2027 06:00:00 GMT")).await;
     rig.read(&source, json!({ "cursor": by_time(json!({})) })).await;
     assert_eq!(rig.complete().await.position_after.unwrap(), "2027-01-15T06:00:00Z");

@@ -1,16 +1,18 @@
 //! The shared rig, with what the tests of sources keep asking of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use axum::response::Response;
 use connector_core::engine::{FetchRun, RunOutcome, Status};
-use connector_core::model::Timestamp;
+use connector_core::model::{RecordFilter, Timestamp};
 use connector_core::secret::MasterKey;
 use connector_core::signer::{Algorithm, SigningKey};
+use connector_core::store::RecordQuery;
 use connector_core::testing::{ScriptedDeliverer, TestClock};
-use connector_core::{Builder, Clock, Connector, PipelineSpec};
+use connector_core::{Builder, Clock, Connector, PipelineSpec, State, Store};
 use connector_sqlite::SqlStore;
 use serde_json::{Value, json};
 
@@ -110,6 +112,24 @@ impl Rig {
 
     pub(super) async fn delivered_ids(&self) -> String {
         self.delivered_field("id").await
+    }
+
+    /// The ids, each once, in the order of the alphabet.
+    pub(super) async fn delivered_set(&self) -> String {
+        let ids = self.delivered_ids().await;
+        String::from_iter(BTreeSet::from_iter(ids.split(' ')))
+    }
+
+    /// The error of each.
+    pub(super) async fn dead_letters(&self) -> Vec<String> {
+        let dead = self.store.records(&RecordQuery::new(RecordFilter::all().state(State::Dead), 100)).await;
+        dead.unwrap().into_iter().filter_map(|record| record.error).collect()
+    }
+
+    /// The keys for which saving these settings is refused.
+    pub(super) async fn refused(&self, settings: Value) -> String {
+        let error = self.connector.apply(spec(settings)).await.unwrap_err();
+        Vec::from_iter(error.problems().iter().map(|problem| problem.key.as_str())).join(" ")
     }
 
     pub(super) fn pass(&self, seconds: u64) {

@@ -34,7 +34,7 @@ async fn rule_conn_003_a_window_run_again_adds_nothing_and_every_run_records_its
         runs.into_iter().map(|it| (it.window, it.position_before, it.position_after, it.records, it.duplicates));
     let expected = [
         (Some(Window::default()), None, last.clone(), 3, 0),
-        (Some(Window::new(Some(yesterday("02:59:00")), None)), last.clone(), last.clone(), 0, 1),
+        (Some(Window::new(Some(yesterday("02:59:00")), None)), last.clone(), last.clone(), 0, 0),
         (whole.clone(), last.clone(), last.clone(), 0, 3),
         (whole, last.clone(), last, 0, 3),
     ];
@@ -56,7 +56,7 @@ async fn a_run_counts_its_items_and_its_payloads_name_it() {
     query.with_body = true;
     let payloads = rig.store.payloads(&query).await.unwrap().into_iter();
     let kept: Vec<_> = payloads.map(|it| (it.origin.run.unwrap(), it.origin.endpoint, it.body.is_some())).collect();
-    assert_eq!(kept, [(run.id, source.at("/people"), true), (again.id, source.at("/people"), false)]);
+    assert_eq!(kept, [(run.id, source.at("/people"), true)]);
 }
 
 #[tokio::test]

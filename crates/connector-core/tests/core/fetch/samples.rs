@@ -104,7 +104,10 @@ async fn dhis2_is_asked_in_its_own_wall_time_and_in_rising_order() {
         if !param(asked, "order").is_some_and(|order| order.starts_with("updatedAt:asc")) {
             rows.reverse();
         }
-        let (page, size) = (number(asked, "page").unwrap(), number(asked, "pageSize").unwrap());
+        let (page, size) = (number(asked, "page").unwrap_or(1), number(asked, "pageSize").unwrap());
+        if page == 0 {
+            return reply(400, json!({ "message": "page must be greater than or equal to 1" }));
+        }
         let rows: Vec<_> = rows.into_iter().skip((page - 1) * size).take(size).collect();
         ok(json!({ "pager": { "page": page, "pageSize": size }, "trackedEntities": rows }))
     })
@@ -154,7 +157,7 @@ async fn ona_is_paged_by_number_and_its_404_past_the_last_page_is_the_end() {
             return reply(400, "a fraction needs an offset");
         };
         rows.retain(|row| Some(instant(&row["_date_modified"])) >= bound);
-        match rows.chunks(2).nth(number(asked, "page").unwrap() - 1) {
+        match number(asked, "page").unwrap_or(1).checked_sub(1).and_then(|nth| rows.chunks(2).nth(nth)) {
             Some(page) => with_header(ok(json!(page)), "link", r#"</api/v1/data/1234.json?page=9>; rel="next""#),
             None => reply(404, json!({ "detail": "Invalid page." })),
         }

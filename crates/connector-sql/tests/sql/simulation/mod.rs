@@ -2,6 +2,8 @@
 //!
 //! `scripts/simulate` runs many more.
 
+mod api;
+mod fetching;
 mod lease;
 mod process;
 mod receiver;

@@ -29,7 +29,9 @@ pub(super) struct Form {
     pub(super) is_old: bool,
     /// Counts up when sessions end.
     pub(super) session: u32,
-    pub(super) files: Vec<(&'static str, Vec<u8>)>,
+    pub(super) loses_files: bool,
+    /// Each with its submission and its name.
+    files: Vec<(String, &'static str, Vec<u8>)>,
 }
 
 impl Form {
@@ -59,6 +61,11 @@ impl Form {
         self.system(id)["reviewState"] = state.into();
     }
 
+    pub(super) fn upload(&mut self, id: &str, name: &'static str, content: &[u8]) {
+        self.files.push((id.to_owned(), name, content.to_vec()));
+        self.system(id)["attachmentsPresent"] = self.files.iter().filter(|file| file.0 == id).count().into();
+    }
+
     pub(super) fn delete(&mut self, id: &str) {
         self.stamp(id, "deletedAt");
     }
@@ -71,19 +78,17 @@ impl Form {
         if asked.header("authorization") != Some(&format!("Bearer {token}")) {
             return reply(401, json!({ "code": 401.2 }));
         }
-        match path.split_once("/attachments") {
-            Some((_, "")) => {
-                ok(self.files.iter().map(|(name, _)| json!({ "name": name, "exists": true })).collect::<Value>())
-            }
-            Some((_, name)) => {
-                Response::new(self.files.iter().find(|file| file.0 == &name[1..]).unwrap().1.clone().into())
-            }
-            None => self.table(asked),
+        let Some((submission, name)) = path.split_once("/attachments") else { return self.table(asked) };
+        let mut files = self.files.iter().filter(|file| Some(&*file.0) == submission.rsplit('/').next());
+        match name.strip_prefix('/') {
+            None => ok(files.map(|(_, name, _)| json!({ "name": name, "exists": true })).collect::<Value>()),
+            Some(_) if self.loses_files => reply(404, json!({ "code": 404.1 })),
+            Some(name) => Response::new(files.find(|file| file.1 == name).unwrap().2.clone().into()),
         }
     }
 
     fn table(&mut self, asked: &Asked) -> Response {
-        let (filter, top) = (param(asked, "$filter").unwrap_or_default(), number(asked, "$top").unwrap());
+        let (filter, top) = (param(asked, "$filter").unwrap_or_default(), number(asked, "$top").unwrap_or(usize::MAX));
         let shows_deleted = filter.contains("deletedAt");
         if shows_deleted && self.is_old {
             return reply(501, json!({ "code": 501.5 }));
@@ -119,7 +124,12 @@ fn matches(filter: &str, row: &Value) -> bool {
     let holds = |term: &str| {
         let [field, sign, bound] = term.split(' ').collect::<Vec<_>>()[..] else { panic!("{term}") };
         let (value, bound) = (&row["__system"][field.strip_prefix("__system/").unwrap()], instant(&bound.into()));
-        !value.is_null() && if sign == "ge" { instant(value) >= bound } else { instant(value) < bound }
+        !value.is_null()
+            && match sign {
+                "ge" => instant(value) >= bound,
+                "eq" => instant(value) == bound,
+                _ => instant(value) < bound,
+            }
     };
     filter.is_empty() || filter.split(" or ").any(|terms| terms.trim_matches(['(', ')']).split(" and ").all(holds))
 }

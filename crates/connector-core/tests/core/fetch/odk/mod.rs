@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::rig::{Peer, with};
 
-fn pipeline(server: &Peer, more: Value) -> Value {
+pub(super) fn pipeline(server: &Peer, more: Value) -> Value {
     let transport = json!({ "kind": "odk_central", "url": server.url, "project": 1, "form": "household" });
     let login = json!({ "kind": "session", "username": "viewer@example.org", "password": "correct horse" });
     json!({ "transport": with(transport, more), "authentication": login })

@@ -1,8 +1,9 @@
 use connector_core::Clock;
 use connector_core::transport::Window;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::central::Central;
+use super::pipeline;
 use crate::fetch::rig::SLUG;
 
 #[tokio::test]
@@ -25,18 +26,51 @@ async fn only_chosen_review_states_are_taken_and_what_is_taken_back_is_listed() 
 }
 
 #[tokio::test]
-async fn files_are_embedded_up_to_the_cap() {
-    let central = Central::with("A B", json!({ "attachments": true, "attachment_bytes": 10 })).await;
-    central.form().system("A")["attachmentsPresent"] = 3.into();
-    central.form().files =
-        vec![("id.jpg", vec![0x1f, 0x8b, 0xff]), ("film.mp4", vec![0; 11]), ("house.jpg", vec![0; 8])];
+async fn a_submission_whose_files_are_over_the_cap_is_a_reject_until_the_cap_is_raised() {
+    let central = Central::with("A B C", json!({ "attachments": true, "attachment_bytes": 10 })).await;
+    central.form().upload("A", "id.jpg", &[0x1f, 0x8b, 0xff]);
+    central.form().upload("A", "house.jpg", &[0; 8]);
+    central.form().upload("C", "film.mp4", &[0; 11]);
+    assert_eq!(central.news().await, "B");
+    let errors = central.rig.dead_letters().await;
+    assert!(errors[0].contains("`film.mp4`") && errors[1].contains("`house.jpg`"), "{errors:?}");
+
+    central.rig.save(pipeline(&central.server, json!({ "attachments": true, "attachment_bytes": 11 }))).await;
     central.rig.complete().await;
     let delivered = central.rig.delivered().await;
-    let omitted = |name| json!({ "name": name, "omitted": "over attachment_bytes" });
     let given = json!({ "name": "id.jpg", "content_type": null, "size": 3, "base64": "H4v/" });
-    assert_eq!(delivered[0].get("__attachments"), None);
-    assert_eq!(delivered[1]["__attachments"], json!([given, omitted("film.mp4"), omitted("house.jpg")]));
-    assert_eq!(central.server.asked("/v1/projects/1/forms/household/submissions/A/attachments").len(), 1);
+    assert_eq!((delivered.len(), &delivered[1]["__attachments"][0]), (2, &given));
+}
+
+#[tokio::test]
+async fn files_that_are_uploaded_after_their_submissions_arrive() {
+    let ids = Vec::from_iter((0..45).map(|id| id.to_string()));
+    let central = Central::with(&ids.join(" "), json!({ "attachments": true })).await;
+    ids.iter().for_each(|id| central.form().system(id)["attachmentsExpected"] = 2.into());
+    central.news().await;
+    assert_eq!(central.news().await, "");
+
+    for file in ["id.jpg", "house.jpg"] {
+        ["0", "1", "2", "44"].iter().for_each(|id| central.form().upload(id, file, b"photo"));
+        central.rig.complete().await;
+        let last_file = |record: &Value| record["__attachments"].as_array().unwrap().last().unwrap()["name"].clone();
+        assert_eq!(Vec::from_iter(central.rig.delivered().await.iter().map(last_file)), [file; 4]);
+    }
+    ids[3..44].iter().for_each(|id| central.form().delete(id));
+    central.rig.pass(3600);
+    central.news().await;
+    assert_eq!(central.rig.complete().await.pages, 1, "nothing is awaited any more");
+}
+
+#[tokio::test]
+async fn a_file_that_is_listed_and_not_given_is_a_reject_until_it_is() {
+    let central = Central::with("A", json!({ "attachments": true })).await;
+    central.form().upload("A", "id.jpg", b"photo");
+    central.form().loses_files = true;
+    assert_eq!([central.news().await, central.news().await], ["", ""]);
+    assert_eq!(central.rig.dead_letters().await.len(), 1);
+    central.form().loses_files = false;
+    assert_eq!(central.news().await, "A");
 }
 
 #[tokio::test]

@@ -42,7 +42,7 @@ const OUTCOMES: [&str; 6] = ["nature", "outcome", "response", "result", "severit
 const EXPLANATIONS: [&str; 6] = ["description", "detail", "error", "message", "msg", "reason"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Sign {
+pub(crate) enum Sign {
     Passed,
     /// It lists errors, or counts them. The rest may have been stored.
     Errors,
@@ -51,7 +51,7 @@ pub(super) enum Sign {
     Broke,
 }
 
-pub(super) fn members<'n, 'a>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n str, &'n Node<'a>)> {
+pub(crate) fn members<'n, 'a>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n str, &'n Node<'a>)> {
     let members = if let Node::Object(members) = node { members.as_slice() } else { &[] };
     members.iter().map(|(key, value)| (&**key, value))
 }
@@ -61,11 +61,11 @@ fn letters(key: &str) -> impl Iterator<Item = char> {
     key.chars().filter(|letter| !['_', '-'].contains(letter)).map(|letter| letter.to_ascii_lowercase())
 }
 
-fn plain(key: &str) -> String {
+pub(crate) fn plain(key: &str) -> String {
     letters(key).collect()
 }
 
-pub(super) fn is_trouble(key: &str) -> bool {
+pub(crate) fn is_trouble(key: &str) -> bool {
     let key = plain(key);
     let starts = |words: &[&str]| words.iter().any(|word| key.starts_with(word));
     let is_setting = starts(&["allow", "ignore", "max", "skip"]);
@@ -78,7 +78,7 @@ fn sent_under<'n, 'a>(sent: &'n Node<'a>, key: &str) -> Option<&'n Node<'a>> {
 }
 
 /// The worst that a value says. What only echoes the record that was `sent` says nothing.
-pub(super) fn sign_of(value: &Node<'_>, sent: &Node<'_>) -> Option<Sign> {
+pub(crate) fn sign_of(value: &Node<'_>, sent: &Node<'_>) -> Option<Sign> {
     match value {
         Node::Bool(passed) => Some(if *passed { Sign::Passed } else { Sign::Failed }),
         Node::Text(text) => sign_of_words(text.split([':', '\n']).next().unwrap_or_default()),
@@ -157,7 +157,7 @@ fn sign_of_words(text: &str) -> Option<Sign> {
 }
 
 /// The ways of writing "no errors".
-pub(super) fn is_nothing(value: &Node<'_>) -> bool {
+pub(crate) fn is_nothing(value: &Node<'_>) -> bool {
     match value {
         Node::List(items) => items.is_empty(),
         _ => match value.scalar_text().map(str::to_ascii_lowercase) {
@@ -168,7 +168,7 @@ pub(super) fn is_nothing(value: &Node<'_>) -> bool {
 }
 
 /// The worst that the elements and attributes of an XML reply say, each read as a field.
-pub(super) fn sign_of_markup(text: &str) -> Option<Sign> {
+pub(crate) fn sign_of_markup(text: &str) -> Option<Sign> {
     let local = |name: &str| plain(name.rsplit(':').next().unwrap_or_default());
     let field = |name: &str, text: &str| sign_of_field(&local(name), &Node::Text(text.trim().into()));
     let tags = Vec::from_iter(text.split('<').filter_map(|piece| piece.split_once('>')));

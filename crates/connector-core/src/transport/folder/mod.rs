@@ -1,9 +1,11 @@
 //! `folder`: files that are dropped in a directory.
 
+mod files;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -11,13 +13,20 @@ use serde::Deserialize;
 use tokio::fs;
 use tokio::sync::Mutex;
 
+use files::{Sighting, Watched};
+
 use super::{Page, PageRequest, Parcel, Transport};
-use crate::model::{Digest, Span};
+use crate::model::Span;
 use crate::plugin::BuildContext;
 use crate::verifier::Verifier;
 use crate::{Clock, Error, Failure, Result};
 
-const DEFAULT_SETTLE: Duration = Duration::from_secs(2);
+/// An NFS client may show a file's old size for this long, and an upload over a poor line stalls as long.
+const DEFAULT_SETTLE: Duration = Duration::from_secs(60);
+/// A page may take ten times the `timeout`, and waiting is given half of that.
+const TIMEOUTS_TO_SETTLE: u32 = 5;
+const DONE: &str = "done";
+const WATCHED: &str = "folder.watched";
 /// What programs call a file while they write it.
 const UNFINISHED: &[&str] = &["crdownload", "filepart", "part", "partial", "swp", "tmp"];
 
@@ -30,7 +39,7 @@ pub(super) struct FolderSettings {
     /// Take only files with these endings, such as csv. By default, all but hidden and unfinished files.
     #[serde(default)]
     extensions: Vec<String>,
-    /// How long a file must stay unchanged to count as complete. 2s by default.
+    /// How long a file must stay unchanged to count as complete. 60s by default.
     settle: Option<Span>,
 }
 
@@ -45,57 +54,22 @@ pub(super) struct Folder {
     verifier: Option<Arc<dyn Verifier>>,
 }
 
-/// A file as it was when we looked. Only sightings are compared, since a file server's clock may differ from ours.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Sighting {
-    modified: SystemTime,
-    path: PathBuf,
-    size: u64,
-}
-
-impl Sighting {
-    /// `None` if it has gone, or is no plain file. A link could lead anywhere on the server.
-    async fn of(path: PathBuf) -> io::Result<Option<Self>> {
-        match fs::symlink_metadata(&path).await {
-            Ok(file) if file.is_file() => Ok(Some(Self { modified: file.modified()?, path, size: file.len() })),
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(None),
-        }
-    }
-
-    async fn holds(&self) -> io::Result<bool> {
-        Ok(Self::of(self.path.clone()).await?.as_ref() == Some(self))
-    }
-
-    fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-    }
-
-    /// Moves it to a subfolder, under a name that is free. One that has changed since stays, and is taken again.
-    async fn put_away(&self, subfolder: &str) -> io::Result<()> {
-        let folder = self.path.with_file_name(subfolder);
-        fs::create_dir_all(&folder).await?;
-        let mut target = folder.join(self.path.file_name().unwrap_or_default());
-        for copy in 2_u64.. {
-            if !fs::try_exists(&target).await? {
-                break;
-            }
-            target = folder.join(format!("{copy}-{}", self.name()));
-        }
-        if self.holds().await? { fs::rename(&self.path, target).await } else { Ok(()) }
-    }
-}
-
 impl Folder {
     pub(super) fn new(settings: FolderSettings, context: &BuildContext) -> Result<Self> {
         context.require_administrator()?;
         if settings.path.as_os_str().is_empty() {
             return Err(Error::setting("path", "this is empty; give the folder in which files are dropped"));
         }
-        let settle = settings.settle.map_or(DEFAULT_SETTLE.min(context.timeout()), |settle| settle.0);
-        if settle > context.timeout() {
-            return Err(Error::setting("settle", "this is longer than the transport's `timeout`; raise that too"));
+        let settle = settings.settle.map_or(DEFAULT_SETTLE, |settle| settle.0);
+        if settle / TIMEOUTS_TO_SETTLE > context.timeout() {
+            let cause = format!("{} is over {TIMEOUTS_TO_SETTLE} times the transport's `timeout`", Span(settle));
+            return Err(Error::setting("settle", format!("{cause}; lower the one or raise the other")));
         }
+        context.refuse_idle(
+            "reread_every",
+            context.spec().transport.reread_every.is_some(),
+            "a folder has no cursor",
+        )?;
         Ok(Self {
             path: settings.path,
             extensions: settings
@@ -119,19 +93,21 @@ impl Folder {
     }
 
     /// An empty file is one whose writer has not begun.
-    async fn list(&self) -> io::Result<Vec<Sighting>> {
-        let (mut entries, mut files) = (fs::read_dir(&self.path).await?, Vec::new());
+    async fn list(&self, watched: &mut Watched) -> io::Result<Vec<Sighting>> {
+        let mut entries = fs::read_dir(&self.path).await?;
+        let mut files = watched.changed_in(&self.path.join(DONE)).await?;
         while let Some(entry) = entries.next_entry().await? {
             if self.wants(&entry.path()) {
-                files.extend(Sighting::of(entry.path()).await?.filter(|file| file.size > 0));
+                files.extend(Sighting::of(entry.path()).await?);
             }
         }
+        files.retain(|file| file.size > 0);
         files.sort_unstable_by(|left, right| right.cmp(left));
         Ok(files)
     }
 
     /// `None` if the file is still changing.
-    async fn take(&self, file: Sighting) -> io::Result<Option<Page>> {
+    async fn take(&self, file: Sighting, watched: &mut Watched) -> io::Result<Option<Page>> {
         if !file.holds().await? {
             return Ok(None);
         }
@@ -146,27 +122,33 @@ impl Folder {
                 content => Ok(content?),
             }
         };
-        let subfolder = if content.is_ok() { "done" } else { "refused" };
+        let subfolder = if content.is_ok() { DONE } else { "refused" };
+        let target = file.place_in(&self.path.join(subfolder)).await;
         match content {
             Ok(content) => parcel.body = content.into(),
             Err(cause) => {
                 // Stands for the content. It is no JSON, so that a replay cannot take it for a record.
-                let stamp = Digest::of(format!("{:?}", file.modified));
-                parcel.body = format!("{} ({} bytes, {stamp})", file.name(), file.size).into();
+                parcel.body = format!("{} ({} bytes, {:x})", file.name(), file.size, file.stamp()).into();
                 parcel.content_type = Some("application/json".into());
                 parcel.file_name = None;
                 parcel.reject = Some(format!("the file, now in the subfolder `refused`, {cause}, and drop it again"));
             }
         }
-        let unchanged = file.holds().await?;
+        if !file.holds().await? {
+            return Ok(None);
+        }
+        // A file that was only touched must not undo what later files have said.
+        if subfolder == DONE && watched.note(&target, &file, &parcel.body) {
+            return Ok(Some(Page::default().more()));
+        }
         let put_away = async move {
-            file.put_away(subfolder).await.map_err(|error| {
+            file.move_to(&target).await.map_err(|error| {
                 Failure::blocked(format!(
                     "a stored file cannot be moved to `{subfolder}`: {error}; allow writing there"
                 ))
             })
         };
-        Ok(unchanged.then(|| Page::of([parcel]).more().when_stored(put_away)))
+        Ok(Some(Page::of([parcel]).more().when_stored(put_away)))
     }
 
     fn trouble(&self, error: &io::Error) -> Failure {
@@ -192,23 +174,27 @@ impl Transport for Folder {
 
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
         let mut pending = self.pending.lock().await;
+        let mut watched: Watched = request.recall(WATCHED).unwrap_or_default();
         if request.resume.is_none() || pending.is_empty() {
-            *pending = self.list().await.map_err(|error| self.trouble(&error))?;
+            *pending = self.list(&mut watched).await.map_err(|error| self.trouble(&error))?;
             if !pending.is_empty() {
                 self.clock.sleep(self.settle).await;
             }
         }
-        while let Some(file) = pending.pop() {
-            if let Some(mut page) = self.take(file).await.map_err(|error| self.trouble(&error))? {
-                page.next.take_if(|_| pending.is_empty());
-                return Ok(page);
-            }
+        let mut taken = None;
+        while taken.is_none()
+            && let Some(file) = pending.pop()
+        {
+            taken = self.take(file, &mut watched).await.map_err(|error| self.trouble(&error))?;
         }
-        Ok(Page::default())
+        let mut page = taken.unwrap_or_default();
+        page.next.take_if(|_| pending.is_empty());
+        page.remember(WATCHED, &watched);
+        Ok(page)
     }
 
     async fn check(&self) -> Result<String, Failure> {
-        let files = self.list().await.map_err(|error| self.trouble(&error))?;
+        let files = self.list(&mut Watched::default()).await.map_err(|error| self.trouble(&error))?;
         Ok(format!("{} can be read; files waiting: {}", self.path.display(), files.len()))
     }
 }

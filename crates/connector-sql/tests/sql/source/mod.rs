@@ -1,5 +1,7 @@
 //! The `sql` transport, reading a host's table in each kind of database.
 
+mod transactions;
+
 use std::sync::{Arc, Mutex};
 
 use connector_core::engine::{FetchRun, RunOutcome};
@@ -7,7 +9,7 @@ use connector_core::secret::MasterKey;
 use connector_core::transport::Window;
 use connector_core::{Connector, Delivery, ErrorKind, Json, PipelineSpec};
 use connector_sql::SqlSource;
-use sea_orm::{ConnectionTrait, DatabaseConnection};
+use sea_orm::{ConnectionTrait, Database, DatabaseConnection};
 use serde_json::{Value, json};
 
 use crate::support::{Place, column};
@@ -19,20 +21,30 @@ on_both_stores!(
     a_key_that_looks_like_sql_stays_a_value,
     a_sequence_and_a_backfill_read_only_their_rows,
     times_are_compared_as_times_however_they_are_written,
+    a_zone_serves_the_times_that_name_none_and_no_others,
+    a_row_that_is_dated_in_the_future_hides_no_other,
     rows_that_could_be_missed_fail_the_run_with_the_mend,
     a_query_cannot_write,
     a_database_that_is_not_there_is_named_without_its_password,
 );
 
-struct Host {
+pub(crate) struct Host {
     connector: Connector,
     database: DatabaseConnection,
     url: String,
     inbox: Arc<Mutex<Vec<Json>>>,
+    place: Option<Place>,
 }
 
 impl Host {
     async fn new(place: &Place) -> Self {
+        let place = place.apart().await;
+        let mut host = Self::at(place.url()).await;
+        host.place = Some(place);
+        host
+    }
+
+    pub(crate) async fn at(url: String) -> Self {
         let inbox = Arc::<Mutex<Vec<Json>>>::default();
         let list = inbox.clone();
         let connector = Connector::builder(connector_sqlite::open_in_memory().await.unwrap())
@@ -44,9 +56,10 @@ impl Host {
             });
         let host = Self {
             connector: connector.build().await.unwrap(),
-            database: place.connect().await,
-            url: place.url(),
+            database: Database::connect(&url).await.unwrap(),
+            url,
             inbox,
+            place: None,
         };
         host.run("CREATE TABLE people (id text PRIMARY KEY, n int8, changed timestamptz, name text)").await;
         host
@@ -56,8 +69,13 @@ impl Host {
         self.database.execute_unprepared(sql).await.unwrap();
     }
 
+    /// Has the pipeline reach the table at another address.
+    pub(crate) fn read_at(&mut self, url: String) {
+        self.url = url;
+    }
+
     /// Gives each of these ids this time of 1 March 2020.
-    async fn touch(&self, ids: &str, time: &str) {
+    pub(crate) async fn touch(&self, ids: &str, time: &str) {
         for id in ids.split(' ') {
             let row = format!("INSERT INTO people (id, changed) VALUES ('{id}', '2020-03-01 {time}')");
             self.run(&format!("{row} ON CONFLICT (id) DO UPDATE SET changed = excluded.changed")).await;
@@ -90,7 +108,7 @@ impl Host {
     }
 
     /// The ids that a complete run brings.
-    async fn news(&self, more: Value) -> String {
+    pub(crate) async fn news(&self, more: Value) -> String {
         let run = self.fetch_with(more).await;
         assert_eq!(run.outcome, RunOutcome::Complete, "{run:?}");
         self.delivered_ids().await
@@ -107,7 +125,7 @@ async fn new_edited_and_late_rows_arrive_once_through_ties_larger_than_a_page(pl
     host.touch("B F", "09:00:00").await;
     assert_eq!(host.news(json!({})).await, "late B F");
     let again = host.fetch_with(json!({})).await;
-    assert_eq!((again.records, again.duplicates), (0, 2));
+    assert_eq!((again.records, again.duplicates), (0, 0));
 }
 
 async fn a_row_that_is_edited_between_runs_of_one_window_hides_no_other(place: &Place) {
@@ -151,6 +169,58 @@ async fn times_are_compared_as_times_however_they_are_written(place: &Place) {
         "('B', '2020-02-29T22:00:00-05:00'), ('C', '2020-03-01T04:00:00Z'), ('old', '2020-03-01 03:00:00+03:00')";
     host.run(&format!("INSERT INTO people (id, changed) VALUES {times}")).await;
     assert_eq!(host.news(json!({})).await, "B C");
+}
+
+async fn a_zone_serves_the_times_that_name_none_and_no_others(place: &Place) {
+    // Three times of which the second is the latest, and the third is within the overlap.
+    let wall = ["2020-03-01 08:00:00", "2020-03-01 08:00:01", "2020-03-01 07:58:00"];
+    let zoned = ["2020-03-01 08:00:00+00:00", "2020-03-01T11:00:01+03:00", "2020-03-01T07:58:00Z"];
+    for (kind, [first, later, late]) in [("timestamptz", zoned), ("timestamp", wall), ("text", zoned), ("text", wall)] {
+        let host = Host::new(place).await;
+        for (table, zone) in [("east", "Africa/Nairobi"), ("west", "America/Lima")] {
+            host.run(&format!(
+                "CREATE TABLE {table} (id text, at {kind}); INSERT INTO {table} VALUES ('{table}', '{first}')"
+            ))
+            .await;
+            let cursor = json!({ "kind": "time", "path": "at", "zone": zone });
+            let settings = json!({ "query": format!("SELECT * FROM {table}"), "cursor": cursor });
+            assert_eq!(host.news(settings.clone()).await, table);
+            let old = first.replace("08:", "07:");
+            host.run(&format!(
+                "INSERT INTO {table} VALUES ('{table}1', '{later}'), ('{table}2', '{late}'), ('old', '{old}')"
+            ))
+            .await;
+            assert_eq!(host.fetch_with(settings).await.records, 2, "{kind} {first} {zone}");
+            host.delivered().await;
+        }
+    }
+}
+
+async fn a_row_that_is_dated_in_the_future_hides_no_other(place: &Place) {
+    for kind in ["date", "text"] {
+        let host = Host::new(place).await;
+        host.run(&format!(
+            "CREATE TABLE visits (id text, day {kind}); INSERT INTO visits VALUES ('slip', '2202-03-01')"
+        ))
+        .await;
+        let settings = json!({ "query": "SELECT * FROM visits", "cursor": { "kind": "time", "path": "day" } });
+        assert_eq!(host.news(settings.clone()).await, "slip");
+        for (id, day) in [("A", "'2020-03-01'"), ("B", "'2020-03-01'"), ("C", "CURRENT_DATE"), ("D", "CURRENT_DATE")] {
+            host.run(&format!("INSERT INTO visits VALUES ('{id}', {day})")).await;
+            assert_eq!(host.news(settings.clone()).await, id, "{kind}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn two_columns_of_one_name_fail_the_run() {
+    let host = Host::new(&Place::postgres().await).await;
+    host.touch("A", "08:00:00").await;
+    for cursor in [json!(null), json!({ "kind": "time", "path": "changed" })] {
+        let run = host.fetch_with(json!({ "query": "SELECT *, 'Kivuli' AS name FROM people", "cursor": cursor })).await;
+        assert!(run.error.unwrap().contains("two columns are named `name`"));
+    }
 }
 
 async fn rows_that_could_be_missed_fail_the_run_with_the_mend(place: &Place) {

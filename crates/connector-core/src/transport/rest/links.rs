@@ -1,0 +1,97 @@
+//! Finding the link to the next page, and telling whether it keeps its place when rows come and go.
+
+use http::header::LINK;
+use nom_language::error::VerboseError;
+use nom_rfc8288::complete::{LinkData, link_lenient};
+use url::{Position, Url};
+
+use super::place::Guard;
+use crate::Failure;
+use crate::net::{Credentials, Landed};
+use crate::transport::web::{self, Reply};
+
+/// Parts of the names of parameters that count rows, and of those that give the size of a page.
+const OFFSETS: [&str; 4] = ["from", "offset", "skip", "start"];
+const SIZES: [&str; 6] = ["count", "limit", "per_page", "perpage", "size", "top"];
+
+/// The target of the `Link` header's `rel="next"`.
+pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
+    for line in reply.response.headers().get_all(LINK) {
+        let line = String::from_utf8_lossy(line.as_bytes());
+        if !line.to_ascii_lowercase().contains("next") {
+            continue;
+        }
+        let links = link_lenient::<VerboseError<&str>>(&line).map_err(|_| {
+            Failure::configuration("the source's `Link` header does not follow RFC 8288; choose another `paging`")
+        })?;
+        if let Some(link) = links.iter().flatten().find(|link| is_next(link)) {
+            return Ok(Some(link.url.to_owned()));
+        }
+    }
+    Ok(None)
+}
+
+/// Only the first `rel` counts.
+fn is_next(link: &LinkData<'_>) -> bool {
+    let relations = link.params.iter().find(|param| param.key.eq_ignore_ascii_case("rel"));
+    let relations = relations.and_then(|param| param.val.as_deref()).unwrap_or_default();
+    relations.split_ascii_whitespace().any(|relation| relation.eq_ignore_ascii_case("next"))
+}
+
+pub(super) fn resolve(base: &Url, link: &str) -> Result<Url, Failure> {
+    base.join(link)
+        .ok()
+        .filter(|target| matches!(target.scheme(), "http" | "https"))
+        .ok_or_else(|| Failure::configuration("the source's link is not a web address; check the `path` that finds it"))
+}
+
+/// The address that gave the reply, which a redirect may have made another than was `asked`.
+pub(super) fn landed<'u>(asked: &'u Url, reply: &'u Reply) -> &'u Url {
+    reply.response.extensions().get().map_or(asked, |Landed(url)| url)
+}
+
+/// A link in a reply, made whole and fit to be saved.
+///
+/// Sources behind a proxy often give links with an inner host, so a host that has not answered us is never taken.
+pub(super) fn keep(link: &str, asked: &Url, reply: &Reply) -> Result<Url, Failure> {
+    let landed = landed(asked, reply);
+    let mut target = resolve(landed, link)?;
+    Credentials::of(&reply.response).strip(&mut target);
+    let host = if target.origin() == landed.origin() { landed } else { asked };
+    resolve(host, &format!("{}{}", host.origin().ascii_serialization(), &target[Position::BeforePath..]))
+}
+
+/// How to guard the step from a page of so many rows to its link. An offset in the link is moved back by one row.
+pub(super) fn guard(page: &Url, link: &mut Url, rows: u64) -> Guard {
+    let before = |name: &str| page.query_pairs().find(|(key, _)| key == name)?.1.parse::<u64>().ok();
+    let is_new = |pair: &(_, _)| !page.query_pairs().any(|old| old == *pair);
+    let changed = link.query_pairs().filter(is_new).filter(|(name, _)| !has_word(name, &SIZES));
+    let changed = Vec::from_iter(changed.map(|(name, value)| (name.into_owned(), value.parse::<u64>().ok())));
+    if let [(name, Some(offset))] = &changed[..]
+        && let Some(before) = before(name).or(has_word(name, &OFFSETS).then_some(0))
+        && rows > 1
+        && offset.checked_sub(before) == Some(rows)
+    {
+        web::set_parameter(link, name, &(offset - 1).to_string());
+        return Guard::Overlap;
+    }
+    let counts_in_path = link.path() != page.path()
+        && link
+            .path()
+            .split('/')
+            .any(|step| step.parse::<u64>().is_ok() && !page.path().split('/').any(|it| it == step));
+    let counts = changed.iter().any(|(name, number)| *number > before(name));
+    if counts || counts_in_path { Guard::Recheck } else { Guard::None }
+}
+
+/// Whether a token only wraps an offset or the number of a page. Another may not be used twice, so its name decides.
+pub(super) fn is_count(param: &str, token: &str) -> bool {
+    token.parse::<u64>().is_ok()
+        && (has_word(param, &OFFSETS) || has_word(param, &["page"]))
+        && !has_word(param, &["token"])
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    words.iter().any(|word| name.contains(word))
+}

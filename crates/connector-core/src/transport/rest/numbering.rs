@@ -1,0 +1,96 @@
+//! Where numbered pages begin and end.
+
+use std::time::Duration;
+
+use super::Rest;
+use super::paging::Way;
+use super::place::{Guard, Outline, Stop};
+use super::progress::Progress;
+use super::walk::Walk;
+use crate::Failure;
+use crate::model::Category;
+use crate::transport::cursor::Scan;
+
+const WAIT_AFTER_404: Duration = Duration::from_secs(1);
+
+/// A page that was asked for on trial.
+struct Tried {
+    outline: Outline,
+    /// It has seen that page alone.
+    scan: Scan,
+}
+
+impl Rest {
+    /// Settles the number that the source counts from, by asking it unless the settings say.
+    pub(super) async fn find_first(&self, walk: &mut Walk) -> Result<(), Failure> {
+        let usual = match self.paging.way {
+            Way::Numbered(_) => walk.habits.refuses_page_zero.then_some(1),
+            _ => Some(0),
+        };
+        walk.first = walk.first.or(self.paging.counting().and_then(|counting| counting.first)).or(usual);
+        if walk.first.is_some() {
+            return Ok(());
+        }
+        let zero = match self.try_page(walk, Some(0)).await {
+            Err(busy) if busy.retry_after.is_some() => return Err(busy),
+            zero => zero,
+        };
+        let one = self.try_page(walk, Some(1)).await?;
+        let zero = match zero {
+            Err(_) => self.try_page(walk, Some(0)).await,
+            zero => zero,
+        };
+        let starts_at_zero = match zero {
+            // A source that counts from 1 may give its first page for 0, which is only read twice, or its last.
+            Ok(zero) => {
+                let is_ascending = self.progress.as_ref().is_some_and(Progress::is_ascending);
+                let is_last = is_ascending && one.outline.rows > 0 && zero.scan.is_beyond(&one.scan);
+                zero.outline.rows > 0 && !is_last
+            }
+            Err(refusal) => {
+                self.confirm_refusal(walk, refusal, &one).await?;
+                walk.habits.refuses_page_zero = one.outline.rows > 0;
+                false
+            }
+        };
+        walk.first = Some((!starts_at_zero).into());
+        Ok(())
+    }
+
+    /// Even a second failure of page 0 may pass. It is a refusal if page 1 is what the source starts with, or it takes no other.
+    async fn confirm_refusal(&self, walk: &Walk, mut refusal: Failure, one: &Tried) -> Result<(), Failure> {
+        let first_row = |page: &Tried| page.outline.ends.map(|(first, _)| first);
+        let is_firm = |failure: &Failure| failure.category() == Category::Configuration;
+        match self.try_page(walk, None).await {
+            Ok(unnumbered) if first_row(&unnumbered) == first_row(one) => return Ok(()),
+            Err(second) if is_firm(&refusal) && is_firm(&second) => return Ok(()),
+            _ => refusal.reason += ". That was for page 0; if it counts from 1, set `paging.first`",
+        }
+        Err(refusal)
+    }
+
+    async fn try_page(&self, walk: &Walk, number: Option<u64>) -> Result<Tried, Failure> {
+        let mut trial =
+            Walk { scan: walk.scan.clone(), first: number.map(|_| 0), habits: walk.habits, ..Walk::default() };
+        let answer = self.ask(&trial, &Stop::skipping(number.unwrap_or(0), Guard::None)).await?;
+        let text = answer.text();
+        let tree = self.parse(&answer, &text)?;
+        let (rows, _) = self.open(&answer, &tree)?;
+        trial.scan = Scan::default();
+        if let Some(progress) = &self.progress {
+            progress.observe(&mut trial, (&answer.question, &answer.reply), &tree, &rows)?;
+        }
+        Ok(Tried { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan })
+    }
+
+    /// A 404 is the end only if it comes again, and for the next page too, after the page before has answered.
+    pub(super) async fn confirm_not_found(&self, walk: &Walk) -> Result<(), Failure> {
+        for skip in [walk.place.stop.skip + 1, walk.place.stop.skip] {
+            if self.look_at(walk, &Stop::skipping(skip, Guard::None)).await?.rows > 0 {
+                let reason = "the source answered 404 for a page of its `paging` that is not past the end; it will be asked again";
+                return Err(Failure::unavailable(reason).after(WAIT_AFTER_404));
+            }
+        }
+        Ok(())
+    }
+}
