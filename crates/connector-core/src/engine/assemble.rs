@@ -143,10 +143,16 @@ impl Assembly<'_> {
         let has_own_path = spec.transport.records_path.is_some();
         let has_path = has_own_path || layout.records_path.is_some() || layout.is_fixed;
         let only_fetches = spec.transport.verify.is_none();
+        // A pipeline that takes tables may still be pushed JSON, and a `rest` source's path makes its pages JSON.
+        let kind = spec.format.as_ref().and_then(|format| format.kind.as_deref());
+        let reads_tables =
+            matches!(kind, Some("csv" | "tsv" | "xlsx")) && spec.transport.plugin.kind == "folder" && only_fetches;
         let found = "the transport says where the records are";
         for (key, is_idle, why) in [
             ("authentication", is_login && is_unused, "this kind of transport does not use it"),
             ("transport.records_path", has_own_path && layout.is_fixed, found),
+            ("records_path", spec.records_path.is_some() && reads_tables, "each row of a table is a record"),
+            ("transport.records_path", has_own_path && reads_tables, "each row of a table is a record"),
             ("records_path", spec.records_path.is_some() && has_path && only_fetches, found),
             (
                 "format",

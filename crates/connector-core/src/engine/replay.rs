@@ -104,9 +104,10 @@ impl Connector {
             replayed.as_of = Some(*filter.as_of.get_or_insert(self.moment_of(entry.key).await?));
         }
         let seen = filter.as_of;
+        let is_deliberate = options.force || filter.ids.len() == 1;
         let mut walk = self.walk(&entry, filter).await?.with_content();
         while let Some(page) = walk.page().await? {
-            replayed += walk.settle(self.replay_page(&entry, page, options, seen).await).await?;
+            replayed += walk.settle(self.replay_page(&entry, page, options, seen, is_deliberate).await).await?;
         }
         Ok(replayed)
     }
@@ -117,14 +118,22 @@ impl Connector {
         mut page: Vec<Record>,
         options: ReplayOptions,
         seen: Option<AsOf>,
+        is_deliberate: bool,
     ) -> Result<Replayed> {
         page.retain(is_replayable);
         let successors = self.successors(entry, &page, options.force, seen).await?;
         let mut plan = self.plan_replay(entry, &page, options.force).await?;
+        let has_disputes = !is_deliberate && page.iter().any(|record| record.traits.disputed_under.is_some());
+        let standing = match has_disputes {
+            true => Some(self.runnable(entry).await?.reader.identity_fingerprint()),
+            false => None,
+        };
         for record in &page {
             match successors.get(&record.id) {
                 Some(Successor::Version(_)) => plan.outcome.outdated += 1,
                 Some(Successor::Copy(_)) => plan.outcome.copied += 1,
+                // Nothing has changed that could settle it, and read alone it would pass.
+                None if standing.is_some() && record.traits.disputed_under == standing => plan.outcome.unreadable += 1,
                 None => plan.add(record, Update::default()).await?,
             }
         }
@@ -182,10 +191,21 @@ impl Plan<'_> {
     fn copy(&mut self, record: &Record, also: Update) {
         // This is also the guard by which only one of two clicks gets through.
         self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
-        let Record { id, row, external_id, version, digest, original, correction, release, .. } = record.clone();
+        let Record { id, row, external_id, version, digest, original, correction, release, traits, .. } =
+            record.clone();
         let (original, replay_of) = (original.unwrap_or_default(), Some(id));
-        let arrival =
-            Arrival { row, external_id, version, digest, original, reject: None, replay_of, correction, release };
+        let arrival = Arrival {
+            row,
+            external_id,
+            version,
+            digest,
+            original,
+            replay_of,
+            correction,
+            release,
+            traits,
+            ..Arrival::default()
+        };
         self.take_in(record, vec![arrival], true);
     }
 

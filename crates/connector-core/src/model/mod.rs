@@ -10,6 +10,7 @@ mod payload;
 mod record;
 mod spec;
 mod time;
+mod traits;
 
 pub use as_of::AsOf;
 pub use counts::{Activity, Counts, Tally};
@@ -24,6 +25,7 @@ pub use spec::{
     TransportSpec,
 };
 pub use time::{Span, Timestamp};
+pub use traits::Traits;
 
 /// Serde support for a type that is written as its `Display` text and read by `FromStr`. More keys go into its schema.
 macro_rules! serde_as_text {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, PayloadId, RecordId, Timestamp};
+use super::{Digest, PayloadId, RecordId, Timestamp, Traits};
 
 /// Where a payload came from. It is the provenance of each record in it, and holds no credential.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -143,6 +143,10 @@ pub struct Arrival {
     pub original: Bytes,
     /// For a reject, how far it was read and why it went no further.
     pub reject: Option<(Stage, String)>,
+    /// What its bytes do not show.
+    pub traits: Traits,
+    /// It repeats an earlier part of the same file, so it is a duplicate whatever has arrived since.
+    pub said_before: bool,
     /// The record that it replays.
     pub replay_of: Option<RecordId>,
     /// A correction carried over from that record.

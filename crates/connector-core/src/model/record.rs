@@ -5,7 +5,7 @@ use bytes::Bytes;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{AsOf, CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, serde_as_text};
+use super::{AsOf, CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits, serde_as_text};
 use crate::{Error, ErrorKind};
 
 macro_rules! named_enum {
@@ -164,6 +164,8 @@ pub struct Record {
     pub follows: bool,
     /// For a reject, how far its bytes had been read.
     pub reject: Option<Stage>,
+    /// What its content does not show.
+    pub traits: Traits,
     /// The category of its last failure.
     pub category: Option<Category>,
     /// Why it last failed, or why it was discarded. May quote the receiver.

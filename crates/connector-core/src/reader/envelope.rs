@@ -111,17 +111,20 @@ pub(crate) fn unopened(object: &Node<'_>) -> String {
         count => format!("records under `{}`", lists[..count.min(MOST_LISTS_NAMED)].join("`, `")),
     };
     format!(
-        "the source gave an object with {found}; set `records_path` to the list, or to `$` if the object is one record"
+        "the source gave an object with {found}; set `records_path` to the list, or to `$` if the object is one record. \
+         For JSON Lines, set `format.kind`"
     )
 }
 
-/// The paths of the lists that could hold records. A key with a digit may be somebody's id, so it is not quoted.
+/// The paths of the lists that could hold records. A key that may be somebody's id or name is not quoted.
 fn lists_in(node: &Node<'_>, path: &str, depth: usize) -> Vec<String> {
     match node {
         Node::List(items) if items.iter().all(|item| matches!(item, Node::Object(_))) => vec![path.to_owned()],
         Node::Object(members) if depth > 0 => {
+            let is_object = |value: &Node<'_>| matches!(value, Node::Object(_));
+            let is_keyed = members.len() > 1 && members.iter().all(|(_, value)| is_object(value));
             let below = |(key, value): &(Cow<'_, str>, Node<'_>)| {
-                let is_name = key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
+                let is_name = !is_keyed && key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
                 lists_in(value, &format!("{path}.{}", if is_name { key } else { "*" }), depth - 1)
             };
             members.iter().flat_map(below).collect()

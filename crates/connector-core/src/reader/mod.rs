@@ -31,6 +31,7 @@ pub(crate) struct Reader {
     fetched_path: Option<RecordsPath>,
     each: Option<Each>,
     identity: Identity,
+    identity_fingerprint: i64,
     limits: Limits,
 }
 
@@ -66,7 +67,20 @@ impl Reader {
         let each = spec.each.as_ref().map(Each::new).transpose()?;
         let mut limits = context.limits();
         limits.depth = limits.depth.min(Limits::DEEPEST);
-        Ok(Self { format, pushed_path, fetched_path, each, identity: Identity::new(spec, layout)?, limits })
+        let identity_fingerprint = Digest::of(serde_json::json!([spec.id_path, spec.version_path]).to_string()).short();
+        Ok(Self {
+            format,
+            pushed_path,
+            fetched_path,
+            each,
+            identity: Identity::new(spec, layout)?,
+            identity_fingerprint,
+            limits,
+        })
+    }
+
+    pub(crate) fn identity_fingerprint(&self) -> i64 {
+        self.identity_fingerprint
     }
 
     /// Never fails: what cannot be read is a reject. `from` is [`Stage::Body`] but for a reject's replay.

@@ -109,6 +109,9 @@ pub fn classify(
             Some(id) if history.erased.contains(id) => return Verdict::Erased,
             Some(id) => (history.records.entry(id.clone()).or_default(), last_words.get(id.as_str())),
         };
+        if arrival.said_before {
+            return Verdict::Duplicate;
+        }
         // Our clock may have stepped back since their versions came to pass.
         let latest_time = earlier.iter().map(|record| record.received_at).fold(now, Ord::max);
         let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == nth);

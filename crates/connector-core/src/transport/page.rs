@@ -140,6 +140,10 @@ pub struct Parcel {
     pub must_be_readable: bool,
     /// Keep it unread, as a reject with this reason.
     pub reject: Option<String>,
+    /// So many of its first bytes were stored before, as a file that has since grown.
+    pub(crate) stored_before: usize,
+    /// Its records lack something, so they are rejects under their own ids, which a later version replaces.
+    pub(crate) lack: Option<String>,
 }
 
 impl Parcel {

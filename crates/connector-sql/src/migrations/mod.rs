@@ -8,7 +8,7 @@ use crate::db::{Dialect, Session};
 
 /// A released step never changes: add another.
 const STEPS: &[&str] =
-    &[include_str!("0001_first.sql"), include_str!("0002_retrials.sql"), include_str!("0003_childless.sql")];
+    &[include_str!("0001_first.sql"), include_str!("0002_retrials.sql"), include_str!("0003_reading.sql")];
 
 /// Each word in braces, for SQLite and for PostgreSQL.
 const WORDS: &[(&str, &str, &str)] = &[

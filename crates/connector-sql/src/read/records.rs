@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use bytes::Bytes;
 
 use connector_core::Result;
-use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp};
+use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp, Traits};
 use connector_core::store::{Order, RecordQuery};
 
 use super::selection::{Scan, Stretch, column_conditions, flag_conditions, pipelines, stretches};
@@ -122,7 +122,7 @@ fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
                    CASE WHEN length(a.original) <= ? THEN a.original END";
     session
         .sql(format!(
-            "SELECT r.id, a.payload, a.item, a.external_id, {VERSION}, a.digest, a.follows, a.reject, a.replay_of,
+            "SELECT a.traits, r.id, a.payload, a.item, a.external_id, {VERSION}, a.digest, a.follows, a.reject, a.replay_of,
              r.received_at, r.updated_at, r.state, r.attempts, r.replays, r.due_at, r.in_doubt, r.category, r.error,
              r.changed, r.unproven, r.retrials, r.maybe_stored, r.overtaken, r.resend,
              r.call_id, r.correlation_id, r.output, r.decision, r.mapping_profile, r.mapping_version, r.route",
@@ -133,6 +133,7 @@ fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
 
 fn record(row: &mut Row, query: &RecordQuery) -> Result<Measured> {
     let mut record = Record::default();
+    record.traits = Traits::from_text(row.maybe::<String>()?.as_deref());
     (record.id, record.payload, record.row) = (row.take()?, row.take()?, row.take()?);
     (record.external_id, record.version, record.digest) = (row.maybe()?, row.maybe()?, row.take()?);
     (record.follows, record.reject, record.replay_of) = (row.take()?, row.maybe()?, row.maybe()?);

@@ -27,6 +27,7 @@ use query::{Ask, Place, Query, Rows};
 pub use settings::SqlSettings;
 
 const DEFAULT_PAGE_SIZE: u32 = 1000;
+const ADDRESS: &str = "sql.address";
 const WAITING: &str = "sql.waiting";
 
 /// The `sql` transport. Register it with `Connector::builder(store).transport("sql", SqlSource::new)`.
@@ -106,6 +107,11 @@ impl SqlSource {
 
     async fn open(&self, request: &PageRequest) -> Result<Walk, Failure> {
         let Some(cursor) = &self.cursor else { return Ok(Walk::default()) };
+        // Behind a reference, `url` can come to name another database with no edit of the pipeline.
+        let has_moved = request.recall::<String>(ADDRESS).is_some_and(|address| address != self.database.name());
+        let mut afresh = PageRequest::default();
+        afresh.backfill.clone_from(&request.backfill);
+        let request = if has_moved { &afresh } else { request };
         let mut walk = Walk { scan: cursor.open(request)?, ..Walk::default() };
         if let Some((look, still_open)) = self.in_time(self.database.look(&self.query, self.timeout)).await? {
             let Horizon { settled, waiting } = Horizon::new(request.recall(WAITING), look, &still_open);
@@ -209,6 +215,9 @@ impl Transport for SqlSource {
             page.remember(WAITING, &walk.waiting);
         }
         self.cursor.iter().for_each(|cursor| cursor.mark(&walk.scan, &mut page));
+        if page.position.is_some() {
+            page.remember(ADDRESS, &self.database.name());
+        }
         Ok(page)
     }
 

@@ -118,10 +118,13 @@ async fn require_distinct_columns(connection: &mut PgConnection, query: &Query) 
 }
 
 async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<()> {
-    let (columns, mut types) = (query.columns(), Vec::new());
+    let columns = query.columns();
+    // For each, its type and whether that is some kind of text.
+    let mut types: Vec<(String, bool)> = Vec::new();
     for column in &columns {
-        let sql = format!("SELECT format_type(pg_typeof((SELECT {column} FROM {} LIMIT 0)), -1)", query.source());
-        types.push(sqlx::query_scalar::<_, String>(AssertSqlSafe(sql)).fetch_one(&mut *connection).await?);
+        let of_column = format!("pg_typeof((SELECT {column} FROM {} LIMIT 0))", query.source());
+        let sql = format!("SELECT format_type(oid, -1), typcategory = 'S' FROM pg_type WHERE oid = {of_column}");
+        types.push(sqlx::query_as(AssertSqlSafe(sql)).fetch_one(&mut *connection).await?);
     }
     // Values travel as text, and the server reads each as its column's type.
     let mut values = Vec::new();
@@ -130,7 +133,7 @@ async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows
         format!("${}::text", values.len())
     };
     let (cursor, mut conditions) = (&columns[0], Vec::new());
-    let is_written_time = !query.is_numeric && matches!(&*types[0], "text" | "character varying" | "bpchar");
+    let is_written_time = !query.is_numeric && types[0].1;
     for (sign, slack, bound) in [(">=", -1, &ask.window.from), ("<", 2, &ask.window.to)] {
         let Some(bound) = bound.clone().map(&mut bind) else { continue };
         conditions.push(if is_written_time {
@@ -142,11 +145,11 @@ async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows
                  CASE WHEN length({cursor}) = 10 THEN {date} WHEN {cursor} ~ ':.*[Zz+-]' THEN {instant} ELSE {wall} END"
             )
         } else {
-            format!("{cursor} {sign} CAST({bound} AS {})", types[0])
+            format!("{cursor} {sign} CAST({bound} AS {})", types[0].0)
         });
     }
     let after = ask.after.iter().flatten().zip(&types);
-    let after = Vec::from_iter(after.map(|(value, kind)| format!("CAST({} AS {kind})", bind(text_of(value)))));
+    let after = Vec::from_iter(after.map(|(value, (kind, _))| format!("CAST({} AS {kind})", bind(text_of(value)))));
     let place: String = columns.iter().map(|column| format!(", to_json({column}) #>> '{{}}'")).collect();
     let sql = query.page(&format!("row_to_json(connector_source)::text{place}"), conditions, &after, ask.limit);
     let statement = values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |statement, value| statement.bind(value));

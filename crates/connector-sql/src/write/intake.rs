@@ -154,7 +154,7 @@ struct Decided {
 
 struct RecordRows {
     count: usize,
-    arrivals: Insert<11>,
+    arrivals: Insert<12>,
     states: Insert<9>,
 }
 
@@ -164,7 +164,7 @@ impl RecordRows {
             count: 0,
             arrivals: Insert::into(
                 "connector_arrivals (id, payload, item, follows, reject, replay_of, id_key, external_id, version, \
-                 digest, original)",
+                 digest, original, traits)",
             ),
             states: Insert::into(
                 "connector_records (id, state, received_at, updated_at, category, error, decision, correction, \
@@ -180,6 +180,7 @@ impl RecordRows {
         self.arrivals.add(row![
             new.id, new.payload, arrival.row, new.follows, stage, arrival.replay_of, new.key,
             arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
+            arrival.traits.to_text().as_ref(),
         ]);
         self.states.add(row![
             new.id, new.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,

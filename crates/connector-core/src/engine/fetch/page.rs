@@ -1,6 +1,6 @@
 //! From a transport's page to what is committed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use super::check::within;
@@ -11,7 +11,7 @@ use crate::engine::assemble::SOURCE_TIMEOUT;
 use crate::engine::catalog::Entry;
 use crate::engine::intake::Incoming;
 use crate::engine::logs::LARGEST_PAGE;
-use crate::model::{Arrival, Origin, Parents, RecordFilter, Stage, State};
+use crate::model::{Arrival, Digest, Origin, Parents, RecordFilter, Stage, State};
 use crate::rules::Redelivery;
 use crate::store::{Intake, RecordQuery};
 use crate::transport::{Page, PageRequest, Parcel};
@@ -49,7 +49,20 @@ impl Run<'_> {
     pub(super) async fn intake(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
         let (key, reject, must_be_readable) =
             (parcel.idempotency_key.take(), parcel.reject.take(), parcel.must_be_readable);
+        let lack = parcel.lack.take();
+        let start = (parcel.stored_before > 0)
+            .then(|| Parcel { body: parcel.body.slice(..parcel.stored_before), ..parcel.clone() });
         let Incoming { mut intake, unreadable } = self.read(parcel).await?;
+        if let Some(start) = start {
+            let stored = HashSet::<_>::from_iter(self.read(start).await?.intake.arrivals.iter().map(|it| it.digest));
+            intake.arrivals.iter_mut().for_each(|arrival| arrival.said_before = stored.contains(&arrival.digest));
+        }
+        for arrival in intake.arrivals.iter_mut().filter(|arrival| lack.is_some() && arrival.reject.is_none()) {
+            arrival.reject = lack.clone().map(|reason| (Stage::Record, reason));
+            // The whole version must not pass for its duplicate.
+            arrival.digest = Digest::of(arrival.digest.0);
+            arrival.traits.disputed_under = Some(self.parts.reader.identity_fingerprint());
+        }
         match (reject, unreadable) {
             (Some(reason), _) => {
                 intake.parents = Parents::default();

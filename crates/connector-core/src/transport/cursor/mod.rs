@@ -161,7 +161,10 @@ impl Cursor {
     ///
     /// It is for a source that knows that records with higher values may still appear.
     pub fn hold_back(&self, scan: &mut Scan, highest: Option<(&str, Timestamp)>) {
-        scan.ceiling = Ceiling::At(highest.and_then(|(value, at)| Some(self.read(value)?.no_later_than(Some(at)))));
+        // Such as `infinity`.
+        let beyond_reading = |at: Timestamp| matches!(self.scale, Scale::Time(..)).then(|| Mark::Time(at.to_utc()));
+        let ceiling = |(value, at)| Some(self.read(value).or_else(|| beyond_reading(at))?.no_later_than(Some(at)));
+        scan.ceiling = Ceiling::At(highest.and_then(ceiling));
     }
 
     /// Gives a page its window, and the position that it earns. Call it once the page's `next` is decided.
@@ -270,6 +273,12 @@ impl Cursor {
             scan.asked.clone_from(&scan.highest);
         }
         moved && leads_on
+    }
+
+    /// Whether the source is asked with a time, though it has never shown how it writes one.
+    pub(crate) fn guesses_spelling(&self, scan: &Scan) -> bool {
+        let learns = matches!(&self.scale, Scale::Time(calendar, _) if calendar.spelling_of("2026-03-01").is_some());
+        learns && scan.asked.is_some() && scan.spelling.is_none() && !scan.spelling_is_fresh
     }
 
     /// Whether an ascending source has gone past the end of the window.

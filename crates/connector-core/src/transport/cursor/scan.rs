@@ -80,6 +80,13 @@ impl Scan {
         self.earned = self.clock.map(|clock| Mark::Time(clock.to_utc()));
     }
 
+    /// Takes the spelling that another has found, and looks no further.
+    #[cfg(feature = "http")]
+    pub(crate) fn adopt_spelling(&mut self, other: &Self) {
+        self.spelling = other.spelling;
+        self.spelling_is_fresh = true;
+    }
+
     /// Whether it has seen a higher value than the other.
     #[cfg(feature = "http")]
     pub(crate) fn is_beyond(&self, other: &Self) -> bool {

@@ -67,24 +67,25 @@ impl Sighting {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Watched(Vec<Taken>);
 
-/// Short digests of a file's name, its stamp and its content.
+/// Short digests of a file's name, its stamp and its content, and its size.
 #[derive(Serialize, Deserialize)]
-struct Taken(i64, i64, i64);
+struct Taken(i64, i64, i64, usize);
 
 impl Watched {
-    /// Notes that a file now lies at `path`, and says whether it lay there with this content before.
-    pub(super) fn note(&mut self, path: &Path, file: &Sighting, content: &[u8]) -> bool {
-        let taken = Taken(key(path), file.stamp(), Digest::of(content).short());
-        let before = self.0.extract_if(.., |Taken(name, ..)| *name == taken.0).last();
-        let is_same = path == file.path && before.is_some_and(|Taken(.., content)| content == taken.2);
+    /// Notes that a file now lies at `path`, and says how much of its start was taken from there before.
+    pub(super) fn note(&mut self, path: &Path, file: &Sighting, content: &[u8]) -> usize {
+        let taken = Taken(key(path), file.stamp(), Digest::of(content).short(), content.len());
+        let before = self.0.extract_if(.., |Taken(name, ..)| *name == taken.0).last().filter(|_| path == file.path);
         self.0.push(taken);
         self.0.drain(..self.0.len().saturating_sub(MOST_WATCHED));
-        is_same
+        let is_start =
+            |Taken(.., digest, size): &Taken| content.get(..*size).is_some_and(|it| Digest::of(it).short() == *digest);
+        before.filter(is_start).map_or(0, |Taken(.., size)| size)
     }
 
     /// Those that have changed in this folder. Those that have left it are forgotten.
     pub(super) async fn changed_in(&mut self, folder: &Path) -> io::Result<Vec<Sighting>> {
-        let mut stamps = HashMap::<_, _>::from_iter(self.0.iter().map(|Taken(name, stamp, _)| (*name, *stamp)));
+        let mut stamps = HashMap::<_, _>::from_iter(self.0.iter().map(|Taken(name, stamp, ..)| (*name, *stamp)));
         let mut changed = Vec::new();
         if !stamps.is_empty() && fs::metadata(folder).await.is_ok_and(|found| found.is_dir()) {
             let mut entries = fs::read_dir(folder).await?;

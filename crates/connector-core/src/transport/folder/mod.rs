@@ -137,9 +137,9 @@ impl Folder {
         if !file.holds().await? {
             return Ok(None);
         }
-        // A file that was only touched must not undo what later files have said.
-        if subfolder == DONE && watched.note(&target, &file, &parcel.body) {
-            return Ok(Some(Page::default().more()));
+        if subfolder == DONE {
+            // What it said then must not undo what later files have said.
+            parcel.stored_before = watched.note(&target, &file, &parcel.body);
         }
         let put_away = async move {
             file.move_to(&target).await.map_err(|error| {

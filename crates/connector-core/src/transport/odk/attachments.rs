@@ -99,7 +99,7 @@ impl Attachments {
         match lack {
             Lack::TooLarge(name) => format!(
                 "with `{name}`, the submission's files are over `attachment_bytes`, which is {}; \
-                 raise that, and the submission is read again",
+                 raise that, and the submission is read again. Replayed by itself, it goes without its files",
                 self.cap
             ),
             Lack::NotFound(name) => {

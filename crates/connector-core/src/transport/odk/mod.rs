@@ -229,7 +229,8 @@ impl OdkCentral {
                 }
                 Err(lack) => {
                     awaited.note(row, matches!(lack, Lack::NotFound(_)).then_some(0));
-                    rejects.push(refused(endpoint, row.text, attachments.explain(&lack)));
+                    let parcel = web::json_parcel(endpoint.into(), rows::page_of([row.text]));
+                    rejects.push(Parcel { lack: Some(attachments.explain(&lack)), ..parcel });
                 }
             }
         }

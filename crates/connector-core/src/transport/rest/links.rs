@@ -17,8 +17,13 @@ const SIZES: [&str; 6] = ["count", "limit", "per_page", "perpage", "size", "top"
 /// The target of the `Link` header's `rel="next"`.
 pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
     for line in reply.response.headers().get_all(LINK) {
-        let line = String::from_utf8_lossy(line.as_bytes());
-        if !line.to_ascii_lowercase().contains("next") {
+        let line = within_the_grammar(&String::from_utf8_lossy(line.as_bytes()));
+        if !line
+            .to_ascii_lowercase()
+            .split("rel=")
+            .skip(1)
+            .any(|rest| rest.split([';', ',']).next().unwrap_or("").contains("next"))
+        {
             continue;
         }
         let links = link_lenient::<VerboseError<&str>>(&line).map_err(|_| {
@@ -31,11 +36,20 @@ pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
     Ok(None)
 }
 
-/// Only the first `rel` counts.
+/// The parser takes no space before `=`, no accent and no bare media type. None of them is of use outside an address.
+fn within_the_grammar(line: &str) -> String {
+    let mend = |piece: &str| {
+        let (parameters, address) = piece.split_at(piece.rfind('<').unwrap_or(piece.len()));
+        parameters.replace(" =", "=").replace(|letter: char| letter == '/' || !letter.is_ascii(), "_") + address
+    };
+    line.split_inclusive('>').map(mend).collect()
+}
+
+/// Only the first `rel` counts. Sentry marks the link past its last page as having no results.
 fn is_next(link: &LinkData<'_>) -> bool {
-    let relations = link.params.iter().find(|param| param.key.eq_ignore_ascii_case("rel"));
-    let relations = relations.and_then(|param| param.val.as_deref()).unwrap_or_default();
-    relations.split_ascii_whitespace().any(|relation| relation.eq_ignore_ascii_case("next"))
+    let value = |key| link.params.iter().find(|param| param.key.eq_ignore_ascii_case(key))?.val.as_deref();
+    let mut relations = value("rel").unwrap_or_default().split([' ', '\'']);
+    relations.any(|relation| relation.eq_ignore_ascii_case("next")) && value("results") != Some("false")
 }
 
 pub(super) fn resolve(base: &Url, link: &str) -> Result<Url, Failure> {
@@ -67,7 +81,11 @@ pub(super) fn guard(page: &Url, link: &mut Url, rows: u64) -> Guard {
     let is_new = |pair: &(_, _)| !page.query_pairs().any(|old| old == *pair);
     let changed = link.query_pairs().filter(is_new).filter(|(name, _)| !has_word(name, &SIZES));
     let changed = Vec::from_iter(changed.map(|(name, value)| (name.into_owned(), value.parse::<u64>().ok())));
+    // A size that changes is what is left of a limit on the whole result.
+    let counts_down =
+        link.query_pairs().filter(is_new).any(|(name, _)| has_word(&name, &SIZES) && before(&name).is_some());
     if let [(name, Some(offset))] = &changed[..]
+        && !counts_down
         && let Some(before) = before(name).or(has_word(name, &OFFSETS).then_some(0))
         && rows > 1
         && offset.checked_sub(before) == Some(rows)
@@ -80,7 +98,8 @@ pub(super) fn guard(page: &Url, link: &mut Url, rows: u64) -> Guard {
             .path()
             .split('/')
             .any(|step| step.parse::<u64>().is_ok() && !page.path().split('/').any(|it| it == step));
-    let counts = changed.iter().any(|(name, number)| *number > before(name));
+    let names_a_row = |name: &str| name.to_ascii_lowercase().split('_').any(|word| matches!(word, "id" | "since"));
+    let counts = changed.iter().any(|(name, number)| *number > before(name) && !names_a_row(name));
     if counts || counts_in_path { Guard::Recheck } else { Guard::None }
 }
 

@@ -21,7 +21,7 @@ use request::{Question, has_parameter};
 use rows::RowFinder;
 use settings::{ParamsIn, RestSettings};
 use signs::SignReader;
-use walk::{Step, Walk};
+use walk::{Habits, Step, Walk};
 
 use super::web::Web;
 use super::{Layout, Page, PageRequest, Transport};
@@ -116,7 +116,9 @@ impl Rest {
             Some(walk) => walk,
             None => {
                 let scan = self.progress.as_ref().map(|progress| progress.cursor.open(request)).transpose()?;
-                let habits = request.recall(HABITS).unwrap_or_default();
+                let size = self.paging.counting().and_then(|counting| counting.size);
+                let known = request.recall(HABITS).filter(|habits: &Habits| habits.size == size);
+                let habits = known.unwrap_or(Habits { size, ..Habits::default() });
                 Walk { scan: scan.unwrap_or_default(), habits, ..Walk::default() }
             }
         };

@@ -14,17 +14,18 @@ use crate::transport::cursor::Scan;
 const WAIT_AFTER_404: Duration = Duration::from_secs(1);
 
 /// A page that was asked for on trial.
-struct Tried {
+pub(super) struct Tried {
     outline: Outline,
     /// It has seen that page alone.
-    scan: Scan,
+    pub(super) scan: Scan,
+    says_no_more: bool,
 }
 
 impl Rest {
     /// Settles the number that the source counts from, by asking it unless the settings say.
     pub(super) async fn find_first(&self, walk: &mut Walk) -> Result<(), Failure> {
         let usual = match self.paging.way {
-            Way::Numbered(_) => walk.habits.refuses_page_zero.then_some(1),
+            Way::Numbered(_) => walk.habits.counts_from_one.then_some(1),
             _ => Some(0),
         };
         walk.first = walk.first.or(self.paging.counting().and_then(|counting| counting.first)).or(usual);
@@ -41,15 +42,26 @@ impl Rest {
             zero => zero,
         };
         let starts_at_zero = match zero {
-            // A source that counts from 1 may give its first page for 0, which is only read twice, or its last.
+            // A source that counts from 1 may give its first page for 0. So does one that has only a page 0 to give.
+            Ok(zero) if zero.outline == one.outline && one.outline.rows > 0 => {
+                let two = self.try_page(walk, Some(2)).await?.outline;
+                let ends = two.ends.zip(one.outline.ends);
+                let is_other = ends.is_none_or(|(two, one)| two.0 != one.0 && two.1 != one.1);
+                walk.habits.counts_from_one = is_other && self.try_page(walk, Some(1)).await?.outline == one.outline;
+                !walk.habits.counts_from_one
+            }
+            Ok(zero) if zero.outline.rows == 0 => {
+                one.outline.rows == 0 && self.try_page(walk, Some(1)).await?.outline.rows == 0
+            }
+            // Or it may give its last.
             Ok(zero) => {
                 let is_ascending = self.progress.as_ref().is_some_and(Progress::is_ascending);
-                let is_last = is_ascending && one.outline.rows > 0 && zero.scan.is_beyond(&one.scan);
-                zero.outline.rows > 0 && !is_last
+                let is_last = zero.says_no_more || is_ascending && zero.scan.is_beyond(&one.scan);
+                !is_last || one.outline.rows == 0
             }
             Err(refusal) => {
                 self.confirm_refusal(walk, refusal, &one).await?;
-                walk.habits.refuses_page_zero = one.outline.rows > 0;
+                walk.habits.counts_from_one = one.outline.rows > 0;
                 false
             }
         };
@@ -69,7 +81,7 @@ impl Rest {
         Err(refusal)
     }
 
-    async fn try_page(&self, walk: &Walk, number: Option<u64>) -> Result<Tried, Failure> {
+    pub(super) async fn try_page(&self, walk: &Walk, number: Option<u64>) -> Result<Tried, Failure> {
         let mut trial =
             Walk { scan: walk.scan.clone(), first: number.map(|_| 0), habits: walk.habits, ..Walk::default() };
         let answer = self.ask(&trial, &Stop::skipping(number.unwrap_or(0), Guard::None)).await?;
@@ -80,7 +92,8 @@ impl Rest {
         if let Some(progress) = &self.progress {
             progress.observe(&mut trial, (&answer.question, &answer.reply), &tree, &rows)?;
         }
-        Ok(Tried { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan })
+        let says_no_more = self.paging.says_more(&tree)? == Some(false);
+        Ok(Tried { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan, says_no_more })
     }
 
     /// A 404 is the end only if it comes again, and for the next page too, after the page before has answered.

@@ -112,7 +112,7 @@ impl Paging {
 
     /// A short page is not the end.
     pub(super) fn turn(&self, place: &Place, leaf: &Leaf<'_>) -> Result<Turn, Failure> {
-        let (here, Outline { rows, ends }) = (&place.stop, leaf.outline);
+        let (here, Outline { rows, ends, .. }) = (&place.stop, leaf.outline);
         if self.says_more(leaf.tree)? == Some(false) {
             return Ok(Turn::End);
         }
@@ -160,7 +160,7 @@ impl Paging {
         Ok(Stop::at(Pointer { text: link.into(), is_number: false }, guard))
     }
 
-    fn says_more(&self, tree: &Node<'_>) -> Result<Option<bool>, Failure> {
+    pub(super) fn says_more(&self, tree: &Node<'_>) -> Result<Option<bool>, Failure> {
         let found = self.more_path.as_ref().and_then(|path| path.first(tree)).filter(|found| **found != Node::Null);
         let unfit = |found: &Node<'_>| {
             Failure::configuration(format!(
@@ -173,7 +173,13 @@ impl Paging {
 
     /// Fails unless the source has shown that this page, after which the paging finds no other, is its last.
     pub(super) fn require_end(&self, place: &Place, leaf: &Leaf<'_>, turn: &Turn) -> Result<(), Failure> {
-        let link = leaf.signs.link.as_deref().filter(|_| matches!(turn, Turn::Silence));
+        let later_pages = leaf.signs.pages.as_ref().filter(|(count, _)| *count > place.stop.depth + 1);
+        let link = leaf
+            .signs
+            .link
+            .as_deref()
+            .or(later_pages.map(|(_, sign)| &**sign))
+            .filter(|_| matches!(turn, Turn::Silence));
         let sign = match self.says_more(leaf.tree)? {
             Some(more) => more.then_some("`paging.more_path`"),
             None => leaf.signs.more.as_deref().or(link),

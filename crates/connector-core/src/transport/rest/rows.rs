@@ -2,7 +2,7 @@
 
 use super::place::Outline;
 use crate::json::{Node, Path};
-use crate::model::PipelineSpec;
+use crate::model::{Digest, Paths, PipelineSpec};
 use crate::reader::unopened;
 use crate::{Failure, Result};
 
@@ -13,6 +13,7 @@ pub(super) struct RowFinder {
     /// With no `path`, an object is the parent of the records.
     has_each: bool,
     ignored: Vec<Path>,
+    id: Vec<Path>,
 }
 
 impl RowFinder {
@@ -25,6 +26,13 @@ impl RowFinder {
             stem: path.as_ref().or(members.as_ref()).map(Path::stem),
             path,
             has_each: spec.each.is_some(),
+            id: spec
+                .id_path
+                .iter()
+                .flat_map(Paths::as_slice)
+                .filter(|_| spec.each.is_none())
+                .filter_map(parse)
+                .collect(),
             ignored: spec.ignore_paths.iter().filter_map(parse).collect(),
         })
     }
@@ -87,9 +95,14 @@ impl RowFinder {
         row.digest().short()
     }
 
+    pub(super) fn id_of(&self, row: &Node<'_>) -> Option<i64> {
+        let parts: Vec<&str> = self.id.iter().map(|path| path.first(row)?.scalar_text()).collect::<Option<_>>()?;
+        (!parts.is_empty()).then(|| Digest::of(parts.join("\0")).short())
+    }
+
     pub(super) fn outline(&self, rows: &[&Node<'_>]) -> Outline {
         let ends = rows.first().zip(rows.last()).map(|(first, last)| (self.fingerprint(first), self.fingerprint(last)));
-        Outline { rows: rows.len() as u64, ends }
+        Outline { rows: rows.len() as u64, ends, last_id: rows.last().and_then(|row| self.id_of(row)) }
     }
 }
 

@@ -16,16 +16,20 @@ const DEEPEST: usize = 5;
 const NEXT: &str = "cursor href key link marker offset page pagecursor pagelink pagenumber pagetoken pageuri pageurl \
                     recordsurl token uri url";
 const TOKENS: &str = "continuation continuationtoken lastevaluatedkey";
-const MORE: &str = "hasmore hasmoreitems hasmorepages hasmorerecords hasmoreresults hasnext hasnextpage istruncated \
+const MORE: &str = "hasmore hasmoreitems hasmorepage hasmorepages hasmorerecords hasmoreresults hasnext hasnextpage istruncated \
                     exceededtransferlimit more moreavailable morerecords moreresults truncated";
 const LAST: &str = "done islast islastpage last";
 const PARTIAL: &str = "incomplete incompleteresults ispartial partial timedout";
 const VERDICTS: &str = "error errorcode errormessage errors ok success";
 const TOTALS: &str = "count matchingrecords numfound numbermatched total totalcount totalelements totalentries \
                       totalhits totalitems totalrecords totalresults totalrows totalsize";
-const PAGE_COUNTS: &str = "lastpage pagecount pages totalpages";
+const PAGE_COUNTS: &str = "lastpage numpages pagecount pages totalpages";
 /// Objects that describe the page. In any other, a `total` may be of money.
 const ABOUT: &str = "info meta metadata page pageinfo pager pagination paging responsemetadata";
+const EXPLANATIONS: &str = "code detail message msg reason status title";
+/// With one of these words, a page that has only a message says that there is nothing.
+const NOTHING_MORE: &str = "empty end no ok success";
+const NEXT_HEADERS: [&str; 3] = ["x-ms-continuation", "x-next-page", "x-next-token"];
 const TOTAL_HEADERS: [&str; 4] = ["total-count", "x-total", "x-total-count", "x-wp-total"];
 
 /// Each sign is given by its key or header, and never by its value.
@@ -36,6 +40,8 @@ pub(super) struct Signs {
     /// Says that more records follow.
     pub(super) more: Option<String>,
     pub(super) total: Option<u64>,
+    /// How many pages there are, and what says so.
+    pub(super) pages: Option<(u64, String)>,
     /// Says that the page is not whole.
     trouble: Option<String>,
     /// A list that could hold records, where `records_path` does not look.
@@ -76,7 +82,13 @@ impl SignReader {
         let silent = explained.chain(ignored).map(Node::address).collect();
         let has_list = finder.lists(tree).any(|list| *list != Node::Null);
         let mut search = Search { finder, silent, has_list, signs: self.in_headers(reply) };
-        envelopes.iter().for_each(|envelope| search.within(envelope, "$", true, DEEPEST));
+        for envelope in envelopes {
+            search.within(envelope, "$", true, DEEPEST);
+            if !has_list && search.is_only_a_message(envelope) {
+                search.signs.trouble.get_or_insert_with(|| "a message that stands in place of the records".into());
+            }
+        }
+        search.signs.other_list.take_if(|_| search.signs.total == Some(0));
         match search.signs.trouble {
             Some(sign) => Err(Failure::retry(format!(
                 "the source's page tells of an error, or that it is not whole, in {sign}; it will be asked again. \
@@ -93,6 +105,9 @@ impl SignReader {
         if heeds("link") && links::next_in_header(reply) != Ok(None) {
             signs.link = Some("the `Link` header".into());
         }
+        let pointer = NEXT_HEADERS.iter().find(|name| header(name).is_some_and(|value| !value.is_empty()));
+        signs.link = signs.link.or(pointer.map(|name| format!("the `{name}` header")));
+        signs.pages = header("x-total-pages").and_then(|count| count.parse().ok()).zip(Some("`x-total-pages`".into()));
         signs.total = TOTAL_HEADERS.iter().find_map(|name| header(name)?.trim().parse().ok());
 
         // As in `items 0-24/319`.
@@ -123,14 +138,15 @@ impl Search<'_> {
             }
             // As in `@odata.nextLink` and `hydra:next`.
             let name = plain(key.rsplit(['.', ':', '@']).next().unwrap_or(key));
-            let is_plain = key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
+            let leads_to_rows = self.finder.leads_to_rows(key);
+            let is_known = leads_to_rows || is_among(ABOUT, &name) || matches!(&*name, "links" | "next" | "shards");
             let path = match key {
-                _ if is_plain => format!("{path}.{key}"),
-                // It may be somebody's id.
+                // It may be somebody's name or id.
+                _ if matches!(value, Node::Object(_)) && !is_known && path != "$" => format!("{path}.*"),
                 _ if key.contains(|letter: char| letter.is_ascii_digit()) => format!("{path}.*"),
+                _ if key.chars().all(|letter| letter.is_alphabetic() || letter == '_') => format!("{path}.{key}"),
                 _ => format!("{path}['{key}']"),
             };
-            let leads_to_rows = self.finder.leads_to_rows(key);
             self.note(&name, value, &path, is_about_page);
             if !leads_to_rows && !self.has_list {
                 self.note_without_list(key, value, &path);
@@ -148,12 +164,16 @@ impl Search<'_> {
             || name.strip_prefix("next").is_some_and(|end| end.is_empty() || is_among(NEXT, end));
         let is_link = is_pointer && leads_on(value)
             || name.starts_with("link") && items(value).iter().any(is_next_relation)
-            || is_about_page && is_among(PAGE_COUNTS, name) && number > Some(1);
+            || name == "offset" && number.is_none() && matches!(value, Node::Text(_)) && leads_on(value);
         let is_more = is_among(MORE, name) && flag == Some(true)
             || is_about_page && is_among(LAST, name) && *value == Node::Bool(false);
         let is_verdict = is_among(VERDICTS, name) || name == "status" && value.scalar_text() == Some("error");
         let is_trouble = is_among(PARTIAL, name) && flag == Some(true) || is_verdict && tells_of_failure(name, value);
-        let Signs { link, more, trouble, total, .. } = &mut self.signs;
+        let is_trouble = is_trouble || name == "shards" && value.member("failed").is_some_and(leads_on);
+        let Signs { link, more, trouble, total, pages, .. } = &mut self.signs;
+        if is_about_page && is_among(PAGE_COUNTS, name) {
+            *pages = number.map(|count| (count, format!("`{path}`"))).or(pages.take());
+        }
         for (sign, is_found) in [(link, is_link), (more, is_more), (trouble, is_trouble && is_about_page)] {
             if is_found {
                 sign.get_or_insert_with(|| format!("`{path}`"));
@@ -164,8 +184,19 @@ impl Search<'_> {
         }
     }
 
+    fn is_only_a_message(&self, envelope: &Node<'_>) -> bool {
+        let is_calm = |text: &str| text.to_lowercase().split([' ', '.']).any(|word| is_among(NOTHING_MORE, word));
+        let is_complaint = |value: &Node<'_>| {
+            matches!(value, Node::Text(text) if text.contains(' ') && !is_calm(text))
+                && !self.silent.contains(&value.address())
+        };
+        is_complaint(envelope)
+            || members(envelope).all(|(key, _)| is_among(EXPLANATIONS, &plain(key)))
+                && members(envelope).any(|(_, value)| is_complaint(value))
+    }
+
     fn note_without_list(&mut self, key: &str, value: &Node<'_>, path: &str) {
-        if tells_of_failure(key, value) {
+        if tells_of_failure(key, value) || plain(key).starts_with("error") && !is_nothing(value) {
             self.signs.trouble.get_or_insert_with(|| format!("`{path}`"));
         }
         if matches!(value, Node::List(items) if matches!(items[..], [Node::Object(_), ..]))

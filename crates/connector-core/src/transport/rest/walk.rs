@@ -36,7 +36,9 @@ pub(super) struct Walk {
 pub(super) struct Habits {
     /// The most rows that a page has had.
     pub(super) widest: u64,
-    pub(super) refuses_page_zero: bool,
+    /// The `size` under which it had them.
+    pub(super) size: Option<u32>,
+    pub(super) counts_from_one: bool,
     pub(super) has_numeric_tokens: bool,
 }
 
@@ -149,6 +151,11 @@ impl Rest {
         if let Some(progress) = &self.progress {
             let asked = progress.cursor.bounds(&walk.scan);
             progress.observe(walk, (question, reply), &tree, &rows)?;
+            if rows.is_empty() && progress.cursor.guesses_spelling(&walk.scan) {
+                // A bound in another spelling than the source's own may have hidden its rows.
+                let unbounded = self.try_page(&Walk::default(), walk.first.map(u64::from)).await;
+                walk.scan.adopt_spelling(&unbounded.map(|page| page.scan).unwrap_or_default());
+            }
             if progress.cursor.bounds(&walk.scan) != asked {
                 walk.place = Place::default();
                 return Ok(turned_back);
@@ -184,16 +191,26 @@ impl Rest {
     /// Whether no row can have slipped in between the rows already read and these.
     async fn is_gapless(&self, walk: &mut Walk, rows: &[&Node<'_>], outline: Outline) -> Result<bool, Failure> {
         let place = &walk.place;
-        if place.stop.guard == Guard::None || place.is_repeat(outline) {
+        let follows = |id: Option<i64>| id.is_some() && id == place.stop.follows;
+        let overlaps =
+            place.stop.guard == Guard::Overlap && follows(rows.first().and_then(|row| self.finder.id_of(row)));
+        if place.stop.guard == Guard::None || overlaps || place.is_repeat(outline) {
             return Ok(true);
         }
         if rows.iter().any(|row| place.is_anchor(self.finder.fingerprint(row))) {
             return Ok(walk.place.trusts_anchor());
         }
         let Some(before) = place.stop_before().filter(|_| place.stop.guard == Guard::Recheck) else { return Ok(false) };
-        let ends = self.look_at(walk, before).await?.ends;
-        walk.place.stop.is_unsure = ends.is_some_and(|(_, last)| walk.place.is_anchor(last));
+        let Outline { ends, last_id, .. } = self.look_at(walk, before).await?;
+        walk.place.stop.is_unsure = follows(last_id) || ends.is_some_and(|(_, last)| place.is_anchor(last));
         Ok(walk.place.stop.is_unsure)
+    }
+
+    async fn is_first_page(&self, walk: &Walk, page: Outline) -> Result<bool, Failure> {
+        // A source that counts from 1 may give its last page for 0.
+        let may_be_last = matches!(self.paging.way, Way::Numbered(_)) && walk.first == Some(0);
+        Ok(self.look_at(walk, &Stop::default()).await? == page
+            && !(may_be_last && self.look_at(walk, &Stop::skipping(1, Guard::None)).await? != page))
     }
 
     /// Moves the walk past a page, and says whether to ask for another.
@@ -205,7 +222,7 @@ impl Rest {
         let mut turn = self.paging.turn(&walk.place, leaf)?;
         if matches!(turn, Turn::On(_)) && walk.place.is_stuck_at(leaf.outline) {
             // A page that is shorter than others have been is the last, however it is asked for.
-            if leaf.outline.rows >= walk.habits.widest && self.look_at(walk, &Stop::default()).await? == leaf.outline {
+            if leaf.outline.rows >= walk.habits.widest && self.is_first_page(walk, leaf.outline).await? {
                 return Err(endless("the paging repeats itself: the source keeps giving its first page"));
             }
             turn = Turn::End;

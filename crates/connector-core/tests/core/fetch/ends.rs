@@ -40,6 +40,8 @@ async fn a_page_that_plainly_has_more_fails_until_the_paging_finds_it() {
         (json!({ "response_metadata": { "next_cursor": "dTp" } }), "next_cursor"),
         (json!({ "pageInfo": { "hasNextPage": true } }), "hasNextPage"),
         (json!({ "meta": { "total_pages": 3 } }), "total_pages"),
+        (json!({ "offset": "itrX/recY" }), "`$.offset`"),
+        (json!({ "users": { "Amina": { "next": "/2" } } }), "`$.users.*.next`"),
         (json!({ "last": false }), "`$.last`"),
         (json!({ "meta": { "total_count": 40 } }), "a total of 40"),
     ];
@@ -74,6 +76,7 @@ async fn a_last_page_is_the_end_however_it_says_so() {
         json!({ "links": { "next": { "href": null } }, "error": { "code": 0, "message": "" }, "total": 3 }),
         json!({ "nextSyncToken": "x", "next_update": "soon", "payments": { "total": 90_000, "errors": 4 } }),
         json!({ "rows": [], "status": "rejected", "total": 0 }),
+        json!({ "rows": null, "total": 0, "meta": { "tag": [{ "code": "x" }] } }),
         json!({ "rows": null, "count": 0, "link": [{ "relation": "self", "url": "/1" }] }),
     ];
     for beside in endings {
@@ -89,6 +92,9 @@ async fn a_page_that_is_not_whole_fails_and_stores_nothing() {
     let pages = [
         (json!({ "error": "quota" }), "`$.error`"),
         (json!({ "errors": [{ "message": "Amina is locked" }] }), "`$.errors`"),
+        (json!({ "detail": "Request was throttled." }), "a message"),
+        (json!({ "error_description": "expired" }), "`$.error_description`"),
+        (page(json!({ "_shards": { "failed": 2 } })), "`$._shards`"),
         (json!({ "status": "FAILED" }), "`$.status`"),
         (json!({ "resourceType": "OperationOutcome", "issue": [{ "severity": "error" }] }), "`$.issue`"),
         (json!({ "rows": [], "success": false }), "`$.success`"),
@@ -104,6 +110,20 @@ async fn a_page_that_is_not_whole_fails_and_stores_nothing() {
     assert_names(error_of(202, None, json!({ "rows": [] }), json!({})).await, &["202", "not ready"]);
     let cut = Some(("content-range", "bytes 0-9/20"));
     assert_names(error_of(206, cut, page(json!({})), json!({ "paging": by_page(1) })).await, &["`Content-Range`"]);
+}
+
+#[tokio::test]
+async fn a_count_of_pages_is_met_by_the_last_of_them() {
+    let rig = Rig::new().await;
+    let source = rig
+        .source(|asked, _| match param(asked, "at") {
+            None => ok(page(json!({ "totalPages": 2, "next": "?at=b" }))),
+            Some(_) => ok(json!({ "totalPages": 2, "rows": [{ "id": "B" }] })),
+        })
+        .await;
+    rig.read(&source, json!({ "records_path": "rows", "paging": { "kind": "next_url", "path": "next" } })).await;
+    assert_eq!(rig.complete().await.records, 2);
+    assert_eq!(error_of(200, None, json!({ "message": "No more results." }), json!({})).await, None);
 }
 
 #[tokio::test]
@@ -229,4 +249,14 @@ async fn a_token_for_the_next_run_is_followed_at_once_while_the_source_has_more(
     rig.read(&source, json!({ "records_path": "rows", "cursor": cursor })).await;
     assert_eq!(rig.complete().await.position_after.unwrap(), "3");
     assert_eq!(rig.delivered_ids().await, "0 1 2");
+}
+
+#[tokio::test]
+async fn a_smaller_size_does_not_make_a_repeated_first_page_short() {
+    let (rig, people) = (Rig::new().await, Listing::hourly(9));
+    let source = people.serve(&rig).await;
+    for size in [3, 2] {
+        rig.read(&source, json!({ "paging": with(by_page(size), json!({ "param": "p" })) })).await;
+        assert!(rig.failure().await.contains("keeps giving its first page"));
+    }
 }

@@ -98,7 +98,8 @@ async fn a_file_that_changes_after_it_was_taken_is_read_again() {
     assert_eq!(rig.delivered_field("name").await, "Am Dia");
     for (mut writer, rest, whole) in [(&writers[0], "ina\n2,Noor\n", "Amina Noor"), (&writers[1], "llo\n", "Diallo")] {
         writer.write_all(rest.as_bytes()).unwrap();
-        assert_eq!([rig.complete().await.duplicates, rig.complete().await.records], [0, 0]);
+        rig.complete().await;
+        assert_eq!(rig.complete().await.records, 0);
         assert_eq!(rig.delivered_field("name").await, whole);
     }
     assert_eq!(names(&folder.path().join("done")), ["2-a.csv", "a.csv"]);
@@ -107,7 +108,9 @@ async fn a_file_that_changes_after_it_was_taken_is_read_again() {
     rig.complete().await;
     writers[0].set_modified(SystemTime::UNIX_EPOCH).unwrap();
     rig.complete().await;
-    assert_eq!(rig.delivered_field("name").await, "Aminata", "a file that was only touched undoes nothing");
+    (&writers[0]).write_all(b"4,Omar\n").unwrap();
+    rig.complete().await;
+    assert_eq!(rig.delivered_field("name").await, "Aminata Omar", "what a file said before undoes nothing");
 }
 
 #[tokio::test]

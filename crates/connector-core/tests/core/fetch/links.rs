@@ -69,6 +69,8 @@ async fn a_link_header_is_read_by_its_grammar() {
     let headers = [
         r#"</people?at=x>; title="a; rel=next, <b>"; rel="prev", </people?f[a]=1,2;3&at=b>; rel="last NEXT""#,
         r#"</people?at=x>; rel=prev; rel=next,</people?f[a]=1,2;3&at=b>;rel=next;"#,
+        r#"</people?f[a]=1,2;3&at=b>; type=application/json; title="é"; rel = "next""#,
+        r#"</people?at=x>; rel="next"; results="false", </people?f[a]=1,2;3&at=b>; rel='next'"#,
     ];
     for header in headers {
         let rig = Rig::new().await;
@@ -138,4 +140,24 @@ async fn no_parameter_replaces_a_fixed_one() {
         assert_eq!(rig.refused(rest(&source, transport)).await, format!("transport.{key}"));
     }
     rig.read(&source, with(in_body(json!({ "filter": { "since": null, "district": 1 } })), nested)).await;
+}
+
+#[tokio::test]
+async fn a_link_that_counts_down_a_limit_and_rows_that_differ_on_every_request_lose_nothing() {
+    for counts_down in [true, false] {
+        let rig = Rig::new().await;
+        let source = rig
+            .source(move |asked, nth| {
+                let (skip, top) = (number(asked, "$skip").unwrap_or(0), number(asked, "$top").unwrap());
+                let rows = (skip..9).take(top.min(3)).map(|id| json!({ "id": id, "photo": format!("?signed={nth}") }));
+                let left = if counts_down { top.saturating_sub(3) } else { top };
+                let next = (left > 0 && skip + 3 < 9).then(|| format!("?$top={left}&$skip={}", skip + 3));
+                ok(json!({ "rows": Value::from_iter(rows), "next": next }))
+            })
+            .await;
+        let paging = json!({ "kind": "next_url", "path": "next" });
+        rig.read(&source, json!({ "query": { "$top": 9 }, "records_path": "rows", "paging": paging })).await;
+        rig.complete().await;
+        assert_eq!(rig.delivered_set().await, "012345678");
+    }
 }

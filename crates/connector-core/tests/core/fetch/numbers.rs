@@ -111,3 +111,19 @@ async fn a_deletion_and_then_an_insertion_hide_no_row_between_two_pages() {
     rig.complete().await;
     assert_eq!(rig.delivered_set().await, "ABCDEFGHI");
 }
+
+#[tokio::test]
+async fn a_source_that_gives_its_last_page_for_any_wrong_number_is_read_whole() {
+    for paging in [unstated(), with(unstated(), json!({ "more_path": "has_next" }))] {
+        let rig = Rig::new().await;
+        let source = rig
+            .source(|asked, _| {
+                let page = number(asked, "page").filter(|page| (1..=3).contains(page)).unwrap_or(3);
+                ok(json!({ "rows": [{ "id": page * 2 - 1 }, { "id": page * 2 }], "has_next": page < 3 }))
+            })
+            .await;
+        rig.read(&source, json!({ "records_path": "rows", "paging": paging })).await;
+        rig.complete().await;
+        assert_eq!(rig.delivered_set().await, "123456");
+    }
+}

@@ -56,6 +56,15 @@ async fn a_window_that_was_asked_for_in_another_spelling_is_asked_for_again() {
 }
 
 #[tokio::test]
+async fn a_first_window_that_looks_empty_in_another_spelling_is_asked_for_again() {
+    let rig = Rig::new().await;
+    let (source, _) = by_text(&rig, &["2026-05-02 08:00:00", "2026-05-02 10:00:00"]).await;
+    rig.read(&source, json!({ "cursor": by_time(json!({ "start": "2026-05-02 09:00:00" })) })).await;
+    rig.complete().await;
+    assert_eq!(rig.delivered_ids().await, "1");
+}
+
+#[tokio::test]
 async fn a_time_in_the_future_moves_no_position() {
     let rig = Rig::new().await;
     // The source's clocks are five hours behind ours.

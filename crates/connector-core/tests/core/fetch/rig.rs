@@ -162,7 +162,7 @@ pub(super) fn ok(body: impl ToString) -> Response {
 }
 
 pub(super) fn with_header(mut response: Response, name: &'static str, value: &str) -> Response {
-    response.headers_mut().insert(name, value.parse().unwrap());
+    response.headers_mut().insert(name, value.as_bytes().try_into().unwrap());
     response
 }
 

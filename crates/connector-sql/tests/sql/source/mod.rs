@@ -223,6 +223,33 @@ async fn two_columns_of_one_name_fail_the_run() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_domain_of_text_and_an_infinite_time_hold_up_nothing() {
+    let host = Host::new(&Place::postgres().await).await;
+    host.run("CREATE DOMAIN stamp AS text; INSERT INTO people (id, changed) VALUES ('never', 'infinity')").await;
+    let settings = json!({ "query": "SELECT id, (changed AT TIME ZONE 'UTC')::stamp AS changed FROM people" });
+    for (id, time, news) in [("A", "09:00:00", "A never"), ("B", "10:00:00", "B")] {
+        host.touch(id, time).await;
+        assert_eq!(host.news(settings.clone()).await, news);
+        assert_eq!(host.connector.status("people").await.unwrap().position.unwrap(), format!("2020-03-01T{time}Z"));
+    }
+}
+
+#[tokio::test]
+async fn a_reference_that_comes_to_name_another_database_restarts_the_position() {
+    let folder = tempfile::tempdir().unwrap();
+    let (first, second) = (Host::new(&Place::sqlite()).await, Host::new(&Place::sqlite()).await);
+    first.touch("new", "09:00:00").await;
+    second.touch("old", "08:00:00").await;
+    for (nth, (source, news)) in [(&first, "new"), (&second, "old")].into_iter().enumerate() {
+        std::fs::write(folder.path().join("url"), &source.url).unwrap();
+        // A secret is read when its pipeline is built.
+        let settings = json!({ "url": { "file": folder.path().join("url") }, "page_size": nth + 1 });
+        assert_eq!(first.news(settings).await, news);
+    }
+}
+
 async fn rows_that_could_be_missed_fail_the_run_with_the_mend(place: &Place) {
     let host = Host::new(place).await;
     host.touch("A B C", "08:00:00").await;

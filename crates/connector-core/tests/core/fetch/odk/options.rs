@@ -1,4 +1,5 @@
 use connector_core::Clock;
+use connector_core::model::RecordFilter;
 use connector_core::transport::Window;
 use serde_json::{Value, json};
 
@@ -35,11 +36,15 @@ async fn a_submission_whose_files_are_over_the_cap_is_a_reject_until_the_cap_is_
     let errors = central.rig.dead_letters().await;
     assert!(errors[0].contains("`film.mp4`") && errors[1].contains("`house.jpg`"), "{errors:?}");
 
+    let all = central.rig.connector.replay(SLUG, &RecordFilter::all(), Default::default()).await.unwrap();
+    assert_eq!((all.unreadable, central.rig.dead_letters().await), (2, errors));
+
     central.rig.save(pipeline(&central.server, json!({ "attachments": true, "attachment_bytes": 11 }))).await;
     central.rig.complete().await;
     let delivered = central.rig.delivered().await;
     let given = json!({ "name": "id.jpg", "content_type": null, "size": 3, "base64": "H4v/" });
     assert_eq!((delivered.len(), &delivered[1]["__attachments"][0]), (2, &given));
+    assert_eq!(central.rig.dead_letters().await, [""; 0]);
 }
 
 #[tokio::test]

@@ -9,3 +9,6 @@ CREATE TABLE connector_childless (
     parent BIGINT NOT NULL,
     PRIMARY KEY (pipeline, parent)
 ) {clustered};
+
+-- What the reader knew of a record that its text does not show.
+ALTER TABLE connector_arrivals ADD COLUMN traits {bytes};
