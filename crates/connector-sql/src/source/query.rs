@@ -128,8 +128,10 @@ impl Rows {
         Err(Failure::configuration(format!("{cause}, so one could be missed; {mend}")))
     }
 
+    /// An infinite time is no fault, and earns no position.
     pub(super) fn cursor_values(&self) -> Vec<String> {
-        self.places.iter().filter_map(|place| place.first()).map(text_of).collect()
+        let values = self.places.iter().filter_map(|place| place.first()).map(text_of);
+        values.filter(|value| value.trim_start_matches('-') != "infinity").collect()
     }
 
     /// The page, unless it is empty, and its last place if more rows follow.

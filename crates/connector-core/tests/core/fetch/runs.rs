@@ -135,3 +135,18 @@ async fn only_a_running_pipeline_with_a_source_is_fetched_and_only_by_its_tenant
     assert!(rig.connector.fetch(SLUG).await.unwrap_err().to_string().contains("enable it"));
     assert!(source.asked("/people").is_empty());
 }
+
+#[tokio::test]
+async fn a_page_that_always_fails_is_not_hidden_by_the_page_limit() {
+    let rig = Rig::new().await;
+    let answer = |asked: &Asked, _| match param(asked, "token") {
+        None => ok(json!({ "rows": [{ "id": 1 }], "next": "t" })),
+        Some(_) => axum::response::IntoResponse::into_response(http::StatusCode::BAD_REQUEST),
+    };
+    let source = rig.source(answer).await;
+    let paging = json!({ "kind": "token", "path": "$.next", "param": "token" });
+    rig.save(rest(&source, json!({ "records_path": "rows", "paging": paging, "max_pages": 1 }))).await;
+    assert_eq!(rig.fetch().await.outcome, RunOutcome::Partial);
+    let error = rig.failure().await;
+    assert!(error.contains("`max_pages`") && error.contains("400"), "{error}");
+}

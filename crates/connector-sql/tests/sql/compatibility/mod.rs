@@ -43,6 +43,7 @@ async fn a_database_of_this_release_goes_on_working(place: &Place) {
     let (keys, manifest) = (tempfile::tempdir().unwrap(), every_key(THIS_RELEASE));
     Story::open(place.open().await, keys.path(), true).await.write(keys.path(), &manifest).await;
     if let Ok(release) = std::env::var("CONNECTOR_TEST_KEEP_AS") {
+        require_every_kind_and_key(&manifest).await;
         let kept = kept_for(place, &release);
         assert!(!kept.exists(), "{release} has its databases already");
         fs::create_dir_all(&kept).unwrap();
@@ -104,11 +105,11 @@ fn objects(value: &Value) -> Vec<&serde_json::Map<String, Value>> {
     }
 }
 
-#[tokio::test]
-async fn the_manifest_of_this_release_uses_every_kind_and_key() {
+/// A release's manifest is frozen with its databases, so that is the last moment to add to it.
+async fn require_every_kind_and_key(manifest: &str) {
     let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
     let kinds = Story::open(store, keys.path(), false).await.connector.kinds();
-    let manifest = serde_json::to_value(Manifest::parse(&every_key(THIS_RELEASE)).unwrap().pipelines()).unwrap();
+    let manifest = serde_json::to_value(Manifest::parse(manifest).unwrap().pipelines()).unwrap();
     let objects_used = objects(&manifest);
     let keys_used = objects_used.iter().flat_map(|object| object.keys().map(String::as_str));
     let kinds_used = objects_used.iter().filter_map(|object| object.get("kind")?.as_str());
