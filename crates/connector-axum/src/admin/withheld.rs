@@ -59,6 +59,7 @@ impl Revealing for Logged<FetchRun> {
 impl Revealing for Status {
     fn withhold(&mut self) {
         self.last_fetch.iter_mut().for_each(|run| run.withdrawn.clear());
+        self.drift.unmapped.clear();
     }
 }
 

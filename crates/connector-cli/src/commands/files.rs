@@ -1,7 +1,7 @@
 //! The files that commands are given.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use connector_core::engine::Upload;
@@ -62,7 +62,15 @@ pub(super) fn uploads(
     limits: Limits,
     bar: &ProgressBar,
 ) -> Result<impl Iterator<Item = Result<Upload>> + use<>> {
-    let (input, length) = open(path)?;
+    let name = path.file_name().filter(|_| path != "-").map(|name| name.to_string_lossy().into_owned());
+    let (twins, input, length) = match open(path)? {
+        (input, length @ Some(_)) => (splitter::twins(input, spec, name.as_deref()), open(path)?.0, length),
+        (input, None) => {
+            let mut pipe = Tee { input, copy: tempfile::spooled_tempfile(PART_BYTES), failure: None };
+            let twins = splitter::twins(&mut pipe, spec, name.as_deref());
+            (twins, pipe.rewind().map_err(|error| unreadable(path, &error))?, None)
+        }
+    };
     let layout = match length {
         Some(length) => {
             bar.set_length(length);
@@ -71,12 +79,34 @@ pub(super) fn uploads(
         None => "{spinner} {bytes}",
     };
     bar.set_style(ProgressStyle::with_template(layout).expect("both layouts are valid"));
-    let name = path.file_name().filter(|_| path != "-").map(|name| name.to_string_lossy().into_owned());
     let parts = splitter::parts(bar.wrap_read(input), spec, name.as_deref(), PART_BYTES.min(limits.payload_bytes / 4))?;
     Ok(parts.within(limits).map(move |part| {
         let part = part?;
         let mut upload = Upload::new(part.body);
-        (upload.file_name, upload.rows_before) = (name.clone(), part.rows_before);
+        (upload.file_name, upload.rows_before, upload.twins) = (name.clone(), part.rows_before, twins.clone());
         Ok(upload)
     }))
+}
+
+/// Keeps what is read from a pipe, so that it can be read again.
+struct Tee {
+    input: Box<dyn Read>,
+    copy: tempfile::SpooledTempFile,
+    failure: Option<io::Error>,
+}
+
+impl Tee {
+    fn rewind(mut self) -> io::Result<Box<dyn Read>> {
+        self.failure.map_or(Ok(()), Err)?;
+        self.copy.rewind()?;
+        Ok(Box::new(self.copy.chain(self.input)))
+    }
+}
+
+impl Read for Tee {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        self.copy.write_all(&buffer[..length]).map_err(|error| self.failure.insert(error).kind())?;
+        Ok(length)
+    }
 }

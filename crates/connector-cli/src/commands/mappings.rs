@@ -132,6 +132,7 @@ fn describe(trial: &Trial) {
     let Trial { passed, failed, skipped, mended, broken, changed, .. } = *trial;
     say(format_args!("{passed} would pass and {failed} would fail; {skipped} could not be tried."));
     say(format_args!("Beside today: {mended} mended, {broken} broken, {changed} changed."));
+    trial.drift.warnings().iter().for_each(|warning| say(format_args!("  ? {warning}")));
     for failure in &trial.failures {
         let records = counted(failure.records, "record");
         say(format_args!("  ! {} [{}] ({records}, such as {})", failure.reason, failure.category, failure.example));

@@ -28,10 +28,11 @@ impl Preview {
         let manifest = files::manifest(&self.manifest)?;
         let spec = files::one_pipeline(&manifest, self.pipeline.as_deref())?;
         let connector = connector_for(spec, env).await?;
-        let preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
-        let (mut passed, mut failed) = (0, 0);
+        let mut preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
+        let (mut passed, mut failed, mut warnings) = (0, 0, Vec::new());
         for upload in files::uploads(&self.file, spec, connector.limits(), &ProgressBar::hidden())? {
             let (records, mut lines) = (preview.read(upload?).await?, String::new());
+            warnings = preview.drift(&records).warnings();
             for record in &records {
                 match &record.outcome {
                     Ok(_) => passed += 1,
@@ -48,6 +49,7 @@ impl Preview {
             lines.extend(shown.iter().flat_map(|json| [json.as_str(), "\n"]));
             output::write(lines);
         }
+        warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if failed > 0 || passed == 0 {
             note(format_args!("{} would be sent, and {failed} would not.", counted(passed, "record")));
         }

@@ -55,6 +55,7 @@ pub(super) fn print(statuses: &[engine::Status], out: Output) {
         if status.childless > 0 {
             say(format_args!("{} has had {} without members", status.slug, counted(status.childless, "parent")));
         }
+        status.drift.warnings().iter().for_each(|warning| say(format_args!("{}: {warning}", status.slug)));
         if let Some(fault) = &status.fault {
             say(format_args!("{} has a {} fault since {}: {}", status.slug, fault.category, fault.since, fault.reason));
         }

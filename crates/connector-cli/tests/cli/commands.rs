@@ -180,3 +180,19 @@ async fn a_server_takes_webhooks_obeys_other_commands_and_stops_cleanly() {
     assert_eq!(server.stop(), Some(0));
     assert_eq!(site.json("status")[0]["delivered"], 1);
 }
+
+#[test]
+fn an_id_that_is_twice_in_a_large_file_is_found_from_a_path_and_from_a_pipe() {
+    let filler = String::from_iter((0..2500).map(|id| format!("{id},{}\n", "x".repeat(1000))));
+    let table = format!("id,name\nb,Zoé\n{filler}b,Amina\n");
+    for (source, input) in [("table.csv", ""), ("-", table.as_str())] {
+        let site = Site::new();
+        site.apply(
+            "pipelines: [{ slug: p, id_path: id, format: { kind: csv }, transport: { kind: push }, delivery: { kind: file, path: o } }]",
+        );
+        site.write("table.csv", &table);
+        site.run_on(&format!("push p {source}"), input);
+        let status = &site.json("status p")[0];
+        assert_eq!((&status["waiting"], &status["dead"]), (&2500.into(), &2.into()), "{source}");
+    }
+}

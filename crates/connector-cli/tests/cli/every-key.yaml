@@ -63,7 +63,7 @@ pipelines:
         scope: people
         client_auth: basic
         parameters: { audience: people }
-    format: { kind: json }
+    format: { kind: json, decimal: "." }
     records_path: data.items
     each: { path: $.members, parent_as: household }
     id_path: [$.household.id, $.id]
@@ -121,7 +121,7 @@ pipelines:
       paging: { kind: next_url, path: $.next, more_path: $.more }
       verify: { kind: standard_webhooks, secret: &whsec { env: SOME_WHSEC }, second_secret: *whsec, tolerance: 5m }
     authentication: { kind: oauth2_password, username: reader, password: *secret, <<: *client }
-    format: { kind: jsonl }
+    format: { kind: jsonl, decimal: "." }
     mapping: { kind: jmespath, expression: "{id: id}" }
     sender: coop-1
     register: Individual
@@ -141,7 +141,8 @@ pipelines:
       paging: { kind: token, path: $.next_token, param: token, more_path: $.more }
       verify: { kind: shared_token, secret: *secret, second_secret: *secret, header: X-Token }
     authentication: { kind: static_token, token: *secret, query: api_key }
-    format: { kind: csv, <<: &table { separator: ";", encoding: windows-1252, sheet: People, header_row: 2, columns: [id] } }
+    format: { kind: csv, <<: &table { separator: ";", encoding: windows-1252, sheet: People, header_row: 2, columns: [id],
+      multiline: true, decimal: ",", missing: [NA, -99] } }
     mapping: { profile: person, version: 1 }
     direction: export
     delivery:

@@ -172,7 +172,13 @@ impl Connector {
         let created_at = old.map_or(self.now(), |old| old.stored.created_at);
         let outgrown = old.filter(|old| selects_others(&old.stored.spec, &spec, &self.shared.plugins));
         let selection = old.map_or(0, |old| old.stored.selection).wrapping_add(outgrown.is_some().into());
-        let stored = Stored { key, spec, mapping_version, created_at, from_code, retired: false, selection };
+        let mapped_after = match old {
+            Some(old) if old.spec.mapping == spec.mapping => old.stored.mapped_after,
+            Some(old) => self.moment_of(old.key).await?.records,
+            None => 0,
+        };
+        let stored =
+            Stored { key, spec, mapping_version, mapped_after, created_at, from_code, retired: false, selection };
         let context = BuildContext { is_saving: true, ..self.build_context(&stored.spec, self.editor()) };
         problems.take(self.assemble(&stored, context).await.and_then(|parts| parts.lacking.map_or(Ok(()), Err)))?;
         problems.finish()?;

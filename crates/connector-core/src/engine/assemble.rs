@@ -1,6 +1,6 @@
 //! Builds a pipeline's parts from its settings, through the plugin registry.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -11,7 +11,8 @@ use super::catalog::{Entry, Stored};
 use super::documents::to_text;
 use super::shape::Shaper;
 use crate::error::Problems;
-use crate::model::{Digest, Failure, MappingStamp, PipelineSpec, PluginSpec};
+use crate::mapper::Drift;
+use crate::model::{AsOf, Digest, Failure, FormatSpec, MappingStamp, PipelineSpec, PluginSpec};
 use crate::plugin::{BuildContext, Role, Shelf};
 use crate::reader::Reader;
 use crate::secret::{Editor, drop_secrets, redact};
@@ -33,6 +34,7 @@ pub(super) struct Runnable {
     pub(super) target: Digest,
     /// A credential that could not be had. Whatever does not need it still works.
     pub(super) lacking: Option<Error>,
+    pub(super) drift: Mutex<Option<(AsOf, Drift)>>,
 }
 
 /// Stands in for a verifier or an authenticator whose secret could not be had.
@@ -147,6 +149,7 @@ impl Assembly<'_> {
         let kind = spec.format.as_ref().and_then(|format| format.kind.as_deref());
         let reads_tables =
             matches!(kind, Some("csv" | "tsv" | "xlsx")) && spec.transport.plugin.kind == "folder" && only_fetches;
+        let is_for_splitting = |it: &FormatSpec| it.kind.is_some() || it.settings.0.keys().any(|key| key != "decimal");
         let found = "the transport says where the records are";
         for (key, is_idle, why) in [
             ("authentication", is_login && is_unused, "this kind of transport does not use it"),
@@ -156,7 +159,7 @@ impl Assembly<'_> {
             ("records_path", spec.records_path.is_some() && has_path && only_fetches, found),
             (
                 "format",
-                spec.format.is_some() && layout.is_fixed && only_fetches,
+                spec.format.as_ref().is_some_and(is_for_splitting) && layout.is_fixed && only_fetches,
                 "the transport has a format of its own",
             ),
         ] {
@@ -251,6 +254,7 @@ impl Connector {
             mapping,
             target,
             lacking: lacking.finish().err(),
+            drift: Mutex::default(),
         })
     }
 }

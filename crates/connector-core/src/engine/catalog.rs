@@ -43,6 +43,9 @@ pub(super) struct Stored {
     /// With its secrets sealed.
     pub(super) spec: PipelineSpec,
     pub(super) mapping_version: u32,
+    /// How many records it had when its mapping was last edited.
+    #[serde(default)]
+    pub(super) mapped_after: u64,
     pub(super) created_at: crate::model::Timestamp,
     /// For a pipeline that is implemented in code: the settings that the code last gave, before any tuning.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,7 +9,7 @@ use super::successors::Successor;
 use super::{Connector, Step};
 use crate::json::Node;
 use crate::model::{AsOf, Record, RecordId, State};
-use crate::reader::external_id_in;
+use crate::reader::{external_id_in, require_one_value};
 use crate::store::{Patch, Update};
 use crate::{Error, ErrorKind, Result};
 
@@ -110,14 +110,14 @@ impl Connector {
             return Err(format!("a record can have at most {} bytes", limits.record_bytes));
         }
         match str::from_utf8(content).map(|text| Node::parse_within(text, limits.depth)) {
-            Ok(Ok(Node::Object(_))) => {}
+            Ok(Ok(object @ Node::Object(_))) => require_one_value(&object)?,
             Ok(Ok(other)) => return Err(format!("the correction is {}; write one JSON object", other.describe())),
             Ok(Err(error)) => return Err(format!("the correction is not JSON ({error}); write one JSON object")),
             Err(_) => return Err("the correction is not UTF-8".to_owned()),
         }
         // Order, search and erasure all go by the id that it arrived with.
         let layout = self.runnable(entry).await.map(|parts| parts.transport.layout()).unwrap_or_default();
-        let id_in = |content: &[u8]| external_id_in(content, &entry.spec, &layout);
+        let id_in = |content: &[u8]| external_id_in(content, &record.traits, &entry.spec, &layout);
         match record.original.as_deref().and_then(id_in) {
             Some(id) if id_in(content).as_ref() != Some(&id) => {
                 Err("a correction cannot change the id; discard this record, and send one with the right id".to_owned())

@@ -10,9 +10,10 @@ use super::Connector;
 use super::difference::{Difference, between_texts};
 use super::guard::compute;
 use super::records::LARGEST_READ_BYTES;
-use super::shape::Unfit;
+use super::shape::{Shaper, Unfit};
 use crate::Result;
-use crate::model::{Category, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
+use crate::mapper::Drift;
+use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
 use crate::store::{Order, RecordQuery};
 
 /// The most failures and fields that a trial lists.
@@ -27,11 +28,17 @@ pub struct Draft {
     pub mapping: Option<MappingSpec>,
     /// The schema.
     pub schema: Option<Value>,
+    /// The `decimal` and `missing` to map under. When absent, those that are saved.
+    pub format: Option<FormatSpec>,
 }
 
 impl From<&PipelineSpec> for Draft {
     fn from(spec: &PipelineSpec) -> Self {
-        Self { mapping: spec.mapping.clone(), schema: spec.schema.clone() }
+        Self {
+            mapping: spec.mapping.clone(),
+            schema: spec.schema.clone(),
+            format: Some(spec.format.clone().unwrap_or_default()),
+        }
     }
 }
 
@@ -55,6 +62,8 @@ pub struct Trial {
     pub failures: Vec<TrialFailure>,
     /// The fields that differ, in the order of their keys.
     pub fields: Vec<FieldChange>,
+    /// Where the draft and the pipeline's recent records are apart.
+    pub drift: Drift,
 }
 
 /// One reason for which a draft holds records back.
@@ -130,11 +139,13 @@ impl Connector {
     pub async fn try_draft(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
         let entry = self.entry(slug).await?;
         let (mapping, schema) = (draft.mapping.clone(), draft.schema.clone());
-        let spec = PipelineSpec { mapping, schema, ..PipelineSpec::clone(&entry.spec) };
+        let format = draft.format.clone().or_else(|| entry.spec.format.clone());
+        let spec = PipelineSpec { mapping, schema, format, ..PipelineSpec::clone(&entry.spec) };
         let context = self.build_context(&spec, self.editor());
         let today = self.shaper(&entry.spec, self.shared.in_code.get(slug), &context).await?;
         let drafted = self.shaper(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
         self.audit_view(&entry, "a trial of a draft").await?;
+        let drift = self.drift(&entry, &drafted).await?;
 
         let query = RecordQuery::new(filter.clone().pipeline(entry.key), 0).with_content(LARGEST_READ_BYTES);
         let (mut query, mut left) = (RecordQuery { order: Order::NewestFirst, ..query }, limit);
@@ -154,12 +165,13 @@ impl Connector {
                     };
                     let paths =
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
-                    findings.add(record.id, today.shape(content, paths), drafted.shape(content, paths));
+                    let shape = |shaper: &Shaper| shaper.shape(content, &record.traits, paths);
+                    findings.add(record.id, shape(today), shape(drafted));
                 }
                 work
             })
             .await?;
         }
-        Ok(work.2.finish())
+        Ok(Trial { drift, ..work.2.finish() })
     }
 }

@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 use super::catalog::Entry;
 use super::guard::compute;
 use super::{Connector, lock};
-use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt, Stage};
-use crate::reader::{Reader, Reading};
+use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt};
+use crate::reader::{Reader, Reading, Start};
 use crate::rules::IntakePolicy;
 use crate::store::{Commit, Intake};
 use crate::{Error, ErrorKind, Result};
@@ -106,11 +106,12 @@ impl Connector {
         reader: &Arc<Reader>,
         body: Bytes,
         origin: Origin,
+        start: Start,
     ) -> Result<Incoming> {
         self.require_within_limit(&body)?;
         let (pipeline, policy, received_at, reader) = (entry.key, entry.intake_policy(), self.now(), reader.clone());
         compute(body.len(), move || {
-            let Reading { arrivals, parents, unreadable } = reader.read(&body, &origin, Stage::Body);
+            let Reading { arrivals, parents, unreadable } = reader.read(&body, &origin, start);
             let (digest, body) = (Digest::of(&body), Some(body));
             let intake = Intake {
                 pipeline,

@@ -11,6 +11,7 @@ mod difference;
 mod discard;
 mod documents;
 mod draft;
+mod drift;
 mod erase;
 mod fetch;
 mod gate;

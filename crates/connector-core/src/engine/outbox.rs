@@ -80,7 +80,7 @@ impl Connector {
         let (origin, body) = (upload.origin(self.origin(entry, "push")), upload.body);
         let reader = self.runnable(entry).await.map(|parts| parts.reader.clone());
         match reader.or_else(|error| self.bare_reader(entry).ok_or(error)) {
-            Ok(reader) => Ok(self.read_payload(entry, &reader, body, origin).await?.intake),
+            Ok(reader) => Ok(self.read_payload(entry, &reader, body, origin, Default::default()).await?.intake),
             // No process will read it, and a row is in no count.
             Err(_) if entry.stored.retired => {
                 let why = "it came after its pipeline was retired; apply the pipeline again, then replay it".to_owned();

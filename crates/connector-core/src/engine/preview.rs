@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::apply::check_ranges;
 use super::assemble::Lacking;
 use super::catalog::{Entry, Stored};
+use super::drift::first_half;
 use super::guard::compute;
 use super::shape::Shaper;
 use super::{Connector, Upload};
 use crate::deliverer::{Call, Outgoing};
 use crate::error::Problems;
-use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Stage};
+use crate::mapper::{Drift, Watch};
+use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits};
 use crate::plugin::BuildContext;
-use crate::reader::Reader;
+use crate::reader::{Reader, Start};
 use crate::secret::drop_secrets;
 use crate::{Deliverer, Error, ErrorKind, Result};
 
@@ -23,6 +27,8 @@ pub struct Preview {
     parts: Arc<(Reader, Shaper)>,
     deliverer: Option<Arc<dyn Deliverer>>,
     reads_pages: bool,
+    watch: Option<Watch>,
+    has_watched: bool,
 }
 
 /// What one item of a body would become. `Debug` leaves out all that could be about a person.
@@ -35,6 +41,8 @@ pub struct Previewed {
     pub external_id: Option<String>,
     /// What would be sent, or why nothing would.
     pub outcome: Result<Json, (Category, String)>,
+    /// What it was mapped from, unless it is a reject.
+    source: Option<(Bytes, Traits)>,
 }
 
 impl std::fmt::Debug for Previewed {
@@ -79,7 +87,8 @@ impl Connector {
         let Some(parts) = reader.zip(shaper).filter(|_| problems.is_empty()) else { return Err(problems.into_error()) };
         let reads_pages = transport.is_some_and(|transport| transport.fetches()) && spec.transport.verify.is_none();
         let entry = Entry::new(Stored { spec, ..Stored::default() }, 0);
-        Ok(Preview { connector: self.clone(), entry, parts: Arc::new(parts), deliverer, reads_pages })
+        let (connector, watch) = (self.clone(), parts.1.watch());
+        Ok(Preview { connector, entry, parts: Arc::new(parts), deliverer, reads_pages, watch, has_watched: false })
     }
 }
 
@@ -97,17 +106,36 @@ impl Preview {
         let parts = self.parts.clone();
         compute(upload.body.len(), move || {
             let (reader, shaper) = &*parts;
-            let reading = reader.read(&upload.body, &origin, Stage::Body);
-            let previewed = |Arrival { row, external_id, original, reject, .. }| {
+            let reading = reader.read(&upload.body, &origin, Start { twins: upload.twins, ..Start::default() });
+            let previewed = |Arrival { row, external_id, original, reject, traits, .. }| {
                 let row = reading.unreadable.is_none().then_some(row);
-                match reject {
-                    Some((_, why)) => Previewed { row, external_id: None, outcome: Err((Category::Permanent, why)) },
-                    None => Previewed { row, external_id, outcome: shaper.shape(&original, &[]) },
+                if let Some((_, why)) = reject {
+                    return Previewed {
+                        row,
+                        external_id: None,
+                        outcome: Err((Category::Permanent, why)),
+                        source: None,
+                    };
                 }
+                let outcome = shaper.shape(&original, &traits, &[]);
+                Previewed { row, external_id, outcome, source: Some((original, traits)) }
             };
             reading.arrivals.into_iter().map(previewed).collect()
         })
         .await
+    }
+
+    /// What these records, with all that were given here before, show of the mapping.
+    ///
+    /// A field is new if the first half of the first records lacks it.
+    pub fn drift(&mut self, records: &[Previewed]) -> Drift {
+        let Some(watch) = &mut self.watch else { return Drift::default() };
+        let sources = Vec::from_iter(records.iter().filter_map(|record| record.source.as_ref()));
+        let known = if self.has_watched { 0 } else { first_half(sources.len()) };
+        self.has_watched |= known > 0;
+        sources[..known].iter().for_each(|(content, traits)| watch.know(content, traits));
+        sources.iter().for_each(|(content, traits)| watch.see(content, traits));
+        watch.drift()
     }
 
     /// The bodies of the calls that would carry those of these records that can be sent.

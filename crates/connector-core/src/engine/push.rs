@@ -10,6 +10,7 @@ use super::Connector;
 use super::catalog::Entry;
 use super::intake::Incoming;
 use crate::model::{Origin, Receipt};
+use crate::reader::{Start, Twins};
 use crate::store::Commit;
 use crate::{Error, ErrorKind, Result};
 
@@ -29,6 +30,8 @@ pub struct Upload {
     pub lineage: Vec<String>,
     /// For one part of a larger file, the rows of that file which were left out before this part's own.
     pub rows_before: u32,
+    /// For one part of a larger table, what [`twins`](crate::splitter::twins) found in the whole.
+    pub twins: Option<Twins>,
 }
 
 impl Upload {
@@ -169,7 +172,8 @@ impl Connector {
 
     async fn read_upload(&self, entry: &Entry, upload: Upload) -> Result<Incoming> {
         let (parts, origin) = (self.runnable(entry).await?, upload.origin(self.origin(entry, "push")));
-        let mut incoming = self.read_payload(entry, &parts.reader, upload.body, origin).await?;
+        let start = Start { twins: upload.twins, ..Start::default() };
+        let mut incoming = self.read_payload(entry, &parts.reader, upload.body, origin, start).await?;
         incoming.intake.idempotency_key = upload.idempotency_key;
         Ok(incoming)
     }

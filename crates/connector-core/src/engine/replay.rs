@@ -13,7 +13,8 @@ use super::catalog::Entry;
 use super::guard::compute;
 use super::moves::Moves;
 use super::successors::Successor;
-use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State};
+use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State, Traits};
+use crate::reader::Start;
 use crate::rules::{Event, IntakePolicy};
 use crate::store::{Commit, Intake, Patch, Update};
 use crate::{Error, ErrorKind, Result};
@@ -211,7 +212,9 @@ impl Plan<'_> {
 
     async fn read_again(&mut self, record: &Record, content: Bytes, stage: Stage, also: Update) -> Result<()> {
         let (parts, origin) = (self.connector.runnable(self.entry).await?, self.origin(record));
-        let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, stage).arrivals).await?;
+        let traits = Traits { disputed_under: None, ..record.traits.clone() };
+        let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
+        let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, start).arrivals).await?;
         if let [Arrival { reject: Some((_, why)), .. }] = &arrivals[..] {
             self.moves.add([record], Event::Amend, Some(why), Update { error: Patch::Set(why.clone()), ..also });
             self.outcome.unreadable += 1;

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::Connector;
 use super::guard::contained;
 use crate::error::Problems;
-use crate::json::{Node, Path};
-use crate::model::{Category, Json, PipelineSpec};
+use crate::json::{Case, Node, Path};
+use crate::mapper::{Context, Reads, Watch};
+use crate::model::{Category, Json, PipelineSpec, Traits};
 use crate::plugin::BuildContext;
+use crate::splitter::Notation;
 use crate::validator::{self, Validator};
 use crate::{Mapper, Pipeline, Result};
 
@@ -15,8 +17,11 @@ use crate::{Mapper, Pipeline, Result};
 pub(super) type Unfit = (Category, String);
 
 pub(super) struct Shaper {
+    notation: Notation,
     annotations: Vec<(String, Node<'static>)>,
     mapper: Option<Arc<dyn Mapper>>,
+    /// What the mapper reads from the source, if it can tell.
+    reads: Option<Reads>,
     validator: Option<Arc<dyn Validator>>,
 }
 
@@ -26,9 +31,14 @@ impl Shaper {
         self.mapper.as_ref().and_then(|mapper| mapper.version())
     }
 
+    /// `None` if the mapper cannot tell what it reads.
+    pub(super) fn watch(&self) -> Option<Watch> {
+        self.reads.clone().map(Watch::new)
+    }
+
     /// The record as it would be sent: an object, on one line.
-    pub(super) fn shape(&self, content: &[u8], redactions: &[Path]) -> Result<Json, Unfit> {
-        let mapped = self.map(content, redactions)?;
+    pub(super) fn shape(&self, content: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, Unfit> {
+        let mapped = self.map(content, traits, redactions)?;
         if let Some(validator) = &self.validator {
             contained(|| validator.validate(&mapped))
                 .unwrap_or_else(|| Err("the validator panicked".to_owned()))
@@ -37,14 +47,21 @@ impl Shaper {
         Ok(mapped)
     }
 
-    pub(super) fn map(&self, content: &[u8], redactions: &[Path]) -> Result<Json, Unfit> {
-        let mut record = self.input(content, redactions).map_err(|reason| (Category::Permanent, reason))?;
-        let misconfigured = |reason: String| (Category::Configuration, reason);
-        if let Some(mapper) = &self.mapper {
-            record = contained(|| mapper.map(&record))
-                .unwrap_or_else(|| Err("the mapper panicked".to_owned()))
-                .map_err(misconfigured)?;
-        }
+    pub(super) fn map(&self, content: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, Unfit> {
+        let text = str::from_utf8(content).map_err(damaged)?;
+        let as_json = || match redactions.is_empty() && self.annotations.is_empty() && !self.notation.touches(traits) {
+            true => Ok(Json::from_valid(text.to_owned())),
+            false => self.input(text, traits, redactions).map(|record| record.to_json()),
+        };
+        let mapped = match self.mapper.as_ref().map(|mapper| (mapper, mapper.declared())) {
+            None => Some(Ok(as_json()?)),
+            Some((_, Some(declared))) => {
+                let record = self.input(text, traits, redactions)?;
+                contained(|| declared.0.map(record, Context { traits, decimal: self.notation.decimal }))
+            }
+            Some((mapper, None)) => as_json().map(|record| contained(|| mapper.map(&record)))?,
+        };
+        let record = mapped.unwrap_or_else(|| Err("the mapper panicked".to_owned())).map_err(misconfigured)?;
         let text = record.as_str();
         if text.starts_with('{') && memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_none() {
             return Ok(record);
@@ -56,24 +73,27 @@ impl Shaper {
         }
     }
 
-    fn input(&self, content: &[u8], redactions: &[Path]) -> Result<Json, String> {
-        let damaged = |error: &dyn std::fmt::Display| format!("the stored record cannot be read ({error}); correct it");
-        let text = std::str::from_utf8(content).map_err(|error| damaged(&error))?;
-        if redactions.is_empty() && self.annotations.is_empty() {
-            return Ok(Json::from_valid(text.to_owned()));
-        }
-        let mut record = Node::parse(text).map_err(|error| damaged(&error))?;
-        if !redactions.is_empty() {
-            record.drop_shadowed();
-            Path::remove_all(redactions, &mut record);
-        }
+    fn input<'a>(&'a self, text: &'a str, traits: &Traits, redactions: &[Path]) -> Result<Node<'a>, Unfit> {
+        let (mut record, case) = (Node::parse(text).map_err(damaged)?, Case::of(traits));
+        // This comes first, since a column that a decision takes out is no slip.
+        self.reads.iter().try_for_each(|reads| reads.require_columns(&record, traits)).map_err(misconfigured)?;
+        Path::remove_all(redactions, case, &mut record);
+        self.notation.blank(&mut record, traits);
         for (key, value) in &self.annotations {
             if record.member(key).is_none() {
-                record.set(key.as_str(), value.clone());
+                record.set(key.as_str(), record.member_in(case, key).unwrap_or(value).clone());
             }
         }
-        Ok(record.to_json())
+        Ok(record)
     }
+}
+
+fn damaged(error: impl std::fmt::Display) -> Unfit {
+    (Category::Permanent, format!("the stored record cannot be read ({error}); correct it"))
+}
+
+fn misconfigured(reason: String) -> Unfit {
+    (Category::Configuration, reason)
 }
 
 impl Connector {
@@ -96,7 +116,10 @@ impl Connector {
             validator = problems.take(validator::for_schema(schema).map_err(|error| error.under("schema")))?;
         }
         problems.finish()?;
-        let annotations = spec.row_annotations.iter().map(|(key, value)| (key.clone(), value.into())).collect();
-        Ok(Shaper { annotations, mapper, validator })
+        let annotations =
+            spec.row_annotations.iter().map(|(key, value)| (key.clone(), Node::constant(value))).collect();
+        let reads = mapper.as_ref().and_then(|mapper| mapper.declared()).map(|declared| declared.0.reads());
+        let reads = reads.map(|reads| reads.without(|key| spec.row_annotations.contains_key(key)));
+        Ok(Shaper { notation: Notation::of(spec.format.as_ref()), annotations, mapper, reads, validator })
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::catalog::Entry;
 use super::{Connector, FetchRun};
+use crate::mapper::Drift;
 use crate::model::{Activity, AsOf, Category, Counts, Fault, State, Timestamp};
 use crate::{ErrorKind, Result};
 
@@ -55,6 +56,8 @@ pub struct Status {
     pub last_fetch: Option<FetchRun>,
     /// What holds it up.
     pub fault: Option<Fault>,
+    /// Where its mapping and its recent records have come apart.
+    pub drift: Drift,
     /// When its back-off ends.
     pub resumes_at: Option<Timestamp>,
 }
@@ -126,6 +129,9 @@ impl Connector {
                 let backoff = backoffs.remove(&entry.key).unwrap_or_default();
                 status.resumes_at = backoff.until(self.watch());
                 status.fault = self.cannot_run(entry).await?.or(backoff.fault);
+                if let Ok(parts) = self.runnable(entry).await {
+                    status.drift = self.drift_at(entry, &parts, counts.as_of()).await?;
+                }
             } else if counts.unsettled() > 0 {
                 let reason = "records arrived while it was being retired; apply it again to deliver them";
                 status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));

@@ -172,7 +172,9 @@ impl Connector {
         spec.schema = None;
         let redactions = self.redactions(entry.key, std::slice::from_ref(record)).await?.into_values().next();
         Ok(Some(match self.shaper(&spec, in_code, &self.build_context(&spec, Editor::Administrator)).await {
-            Ok(shaper) => shaper.map(content, &redactions.unwrap_or_default()).map_err(|(_, reason)| reason),
+            Ok(shaper) => {
+                shaper.map(content, &record.traits, &redactions.unwrap_or_default()).map_err(|(_, reason)| reason)
+            }
             Err(error) => Err(error.to_string()),
         }))
     }

@@ -174,7 +174,7 @@ impl Connector {
         };
         let origin = Origin { content_type: header(CONTENT_TYPE.as_str()), proof, ..self.origin(entry, endpoint) };
         let mut incoming = match self.inflated(head, &raw).await {
-            Ok(body) => self.read_payload(entry, &parts.reader, body, origin).await?,
+            Ok(body) => self.read_payload(entry, &parts.reader, body, origin, Default::default()).await?,
             Err(error) if error.kind() == ErrorKind::Invalid => self.unreadable(entry, &raw, origin, &error),
             Err(error) => return Err(error),
         };

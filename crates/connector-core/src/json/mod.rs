@@ -1,13 +1,21 @@
 //! A private JSON tree that keeps the text of numbers, and the paths that run over it.
 
+mod compare;
+pub(crate) mod constant;
 mod node;
 mod parse;
 mod path;
+mod query;
 pub(crate) mod raw;
 mod route;
+mod select;
 mod write;
 
-pub(crate) use node::Node;
-pub(crate) use path::Path;
+#[cfg(feature = "jmespath")]
+pub(crate) use compare::compare_numbers;
+pub(crate) use node::{Case, Node};
+#[cfg(feature = "jmespath")]
+pub(crate) use path::is_plain_name;
+pub(crate) use path::{Hop, Path};
 pub(crate) use route::Route;
 pub(crate) use write::write_string;

@@ -1,9 +1,9 @@
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::fmt;
 
-use jsonpath_rust::query::queryable::Queryable;
 use serde_json::Value;
+
+use crate::model::Traits;
 
 /// A JSON value that borrows from its text where it can. Members keep their order, repeated keys included.
 #[derive(Clone, Default, PartialEq)]
@@ -18,13 +18,67 @@ pub(crate) enum Node<'a> {
     Object(Vec<(Cow<'a, str>, Node<'a>)>),
 }
 
+/// How a name in a path is held against a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Case {
+    Exact,
+    /// As for columns.
+    Any,
+}
+
+impl Case {
+    pub(crate) fn of(traits: &Traits) -> Self {
+        if traits.columns.is_some() { Self::Any } else { Self::Exact }
+    }
+
+    pub(crate) fn matches(self, name: &str, key: &str) -> bool {
+        name == key
+            || self == Self::Any
+                && name.chars().flat_map(char::to_lowercase).eq(key.chars().flat_map(char::to_lowercase))
+    }
+}
+
 impl<'a> Node<'a> {
+    /// The members of an object. Anything else has none.
+    pub(crate) fn members(&self) -> &[(Cow<'a, str>, Self)] {
+        if let Self::Object(members) = self { members } else { &[] }
+    }
+
+    /// The items of a list, or the values of an object.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        let items = if let Self::List(items) = self { &items[..] } else { &[] };
+        items.iter().chain(self.members().iter().map(|(_, value)| value))
+    }
+
+    /// The items of a repeat. Sources born of XML write one item bare, and none as an empty value.
+    pub(crate) fn repeats(&self) -> &[Self] {
+        match self {
+            Self::List(items) => items,
+            Self::Object(members) if !members.is_empty() => std::slice::from_ref(self),
+            Self::Text(text) | Self::Number(text) if !text.is_empty() => std::slice::from_ref(self),
+            _ => &[],
+        }
+    }
+
+    /// The value under this very key, or else under the only one that matches it.
+    pub(crate) fn member_in(&self, case: Case, name: &str) -> Option<&Self> {
+        self.member(name).or_else(|| {
+            let mut alike = self.members().iter().filter(|(key, _)| case == Case::Any && case.matches(name, key));
+            alike.next().filter(|_| alike.next().is_none()).map(|(_, value)| value)
+        })
+    }
+
     /// The value under a key. Of a repeated key the last counts, as in the registry's parser.
     pub(crate) fn member(&self, key: &str) -> Option<&Self> {
-        match self {
-            Self::Object(members) => members.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value),
-            _ => None,
-        }
+        self.members().iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// The key that looks most like these names, whatever stands between them.
+    pub(crate) fn nearest_key<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Option<&str> {
+        let bare = |name: &str| name.replace(|letter: char| !letter.is_alphanumeric(), "").to_lowercase();
+        let wanted = bare(&String::from_iter(names));
+        let scored = self.members().iter().map(|(key, _)| (strsim::jaro_winkler(&wanted, &bare(key)), key.as_ref()));
+        scored.max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, key)| key)
     }
 
     pub(crate) fn member_mut(&mut self, key: &str) -> Option<&mut Self> {
@@ -38,20 +92,6 @@ impl<'a> Node<'a> {
             let key = key.into();
             members.retain(|(name, _)| *name != key);
             members.push((key, value));
-        }
-    }
-
-    /// Keeps only the last value of each repeated key, at any depth, so that a path reaches all that is there.
-    pub(crate) fn drop_shadowed(&mut self) {
-        match self {
-            Self::List(items) => items.iter_mut().for_each(Self::drop_shadowed),
-            Self::Object(members) => {
-                let mut seen = HashSet::with_capacity(members.len());
-                let mut is_last: Vec<bool> = members.iter().rev().map(|(key, _)| seen.insert(key.clone())).collect();
-                members.retain(|_| is_last.pop() == Some(true));
-                members.iter_mut().for_each(|(_, value)| value.drop_shadowed());
-            }
-            _ => {}
         }
     }
 
@@ -113,58 +153,5 @@ impl From<String> for Node<'_> {
 impl From<bool> for Node<'_> {
     fn from(value: bool) -> Self {
         Self::Bool(value)
-    }
-}
-
-impl From<i64> for Node<'_> {
-    fn from(value: i64) -> Self {
-        Self::Number(value.to_string().into())
-    }
-}
-
-impl From<f64> for Node<'_> {
-    fn from(value: f64) -> Self {
-        (&Value::from(value)).into()
-    }
-}
-
-impl From<Vec<Self>> for Node<'_> {
-    fn from(items: Vec<Self>) -> Self {
-        Self::List(items)
-    }
-}
-
-impl Queryable for Node<'_> {
-    fn get(&self, key: &str) -> Option<&Self> {
-        self.member(key)
-    }
-
-    fn as_array(&self) -> Option<&Vec<Self>> {
-        if let Self::List(items) = self { Some(items) } else { None }
-    }
-
-    fn as_object(&self) -> Option<Vec<(&str, &Self)>> {
-        let Self::Object(members) = self else { return None };
-        Some(members.iter().map(|(key, value)| (key.as_ref(), value)).collect())
-    }
-
-    fn as_str(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
-    }
-
-    fn as_i64(&self) -> Option<i64> {
-        if let Self::Number(text) = self { text.parse().ok() } else { None }
-    }
-
-    fn as_f64(&self) -> Option<f64> {
-        if let Self::Number(text) = self { text.parse().ok() } else { None }
-    }
-
-    fn as_bool(&self) -> Option<bool> {
-        if let Self::Bool(value) = self { Some(*value) } else { None }
-    }
-
-    fn null() -> Self {
-        Self::Null
     }
 }

@@ -1,25 +1,18 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use jsonpath_rust::parser::model::{JpQuery, Segment, Selector};
-use jsonpath_rust::parser::parse_json_path;
-use jsonpath_rust::query::js_path_process;
-
-use super::Node;
+use super::query::{self, Segment, Selector};
+use super::select::Search;
+use super::{Case, Node};
 use crate::{Error, Result};
 
 /// A path in settings: JSONPath if it starts with `$`, and dotted otherwise.
 #[derive(Debug, Clone)]
 pub(crate) struct Path {
     text: String,
-    pub(super) form: Form,
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Form {
-    /// Names and indexes only, so at most one match. These are walked without the query engine.
-    Steps(Vec<Step>),
-    Query(JpQuery),
+    pub(super) segments: Vec<Segment>,
+    /// The same, if it has names and indexes only, and so at most one match.
+    steps: Option<Vec<Step>>,
 }
 
 /// One step down. A dotted step such as `0` has both parts: an index on a list, and a key on an object.
@@ -30,74 +23,153 @@ pub(crate) struct Step {
     pub(crate) index: Option<i64>,
 }
 
+/// One step of a path, less its choice among items.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Hop {
+    Name(String),
+    /// Into a repeat.
+    Items,
+    /// To any child.
+    Values,
+}
+
+impl Hop {
+    pub(crate) fn name(&self) -> Option<&str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+}
+
 impl Step {
     /// The place that it names in a list of this length.
     pub(crate) fn place(&self, length: usize) -> Option<usize> {
-        let index = self.index?;
-        let distance = usize::try_from(index.unsigned_abs()).ok()?;
-        if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
+        place(self.index?, length)
+    }
+
+    fn to_segment(&self) -> Segment {
+        let selectors = self.key.clone().map(Selector::Name).into_iter().chain(self.index.map(Selector::Index));
+        Segment { descends: false, selectors: selectors.collect() }
+    }
+}
+
+pub(super) fn place(index: i64, length: usize) -> Option<usize> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
+}
+
+impl Segment {
+    /// Its selector, if it has one and goes down one level.
+    pub(super) fn only(&self) -> Option<&Selector> {
+        self.selectors.first().filter(|_| self.selectors.len() == 1 && !self.descends)
+    }
+
+    pub(super) fn step(&self) -> Option<Step> {
+        match self.only()? {
+            Selector::Name(name) => Some(Step { key: Some(name.clone()), index: None }),
+            Selector::Index(index) => Some(Step { key: None, index: Some(*index) }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_filter(&self) -> bool {
+        matches!(self.only(), Some(Selector::Filter(_)))
     }
 }
 
 impl Path {
     /// Parses the value of the setting `key`.
     pub(crate) fn parse(key: &str, text: &str) -> Result<Self> {
-        let form = if text.starts_with('$') {
-            let query = parse_json_path(text).map_err(|_| {
-                let mend =
-                    "write it like $.a.b or $.a[0], and put a key that holds - / @ or a space in brackets: $['a-b']";
-                Error::setting(key, format!("`{text}` is not a JSONPath; {mend}"))
-            })?;
-            query.segments.iter().map(step).collect::<Option<_>>().map_or(Form::Query(query), Form::Steps)
+        if text.starts_with('$') {
+            let segments = query::parse(text)
+                .map_err(|mend| Error::setting(key, format!("`{text}` is not a JSONPath; {mend}")))?;
+            Ok(Self { text: text.to_owned(), steps: segments.iter().map(Segment::step).collect(), segments })
         } else if text.is_empty() {
-            return Err(Error::setting(key, "the path is empty; write it like data.items or $.data.items"));
+            Err(Error::setting(key, "the path is empty; write it like data.items or $.data.items"))
         } else {
-            Form::Steps(text.split('.').map(|key| Step { key: Some(key.into()), index: key.parse().ok() }).collect())
-        };
-        Ok(Self { text: text.to_owned(), form })
+            let steps = text.split('.').map(|key| Step { key: Some(key.into()), index: key.parse().ok() });
+            Ok(Self::of_steps(text, steps.collect()))
+        }
+    }
+
+    fn of_steps(text: &str, steps: Vec<Step>) -> Self {
+        Self { text: text.to_owned(), segments: steps.iter().map(Step::to_segment).collect(), steps: Some(steps) }
+    }
+
+    /// The JSONPath that has these hops.
+    pub(crate) fn spell(hops: &[Hop]) -> String {
+        let spelt = hops.iter().map(|hop| match hop {
+            Hop::Name(name) if is_plain_name(name) => format!(".{name}"),
+            Hop::Name(name) => format!("['{}']", name.replace('\\', r"\\").replace('\'', r"\'")),
+            Hop::Items => "[*]".to_owned(),
+            Hop::Values => ".*".to_owned(),
+        });
+        ["$".to_owned()].into_iter().chain(spelt).collect()
     }
 
     /// The steps of a path that can match at most one value.
     pub(crate) fn steps(&self) -> Option<&[Step]> {
-        if let Form::Steps(steps) = &self.form { Some(steps) } else { None }
+        self.steps.as_deref()
+    }
+
+    /// Its hops, up to any descent or union, and whether that is all of it.
+    pub(crate) fn hops(&self) -> (Vec<Hop>, bool) {
+        let hops = Vec::from_iter(self.segments.iter().map_while(|segment| match segment.only()? {
+            Selector::Name(name) => Some(Hop::Name(name.clone())),
+            Selector::Index(_) | Selector::Slice(..) | Selector::Repeats => Some(Hop::Items),
+            Selector::Wildcard | Selector::Filter(_) => Some(Hop::Values),
+        }));
+        let is_whole = hops.len() == self.segments.len();
+        (hops, is_whole)
+    }
+
+    pub(crate) fn has_filter(&self) -> bool {
+        self.segments.iter().flat_map(|segment| &segment.selectors).any(|it| matches!(it, Selector::Filter(_)))
     }
 
     /// The names and indexes that it starts with, and whether a filter follows them.
     #[cfg(feature = "http")]
     pub(crate) fn stem(&self) -> (Self, bool) {
-        let Form::Query(query) = &self.form else { return (self.clone(), false) };
-        let steps: Vec<Step> = query.segments.iter().map_while(step).collect();
-        let filters = matches!(query.segments.get(steps.len()), Some(Segment::Selector(Selector::Filter(_))));
-        (Self { text: self.text.clone(), form: Form::Steps(steps) }, filters)
+        let steps = self.steps.clone().unwrap_or_else(|| self.segments.iter().map_while(Segment::step).collect());
+        let filters = self.segments.get(steps.len()).is_some_and(Segment::is_filter);
+        (Self::of_steps(&self.text, steps), filters)
     }
 
     pub(crate) fn first<'n, 'a>(&self, root: &'n Node<'a>) -> Option<&'n Node<'a>> {
-        let Some(steps) = self.steps() else { return self.all(root).into_iter().next() };
+        self.first_in(Case::Exact, root)
+    }
+
+    pub(crate) fn first_in<'n, 'a>(&self, case: Case, root: &'n Node<'a>) -> Option<&'n Node<'a>> {
+        let Some(steps) = self.steps() else { return self.all_in(case, root).into_iter().next() };
         steps.iter().try_fold(root, |node, step| match node {
             Node::List(items) => items.get(step.place(items.len())?),
-            _ => node.member(step.key.as_deref()?),
+            _ => node.member_in(case, step.key.as_deref()?),
         })
     }
 
     pub(crate) fn all<'n, 'a>(&self, root: &'n Node<'a>) -> Vec<&'n Node<'a>> {
-        match &self.form {
-            Form::Steps(_) => self.first(root).into_iter().collect(),
-            Form::Query(query) => {
-                js_path_process(query, root).unwrap_or_default().into_iter().map(|found| found.val()).collect()
-            }
-        }
+        self.all_in(Case::Exact, root)
+    }
+
+    pub(crate) fn all_in<'n, 'a>(&self, case: Case, root: &'n Node<'a>) -> Vec<&'n Node<'a>> {
+        Search { root, case, is_broad: false }.run(&self.segments, root)
     }
 
     /// Removes every match below the root. All are found first, so one removal cannot shift another's index.
     ///
     /// A repeated key goes with all its values.
-    pub(crate) fn remove_all(paths: &[Self], root: &mut Node<'_>) {
+    pub(crate) fn remove_all(paths: &[Self], case: Case, root: &mut Node<'_>) {
+        let search = Search { root, case, is_broad: true };
         // Matches are known by address, which nothing changes until their parent is reached.
-        let matches: HashSet<usize> = paths.iter().flat_map(|path| path.all(root)).map(Node::address).collect();
+        let matches = HashSet::from_iter(paths.iter().flat_map(|it| search.run(&it.segments, root)).map(Node::address));
         if !matches.is_empty() {
             root.prune(&matches);
         }
     }
+}
+
+/// Whether it needs no quotes, in JSONPath or in JMESPath.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 impl Node<'_> {
@@ -126,14 +198,6 @@ impl Node<'_> {
             }
             _ => {}
         }
-    }
-}
-
-pub(super) fn step(segment: &Segment) -> Option<Step> {
-    match segment {
-        Segment::Selector(Selector::Name(name)) => Some(Step { key: Some(name.to_string()), index: None }),
-        Segment::Selector(Selector::Index(index)) => Some(Step { key: None, index: Some(*index) }),
-        _ => None,
     }
 }
 

@@ -26,6 +26,11 @@ pub(crate) fn children<'a, E>(
     Ok(outcome)
 }
 
+/// Whether the text of an object or a list holds nothing.
+pub(crate) fn is_empty(container: &str) -> bool {
+    container.get(1..).is_some_and(|inside| inside.trim_ascii_start().len() == 1)
+}
+
 /// What a value is, for messages that must not quote it.
 pub(crate) fn describe(value: &str) -> &'static str {
     match value.as_bytes().first() {

@@ -1,38 +1,40 @@
-use jsonpath_rust::parser::model::{Segment, Selector};
 use serde_json::Error;
 
 use super::Path;
-use super::path::{Form, Step, step};
-use super::raw::children;
+use super::path::Step;
+use super::query::{Segment, Selector};
+use super::raw::{children, is_empty};
 
 /// As much of a path as can be followed over text alone: names, indexes and `*`.
 #[derive(Debug, Clone)]
 pub(crate) struct Route {
-    /// `None` stands for `*`.
-    hops: Vec<Option<Step>>,
+    turns: Vec<Turn>,
     /// Whether this is the whole path.
     pub(crate) is_whole: bool,
     /// Whether the path goes on with a filter.
     pub(crate) ends_at_filter: bool,
 }
 
+#[derive(Debug, Clone)]
+enum Turn {
+    Step(Step),
+    Wildcard,
+    Repeats,
+}
+
 impl Route {
     pub(crate) fn of(path: &Path) -> Self {
-        match &path.form {
-            Form::Steps(steps) => {
-                Self { hops: steps.iter().cloned().map(Some).collect(), is_whole: true, ends_at_filter: false }
-            }
-            Form::Query(query) => {
-                let hop = |segment: &Segment| match segment {
-                    Segment::Selector(Selector::Wildcard) => Some(None),
-                    _ => step(segment).map(Some),
-                };
-                let hops: Vec<_> = query.segments.iter().map_while(hop).collect();
-                let next = query.segments.get(hops.len());
-                let ends_at_filter = matches!(next, Some(Segment::Selector(Selector::Filter(_))));
-                Self { is_whole: next.is_none(), ends_at_filter, hops }
-            }
-        }
+        let turn = |segment: &Segment| match segment.only()? {
+            Selector::Wildcard => Some(Turn::Wildcard),
+            Selector::Repeats => Some(Turn::Repeats),
+            _ => segment.step().map(Turn::Step),
+        };
+        let turns: Vec<_> = match path.steps() {
+            Some(steps) => steps.iter().cloned().map(Turn::Step).collect(),
+            None => path.segments.iter().map_while(turn).collect(),
+        };
+        let next = path.segments.get(turns.len());
+        Self { is_whole: next.is_none(), ends_at_filter: next.is_some_and(Segment::is_filter), turns }
     }
 
     /// Calls `visit` with the text at the route's end, or with `None` for each branch that stops short of it.
@@ -43,12 +45,12 @@ impl Route {
         value: &'a str,
         visit: &mut dyn FnMut(Option<&'a str>) -> Result<(), E>,
     ) -> Result<Result<(), E>, Error> {
-        split(follow(&self.hops, value, visit))
+        split(follow(&self.turns, value, visit))
     }
 
     /// Whether it has a `*`.
     pub(crate) fn branches(&self) -> bool {
-        self.hops.iter().any(Option::is_none)
+        self.turns.iter().any(|turn| !matches!(turn, Turn::Step(_)))
     }
 }
 
@@ -66,18 +68,23 @@ fn split<E>(outcome: Result<(), Halt<E>>) -> Result<Result<(), E>, Error> {
 }
 
 fn follow<'a, E>(
-    hops: &[Option<Step>],
+    turns: &[Turn],
     value: &'a str,
     visit: &mut dyn FnMut(Option<&'a str>) -> Result<(), E>,
 ) -> Result<(), Halt<E>> {
-    let Some((hop, rest)) = hops.split_first() else { return visit(Some(value)).map_err(Halt::Visitor) };
+    let Some((turn, rest)) = turns.split_first() else { return visit(Some(value)).map_err(Halt::Visitor) };
     if !value.starts_with(['{', '[']) {
         return visit(None).map_err(Halt::Visitor);
     }
-    let place = hop.as_ref().filter(|_| value.starts_with('[')).and_then(|step| place(step, value));
-    let (mut nth, mut found) = (0, hop.is_none());
+    let step = match turn {
+        Turn::Step(step) => Some(step),
+        Turn::Repeats if value.starts_with('{') && !is_empty(value) => return follow(rest, value, visit),
+        Turn::Repeats | Turn::Wildcard => None,
+    };
+    let place = step.filter(|_| value.starts_with('[')).and_then(|step| place(step, value));
+    let (mut nth, mut found) = (0, step.is_none());
     children(value, |key, child| {
-        let taken = hop.as_ref().is_none_or(|step| match key {
+        let taken = step.is_none_or(|step| match key {
             Some(key) => step.key.as_deref() == Some(&key),
             None => place == Some(nth),
         });

@@ -113,8 +113,7 @@ impl Builder<'_> {
                 if *anchor_id > 0 && self.is_implied(self.at - 1) {
                     self.complain(path, line, "a value that starts with & is a YAML anchor; put it in quotes");
                 }
-                let in_schema = path.split('.').nth(2) == Some("schema");
-                Ok(scalar::plain(value, in_schema).unwrap_or_else(|fault| {
+                Ok(scalar::plain(value, path).unwrap_or_else(|fault| {
                     self.complain(path, line, fault);
                     Value::Null
                 }))

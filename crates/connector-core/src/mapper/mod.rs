@@ -1,10 +1,20 @@
 //! Reshaping a record for its receiver.
 
+mod declared;
+mod drift;
 #[cfg(any(feature = "jmespath", feature = "signing"))]
 pub(crate) mod float;
 #[cfg(feature = "jmespath")]
 mod jmespath;
+mod reads;
 mod template;
+
+pub(crate) use declared::Context;
+#[doc(hidden)]
+pub use declared::Declared;
+pub use drift::Drift;
+pub(crate) use drift::Watch;
+pub(crate) use reads::Reads;
 
 use crate::model::Json;
 use crate::plugin::Plugins;
@@ -37,10 +47,15 @@ pub trait Mapper: Send + Sync + 'static {
     fn version(&self) -> Option<u32> {
         None
     }
+
+    #[doc(hidden)]
+    fn declared(&self) -> Option<&Declared> {
+        None
+    }
 }
 
 pub(crate) fn register(plugins: &mut Plugins) {
-    plugins.mapper("template", template::TemplateMapper::new);
+    plugins.mapper("template", |settings, context| template::TemplateMapper::new(settings, context).map(Declared::new));
     #[cfg(feature = "jmespath")]
-    plugins.mapper("jmespath", jmespath::JmesPath::new);
+    plugins.mapper("jmespath", |settings, _| jmespath::JmesPath::new(settings).map(Declared::new));
 }

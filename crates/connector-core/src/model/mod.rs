@@ -25,6 +25,7 @@ pub use spec::{
     TransportSpec,
 };
 pub use time::{Span, Timestamp};
+pub(crate) use traits::Columns;
 pub use traits::Traits;
 
 /// Serde support for a type that is written as its `Display` text and read by `FromStr`. More keys go into its schema.

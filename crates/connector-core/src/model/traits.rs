@@ -4,12 +4,46 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traits {
+    /// Where its keys come from, if they are fixed.
+    #[serde(rename = "c", skip_serializing_if = "Option::is_none")]
+    pub(crate) columns: Option<Columns>,
+    /// The columns whose text we wrote from a date or a fraction, so that no local spelling applies to it.
+    #[serde(rename = "t", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) typed: Vec<String>,
+    /// It is from a workbook that 0.1 read, so any of its texts may have been a number cell.
+    #[serde(rename = "u", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_untyped: bool,
+    /// The names of its form's repeats, which are left out when empty.
+    #[serde(rename = "r", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) repeats: Vec<String>,
     /// A reject that would be read if it stood alone, with a fingerprint of the settings that gave its id.
     #[serde(rename = "d", skip_serializing_if = "Option::is_none")]
     pub(crate) disputed_under: Option<i64>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Columns {
+    /// A text table that hints at no decimal comma.
+    Csv,
+    /// A text table with semicolons or tabs, as is saved where the comma marks decimals.
+    Semicolons,
+    Workbook,
+    /// Fixed keys at the top, and anything below them.
+    Query,
+    /// Fixed keys at every level.
+    Form,
+}
+
 impl Traits {
+    pub(crate) fn of(columns: Columns) -> Self {
+        Self { columns: Some(columns), ..Self::default() }
+    }
+
+    pub(crate) fn is_row(&self) -> bool {
+        matches!(self.columns, Some(Columns::Csv | Columns::Semicolons | Columns::Workbook))
+    }
+
     /// `None` if there is nothing to keep.
     pub fn to_text(&self) -> Option<String> {
         (*self != Self::default()).then(|| serde_json::to_string(self).expect("it has only text for keys"))

@@ -2,10 +2,10 @@
 
 use std::convert::Infallible;
 
+use super::Items;
 use super::identity::Parent;
-use super::items::{not_an_object, not_json};
-use super::{Items, reject};
-use crate::json::{Node, Path, Route, raw};
+use super::items::{not_an_object, not_json, require_one_value};
+use crate::json::{Case, Node, Path, Route, raw};
 use crate::model::{Arrival, EachSpec, Stage};
 use crate::splitter::unreadable;
 use crate::{Error, Result};
@@ -24,8 +24,22 @@ struct Family<'a> {
 }
 
 impl Family<'_> {
+    /// Sources born of XML write one member bare.
+    fn members(&self) -> Result<Vec<&str>, serde_json::Error> {
+        let mut members = Vec::new();
+        if self.list.starts_with('[') {
+            let Ok(()) = raw::children(self.list, |_, member| {
+                members.push(member);
+                Ok::<(), Infallible>(())
+            })?;
+        } else {
+            members.push(self.list);
+        }
+        Ok(members)
+    }
+
     fn has_members(&self) -> bool {
-        self.list.strip_prefix('[').is_some_and(|members| members.trim_ascii_start() != "]")
+        self.list.starts_with(['[', '{']) && !raw::is_empty(self.list)
     }
 
     /// The item as it would be with only this in its list.
@@ -60,25 +74,26 @@ impl Each {
         // Parsed without its members, so that a bad one costs only itself.
         let childless = family.with_only("");
         let parent = items.parse(&childless).and_then(|mut parent| {
-            Path::remove_all(std::slice::from_ref(&self.path), &mut parent);
-            Ok((self.entry_for(&parent), items.reader.identity.of_parent(&parent, item, items.fetched)?))
+            require_one_value(&parent)?;
+            Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut parent);
+            Ok((self.entry_for(&parent), items.reader.identity.of_parent(&parent, item, &items.traits, items.fetched)?))
         });
         let (entry, parent) = match parent {
             Ok(parent) => parent,
             Err(reason) => return Ok(Err(reason)),
         };
-        let mut count = 0;
-        let outcome = raw::children(family.list, |_, member| {
-            count += 1;
+        let (members, first) = (family.members().map_err(unreadable)?, items.arrivals.len());
+        for (member, place) in members.iter().zip(1..) {
             // A rejected member is replayed alone, so its place is no longer known.
-            let place = (items.from != Stage::Item).then_some(count);
+            let place = (items.from != Stage::Item).then_some(place);
             let arrival = self.read_member(member, entry.as_deref(), &parent, place, items);
-            items.keep(arrival.unwrap_or_else(|reason| reject(family.with_only(member).into(), Stage::Item, reason)))
-        });
-        outcome.map_err(unreadable)?.map(Ok)
+            let reject = |reason| items.rejected(family.with_only(member).into(), Stage::Item, reason);
+            items.keep(arrival.unwrap_or_else(reject))?;
+        }
+        items.dispute_members(first, |nth| family.with_only(members[nth]).into()).map(Ok)
     }
 
-    /// `None` if the list is absent. It may be null.
+    /// `None` if the list is absent. It may be null or empty text.
     fn find<'a>(&self, item: &'a str) -> Result<Option<Family<'a>>, String> {
         serde_json::from_str::<serde::de::IgnoredAny>(item).map_err(|error| not_json(&error))?;
         if !item.starts_with('{') {
@@ -93,7 +108,7 @@ impl Each {
         });
         let Ok(()) = walk.map_err(|error| not_json(&error))?;
         let Some(list) = list else { return Ok(None) };
-        if repeated || !(list.starts_with('[') || list == "null") {
+        if repeated || !(list.starts_with(['[', '{']) || ["null", "\"\""].contains(&list)) {
             let what = if repeated { "a repeated key" } else { raw::describe(list) };
             return Err(format!("`each.path` `{}` finds {what}, not one list; point it at the members", self.path));
         }
@@ -119,6 +134,9 @@ impl Each {
             let what = raw::describe(member);
             return Err(format!("the member is {what}, and a record must be an object; check `each.path`"));
         };
+        let annotated = items.annotated(member);
+        let member = annotated.as_deref().unwrap_or(member);
+        let own = annotated.as_ref().map_or(own, |text| &text[..text.len() - 1]);
         let text = match entry {
             Some(entry) => [own, if own == "{" { "" } else { "," }, entry, "}"].concat(),
             None => member.to_owned(),
@@ -129,7 +147,8 @@ impl Each {
         {
             return Err(format!("the member has a field `{key}` of its own; choose another `each.parent_as`"));
         }
-        let arrival = items.reader.identity.of_member(record, parent, place)?;
+        require_one_value(&record)?;
+        let arrival = items.reader.identity.of_member(record, &items.record_traits(), parent, place)?;
         Ok(Arrival { original: text.into(), ..arrival })
     }
 }

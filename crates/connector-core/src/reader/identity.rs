@@ -1,7 +1,8 @@
 //! A record's id, version and digest.
 
-use crate::json::{Node, Path};
-use crate::model::{Arrival, Digest, PipelineSpec};
+use crate::json::{Case, Hop, Node, Path};
+use crate::model::{Arrival, Digest, PipelineSpec, Traits};
+use crate::splitter::Notation;
 use crate::transport::Layout;
 use crate::transport::cursor::Cursor;
 use crate::{Error, Result};
@@ -16,6 +17,7 @@ pub(super) struct Identity {
     /// With `each`, where a record carries its item, if it does.
     each: Option<Option<String>>,
     cursor: Option<Cursor>,
+    notation: Notation,
 }
 
 struct Paths {
@@ -44,75 +46,99 @@ impl Identity {
             source,
             each: spec.each.as_ref().map(|each| each.parent_as.clone()),
             cursor: layout.cursor.clone(),
+            notation: Notation::of(spec.format.as_ref()),
         })
     }
 
     /// An arrival that lacks only its row and its text, or why the record is a reject.
-    pub(super) fn of_record(&self, mut record: Node<'_>, fetched: bool) -> Result<Arrival, String> {
+    pub(super) fn of_record(&self, mut record: Node<'_>, traits: &Traits, fetched: bool) -> Result<Arrival, String> {
+        self.notation.blank(&mut record, traits);
+        let case = Case::of(traits);
         let (id, version) = match &self.each {
-            None => (if self.own.id.is_empty() { &self.source } else { &self.own }.id(&record)?, self.version(&record)),
+            None => {
+                let paths = if self.own.id.is_empty() { &self.source } else { &self.own };
+                (paths.id(&record, traits)?, self.version(&record, case))
+            }
             // A member that is read again without its item.
             Some(key) => {
                 let parent = key.as_deref().and_then(|key| record.member(key));
-                (self.own.id(&record)?, self.own.version(&record).or_else(|| self.version(parent?)))
+                (self.own.id(&record, traits)?, self.own.version(&record, case).or_else(|| self.version(parent?, case)))
             }
         };
-        let digest = self.digest(&mut record);
+        let digest = self.digest(&mut record, case);
         let external_id = id.or_else(|| fetched.then(|| digest.to_string()));
-        Ok(self.arrival(external_id, version, digest))
+        Ok(self.arrival(external_id, version, digest, traits))
     }
 
     pub(super) fn has_id_path(&self) -> bool {
         !self.own.id.is_empty() || !self.source.id.is_empty()
     }
 
+    /// Whether two records of one id can meet, with nothing to say which is the later.
+    pub(super) fn may_have_twins(&self) -> bool {
+        !self.own.id.is_empty() && self.own.version.is_empty()
+    }
+
     /// `item` is the parent's text, members included.
-    pub(super) fn of_parent(&self, parent: &Node<'_>, item: &str, fetched: bool) -> Result<Parent, String> {
+    pub(super) fn of_parent(
+        &self,
+        parent: &Node<'_>,
+        item: &str,
+        traits: &Traits,
+        fetched: bool,
+    ) -> Result<Parent, String> {
         let id = if self.own.id.is_empty() {
-            self.source.id(parent)?.or_else(|| fetched.then(|| self.item_digest(item).to_string()))
+            self.source.id(parent, traits)?.or_else(|| fetched.then(|| self.item_digest(item).to_string()))
         } else {
             None
         };
-        Ok(Parent { id, version: self.version(parent) })
+        Ok(Parent { id, version: self.version(parent, Case::of(traits)) })
     }
 
     /// With no `id_path`, a member is known by its parent and its place, so that none can pass for another.
     pub(super) fn of_member(
         &self,
         mut record: Node<'_>,
+        traits: &Traits,
         parent: &Parent,
         place: Option<usize>,
     ) -> Result<Arrival, String> {
-        let id = self.own.id(&record)?;
-        let version = self.own.version(&record).or_else(|| parent.version.clone());
-        let digest = self.digest(&mut record);
+        let (id, case) = (self.own.id(&record, traits)?, Case::of(traits));
+        let version = self.own.version(&record, case).or_else(|| parent.version.clone());
+        let digest = self.digest(&mut record, case);
         let external_id = id.or_else(|| {
             let place = place.map_or_else(|| digest.to_string(), |place| place.to_string());
             Some(format!("{}|{place}", parent.id.as_ref()?))
         });
-        Ok(self.arrival(external_id, version, digest))
+        Ok(self.arrival(external_id, version, digest, traits))
     }
 
-    fn arrival(&self, external_id: Option<String>, version: Option<String>, digest: Digest) -> Arrival {
+    fn arrival(
+        &self,
+        external_id: Option<String>,
+        version: Option<String>,
+        digest: Digest,
+        traits: &Traits,
+    ) -> Arrival {
         let version = match &self.cursor {
             Some(cursor) => version.map(|version| cursor.version(version)),
             None => version,
         };
-        Arrival { external_id, version, digest, ..Arrival::default() }
+        Arrival { external_id, version, digest, traits: traits.clone(), ..Arrival::default() }
     }
 
-    fn version(&self, item: &Node<'_>) -> Option<String> {
-        if self.own.version.is_empty() { &self.source } else { &self.own }.version(item)
+    fn version(&self, item: &Node<'_>, case: Case) -> Option<String> {
+        if self.own.version.is_empty() { &self.source } else { &self.own }.version(item, case)
     }
 
-    fn digest(&self, record: &mut Node<'_>) -> Digest {
-        self.own.forget(record);
+    fn digest(&self, record: &mut Node<'_>, case: Case) -> Digest {
+        self.own.forget(record, case);
         let item = match &self.each {
             None => Some(&mut *record),
             Some(key) => key.as_deref().and_then(|key| record.member_mut(key)),
         };
         if let Some(item) = item {
-            self.source.forget(item);
+            self.source.forget(item, case);
         }
         record.digest()
     }
@@ -120,11 +146,11 @@ impl Identity {
     pub(super) fn item_digest(&self, item: &str) -> Digest {
         // A member that is a reject may keep the whole from being parsed.
         let Ok(mut tree) = Node::parse(item) else { return Digest::of(item) };
-        self.own.forget(&mut tree);
-        self.source.forget(&mut tree);
+        self.own.forget(&mut tree, Case::Exact);
+        self.source.forget(&mut tree, Case::Exact);
         if let Some(Some(key)) = &self.each {
             tree = Node::Object(vec![(key.as_str().into(), tree)]);
-            self.own.forget(&mut tree);
+            self.own.forget(&mut tree, Case::Exact);
         }
         tree.digest()
     }
@@ -141,12 +167,13 @@ impl Paths {
     }
 
     /// The parts of a composite are joined by `|`. Stored ids depend on this staying as it is.
-    fn id(&self, record: &Node<'_>) -> Result<Option<String>, String> {
+    fn id(&self, record: &Node<'_>, traits: &Traits) -> Result<Option<String>, String> {
         let id = match &self.id[..] {
             [] => return Ok(None),
-            [paths] => id_part(paths, record)?.to_owned(),
+            [paths] => id_part(paths, record, traits)?.to_owned(),
             parts => {
-                let escaped = |paths: &Vec<Path>| Ok(id_part(paths, record)?.replace('\\', r"\\").replace('|', r"\|"));
+                let escaped =
+                    |paths: &Vec<Path>| Ok(id_part(paths, record, traits)?.replace('\\', r"\\").replace('|', r"\|"));
                 parts.iter().map(escaped).collect::<Result<Vec<_>, String>>()?.join("|")
             }
         };
@@ -157,13 +184,13 @@ impl Paths {
     }
 
     /// What is no usable version counts as none: such records are ordered by arrival.
-    fn version(&self, record: &Node<'_>) -> Option<String> {
-        let found = |path: &Path| path.first(record)?.scalar_text().filter(|text| !text.is_empty());
+    fn version(&self, record: &Node<'_>, case: Case) -> Option<String> {
+        let found = |path: &Path| path.first_in(case, record)?.scalar_text().filter(|text| !text.is_empty());
         self.version.iter().find_map(found).filter(|version| is_storable(version)).map(str::to_owned)
     }
 
-    fn forget(&self, record: &mut Node<'_>) {
-        Path::remove_all(&self.ignored, record);
+    fn forget(&self, record: &mut Node<'_>, case: Case) {
+        Path::remove_all(&self.ignored, case, record);
     }
 }
 
@@ -175,24 +202,39 @@ fn alternatives(text: &str) -> Result<Vec<Path>> {
     }
 }
 
-fn id_part<'n>(paths: &[Path], record: &'n Node<'_>) -> Result<&'n str, String> {
-    let found = || paths.iter().filter_map(|path| path.first(record));
-    found().filter_map(Node::scalar_text).find(|text| !text.trim().is_empty()).ok_or_else(|| {
-        let what =
-            found().next().map_or("nothing", |node| node.scalar_text().map_or(node.describe(), |_| "empty text"));
-        if found().next().is_none() && paths.iter().any(|path| differs_in_case(path, record)) {
-            return "the id is missing: its field is spelt in another letter case than `id_path`; \
-                    correct either, or for a table list it in `format.columns`"
-                .to_owned();
+fn id_part<'n>(paths: &[Path], record: &'n Node<'_>, traits: &Traits) -> Result<&'n str, String> {
+    let found = || paths.iter().filter_map(|path| path.first_in(Case::of(traits), record));
+    let what = match (found().filter_map(Node::scalar_text).find(|text| !text.trim().is_empty()), found().next()) {
+        (Some(id), _) if traits.is_row() && is_rounded(id) => {
+            return Err("the id has an exponent, so a spreadsheet has rounded it; \
+                        export it again from its source, with that column as text"
+                .to_owned());
         }
-        let paths = paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" || ");
-        format!("the id is missing: `id_path` `{paths}` finds {what}; correct the path, or give the record an id")
-    })
+        (Some(id), _) => return Ok(id),
+        (None, Some(node)) => node.scalar_text().map_or(node.describe(), |_| "empty text").to_owned(),
+        (None, None) => match paths.iter().find_map(|path| nearest(path, record, traits)) {
+            Some(key) => format!("nothing, and the nearest is `{}`", Path::spell(&[Hop::Name(key.to_owned())])),
+            None => "nothing".to_owned(),
+        },
+    };
+    let paths = paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" || ");
+    Err(format!("the id is missing: `id_path` `{paths}` finds {what}; correct the path, or give the record an id"))
 }
 
-fn differs_in_case(path: &Path, record: &Node<'_>) -> bool {
-    let (Some([step]), Node::Object(fields)) = (path.steps(), record) else { return false };
-    step.key.as_ref().is_some_and(|key| fields.iter().any(|(name, _)| name.eq_ignore_ascii_case(key)))
+/// The keys of free-form JSON may be about a person, so one is named only if it is the path's own.
+fn nearest<'n>(path: &Path, record: &'n Node<'_>, traits: &Traits) -> Option<&'n str> {
+    let names = Vec::from_iter(path.steps()?.iter().filter_map(|step| step.key.as_deref()));
+    let key = record.nearest_key(names.iter().copied());
+    key.filter(|key| traits.columns.is_some() || Case::Any.matches(&names.join("."), key))
+}
+
+/// As `1.23457E+17`.
+fn is_rounded(id: &str) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let Some((mantissa, exponent)) = id.split_once('+') else { return false };
+    let Some(mantissa) = mantissa.strip_suffix(['E', 'e']) else { return false };
+    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    whole.len() == 1 && !exponent.is_empty() && [whole, fraction, exponent].into_iter().all(is_digits)
 }
 
 fn is_storable(text: &str) -> bool {

@@ -1,11 +1,16 @@
+use std::borrow::Cow;
+
 use bytes::Bytes;
+use encoding_rs::Encoding;
 use serde::de::IgnoredAny;
 
 use super::envelope::RecordsPath;
-use super::{Reader, Reading, reject};
+use super::form::Enclosure;
+use super::{Reader, Reading, Start, Twins, reject};
 use crate::Result;
 use crate::json::{Node, raw};
-use crate::model::{Arrival, Limits, Origin, Parents, Stage};
+use crate::model::{Arrival, Columns, Limits, Origin, Parents, Stage, Traits};
+use crate::splitter::text::{charset, to_utf8};
 use crate::splitter::unreadable;
 
 /// One payload may yield a record for every this many bytes of the payload limit.
@@ -23,11 +28,21 @@ pub struct Items<'r> {
     pub(super) is_dropped_file: bool,
     pub(super) from: Stage,
     pub(super) parents: Parents,
+    /// Those of the item in hand.
+    pub(super) traits: Traits,
+    /// The body is a workbook's rejected row, written as text.
+    #[cfg(feature = "tables")]
+    is_from_workbook: bool,
+    is_corrected: bool,
+    charset: Option<&'static Encoding>,
+    pub(super) twins: Option<Twins>,
+    /// The form in which the file in hand came.
+    pub(super) enclosure: Option<Enclosure>,
     /// The splitter's row. Without one, items are counted.
     row: Option<u32>,
     rows_before: u32,
     counted: u32,
-    arrivals: Vec<Arrival>,
+    pub(super) arrivals: Vec<Arrival>,
     rejects: usize,
     bytes: usize,
     /// The payload limit, or its default if that is more.
@@ -67,15 +82,23 @@ impl Items<'_> {
 }
 
 impl<'r> Items<'r> {
-    pub(super) fn new(reader: &'r Reader, origin: &Origin, from: Stage) -> Self {
-        let fetched = origin.run.is_some();
+    pub(super) fn new(reader: &'r Reader, origin: &Origin, start: Start) -> Self {
+        let (Start { stage, mut traits, is_corrected, twins }, fetched) = (start, origin.run.is_some());
+        traits.columns = traits.columns.or(reader.fetched_columns.filter(|_| fetched));
         Self {
             reader,
             records_path: if fetched { reader.fetched_path.as_ref() } else { reader.pushed_path.as_ref() },
             fetched,
             is_dropped_file: fetched && origin.file_name.is_some(),
-            from,
+            from: stage,
             parents: Parents::default(),
+            #[cfg(feature = "tables")]
+            is_from_workbook: traits.columns == Some(Columns::Workbook),
+            traits,
+            is_corrected,
+            charset: None,
+            twins,
+            enclosure: None,
             row: None,
             rows_before: origin.rows_before,
             counted: 0,
@@ -84,6 +107,39 @@ impl<'r> Items<'r> {
             bytes: 0,
             allowance: reader.limits.payload_bytes.max(Limits::default().payload_bytes),
         }
+    }
+
+    /// Reads one file, or one item, from where it had come to.
+    pub(super) fn read(&mut self, origin: &Origin, body: &Bytes) -> Result<()> {
+        let first = self.arrivals.len();
+        self.row = None;
+        self.charset = charset(origin.content_type.as_deref()).filter(|_| !self.is_corrected);
+        match self.from {
+            Stage::Body => self.reader.format.splitter(origin, body)?.split(body, self)?,
+            Stage::Envelope => self.envelope(body.clone())?,
+            Stage::Item | Stage::Record => self.record(body.clone())?,
+        }
+        self.dispute_rows(first)
+    }
+
+    /// The body in UTF-8. `usual` is its encoding, unless it declares one in which it is valid.
+    pub(crate) fn text(&self, body: &Bytes, usual: &'static Encoding) -> Result<Bytes> {
+        let declared = self.charset.filter(|declared| *declared != usual).and_then(|it| to_utf8(body, it).ok());
+        declared.filter(|text| str::from_utf8(text).is_ok()).map_or_else(|| to_utf8(body, usual), Ok)
+    }
+
+    /// Says what a table's next row is like.
+    #[cfg(feature = "tables")]
+    pub(crate) fn describe(&mut self, traits: Traits) {
+        if !self.is_from_workbook {
+            self.traits = traits;
+        }
+    }
+
+    /// Those of the record in hand. A member of a query's list is no row of that query.
+    pub(super) fn record_traits(&self) -> Cow<'_, Traits> {
+        let is_free = self.reader.each.is_some() && self.traits.columns != Some(Columns::Form);
+        if is_free { Cow::Owned(Traits::default()) } else { Cow::Borrowed(&self.traits) }
     }
 
     /// Whether the body goes on from an earlier one, which has shown what sort of file they are parts of.
@@ -101,12 +157,30 @@ impl<'r> Items<'r> {
                 Ok(()) => return Ok(()),
                 Err(reason) => Err(reason),
             },
-            _ => self.parse(item).and_then(|record| self.reader.identity.of_record(record, self.fetched)),
+            _ => self.read_record(item, &original),
         };
-        match arrival {
-            Ok(arrival) => self.keep(Arrival { original, ..arrival }),
-            Err(reason) => self.keep(reject(original, stage, reason)),
-        }
+        self.keep(arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason)))
+    }
+
+    fn read_record(&self, item: &str, original: &Bytes) -> Result<Arrival, String> {
+        let annotated = self.annotated(item);
+        let record = self.parse(annotated.as_deref().unwrap_or(item))?;
+        require_one_value(&record)?;
+        let arrival = self.reader.identity.of_record(record, &self.record_traits(), self.fetched)?;
+        Ok(Arrival { original: annotated.map_or_else(|| original.clone(), Bytes::from), ..arrival })
+    }
+
+    /// The record with the fields of the form that it came in, if it did.
+    pub(super) fn annotated(&self, record: &str) -> Option<String> {
+        self.enclosure.as_ref()?.annotate(record)
+    }
+
+    pub(super) fn rejected(&self, original: Bytes, stage: Stage, reason: String) -> Arrival {
+        let arrival = match &self.enclosure {
+            Some(enclosure) => reject(enclosure.around(&original, stage), Stage::Body, reason),
+            None => reject(original, stage, reason),
+        };
+        Arrival { traits: self.traits.clone(), ..arrival }
     }
 
     /// Parses a record within the limits, or says why it is a reject.
@@ -124,7 +198,7 @@ impl<'r> Items<'r> {
 
     pub(super) fn reject_item(&mut self, original: Bytes, stage: Stage, reason: String) -> Result<()> {
         self.counted = self.counted.saturating_add(1);
-        self.keep(reject(original, stage, reason))
+        self.keep(self.rejected(original, stage, reason))
     }
 
     pub(super) fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
@@ -132,6 +206,15 @@ impl<'r> Items<'r> {
         self.bytes += arrival.original.len();
         self.rejects += usize::from(arrival.reject.is_some());
         self.arrivals.push(arrival);
+        self.check_limits()
+    }
+
+    /// Puts a reject in the place of a record.
+    pub(super) fn replace(&mut self, nth: usize, reject: Arrival) -> Result<()> {
+        let record = &mut self.arrivals[nth];
+        self.bytes = self.bytes - record.original.len() + reject.original.len();
+        self.rejects += 1;
+        *record = Arrival { row: record.row, ..reject };
         self.check_limits()
     }
 
@@ -170,6 +253,15 @@ fn checked_text(json: &[u8], check_syntax: bool) -> Result<&str, String> {
         serde_json::from_str::<IgnoredAny>(text).map_err(|error| not_json(&error))?;
     }
     Ok(text.trim_ascii())
+}
+
+/// Parsers differ on which of two values they take, so neither can be called the record's.
+pub(crate) fn require_one_value(record: &Node<'_>) -> Result<(), String> {
+    let Some(key) = record.contested_key() else { return Ok(()) };
+    // A key with digits may be somebody's id.
+    let key =
+        if key.len() > 64 || key.contains(char::is_numeric) { "a key".into() } else { format!("the key `{key}`") };
+    Err(format!("the item repeats {key} with different values; keep one"))
 }
 
 pub(super) fn not_json(error: &serde_json::Error) -> String {

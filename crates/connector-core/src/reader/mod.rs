@@ -2,8 +2,10 @@
 
 mod each;
 mod envelope;
+mod form;
 mod identity;
 mod items;
+mod twins;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -16,10 +18,12 @@ use envelope::RecordsPath;
 pub(crate) use envelope::unopened;
 use identity::Identity;
 pub use items::Items;
+pub(crate) use items::require_one_value;
+pub use twins::{Twins, twins};
 
 use crate::Result;
 use crate::json::Node;
-use crate::model::{Arrival, Digest, Limits, Origin, Parents, PipelineSpec, Stage};
+use crate::model::{Arrival, Columns, Digest, Limits, Origin, Parents, PipelineSpec, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::{Format, Splitter, unreadable};
 use crate::transport::Layout;
@@ -33,6 +37,19 @@ pub(crate) struct Reader {
     identity: Identity,
     identity_fingerprint: i64,
     limits: Limits,
+    fetched_columns: Option<Columns>,
+}
+
+/// What is known of a body before it is read. By default, nothing.
+#[derive(Default)]
+pub(crate) struct Start {
+    /// For a reject's replay, how far it was read.
+    pub(crate) stage: Stage,
+    pub(crate) traits: Traits,
+    /// An operator wrote it, so the sender's charset does not apply.
+    pub(crate) is_corrected: bool,
+    /// Those of the whole file, if the body is a part of one.
+    pub(crate) twins: Option<Twins>,
 }
 
 /// What a payload holds.
@@ -53,7 +70,7 @@ impl Reader {
         context: &BuildContext,
     ) -> Result<Self> {
         let format = match splitter {
-            Some(splitter) => Format::Fixed(splitter),
+            Some(splitter) => Format::Own(splitter),
             None => Format::new(spec.format.clone().unwrap_or_default(), plugins, context)
                 .map_err(|error| error.under("format"))?,
         };
@@ -76,6 +93,7 @@ impl Reader {
             identity: Identity::new(spec, layout)?,
             identity_fingerprint,
             limits,
+            fetched_columns: (layout.is_fixed && !layout.has_repeats).then_some(Columns::Query),
         })
     }
 
@@ -83,32 +101,28 @@ impl Reader {
         self.identity_fingerprint
     }
 
-    /// Never fails: what cannot be read is a reject. `from` is [`Stage::Body`] but for a reject's replay.
-    pub(crate) fn read(&self, body: &Bytes, origin: &Origin, from: Stage) -> Reading {
-        let mut items = Items::new(self, origin, from);
-        let outcome = match from {
-            Stage::Body => self.format.splitter(origin, body).and_then(|splitter| {
-                catch_unwind(AssertUnwindSafe(|| splitter.split(body, &mut items)))
-                    .unwrap_or_else(|_| Err(unreadable("the format's reader failed on this body; save it afresh")))
-            }),
-            Stage::Envelope => items.envelope(body.clone()),
-            Stage::Item | Stage::Record => items.record(body.clone()),
+    /// Never fails: what cannot be read is a reject.
+    pub(crate) fn read(&self, body: &Bytes, origin: &Origin, start: Start) -> Reading {
+        let (from, traits) = (start.stage, start.traits.clone());
+        let mut items = Items::new(self, origin, start);
+        let read = || match from {
+            Stage::Body if self.format.is_built_in() && form::split(origin, body, &mut items)? => Ok(()),
+            _ => items.read(origin, body),
         };
-        match outcome.and_then(|()| items.finish()) {
-            Ok(reading) => reading,
-            Err(error) => {
-                let reason = error.to_string();
-                let arrivals = vec![reject(body.clone(), from, reason.clone())];
-                Reading { arrivals, parents: Parents::default(), unreadable: Some(reason) }
-            }
-        }
+        let outcome = catch_unwind(AssertUnwindSafe(read))
+            .unwrap_or_else(|_| Err(unreadable("the format's reader failed on this body; save it afresh")));
+        outcome.and_then(|()| items.finish()).unwrap_or_else(|error| {
+            let reason = error.to_string();
+            let arrivals = vec![Arrival { traits, ..reject(body.clone(), from, reason.clone()) }];
+            Reading { arrivals, parents: Parents::default(), unreadable: Some(reason) }
+        })
     }
 }
 
 /// The id that a record's content names.
-pub(crate) fn external_id_in(content: &[u8], spec: &PipelineSpec, layout: &Layout) -> Option<String> {
+pub(crate) fn external_id_in(content: &[u8], traits: &Traits, spec: &PipelineSpec, layout: &Layout) -> Option<String> {
     let record = Node::parse(str::from_utf8(content).ok()?).ok()?;
-    Identity::new(spec, layout).ok()?.of_record(record, false).ok()?.external_id
+    Identity::new(spec, layout).ok()?.of_record(record, traits, false).ok()?.external_id
 }
 
 pub(crate) fn reject(original: Bytes, stage: Stage, reason: String) -> Arrival {

@@ -7,12 +7,15 @@ use crate::model::{FormatSpec, Origin, Settings};
 use crate::plugin::{BuildContext, Plugins, Role};
 use crate::{Error, Result};
 
+const JSON: [&str; 2] = ["json", "jsonl"];
 pub(super) const TABLES: [&str; 3] = ["csv", "tsv", "xlsx"];
 
 /// A pipeline's `format`, built.
 pub(crate) enum Format {
-    /// One splitter reads every body.
-    Fixed(Arc<dyn Splitter>),
+    /// The host's splitter reads every body.
+    Own(Arc<dyn Splitter>),
+    /// Every file is read as this kind of JSON.
+    Json(Arc<dyn Splitter>),
     /// The built-in kinds, among which [`kind_of`] chooses.
     BuiltIn { spec: FormatSpec, splitters: Vec<(&'static str, Arc<dyn Splitter>)> },
 }
@@ -23,23 +26,33 @@ impl Format {
         let build = |kind, settings| plugins.splitters.build(kind, settings, context);
         let is_known = |kind: &str| plugins.kind(Role::Splitter, kind).is_some();
         if let Some(kind) = spec.kind.as_deref().filter(|kind| !(TABLES.contains(kind) && is_known(kind))) {
-            return build(kind, &spec.settings).map(Self::Fixed);
+            return build(kind, &spec.settings).map(if JSON.contains(&kind) { Self::Json } else { Self::Own });
         }
-        let none = Settings::default();
-        let mut splitters = vec![("json", build("json", &none)?), ("jsonl", build("jsonl", &none)?)];
+        let common = Settings(spec.settings.0.clone().into_iter().filter(|(key, _)| key == "decimal").collect());
+        let mut splitters = vec![("json", build("json", &common)?), ("jsonl", build("jsonl", &common)?)];
         for kind in TABLES {
             if is_known(kind) {
                 splitters.push((kind, build(kind, &spec.settings)?));
-            } else if let Some(key) = spec.settings.0.keys().next() {
+            } else if let Some(key) = spec.settings.0.keys().find(|key| !common.0.contains_key(*key)) {
                 return Err(Error::setting(key, NO_TABLES));
             }
         }
         Ok(Self::BuiltIn { spec, splitters })
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        !matches!(self, Self::Own(_))
+    }
+
+    /// Whether a part of a form holds records, to go by its label.
+    pub(crate) fn reads(&self, part: &Origin) -> bool {
+        let takes_text = matches!(self, Self::BuiltIn { spec, .. } if spec.kind.is_some());
+        labelled(part).is_some() || takes_text && part.file_name.as_ref().is_some_and(|name| name.ends_with(".txt"))
+    }
+
     pub(crate) fn splitter(&self, origin: &Origin, body: &[u8]) -> Result<&dyn Splitter> {
         match self {
-            Self::Fixed(splitter) => Ok(splitter.as_ref()),
+            Self::Own(splitter) | Self::Json(splitter) => Ok(splitter.as_ref()),
             Self::BuiltIn { spec, splitters } => {
                 let kind = kind_of(spec, origin, body);
                 let found = splitters.iter().find(|(name, _)| *name == kind);
@@ -53,18 +66,21 @@ const NO_TABLES: &str = "this program reads no tables; build it with the `tables
 
 /// The kind that reads a body which starts with these bytes.
 pub(super) fn kind_of<'s>(spec: &'s FormatSpec, origin: &Origin, start: &[u8]) -> &'s str {
-    let labelled = origin.file_name.as_deref().and_then(by_name).or_else(|| by_type(origin.content_type.as_deref()?));
     let text = start.strip_prefix(super::text::MARK).unwrap_or(start);
     let is_json = matches!(text.trim_ascii_start().first(), Some(b'{' | b'['));
-    match (spec.kind.as_deref(), labelled) {
+    match (spec.kind.as_deref(), labelled(origin)) {
         // A program can push its own values to a pipeline that otherwise takes tables.
         (Some(kind), Some(json @ ("json" | "jsonl"))) if is_json && TABLES.contains(&kind) => json,
         (Some(kind), _) => kind,
-        _ if start.starts_with(super::text::ZIP) => "xlsx",
+        _ if super::text::is_zip(start) => "xlsx",
         (None, Some(kind)) => kind,
         (None, None) if is_json || spec.settings.0.is_empty() => "json",
         (None, None) => "csv",
     }
+}
+
+fn labelled(origin: &Origin) -> Option<&'static str> {
+    origin.file_name.as_deref().and_then(by_name).or_else(|| by_type(origin.content_type.as_deref()?))
 }
 
 fn by_name(file_name: &str) -> Option<&'static str> {
@@ -73,7 +89,8 @@ fn by_name(file_name: &str) -> Option<&'static str> {
         "jsonl" | "ndjson" => Some("jsonl"),
         "csv" => Some("csv"),
         "tsv" | "tab" => Some("tsv"),
-        "xlsx" | "xlsm" => Some("xlsx"),
+        // The last three are refused by name.
+        "xlsx" | "xlsm" | "xls" | "xlsb" | "ods" => Some("xlsx"),
         _ => None,
     }
 }

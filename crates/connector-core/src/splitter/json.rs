@@ -2,12 +2,23 @@
 
 use bytes::Bytes;
 use encoding_rs::UTF_8;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::text::{MARK, lines, require_text, to_utf8};
-use super::{Items, Splitter, unreadable};
+use super::text::{MARK, lines, require_text};
+use super::{Decimal, Items, Splitter, unreadable};
 use crate::Result;
 use crate::json::raw;
+
+/// One JSON document, or one on each line.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct JsonSettings {
+    /// The mark before the decimals of numbers that are written as text.
+    #[serde(rename = "decimal")]
+    _decimal: Option<Decimal>,
+}
 
 /// Reads either form, since senders label them loosely. The label decides only for a body that is neither.
 pub(super) struct JsonSplitter {
@@ -21,7 +32,7 @@ impl JsonSplitter {
 
 impl Splitter for JsonSplitter {
     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
-        let body = to_utf8(body, UTF_8)?;
+        let body = items.text(body, UTF_8)?;
         require_text(&body)?;
         let expects_lines = self.labelled_lines || items.is_later_part();
         let is_one_line = |text: &str| text.starts_with('{') && !text.contains(['\n', '\r']);

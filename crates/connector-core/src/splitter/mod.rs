@@ -2,6 +2,7 @@
 
 mod choice;
 mod json;
+mod notation;
 mod parts;
 #[cfg(feature = "tables")]
 mod table;
@@ -10,10 +11,12 @@ pub(crate) mod text;
 use bytes::Bytes;
 
 pub(crate) use choice::Format;
+pub(crate) use notation::{Decimal, Notation};
 pub use parts::{Part, Parts, parts};
 
-use crate::plugin::{NoSettings, Plugins};
-pub use crate::reader::Items;
+use crate::json::Case;
+use crate::plugin::Plugins;
+pub use crate::reader::{Items, Twins, twins};
 use crate::{Error, ErrorKind, Result};
 
 /// Breaks a body into items. It is what a pipeline's `format` chooses.
@@ -47,8 +50,8 @@ pub trait Splitter: Send + Sync + 'static {
 }
 
 pub(crate) fn register(plugins: &mut Plugins) {
-    plugins.splitter("json", |_: NoSettings, _| Ok(json::JsonSplitter::DOCUMENT));
-    plugins.splitter("jsonl", |_: NoSettings, _| Ok(json::JsonSplitter::LINES));
+    plugins.splitter("json", |_: json::JsonSettings, _| Ok(json::JsonSplitter::DOCUMENT));
+    plugins.splitter("jsonl", |_: json::JsonSettings, _| Ok(json::JsonSplitter::LINES));
     #[cfg(feature = "tables")]
     table::register(plugins);
 }
@@ -56,4 +59,12 @@ pub(crate) fn register(plugins: &mut Plugins) {
 /// Why a body as a whole cannot be read.
 pub(crate) fn unreadable(reason: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Invalid, reason)
+}
+
+/// Between a name that a header has several times, and the number of the column: `note (column 4)`.
+const COPY: &str = " (column ";
+
+/// Whether the key is that of one of several columns of this name.
+pub(crate) fn is_copy_of(name: &str, key: &str) -> bool {
+    key.rsplit_once(COPY).is_some_and(|(own, _)| Case::Any.matches(name, own))
 }

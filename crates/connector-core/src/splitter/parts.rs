@@ -11,7 +11,7 @@ use super::json::{looks_like_document, looks_like_lines};
 use super::table::{Table, delimited::Head};
 use super::text::lines;
 use super::unreadable;
-use crate::model::{FormatSpec, Limits, Origin, PipelineSpec};
+use crate::model::{Limits, Origin, PipelineSpec};
 use crate::{Error, ErrorKind, Result};
 
 /// Enough to hold a table's header, however small the parts are.
@@ -38,7 +38,6 @@ impl std::fmt::Debug for Part {
 /// Push each under the same `file_name`. A file that fits in one part is left as it is; a larger one is given in
 /// UTF-8. What cannot be cut, such as a workbook or one JSON document, comes whole if it is within the payload limit.
 pub fn parts<R: Read>(input: R, spec: &PipelineSpec, file_name: Option<&str>, part_bytes: usize) -> Result<Parts<R>> {
-    let format = spec.format.clone().unwrap_or_default();
     let origin = Origin { file_name: file_name.map(str::to_owned), ..Origin::default() };
     let mut parts = Parts {
         source: Source { input, decoder: None, pending: Vec::new(), ended: false },
@@ -50,7 +49,7 @@ pub fn parts<R: Read>(input: R, spec: &PipelineSpec, file_name: Option<&str>, pa
     };
     parts.source.read(part_bytes.max(FIRST_LOOK))?;
     if parts.source.pending.len() >= part_bytes {
-        parts.cut = parts.source.choose_cut(&format, &origin)?;
+        parts.cut = parts.source.choose_cut(spec, &origin)?;
     }
     Ok(parts)
 }
@@ -69,7 +68,35 @@ enum Cut {
     Nowhere,
     Lines,
     #[cfg(feature = "tables")]
-    Rows(Head),
+    Rows(Box<(Table, Head)>),
+}
+
+impl Cut {
+    /// What stands before the rows of the next part.
+    fn head(&self) -> &[u8] {
+        match self {
+            #[cfg(feature = "tables")]
+            Self::Rows(table) => &table.1.bytes,
+            _ => &[],
+        }
+    }
+
+    /// The length and the number of the whole rows that the text starts with. They must go into the next part.
+    #[cfg_attr(not(feature = "tables"), expect(unused_variables))]
+    fn whole_rows(&mut self, text: &[u8], impatient: bool) -> (usize, u32) {
+        match self {
+            Self::Nowhere => (0, 0),
+            Self::Lines => {
+                let ends = lines(text).scan(0, |end, line| {
+                    *end += line.len();
+                    Some(*end)
+                });
+                ends.zip(1..).take_while(|(end, _)| *end < text.len()).last().unwrap_or_default()
+            }
+            #[cfg(feature = "tables")]
+            Self::Rows(table) => table.1.whole_rows(&table.0, text, impatient),
+        }
+    }
 }
 
 impl<R: Read> Parts<R> {
@@ -80,12 +107,13 @@ impl<R: Read> Parts<R> {
         self
     }
 
+    /// Whether the file is a table that is being cut.
+    pub(crate) fn has_header(&self) -> bool {
+        !self.cut.head().is_empty()
+    }
+
     fn next_part(&mut self) -> Result<Option<Part>> {
-        let head = match &self.cut {
-            #[cfg(feature = "tables")]
-            Cut::Rows(head) => &head.bytes[..],
-            _ => &[],
-        };
+        let head = self.cut.head().to_vec();
         let most = self.limits.payload_bytes.saturating_sub(head.len());
         let mut window = self.part_bytes.min(most).max(1);
         loop {
@@ -94,7 +122,7 @@ impl<R: Read> Parts<R> {
             let pending = &self.source.pending;
             let (length, rows) = match pending.get(..window) {
                 Some(text) if pending.len() > window => {
-                    self.whole_rows(text, window >= most.min(self.limits.record_bytes))
+                    self.cut.whole_rows(text, window >= most.min(self.limits.record_bytes))
                 }
                 _ => (pending.len(), 0),
             };
@@ -107,29 +135,12 @@ impl<R: Read> Parts<R> {
                 continue;
             }
             let is_blank = !matches!(self.cut, Cut::Nowhere) && pending[..length].trim_ascii().is_empty();
-            let part = Part { body: [head, &pending[..length]].concat().into(), rows_before: self.rows_before };
+            let part = Part { body: [&head, &pending[..length]].concat().into(), rows_before: self.rows_before };
             self.source.pending.drain(..length);
             self.rows_before = self.rows_before.saturating_add(rows);
             if !is_blank || self.is_done {
                 return Ok((!is_blank).then_some(part));
             }
-        }
-    }
-
-    /// The length and the number of the whole rows that the text starts with.
-    #[cfg_attr(not(feature = "tables"), expect(unused_variables))]
-    fn whole_rows(&self, text: &[u8], impatient: bool) -> (usize, u32) {
-        match &self.cut {
-            Cut::Nowhere => (0, 0),
-            Cut::Lines => {
-                let ends = lines(text).scan(0, |end, line| {
-                    *end += line.len();
-                    Some(*end)
-                });
-                ends.zip(1..).take_while(|(end, _)| *end < text.len()).last().unwrap_or_default()
-            }
-            #[cfg(feature = "tables")]
-            Cut::Rows(head) => head.whole_rows(text, impatient),
         }
     }
 
@@ -170,12 +181,13 @@ struct Source<R> {
 
 impl<R: Read> Source<R> {
     /// Looks at the start of the file. If it can be cut, the start is decoded and its header is taken off.
-    fn choose_cut(&mut self, format: &FormatSpec, origin: &Origin) -> Result<Cut> {
+    fn choose_cut(&mut self, spec: &PipelineSpec, origin: &Origin) -> Result<Cut> {
+        let format = &spec.format.clone().unwrap_or_default();
         let kind = kind_of(format, origin, &self.pending);
         #[cfg(feature = "tables")]
-        if super::choice::TABLES.contains(&kind) && !self.pending.starts_with(super::text::ZIP) {
+        if super::choice::TABLES.contains(&kind) && !super::text::is_zip(&self.pending) {
             let settings = crate::plugin::read_settings(&format.settings.0.clone().into(), &[])?;
-            let table = Table::new(kind, settings, Limits::default())?;
+            let table = Table::new(kind, settings, spec, Limits::default())?;
             let (text, decoder) = self.decoded(table.encoding)?;
             let marked = decoder.is_some() || self.pending.starts_with(super::text::MARK);
             let head = Head::find(&table, &text, marked, false)?;
@@ -183,7 +195,7 @@ impl<R: Read> Source<R> {
                 return Ok(Cut::Nowhere);
             }
             (self.pending, self.decoder) = (text[head.end..].to_vec(), decoder);
-            return Ok(Cut::Rows(head));
+            return Ok(Cut::Rows(Box::new((table, head))));
         }
         if matches!(kind, "json" | "jsonl") {
             let (text, decoder) = self.decoded(UTF_8)?;

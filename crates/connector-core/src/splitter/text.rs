@@ -8,8 +8,18 @@ use crate::{Error, Result};
 
 /// The byte order mark of UTF-8.
 pub(super) const MARK: &[u8] = "\u{feff}".as_bytes();
-/// How a zip archive starts, and so a workbook.
-pub(super) const ZIP: &[u8] = b"PK\x03\x04";
+
+/// Whether it starts as a zip archive does, and so a workbook.
+pub(super) fn is_zip(body: &[u8]) -> bool {
+    matches!(body, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..])
+}
+
+/// The encoding that a media type declares. ASCII is read as UTF-8, of which it is a part.
+pub(crate) fn charset(content_type: Option<&str>) -> Option<&'static Encoding> {
+    let kind: mime::Mime = content_type?.parse().ok()?;
+    let label = kind.get_param(mime::CHARSET)?.as_str();
+    Encoding::for_label_no_replacement(if label.ends_with("ascii") { b"utf-8" } else { label.as_bytes() })
+}
 
 /// The body in UTF-8, without a byte order mark. A mark wins over `encoding`.
 ///
@@ -32,9 +42,7 @@ pub(super) fn require_text(body: &[u8]) -> Result<()> {
     let start = &body[..body.len().min(16)];
     Err(unreadable(match body {
         [0x1f, 0x8b, ..] => "the body is gzip; unpack it first, or send it with `Content-Encoding: gzip`",
-        _ if body.starts_with(ZIP) => {
-            "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it"
-        }
+        _ if is_zip(body) => "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it",
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "the body is an .xls or password-protected workbook; save it as plain .xlsx",
         _ if start.contains(&0) => "the body is binary, or UTF-16 or UTF-32 that cannot be told; save it as UTF-8",
         _ => match body.trim_ascii_start() {

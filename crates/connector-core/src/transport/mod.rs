@@ -110,8 +110,11 @@ pub struct Layout {
     pub cursor: Option<cursor::Cursor>,
     /// What to leave out of it when looking for duplicates, beside the pipeline's own `ignore_paths`.
     pub ignore_paths: Vec<String>,
-    /// Its pages are always JSON of one shape, so a `format` or a `records_path` for them is refused.
+    /// Its pages are JSON of one shape, and its records all have the same keys. A `records_path` for them is refused,
+    /// and a mapped path that names no key fails.
     pub is_fixed: bool,
+    /// Its records leave out their empty repeats, which only a parcel's traits can name.
+    pub(crate) has_repeats: bool,
 }
 
 pub(crate) fn register(plugins: &mut Plugins) {

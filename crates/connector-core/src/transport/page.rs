@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Failure;
+use crate::model::Traits;
 
 /// What a transport has learnt of its source, by name.
 pub(crate) type Memory = BTreeMap<String, Value>;
@@ -144,6 +145,7 @@ pub struct Parcel {
     pub(crate) stored_before: usize,
     /// Its records lack something, so they are rejects under their own ids, which a later version replaces.
     pub(crate) lack: Option<String>,
+    pub(crate) traits: Traits,
 }
 
 impl Parcel {

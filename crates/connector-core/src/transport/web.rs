@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use http::header::{CONTENT_TYPE, DATE, HeaderMap};
 use http::{Method, Request, Response, StatusCode};
 use url::Url;
@@ -12,6 +15,7 @@ use super::Parcel;
 use crate::model::{FailureKind, Timestamp};
 use crate::net::{self, Client, Credentials};
 use crate::plugin::BuildContext;
+use crate::splitter::text::charset;
 use crate::{Clock, Failure, Result};
 
 pub(super) struct Web {
@@ -108,6 +112,12 @@ impl Reply {
 
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// The body in its declared charset, and whether it had to be mended.
+    pub(super) fn text(&self) -> (Cow<'_, str>, bool) {
+        let (text, _, is_mended) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
+        (text, is_mended)
     }
 
     /// The body, less a byte order mark.

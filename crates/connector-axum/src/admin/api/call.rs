@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use connector_core::engine::Logged;
 use connector_core::schemars::{self, JsonSchema, SchemaGenerator};
-use connector_core::{Connector, Error, Problem, Result};
+use connector_core::{Connector, Error, Json, Problem, Result};
 use http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -100,9 +100,15 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Body for Data<T> {
     }
 
     fn read(_: Option<&str>, bytes: Bytes) -> Result<Self> {
-        let read = axum::Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes });
-        read.map(|json| Self(json.0)).map_err(|refusal| invalid(refusal.body_text()))
+        let written: Json = read_json(if bytes.is_empty() { b"{}" } else { &bytes })?;
+        // It may hold a template, whose constants keep their digits.
+        let settings = written.to_setting("").map_err(|error| invalid(format!("the body cannot be read: {error}")))?;
+        read_json(settings.to_string().as_bytes()).map(Self)
     }
+}
+
+fn read_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    axum::Json::from_bytes(bytes).map(|json| json.0).map_err(|refusal| invalid(refusal.body_text()))
 }
 
 /// A body that is taken as it is.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::{IntoResponse, Response};
 use connector_core::engine::{ApplyOutcome, Draft, Previewed, Trial, Upload};
+use connector_core::mapper::Drift;
 use connector_core::model::RecordFilter;
 use connector_core::{PipelineSpec, Result, manifest};
 use http::StatusCode;
@@ -20,7 +21,7 @@ const SHOWN_SAMPLES: usize = 20;
 
 enum Answer {
     Saved(Response),
-    Sample(Vec<Previewed>),
+    Sample(Vec<Previewed>, Drift),
     Stored(Trial),
 }
 
@@ -91,8 +92,10 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer>
         "sample" => {
             let sample = visit.fields.get("sample");
             let name = if sample.trim_start().starts_with(['{', '[']) { "sample.json" } else { "sample.csv" };
-            let preview = visit.caller.editor(&spec).await.preview(&spec).await?;
-            preview.read(Upload::new(sample.to_owned()).file_name(name)).await.map(Answer::Sample)
+            let mut preview = visit.caller.editor(&spec).await.preview(&spec).await?;
+            let records = preview.read(Upload::new(sample.to_owned()).file_name(name)).await?;
+            let drift = preview.drift(&records);
+            Ok(Answer::Sample(records, drift))
         }
         "stored" => {
             let (draft, all) = (Draft::from(&spec), RecordFilter::all());

@@ -33,7 +33,7 @@ fn pipelines() -> Vec<Value> {
                 "paging": { "kind": "offset", "param": "skip", "size_param": "take", "size": 10 },
             },
             "authentication": { "kind": "static_token", "token": { "env": "CARGO_PKG_NAME" }, "prefix": "" },
-            "mapping": { "kind": "template", "template": { "n": { "$path": "$.n", "as": "integer" } } },
+            "mapping": { "kind": "template", "template": { "n": { "$path": "$.n", "as": "integer" }, "fee": { "$number": "2.50" } } },
             "schema": { "required": ["n"] }, "delivery": registry,
         }),
         json!({
@@ -43,7 +43,7 @@ fn pipelines() -> Vec<Value> {
             "mapping": { "kind": "jmespath", "expression": "{\n  a: b\n}\n" }, "delivery": { "kind": "scripted" },
         }),
         json!({
-            "slug": "files", "transport": { "kind": "push" }, "format": { "separator": ";", "columns": ["a", "b"] },
+            "slug": "files", "transport": { "kind": "push" }, "format": { "separator": ";", "columns": ["a", "b"], "decimal": ",", "missing": ["NA", "-", -99], "multiline": false },
             "mapping": { "profile": "rest", "version": 1 }, "delivery": { "kind": "scripted", "authentication": { "kind": "none" } },
         }),
     ]
@@ -128,4 +128,29 @@ async fn a_draft_is_tried_on_stored_records_and_not_saved() {
     assert_has(&page, "Tried on the newest 2 stored records");
     assert_has(&page, r#"<td class="text id">given</td>"#);
     assert_eq!(site.pipeline("people").await.unwrap().revision, 1);
+}
+
+#[tokio::test]
+async fn a_constant_keeps_its_digits_through_the_form_and_the_api_and_drift_is_shown() {
+    let (site, template) = (Site::new().await, r#"{"fee":2.50,"id":"$.id","tel":"$.tel"}"#);
+    let session = site.sign_in(ADMIN_TOKEN).await;
+    let typed = [(SECRET, "s"), ("mapping", "template"), ("mapping:template.template", template)];
+    session.post("/new-pipeline", &[&NEW[..], &typed].concat()).await;
+    assert_has(&session.get("/pipelines/p/settings").await.1, ": 2.50,");
+    let mapping = format!(r#"{{"kind":"template","template":{template}}}"#);
+    let spec =
+        format!(r#"{{"slug":"q","transport":{{"kind":"push"}},"delivery":{{"kind":"scripted"}},"mapping":{mapping}}}"#);
+    site.request("POST /api/pipelines").bearer_auth(ADMIN_TOKEN).body(spec).send().await.unwrap();
+    for slug in ["p", "q"] {
+        let receipt = site.push(slug, &json!([{ "id": "a" }, { "id": "b", "disability": "none" }])).await.unwrap();
+        assert_eq!(
+            site.content(receipt.first_record).await.unwrap().mapped.unwrap().as_str(),
+            r#"{"fee":2.50,"id":"a"}"#
+        );
+    }
+    let page = session.get("/pipelines/p").await.1;
+    ["$.tel", "$.disability"].iter().for_each(|path| assert_has(&page, path));
+    let viewer = site.token(AccessRole::Viewer, None).await;
+    let seen = site.api(&viewer, "GET /api/status", Value::Null).await.1;
+    assert_eq!(seen[0]["drift"], json!({ "unmatched": ["$.tel"], "unmapped": [] }));
 }

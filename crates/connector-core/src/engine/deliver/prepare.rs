@@ -176,7 +176,7 @@ impl Sender {
         let Some(content) = record.content() else {
             return Fate::Unfit((Category::Permanent, "its content was wiped; discard it".to_owned()));
         };
-        let mut value = match self.parts.shaper.shape(content, redactions) {
+        let mut value = match self.parts.shaper.shape(content, &record.traits, redactions) {
             Ok(value) => value,
             Err(unfit) => return Fate::Unfit(unfit),
         };

@@ -56,6 +56,9 @@ pub(super) struct Pass {
     pub(super) is_reread: bool,
     /// Its last run stopped at `max_pages`.
     pub(super) at_limit: bool,
+    /// It took the place of one that could not go on.
+    #[serde(default)]
+    pub(super) is_restart: bool,
     /// A place means nothing under other settings.
     source: i64,
 }
@@ -124,7 +127,15 @@ impl Bookmark {
         let is_due = |every: crate::model::Span| self.read_in_full_at.is_none_or(|at| now.is_past(at, every.0));
         let is_reread = self.position.is_some() && entry.spec.transport.reread_every.is_some_and(is_due);
         let (from_the_beginning, source) = (is_reread || self.position.is_none(), entry.source_fingerprint());
-        Pass { resume: None, opened_at: now.at, from_the_beginning, is_reread, at_limit: false, source }
+        Pass {
+            resume: None,
+            opened_at: now.at,
+            from_the_beginning,
+            is_reread,
+            at_limit: false,
+            is_restart: false,
+            source,
+        }
     }
 
     /// Takes in a page of this pass, whose `resume` is already the page's `next`.

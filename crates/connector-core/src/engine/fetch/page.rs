@@ -12,6 +12,7 @@ use crate::engine::catalog::Entry;
 use crate::engine::intake::Incoming;
 use crate::engine::logs::LARGEST_PAGE;
 use crate::model::{Arrival, Digest, Origin, Parents, RecordFilter, Stage, State};
+use crate::reader::Start;
 use crate::rules::Redelivery;
 use crate::store::{Intake, RecordQuery};
 use crate::transport::{Page, PageRequest, Parcel};
@@ -109,10 +110,11 @@ impl Run<'_> {
     }
 
     async fn read(&self, parcel: Parcel) -> Result<Incoming, Halt> {
-        let Parcel { endpoint, body, content_type, file_name, .. } = parcel;
+        let Parcel { endpoint, body, content_type, file_name, traits, .. } = parcel;
         let run = Some(self.record.id.clone());
         let origin = Origin { run, content_type, file_name, ..self.connector.origin(self.entry, endpoint) };
-        self.connector.read_payload(self.entry, &self.parts.reader, body, origin).await.map_err(|error| {
+        let start = Start { traits, ..Start::default() };
+        self.connector.read_payload(self.entry, &self.parts.reader, body, origin, start).await.map_err(|error| {
             let failure = if error.kind() == ErrorKind::TooLarge { Failure::configuration } else { Failure::retry };
             failure(error).into()
         })

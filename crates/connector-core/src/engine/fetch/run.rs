@@ -150,12 +150,13 @@ impl<'a> Run<'a> {
         let mut pass_is_stale = inherited.as_ref().is_some_and(|pass| !pass.at_limit);
         let mut pass = inherited.unwrap_or_else(|| self.open_pass());
         let most_pages = self.entry.spec.transport.max_pages.filter(|_| self.backfill.is_none());
-        let mut restarted_by = None;
+        let mut recurring = None;
         loop {
             let page = match self.next_page(&pass, stop).await {
                 Err(Halt::Failed(failure)) if self.record.pages == 0 && self.gives_up(&pass, &failure) => {
+                    recurring = pass.is_restart.then_some(failure);
                     (pass, pass_is_stale) = (self.open_pass(), false);
-                    restarted_by = Some(failure);
+                    pass.is_restart = true;
                     continue;
                 }
                 page => page?,
@@ -164,7 +165,7 @@ impl<'a> Run<'a> {
             progress(&self.record);
             let at_limit = most_pages.is_some_and(|most| self.record.pages >= most.into());
             match (&pass.resume, at_limit) {
-                (Some(_), true) => return restarted_by.map_or(Ok(RunOutcome::Partial), |it| Err(no_further(it))),
+                (Some(_), true) => return recurring.map_or(Ok(RunOutcome::Partial), |it| Err(no_further(it))),
                 (Some(_), false) => {}
                 (None, false) if take(&mut pass_is_stale) => pass = self.open_pass(),
                 (None, _) => return Ok(RunOutcome::Complete),
@@ -297,7 +298,7 @@ impl<'a> Run<'a> {
 /// Called `partial`, such runs could follow each other for ever, and nobody would see the failure.
 fn no_further(failure: Failure) -> Halt {
     let reason = format!(
-        "the run could not go on where the last one stopped, and `max_pages` ended its new start: {}",
+        "the window keeps starting again, and `max_pages` ends each run before it gets further: {}",
         failure.reason
     );
     Failure { reason, ..failure }.into()

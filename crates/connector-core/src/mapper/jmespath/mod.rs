@@ -2,22 +2,24 @@
 
 mod functions;
 mod numbers;
+mod reads;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 
 use jpx_core::ast::Ast;
 use jpx_core::interpreter::interpret;
-use jpx_core::{Context, ErrorReason, Runtime};
+use jpx_core::{ErrorReason, Runtime};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use self::numbers::Spellings;
-use super::Mapper;
-use crate::json::Node;
+use super::declared::Language;
+use super::{Context, Reads};
+use crate::json::{Case, Node};
 use crate::model::Json;
-use crate::plugin::{BuildContext, nearest};
+use crate::plugin::nearest;
 use crate::{Error, Result};
 
 /// Serves every record that has no number too long for a float.
@@ -33,20 +35,21 @@ pub(super) struct Settings {
 pub(super) struct JmesPath {
     expression: String,
     ast: Ast,
+    reads: Reads,
 }
 
 impl JmesPath {
-    pub(super) fn new(Settings { expression }: Settings, _: &BuildContext) -> Result<Self> {
+    pub(super) fn new(Settings { expression }: Settings) -> Result<Self> {
         let ast = jpx_core::parse(&expression).map_err(|error| {
             let at = format!("at character {} of the expression", error.offset + 1);
             Error::setting("expression", format!("this is not JMESPath: {} ({at})", plain(&error.reason)))
         })?;
-        check_functions(&ast)?;
-        Ok(Self { expression, ast })
+        check(&ast, &expression)?;
+        Ok(Self { expression, reads: reads::of(&ast), ast })
     }
 
     fn search(&self, record: &Value, runtime: &Runtime) -> Result<Value, String> {
-        let mut context = Context::new(&self.expression, runtime);
+        let mut context = jpx_core::Context::new(&self.expression, runtime);
         // jpx-core panics on a slice with a huge step.
         catch_unwind(AssertUnwindSafe(|| interpret(record, &self.ast, &mut context)))
             .map_err(|_| "the expression cannot be evaluated; check its slices".to_owned())?
@@ -56,9 +59,15 @@ impl JmesPath {
     }
 }
 
-impl Mapper for JmesPath {
-    fn map(&self, record: &Json) -> Result<Json, String> {
-        let record = Node::parse(record.as_str()).map_err(|error| format!("the record cannot be read: {error}"))?;
+impl Language for JmesPath {
+    fn reads(&self) -> Reads {
+        self.reads.clone()
+    }
+
+    fn map(&self, mut record: Node<'_>, context: Context<'_>) -> Result<Json, String> {
+        if Case::of(context.traits) == Case::Any {
+            self.reads.paths.iter().for_each(|read| reads::respell(&mut record, &read.hops));
+        }
         let (input, spellings) = Spellings::read(&record);
         let spellings = Arc::new(spellings);
         let own_runtime = spellings.any_too_long().then(|| functions::runtime(spellings.clone()));
@@ -83,9 +92,16 @@ fn plain(reason: &ErrorReason) -> String {
     }
 }
 
-/// Left to itself, jpx-core would find an unknown function only when a record reaches it.
-fn check_functions(ast: &Ast) -> Result<()> {
+/// Left to itself, jpx-core would find an unknown function only when a record reaches it, and round a long number.
+fn check(ast: &Ast, expression: &str) -> Result<()> {
     let parts: Vec<&Ast> = match ast {
+        Ast::Literal { value, .. } if numbers::is_rounded(value, expression) => {
+            let mend = "compare it as text, like to_string(id) == '123'";
+            return Err(Error::setting(
+                "expression",
+                format!("a number of over 64 bits would lose digits here; {mend}"),
+            ));
+        }
         Ast::Function { name, .. } if RUNTIME.get_function(name).is_none() => {
             let mut known: Vec<&str> = RUNTIME.function_names().collect();
             known.sort_unstable();
@@ -109,5 +125,5 @@ fn check_functions(ast: &Ast) -> Result<()> {
         | Ast::ObjectValues { node, .. } => vec![node],
         _ => Vec::new(),
     };
-    parts.into_iter().try_for_each(check_functions)
+    parts.into_iter().try_for_each(|part| check(part, expression))
 }

@@ -1,54 +1,73 @@
 //! Carries the digits of numbers past an evaluator that knows only 64-bit integers and floats.
 //!
-//! Each float in the result gets back the spelling that it had in the record. Where one float has several spellings,
-//! as with `2.5` and `2.50` or two neighbouring 25-digit ids, the expression runs a second time on a copy in which
-//! each spelling is a slightly different float, and that result tells which one went where.
+//! Numbers that differ get floats that differ, in the same order, so comparisons are exact. Each float in the result
+//! gets back the spelling that it had in the record. Where one number has several spellings, as with `2.5` and `2.50`,
+//! the expression runs a second time on a copy in which each spelling is a slightly different float, and that result
+//! tells which one went where.
 
 use std::collections::HashMap;
 
 use serde_json::{Number, Value};
 
-use crate::json::Node;
+use crate::json::{Node, compare_numbers};
 use crate::mapper::float;
 
 /// The most spellings of one float that are told apart.
 const MOST_TRACED: usize = 64;
+/// The size of the lowest 64-bit integer.
+const END_OF_INTEGERS: f64 = -(i64::MIN as f64);
 
-/// For the bits of each float in a record, the ways in which it is written there.
 #[derive(Default)]
-pub(super) struct Spellings(HashMap<u64, Vec<String>>);
+pub(super) struct Spellings {
+    /// For the bits of each float in a record, the ways in which it is written there.
+    written: HashMap<u64, Vec<String>>,
+    /// The float for each number, where some are too long to be their own.
+    stand_ins: HashMap<String, f64>,
+}
 
 impl Spellings {
     /// The record as the evaluator takes it, and the spellings of its floats.
     pub(super) fn read(record: &Node<'_>) -> (Value, Self) {
-        let mut spellings = Self::default();
-        let value = value_of(record, &mut |float, text| {
-            let known = spellings.0.entry(float.to_bits()).or_default();
+        let (mut spellings, mut numbers) = (Self::default(), Vec::new());
+        let mut value = value_of(record, &mut |text| {
+            numbers.push(text);
+            nearest_float(text)
+        });
+        if numbers.iter().any(|number| is_too_long(number)) {
+            spellings.stand_ins = stand_ins(numbers.clone());
+            value = value_of(record, &mut |text| spellings.float_for(text));
+        }
+        for text in numbers {
+            let known = spellings.written.entry(spellings.float_for(text).to_bits()).or_default();
             if known.len() <= MOST_TRACED && !known.iter().any(|spelling| spelling == text) {
                 known.push(text.to_owned());
             }
-            float
-        });
+        }
         (value, spellings)
     }
 
-    pub(super) fn any_too_long(&self) -> bool {
-        self.0.values().flatten().any(|spelling| is_too_long(spelling))
+    fn float_for(&self, text: &str) -> f64 {
+        self.stand_ins.get(text).copied().unwrap_or_else(|| nearest_float(text))
     }
 
-    /// The spellings of a float, if it stands for a number that no float can hold.
+    pub(super) fn any_too_long(&self) -> bool {
+        !self.stand_ins.is_empty()
+    }
+
+    /// The spellings of a float, if it only stands for their number.
     pub(super) fn too_long(&self, float: f64) -> Option<&[String]> {
-        Some(self.of(float)).filter(|spellings| spellings.iter().any(|spelling| is_too_long(spelling)))
+        Some(self.of(float)).filter(|all| all.iter().any(|text| is_too_long(text) || nearest_float(text) != float))
     }
 
     fn of(&self, float: f64) -> &[String] {
-        self.0.get(&float.to_bits()).map_or(&[], Vec::as_slice)
+        self.written.get(&float.to_bits()).map_or(&[], Vec::as_slice)
     }
 
     /// The copy for a second run, if one is needed: the nth spelling of a float is moved n steps.
     pub(super) fn traced(&self, record: &Node<'_>) -> Option<Value> {
-        self.0.values().any(|spellings| spellings.len() > 1).then(|| {
-            value_of(record, &mut |float, text| {
+        self.written.values().any(|spellings| spellings.len() > 1).then(|| {
+            value_of(record, &mut |text| {
+                let float = self.float_for(text);
                 let nth = self.of(float).iter().position(|spelling| spelling == text).unwrap_or(MOST_TRACED + 1);
                 f64::from_bits(float.to_bits() + nth as u64)
             })
@@ -97,8 +116,41 @@ fn is_too_long(spelling: &str) -> bool {
     (float::is_integer(spelling) && spelling != "-0") || float::exact(spelling).is_none()
 }
 
+/// The bound leaves room for steps.
+fn nearest_float(text: &str) -> f64 {
+    text.parse().unwrap_or(0.0_f64).clamp(-1.797e308, 1.797e308)
+}
+
+/// Going away from zero, each number gets its nearest float, or the next one that is free.
+fn stand_ins(mut numbers: Vec<&str>) -> HashMap<String, f64> {
+    let size = |number| str::trim_start_matches(number, '-');
+    numbers.sort_by(|left, right| compare_numbers(size(*left), size(*right)));
+    let (mut floats, mut last) = (HashMap::new(), 0.0_f64);
+    for alike in numbers.chunk_by(|left, right| compare_numbers(size(*left), size(*right)).is_eq()) {
+        let nearest = nearest_float(size(alike[0]));
+        let is_taken = nearest == END_OF_INTEGERS || nearest <= last && !floats.is_empty();
+        last = if is_taken { nearest.max(last).next_up() } else { nearest };
+        floats.extend(alike.iter().map(|text| ((*text).to_owned(), last.copysign(nearest_float(text)))));
+    }
+    floats
+}
+
+/// Whether a literal of this expression holds an integer that the parser has turned into a float.
+pub(super) fn is_rounded(literal: &Value, expression: &str) -> bool {
+    match literal {
+        Value::Array(items) => items.iter().any(|item| is_rounded(item, expression)),
+        Value::Object(members) => members.values().any(|value| is_rounded(value, expression)),
+        Value::Number(number) if number.is_f64() => {
+            let size = number.as_f64().unwrap_or_default().abs();
+            size >= END_OF_INTEGERS
+                && expression.split(|it: char| !it.is_ascii_digit()).any(|it| it.parse() == Ok(size))
+        }
+        _ => false,
+    }
+}
+
 /// `stand_in` chooses the float for each number that is not a 64-bit integer.
-fn value_of(node: &Node<'_>, stand_in: &mut impl FnMut(f64, &str) -> f64) -> Value {
+fn value_of<'n>(node: &'n Node<'_>, stand_in: &mut impl FnMut(&'n str) -> f64) -> Value {
     match node {
         Node::Null => Value::Null,
         Node::Bool(value) => (*value).into(),
@@ -107,8 +159,7 @@ fn value_of(node: &Node<'_>, stand_in: &mut impl FnMut(f64, &str) -> f64) -> Val
         Node::Object(members) => members.iter().map(|(key, value)| (key.as_ref(), value_of(value, stand_in))).collect(),
         Node::Number(text) => match text.parse().ok().and_then(integer).filter(|_| text != "-0") {
             Some(integer) => integer,
-            // The bound leaves room for the steps of a second run.
-            None => stand_in(text.parse().unwrap_or(0.0_f64).clamp(-1.797e308, 1.797e308), text).into(),
+            None => stand_in(text).into(),
         },
     }
 }

@@ -3,15 +3,16 @@
 use serde_json::{Map, Value};
 
 use super::{Field, Missing, Selector, Source, Template, Type};
-use crate::json::Node;
+use crate::json::{Node, constant};
 use crate::plugin::nearest;
+use crate::splitter::Decimal;
 use crate::{Error, Result};
 
 /// Each long form, with the keys that may stand beside it.
 const FORMS: [(&str, &[&str]); 4] = [
-    ("$path", &["as", "format", "required", "default", "lookup", "split"]),
-    ("$each", &["template", "required", "default"]),
-    ("$join", &["separator", "as", "format", "required", "default", "lookup"]),
+    ("$path", &["as", "format", "decimal", "required", "optional", "default", "lookup", "split"]),
+    ("$each", &["template", "required", "optional", "default"]),
+    ("$join", &["separator", "as", "format", "decimal", "required", "optional", "default", "lookup"]),
     ("$const", &[]),
 ];
 
@@ -28,6 +29,10 @@ pub(super) fn whole(template: &Value) -> Result<Template> {
         return Err(place.wrong("a template is an object with at least one field, such as { national_id: $.id }"));
     }
     Ok(compiled)
+}
+
+fn written(constant: &Value) -> String {
+    Node::constant(constant).to_json().into()
 }
 
 /// Where a piece of the template stands.
@@ -57,11 +62,13 @@ impl Place {
                 let items = items.iter().enumerate().map(|(nth, item)| self.option(nth).compile(item));
                 items.collect::<Result<_>>().map(Template::List)
             }
-            Value::Object(keys) if !keys.is_empty() => match FORMS.iter().find(|(form, _)| keys.contains_key(*form)) {
-                Some((form, options)) => self.long_form(form, options, keys),
-                None => self.object(keys),
-            },
-            constant => Ok(Template::Constant(constant.to_string())),
+            Value::Object(keys) if !keys.is_empty() && constant::digits(template).is_none() => {
+                match FORMS.iter().find(|(form, _)| keys.contains_key(*form)) {
+                    Some((form, options)) => self.long_form(form, options, keys),
+                    None => self.object(keys),
+                }
+            }
+            constant => Ok(Template::Constant(written(constant))),
         }
     }
 
@@ -111,7 +118,7 @@ impl Place {
                 }
                 Source::Join { parts, separator: self.text(keys, "separator")?.unwrap_or_default().to_owned() }
             }
-            _ => return Ok(Template::Constant(value.to_string())),
+            _ => return Ok(Template::Constant(written(value))),
         };
         self.field(source, keys)
     }
@@ -132,32 +139,53 @@ impl Place {
         }
         let lookup = options.get("lookup").map(|table| match table.as_object() {
             Some(table) if !table.is_empty() => {
-                Ok(table.iter().map(|(code, value)| (code.clone(), Node::from(value))).collect())
+                Ok(table.iter().map(|(code, value)| (code.clone(), Node::constant(value))).collect())
             }
             _ => Err(self.option("lookup").wrong("give a table of codes and their values, such as { f: female }")),
         });
         let declared = Type::parse(self.text(options, "as")?, self.text(options, "format")?);
+        let declared = declared.map_err(|error| error.under(&self.key))?;
         Ok(Template::Field(Box::new(Field {
             name: self.name.clone(),
             source,
             when_missing: self.when_missing(options)?,
             split,
             lookup: lookup.transpose()?,
-            declared: declared.map_err(|error| error.under(&self.key))?,
+            is_optional: self.flag(options, "optional")?,
+            decimal: self.decimal(options, declared.as_ref())?,
+            declared,
         })))
+    }
+
+    fn decimal(&self, options: &Map<String, Value>, declared: Option<&Type>) -> Result<Option<Decimal>> {
+        let Some(mark) = options.get("decimal") else { return Ok(None) };
+        let place = self.option("decimal");
+        if !matches!(declared, Some(Type::Integer | Type::Number)) {
+            return Err(place.wrong("this describes a number; add `as: number` or `as: integer`"));
+        }
+        serde::Deserialize::deserialize(mark).map(Some).map_err(|_| place.wrong(r#"give "," or ".", in quotes"#))
+    }
+
+    fn flag(&self, options: &Map<String, Value>, key: &str) -> Result<bool> {
+        options
+            .get(key)
+            .map_or(Some(false), Value::as_bool)
+            .ok_or_else(|| self.option(key).wrong("this must be true or false"))
     }
 
     fn when_missing(&self, options: &Map<String, Value>) -> Result<Missing> {
         let wrong = |message| Err(self.option("required").wrong(message));
-        match (options.get("required").map_or(Some(false), Value::as_bool), options.get("default")) {
-            (None, _) => wrong("this must be true or false"),
-            (Some(true), Some(_)) => wrong("a field with a `default` is never missing; remove one of the two"),
-            (Some(true), None) => Ok(Missing::Fail),
-            (Some(false), None) => Ok(Missing::Keep),
-            (Some(false), Some(Value::String(text))) if text.starts_with("$.") => {
+        match (self.flag(options, "required")?, options.get("default")) {
+            (true, _) if self.flag(options, "optional")? => {
+                wrong("the field is also `optional`; remove one of the two")
+            }
+            (true, Some(_)) => wrong("a field with a `default` is never missing; remove one of the two"),
+            (true, None) => Ok(Missing::Fail),
+            (false, None) => Ok(Missing::Keep),
+            (false, Some(Value::String(text))) if text.starts_with("$.") => {
                 Err(self.option("default").wrong("a default is a constant, and cannot be a path"))
             }
-            (Some(false), Some(value)) => Ok(Missing::Default(value.to_string())),
+            (false, Some(value)) => Ok(Missing::Default(written(value))),
         }
     }
 

@@ -1,11 +1,11 @@
 //! Declared types. A conversion works on the text of a value, so it rounds nothing.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 
 use chrono::format::{Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate};
 
+use super::numbers::{self, Hand, is_digits};
 use crate::json::Node;
 use crate::{Error, Result};
 
@@ -36,62 +36,22 @@ impl Type {
     }
 
     /// The value of this type that the text stands for, or why there is none.
-    pub(super) fn convert<'a>(&self, text: &'a str) -> Result<Node<'a>, String> {
+    pub(super) fn convert<'a>(&self, text: &'a str, hand: Hand) -> Result<Node<'a>, String> {
         let trimmed = text.trim();
         match self {
             Self::String => Ok(Node::Text(text.into())),
-            Self::Integer => integer(trimmed).map(Node::Number).ok_or_else(|| {
-                "is not a whole number in plain digits; correct it, or declare `as: number` or `as: string`".into()
-            }),
-            Self::Number => number(trimmed).map(Node::Number).ok_or_else(|| {
-                "is not a number with a point for decimals and no other marks; correct it, or declare `as: string`"
-                    .into()
-            }),
+            Self::Integer => Ok(Node::Number(numbers::integer(trimmed, hand)?)),
+            Self::Number => Ok(Node::Number(numbers::number(trimmed, hand)?)),
             Self::Boolean => boolean(trimmed).map(Node::Bool).ok_or_else(|| {
                 "is none of true, false, yes, no, 1 and 0; correct it, or translate it with `lookup`".into()
             }),
-            Self::Date(format) => format
-                .read(trimmed)
+            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == Hand::Cell))
+                .and_then(|iso| iso.parse().ok())
+                .or_else(|| format.read(trimmed))
                 .map(|date| date.to_string().into())
                 .ok_or_else(|| format!("is not a date in the format `{}`; correct it, or the `format`", format.text)),
         }
     }
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-fn unsigned(text: &str) -> &str {
-    text.strip_prefix(['+', '-']).unwrap_or(text)
-}
-
-/// `4.0` is whole. An exponent is refused: a spreadsheet writes one where it has already dropped an id's last digits.
-fn integer(text: &str) -> Option<Cow<'_, str>> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
-    let is_whole = is_digits(unsigned(whole)) && !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0');
-    is_whole.then(|| number(whole)).flatten()
-}
-
-/// The same digits in JSON's spelling, which has no plus sign, no leading zeros, and a digit before the point.
-fn number(text: &str) -> Option<Cow<'_, str>> {
-    let magnitude = unsigned(text);
-    let (mantissa, exponent) = magnitude.split_once(['e', 'E']).unwrap_or((magnitude, "0"));
-    let well_formed = match mantissa.split_once('.') {
-        Some((whole, fraction)) => (whole.is_empty() || is_digits(whole)) && is_digits(fraction),
-        None => is_digits(mantissa),
-    };
-    if !well_formed || !is_digits(unsigned(exponent)) {
-        return None;
-    }
-    let significant = magnitude.trim_start_matches('0');
-    let sign = if text.starts_with('-') { "-" } else { "" };
-    let zero = if significant.starts_with(|first: char| first.is_ascii_digit()) { "" } else { "0" };
-    Some(if sign.is_empty() && zero.is_empty() {
-        significant.into()
-    } else {
-        [sign, zero, significant].concat().into()
-    })
 }
 
 fn boolean(text: &str) -> Option<bool> {

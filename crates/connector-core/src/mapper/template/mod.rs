@@ -2,6 +2,8 @@
 
 mod compile;
 mod convert;
+mod numbers;
+mod reads;
 mod render;
 mod selector;
 
@@ -13,11 +15,13 @@ use serde_json::Value;
 
 use self::convert::Type;
 use self::selector::Selector;
-use super::Mapper;
+use super::declared::Language;
+use super::{Context, Reads};
 use crate::Result;
 use crate::json::Node;
 use crate::model::Json;
 use crate::plugin::BuildContext;
+use crate::splitter::Decimal;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -41,9 +45,12 @@ struct Field {
     name: String,
     source: Source,
     when_missing: Missing,
+    /// Its source may lack the column.
+    is_optional: bool,
     split: Option<String>,
     lookup: Option<HashMap<String, Node<'static>>>,
     declared: Option<Type>,
+    decimal: Option<Decimal>,
 }
 
 enum Source {
@@ -84,10 +91,13 @@ impl TemplateMapper {
     }
 }
 
-impl Mapper for TemplateMapper {
-    fn map(&self, record: &Json) -> Result<Json, String> {
-        let root = Node::parse(record.as_str()).map_err(|error| format!("the record cannot be read: {error}"))?;
-        let rendered = render::whole(&self.template, &root, self.most_bytes)?;
+impl Language for TemplateMapper {
+    fn reads(&self) -> Reads {
+        reads::of(&self.template)
+    }
+
+    fn map(&self, record: Node<'_>, context: Context<'_>) -> Result<Json, String> {
+        let rendered = render::whole(&self.template, &record, context, self.most_bytes)?;
         if rendered.text == "{}" || (self.reads_record && !rendered.matched) {
             return Err("the template finds nothing in the record; compare its paths with the record's keys".into());
         }

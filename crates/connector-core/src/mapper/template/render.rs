@@ -2,9 +2,13 @@
 
 use std::fmt::Display;
 
+use super::numbers::Hand;
 use super::selector::{Reach, Scope};
 use super::{Field, Missing, Selector, Source, Template, Type};
-use crate::json::{Node, write_string};
+use crate::json::{Case, Node, write_string};
+use crate::mapper::Context;
+use crate::model::Columns;
+use crate::splitter::Decimal;
 
 pub(super) struct Rendered {
     /// Empty if the output is absent.
@@ -13,9 +17,23 @@ pub(super) struct Rendered {
     pub(super) matched: bool,
 }
 
-pub(super) fn whole(template: &Template, record: &Node<'_>, most_bytes: usize) -> Result<Rendered, String> {
-    let mut writer = Writer { out: Vec::with_capacity(640), matches: 0, most_bytes };
-    writer.template(template, &Scope { node: record, parent: None })?;
+pub(super) fn whole(
+    template: &Template,
+    record: &Node<'_>,
+    context: Context<'_>,
+    most_bytes: usize,
+) -> Result<Rendered, String> {
+    let Context { traits, decimal } = context;
+    let likely_comma = traits.columns == Some(Columns::Semicolons);
+    let mut writer = Writer {
+        out: Vec::with_capacity(640),
+        matches: 0,
+        most_bytes,
+        hand: decimal.map_or(Hand::Unknown { likely_comma }, Hand::Person),
+        is_untyped: traits.is_untyped,
+        typed: traits.typed.iter().filter_map(|name| record.member(name)).map(Node::address).collect(),
+    };
+    writer.template(template, &Scope { node: record, parent: None, case: Case::of(traits) })?;
     Ok(Rendered { matched: writer.matches > 0, text: writer.take_from(0) })
 }
 
@@ -26,6 +44,11 @@ struct Writer {
     out: Vec<u8>,
     matches: usize,
     most_bytes: usize,
+    /// Who wrote the record's text.
+    hand: Hand,
+    /// The addresses of the cells that nobody wrote as text.
+    typed: Vec<usize>,
+    is_untyped: bool,
 }
 
 impl Field {
@@ -124,7 +147,7 @@ impl Writer {
 
     fn each(&mut self, field: &Field, list: &Selector, item: &Template, scope: &Scope<'_, '_>) -> Written {
         let items = match (list.reach, list.first(scope)) {
-            (Reach::One, Some(Node::List(items))) => items.iter().collect(),
+            (Reach::One, Some(list @ (Node::List(_) | Node::Object(_)))) => list.repeats().iter().collect(),
             (Reach::One, Some(other)) if !field.is_missing(other) => {
                 return Err(field.value_fails(format_args!("is {}, and `$each` needs a list", other.describe())));
             }
@@ -134,7 +157,7 @@ impl Writer {
         };
         self.matches += 1;
         self.sequence(*b"[]", items, |writer, node| {
-            let present = writer.template(item, &Scope { node, parent: Some(scope) })?;
+            let present = writer.template(item, &Scope { node, parent: Some(scope), ..*scope })?;
             // Leaving it out would drop a member of a household without a word.
             if !present && matches!(item, Template::Object(_)) {
                 let mend = "inside `$each`, `$` is the item and `$parent` is what holds the list";
@@ -182,16 +205,27 @@ impl Writer {
             }
         }
         let Some(value) = value else { return Ok(false) };
+        let hand = match value {
+            _ if field.lookup.is_some() => Hand::Program,
+            Node::Number(_) => Hand::Program,
+            _ if self.typed.contains(&value.address()) => Hand::Cell,
+            Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
+                Hand::Unknown {
+                    likely_comma: field.decimal.map_or(self.hand, Hand::Person) == Hand::Person(Decimal::Comma),
+                }
+            }
+            _ => field.decimal.map_or(self.hand, Hand::Person),
+        };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
-            return self.piece(field, value);
+            return self.piece(field, value, hand);
         };
         let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
-        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into())))?;
+        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), hand))?;
         Ok(true)
     }
 
     /// Looks a value up, converts it and writes it.
-    fn piece(&mut self, field: &Field, value: &Node<'_>) -> Written {
+    fn piece(&mut self, field: &Field, value: &Node<'_>, hand: Hand) -> Written {
         let value = match &field.lookup {
             Some(table) if !field.is_missing(value) => table
                 .get(field.text_of(value)?)
@@ -205,7 +239,7 @@ impl Writer {
                 self.node(&Node::Null)
             }
             (Some(declared), _) => {
-                self.node(&declared.convert(field.text_of(value)?).map_err(|reason| field.value_fails(reason))?)
+                self.node(&declared.convert(field.text_of(value)?, hand).map_err(|reason| field.value_fails(reason))?)
             }
         }
     }

@@ -1,15 +1,13 @@
 use std::fmt;
 
-use jsonpath_rust::parser::model::{self, Segment};
-use jsonpath_rust::parser::parse_json_path;
-
-use crate::json::{Node, Path};
+use crate::json::{Case, Node, Path};
 use crate::{Error, Result};
 
 /// The value that `$` stands for, and those around it.
 pub(super) struct Scope<'s, 'a> {
     pub(super) node: &'s Node<'a>,
     pub(super) parent: Option<&'s Scope<'s, 'a>>,
+    pub(super) case: Case,
 }
 
 /// How many values a path stands for. The path alone decides, so the shape of the output never depends on the record.
@@ -26,8 +24,8 @@ pub(super) enum Reach {
 /// A path in a template, which may start from a scope further out.
 pub(super) struct Selector {
     text: String,
-    scopes_out: usize,
-    path: Path,
+    pub(super) scopes_out: usize,
+    pub(super) path: Path,
     pub(super) reach: Reach,
 }
 
@@ -48,31 +46,22 @@ impl Selector {
         let path = Path::parse(key, &local)?;
         let reach = match path.steps() {
             Some(_) => Reach::One,
-            None if parse_json_path(&local).is_ok_and(|query| query.segments.iter().any(filters)) => Reach::LookUp,
+            None if path.has_filter() => Reach::LookUp,
             None => Reach::Many,
         };
         Ok(Self { text: text.to_owned(), scopes_out, path, reach })
     }
 
     pub(super) fn first<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> Option<&'s Node<'a>> {
-        self.path.first(self.start(scope))
+        self.path.first_in(scope.case, self.start(scope))
     }
 
     pub(super) fn all<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> Vec<&'s Node<'a>> {
-        self.path.all(self.start(scope))
+        self.path.all_in(scope.case, self.start(scope))
     }
 
     fn start<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> &'s Node<'a> {
         (0..self.scopes_out).fold(scope, |inner, _| inner.parent.unwrap_or(inner)).node
-    }
-}
-
-fn filters(segment: &Segment) -> bool {
-    let is_filter = |selector: &model::Selector| matches!(selector, model::Selector::Filter(_));
-    match segment {
-        Segment::Descendant(below) => filters(below),
-        Segment::Selector(selector) => is_filter(selector),
-        Segment::Selectors(selectors) => selectors.iter().any(is_filter),
     }
 }
 

@@ -6,9 +6,11 @@ use bytes::Bytes;
 
 use super::header::Header;
 use super::lines::{Line, Lines};
-use super::{SAMPLE, Table};
+use super::search::header_in;
+use super::{Row, SAMPLE, Table};
 use crate::Result;
-use crate::splitter::text::{MARK, lines, require_text, to_utf8};
+use crate::model::Columns;
+use crate::splitter::text::{MARK, lines, require_text};
 use crate::splitter::{Items, unreadable};
 
 /// What stands above the records of one text.
@@ -18,6 +20,7 @@ pub(in crate::splitter) struct Head {
     /// Where the first record may start.
     pub(in crate::splitter) end: usize,
     rows: u32,
+    marked: bool,
     /// Put before any rows of the text, it makes a text that is read in the same way.
     pub(in crate::splitter) bytes: Vec<u8>,
 }
@@ -36,7 +39,8 @@ impl Head {
         let separator = table.separator.or(hinted).map_or_else(|| detect(table, &text[start..]), Ok)?;
         let (rows, ends): (Vec<_>, Vec<_>) =
             sample(table, &text[start..], separator).map(|line| (line.row, start + line.span.end)).unzip();
-        let header = Header::find(table, &rows, is_proven)?;
+        let place = header_in(table, &rows, is_proven)?;
+        let header = Header::checked(table, &rows[place])?;
         if let [name] = &header.names[..]
             && table.columns.is_empty()
             && SEPARATORS.iter().any(|other| name.as_bytes().contains(other))
@@ -45,44 +49,56 @@ impl Head {
                 "the header is one cell that holds separators; correct `format.separator`, or list it in `format.columns`",
             ));
         }
-        let end = ends[header.place];
-        let mut bytes = hint_line(separator, marked);
+        let end = ends[place];
+        let mut bytes = above_header(separator, marked, 1);
         bytes.extend(&text[start..end]);
-        Ok(Self { separator, rows: rows[header.place].number, header, end, bytes })
+        Ok(Self { separator, rows: rows[place].number, marked, header, end, bytes })
     }
 
     /// The length and the number of the whole rows that `text`, which more will follow, starts with.
     ///
     /// With `impatient`, a quote that is still open is taken for a mistake.
-    pub(in crate::splitter) fn whole_rows(&self, text: &[u8], impatient: bool) -> (usize, u32) {
+    pub(in crate::splitter) fn whole_rows(&mut self, table: &Table, text: &[u8], impatient: bool) -> (usize, u32) {
         let is_whole = |line: &Line<'_>| !line.met_end || impatient && line.span.end < text.len();
-        Lines::new(text, self.separator)
-            .take_while(is_whole)
-            .last()
-            .map_or((0, 0), |line| (line.span.end, line.row.number))
+        Lines::new(text, self.separator, table.multiline).take_while(is_whole).fold((0, 0), |_, line| {
+            if self.header.is_followed_by(&line.row) {
+                self.replace(Header::of(table, &line.row), &text[line.span.clone()]);
+            }
+            (line.span.end, line.row.number)
+        })
+    }
+
+    /// Puts a later header in the row of the first, so that `header_row` and the rows' numbers still hold.
+    fn replace(&mut self, header: Header, line: &[u8]) {
+        self.bytes = [&above_header(self.separator, self.marked, self.rows), line].concat();
+        self.header = header;
     }
 }
 
 pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
-    let text = to_utf8(body, table.encoding)?;
+    let text = items.text(body, table.encoding)?;
     if matches!(text.trim_ascii_start(), [b'{', b'"' | b'\r' | b'\n' | b' ', ..] | [b'[', b'{' | b'\r' | b'\n', ..]) {
         return Err(unreadable("the body is JSON, not a table; send it as application/json, or correct `format.kind`"));
     }
-    let head = Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.is_later_part())?;
+    let mut head = Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.is_later_part())?;
     let records = &text[head.end..];
-    for line in Lines::new(records, head.separator).filter(|line| !line.is_blank()) {
-        items.at_row(head.rows.saturating_add(line.row.number));
-        match head.header.record(&line.row) {
-            Some(Ok(json)) => items.record(json)?,
-            Some(Err(reason)) => items.reject([&head.bytes, &records[line.span]].concat(), reason)?,
-            None => {}
+    let columns = if b";\t".contains(&head.separator) { Columns::Semicolons } else { Columns::Csv };
+    for line in Lines::new(records, head.separator, table.multiline).filter(|line| !line.is_blank()) {
+        let (row, written) =
+            (Row { number: head.rows.saturating_add(line.row.number), ..line.row }, &records[line.span]);
+        items.at_row(row.number);
+        if head.header.is_followed_by(&row) {
+            head.replace(Header::checked(table, &row)?, written);
+        } else {
+            head.header.hand_on(table, (&row, columns), items, || [&head.bytes, written].concat())?;
         }
     }
     Ok(())
 }
 
-pub(super) fn hint_line(separator: u8, marked: bool) -> Vec<u8> {
-    [if marked { MARK } else { &[] }, b"sep=", &[separator, b'\n']].concat()
+/// The start of a text whose header is to be the row of this number.
+pub(super) fn above_header(separator: u8, marked: bool, number: u32) -> Vec<u8> {
+    [if marked { MARK } else { &[] }, b"sep=", &[separator], &b"\n".repeat(number as usize)].concat()
 }
 
 pub(super) fn can_separate(byte: u8) -> bool {
@@ -92,7 +108,9 @@ pub(super) fn can_separate(byte: u8) -> bool {
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 fn sample<'a>(table: &Table, text: &'a [u8], separator: u8) -> impl Iterator<Item = Line<'a>> {
-    Lines::new(text, separator).filter(|line| !line.is_blank() && !table.is_above_header(&line.row)).take(SAMPLE)
+    Lines::new(text, separator, table.multiline)
+        .filter(|line| !line.is_blank() && !table.is_above_header(&line.row))
+        .take(SAMPLE)
 }
 
 /// The separator that divides the most rows, then the most evenly, then into the most cells.

@@ -1,164 +1,186 @@
-//! Finding the header, and making a record of a row.
+//! The names of a table's columns, and the record that they make of a row.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-use super::{MOST_COLUMNS, Row, Table};
-use crate::splitter::unreadable;
-use crate::{Error, Result};
+use super::search::missing;
+use super::{MOST_COLUMNS, Row, Table, lost};
+use crate::Result;
+use crate::json::{Case, write_string};
+use crate::model::{Columns, Traits};
+use crate::splitter::{COPY, Items, unreadable};
 
 pub(super) struct Header {
-    /// Its place in the sample.
-    pub(super) place: usize,
     /// As written, for each column up to the last that has a name.
     pub(super) names: Vec<String>,
-    /// For each of those, the text `"key":`. `None` for a column with no name.
-    keys: Vec<Option<String>>,
+    /// For each of those, its key in a record. Empty for a column with no name.
+    keys: Vec<String>,
+    /// Each name that several columns have, with those.
+    repeated: Vec<(String, Vec<usize>)>,
+    /// The columns that have names, in the order of those.
+    sorted: Vec<usize>,
+    /// How many cells it has in a text file.
+    width: Option<usize>,
 }
 
 impl Header {
-    /// Only the rows down to the header choose it, so every part of a file gets the same. Later rows can only refuse it.
-    ///
-    /// `is_proven` says that an earlier part has had that chance.
-    pub(super) fn find(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<Self> {
-        let first = sample.first().ok_or_else(|| match table.header_row {
-            Some(number) => unreadable(format_args!("the table ends above row {number}; correct `format.header_row`")),
-            None => unreadable("the table is empty; it needs a header, and a row for each record"),
-        })?;
-        let place = match table.header_row {
-            Some(number) if number != first.number => {
-                return Err(unreadable(format_args!("row {number} is blank; correct `format.header_row`")));
-            }
-            Some(_) => 0,
-            None if table.columns.is_empty() => below_titles(sample, is_proven)?,
-            None => (0..sample.len()).min_by_key(|place| missing(table, &sample[*place]).len()).unwrap_or(0),
-        };
-        let row = &sample[place];
-        if let Some(fault) = row.fault {
-            return Err(unreadable(format_args!("the header, row {}, cannot be read: {fault}", row.number)));
-        }
-        let missing = missing(table, row);
-        if !missing.is_empty() {
-            return Err(unreadable(format_args!(
-                "the header, row {}, lacks `{}`; correct the file, or `format.columns`, `header_row` or `separator`",
-                row.number,
-                missing.join("`, `")
-            )));
-        }
-        Self::of(table, row, place)
-    }
-
-    fn of(table: &Table, row: &Row<'_>, place: usize) -> Result<Self> {
-        let count = row.cells.last().map_or(0, |(column, _)| column + 1);
-        if count > MOST_COLUMNS {
-            return Err(unreadable(format_args!("the table has over {MOST_COLUMNS} columns; remove some")));
-        }
-        let mut header = Self { place, names: vec![String::new(); count], keys: vec![None; count] };
-        let mut seen = HashSet::new();
-        for (column, written) in &row.cells {
+    pub(super) fn of(table: &Table, row: &Row<'_>) -> Self {
+        let cells = &row.cells[..row.cells.partition_point(|(column, _)| *column < MOST_COLUMNS)];
+        let mut names = vec![String::new(); cells.last().map_or(0, |(column, _)| column + 1)];
+        let (mut keys, mut alike) = (names.clone(), BTreeMap::<&str, Vec<usize>>::new());
+        for (column, written) in cells {
             let name = table.columns.iter().find(|name| is_same(name, written)).map_or(written.trim(), String::as_str);
-            if !seen.insert(name) {
-                return Err(unreadable(format_args!(
-                    "column {} of the header, row {}, repeats a name; rename it, or set `format.header_row`",
-                    column + 1,
-                    row.number
-                )));
-            }
-            header.names[*column] = written.to_string();
-            header.keys[*column] = Some(format!("{}:", serde_json::Value::from(name)));
+            (names[*column], keys[*column]) = (written.to_string(), name.to_owned());
+            alike.entry(name).or_default().push(*column);
         }
-        Ok(header)
+        alike.retain(|name, columns| columns.len() > 1 && !name.is_empty());
+        alike.values().flatten().for_each(|column| keys[*column] += &format!("{COPY}{})", column + 1));
+        let repeated = alike.into_iter().map(|(name, columns)| (name.to_owned(), columns)).collect();
+        let mut sorted = Vec::from_iter(cells.iter().map(|(column, _)| *column));
+        sorted.sort_by(|left, right| compare(&names[*left], &names[*right]));
+        Self { names, keys, repeated, sorted, width: row.width }
     }
 
-    /// The row as a JSON object, or why it is a reject. `None` for the header again, as where files were joined.
-    pub(super) fn record(&self, row: &Row<'_>) -> Option<Result<Vec<u8>, &'static str>> {
-        let named = self.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        if row.cells.len() > 1
-            && named.map(|(at, name)| (at, name.as_str())).eq(row.cells.iter().map(|(at, cell)| (*at, &**cell)))
-        {
-            return None;
-        }
-        Some(self.fault_of(row).map_or_else(|| Ok(self.json(row)), Err))
+    /// The same, unless records cannot be made under it.
+    pub(super) fn checked(table: &Table, row: &Row<'_>) -> Result<Self> {
+        let (header, missing) = (Self::of(table, row), missing(table, row));
+        let is_used = |name: &String| !table.is_mapped || table.columns.contains(name);
+        let fault = if let Some(fault) = row.fault {
+            format!("cannot be read: {fault}")
+        } else if !missing.is_empty() {
+            let mend = "correct the file, or `format.columns`, `header_row` or `separator`";
+            format!("lacks `{}`; {mend}", missing.join("`, `"))
+        } else if header.sorted.len() < row.cells.len() {
+            format!("has over {MOST_COLUMNS} columns; remove some")
+        } else if let Some((_, columns)) = header.repeated.iter().find(|(name, _)| is_used(name)) {
+            let mend = "rename it, map only the other columns, or set `format.header_row`";
+            format!("repeats a name in column {}; {mend}", columns[1] + 1)
+        } else {
+            return Ok(header);
+        };
+        Err(unreadable(format_args!("the header, row {}, {fault}", row.number)))
     }
 
-    fn fault_of(&self, row: &Row<'_>) -> Option<&'static str> {
-        let overflows = row.cells.last().is_some_and(|(column, _)| *column >= self.keys.len());
-        row.fault.or(if is_total(row) {
+    /// Whether the row is the header of another file that was joined on, with its columns in any order.
+    pub(super) fn is_followed_by(&self, row: &Row<'_>) -> bool {
+        // Some surveys give a ticked box the name of its column, so names in their own places do not show it.
+        let is_telling = |(column, cell): (usize, &str)| {
+            let own = self.column_named(cell);
+            own.is_some_and(|own| {
+                Some(own) == self.first_column() || !self.names.get(column).is_some_and(|it| is_same(it, cell))
+            })
+        };
+        self.is_like(row) && row.cells.iter().any(|(column, cell)| is_telling((*column, cell)))
+    }
+
+    /// Whether it has most of the names.
+    fn is_like(&self, row: &Row<'_>) -> bool {
+        let mut named = Vec::from_iter(row.texts().filter_map(|cell| self.column_named(cell)));
+        named.sort_unstable();
+        named.dedup();
+        let copies: usize = self.repeated.iter().map(|(_, columns)| columns.len() - 1).sum();
+        named.len() > 1 && named.len() * 2 > self.sorted.len() - copies
+    }
+
+    fn first_column(&self) -> Option<usize> {
+        self.column_named(self.names.iter().find(|name| !name.is_empty())?)
+    }
+
+    fn column_named(&self, cell: &str) -> Option<usize> {
+        self.sorted.binary_search_by(|column| compare(&self.names[*column], cell)).ok().map(|place| self.sorted[place])
+    }
+
+    /// Hands on a row that is no header. `alone` gives it as a file of its own, in case it is a reject.
+    pub(super) fn hand_on(
+        &self,
+        table: &Table,
+        (row, columns): (&Row<'_>, Columns),
+        items: &mut Items<'_>,
+        alone: impl FnOnce() -> Vec<u8>,
+    ) -> Result<()> {
+        if row.is_layout() {
+            return Ok(());
+        }
+        let cells = || self.cells_of(row).filter(|(column, ..)| row.typed.contains(column));
+        let typed =
+            if row.typed.is_empty() { Vec::new() } else { cells().map(|(_, key, _)| key.into_owned()).collect() };
+        items.describe(Traits { typed, ..Traits::of(columns) });
+        match self.fault_of(table, row) {
+            Some(reason) => items.reject(alone(), reason),
+            None => items.record(self.json(row)),
+        }
+    }
+
+    fn fault_of(&self, table: &Table, row: &Row<'_>) -> Option<String> {
+        // In a row that is as wide as the header, no separator has pushed a cell aside.
+        let is_aligned = table.is_mapped && row.width == self.width;
+        let has_no_id = || !row.texts().next().is_some_and(|first| first.contains(char::is_numeric));
+        let fault = row.fault.or(if row.is_total() {
             Some("the row is a total, not a record; discard it, and leave it out of the file")
-        } else if overflows {
+        } else if !is_aligned && row.cells.last().is_some_and(|(column, _)| *column >= self.keys.len()) {
             Some("the row has more cells than the header; name every column, and put quotes around a cell that holds the separator")
         } else if row.width.is_some_and(|width| width < self.keys.len()) {
             Some("the row has fewer cells than the header; give it a separator for each column, and see that the file is whole")
+        } else if has_no_id() && self.is_like(row) {
+            Some("the row looks like a header with another first name; discard it, and leave it out of the file")
         } else {
             None
+        });
+        fault.map(str::to_owned).or_else(|| {
+            row.cells.iter().find_map(|(column, cell)| {
+                let fault = lost::fault_of(cell).filter(|_| !table.notation.is_missing(cell))?;
+                let name = self.names.get(*column).filter(|name| !name.is_empty()).map(|name| format!(", `{name}`,"));
+                Some(format!("the cell in column {}{} {fault}", letters(*column), name.unwrap_or_default()))
+            })
         })
+    }
+
+    /// The column, the key and the text of each field of a row's record.
+    fn cells_of<'s>(&'s self, row: &'s Row<'_>) -> impl Iterator<Item = (usize, Cow<'s, str>, &'s str)> {
+        let mut cells = row.cells.iter().peekable();
+        let width = row.cells.last().map_or(0, |(column, _)| column + 1).max(self.keys.len());
+        let own = (0..width).filter_map(move |column| {
+            let cell = cells.next_if(|(at, _)| *at == column).map(|(_, cell)| &**cell);
+            match self.keys.get(column).filter(|key| !key.is_empty()) {
+                Some(key) => Some((column, key.into(), cell.unwrap_or_default())),
+                None => cell.map(|cell| (column, format!("column_{}", column + 1).into(), cell)),
+            }
+        });
+        // Where columns of one name agree, the name is not in doubt.
+        let agreed = self.repeated.iter().filter_map(|(name, columns)| {
+            let cell = row.cell(columns[0]);
+            let agree = columns.iter().all(|column| row.cell(*column) == cell);
+            agree.then(|| (columns[0], name.into(), cell.unwrap_or_default()))
+        });
+        own.chain(agreed)
     }
 
     fn json(&self, row: &Row<'_>) -> Vec<u8> {
         let mut json = Vec::with_capacity(self.keys.len() * 32);
-        let mut cells = row.cells.iter().peekable();
-        for (column, key) in self.keys.iter().enumerate() {
-            let cell = cells.next_if(|(at, _)| *at == column).map_or("", |(_, cell)| cell);
-            if key.is_none() && cell.is_empty() {
-                continue;
-            }
+        for (_, key, cell) in self.cells_of(row) {
             json.push(if json.is_empty() { b'{' } else { b',' });
-            match key {
-                Some(key) => json.extend(key.as_bytes()),
-                None => json.extend(format!("\"column_{}\":", column + 1).as_bytes()),
-            }
-            serde_json::to_writer(&mut json, cell).expect("writing to memory cannot fail");
+            write_string(&mut json, &key);
+            json.push(b':');
+            write_string(&mut json, cell);
         }
         json.push(b'}');
         json
     }
 }
 
-/// The first row of several cells, if it plainly is a header.
-fn below_titles(sample: &[Row<'_>], is_proven: bool) -> Result<usize> {
-    let place = sample.iter().position(|row| row.cells.len() > 1).unwrap_or(0);
-    let (header, below) = (&sample[place], &sample[place + 1..]);
-    let most = |test: &dyn Fn(&Row<'_>) -> bool| below.iter().filter(|row| test(row)).count() * 2 > below.len();
-    let named: HashSet<usize> = header.cells.iter().map(|(column, _)| *column).collect();
-    if is_proven {
-        Ok(place)
-    } else if header.cells.iter().any(|(_, name)| is_figure(name)) {
-        Err(unsure(header, "it holds a number or a date"))
-    } else if most(&|row| row.cells.iter().any(|(column, _)| !named.contains(column))) {
-        Err(unsure(header, "it has no name for a column that the rows under it fill"))
-    } else if place > 0 && (below.is_empty() || most(&|row| row.width == Some(1))) {
-        Err(unsure(header, "the rows around it have one cell each"))
-    } else {
-        Ok(place)
-    }
+pub(super) fn is_same(name: &str, cell: &str) -> bool {
+    Case::Any.matches(name.trim(), cell.trim())
 }
 
-fn unsure(row: &Row<'_>, because: &str) -> Error {
-    unreadable(format_args!(
-        "row {} may not be the header, because {because}; set `format.header_row` to the row of the column names",
-        row.number
-    ))
+/// An order in which a name is quick to find in any letter case, since every cell is looked for.
+fn compare(left: &str, right: &str) -> Ordering {
+    let letters = |name| str::chars(name).flat_map(char::to_lowercase);
+    left.len().cmp(&right.len()).then_with(|| letters(left).cmp(letters(right)))
 }
 
-pub(super) fn missing<'t>(table: &'t Table, row: &Row<'_>) -> Vec<&'t str> {
-    let is_absent = |name: &&str| !row.cells.iter().any(|(_, cell)| is_same(name, cell));
-    table.columns.iter().map(String::as_str).filter(is_absent).collect()
-}
-
-fn is_same(name: &str, cell: &str) -> bool {
-    name.trim().chars().flat_map(char::to_lowercase).eq(cell.trim().chars().flat_map(char::to_lowercase))
-}
-
-fn is_figure(cell: &str) -> bool {
-    cell.contains(|c: char| c.is_ascii_digit())
-        && !cell.contains(|c: char| c.is_alphabetic() && c != 'T')
-        && !cell.starts_with(['T', '_'])
-}
-
-fn is_total(row: &Row<'_>) -> bool {
-    let Some(((_, label), sums)) = row.cells.split_first() else { return false };
-    ["total", "totals", "grand total", "subtotal"]
-        .iter()
-        .any(|word| label.trim_end_matches(':').eq_ignore_ascii_case(word))
-        && !sums.is_empty()
-        && sums.iter().all(|(_, cell)| is_figure(cell))
+/// As a spreadsheet heads the column.
+fn letters(column: usize) -> String {
+    let before = if column < 26 { String::new() } else { letters(column / 26 - 1) };
+    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
 }

@@ -10,6 +10,9 @@ use crate::splitter::text::{MARK, lines};
 
 const BAD_QUOTES: &str =
     "a quote in the row is not closed, or has text after it; close it, and double a quote inside a cell";
+const FOLDED: &str = "a quoted cell holds what look like other rows, as two stray quotes make; remove them, \
+                      or say in `format.multiline` whether cells span lines";
+const NO_BREAK: &[u8] = "\u{a0}".as_bytes();
 const NOT_UTF8: &str = "the text is not UTF-8; save it as CSV UTF-8, or set `format.encoding`, such as to windows-1252";
 
 /// A row, which may be blank, and where it lies.
@@ -32,29 +35,34 @@ pub(super) struct Lines<'a> {
     at: usize,
     number: u32,
     separator: u8,
+    multiline: Option<bool>,
     parser: Reader,
     /// Bytes that may still be read a second time after a bad quote. It keeps the work linear.
     patience: usize,
 }
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(text: &'a [u8], separator: u8) -> Self {
+    pub(super) fn new(text: &'a [u8], separator: u8, multiline: Option<bool>) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).build();
-        Self { text, at: 0, number: 0, separator, parser, patience: text.len().saturating_mul(4) }
+        Self { text, at: 0, number: 0, separator, multiline, parser, patience: text.len().saturating_mul(4) }
     }
 
     /// Reads cells up to the end of the row.
     fn read_row(&mut self) -> Row<'a> {
         let mut row = Row::default();
-        let mut column = 0;
+        let (mut column, mut is_padded, start) = (0, false, self.at);
         self.parser.reset();
         if self.text[self.at..].starts_with(MARK) {
             self.at += MARK.len();
         }
         loop {
             // The parser would not see a quote that follows a space.
-            let is_padding = |byte: &&u8| **byte == b' ' && self.separator != b' ';
-            self.at += self.text[self.at..].iter().take_while(is_padding).count();
+            let spaces: &[&[u8]] = if self.separator == b' ' { &[NO_BREAK] } else { &[b" ", NO_BREAK] };
+            let unpadded = self.at;
+            while let Some(space) = spaces.iter().find(|space| self.text[self.at..].starts_with(space)) {
+                self.at += space.len();
+            }
+            is_padded |= self.at > unpadded;
             let (written, is_last) = self.read_field();
             match cell(written) {
                 Ok(cell) if cell.is_empty() => {}
@@ -64,9 +72,33 @@ impl<'a> Lines<'a> {
             }
             column += 1;
             if is_last {
-                return Row { width: Some(column), ..row };
+                break;
             }
         }
+        if row.fault != Some(BAD_QUOTES) && lines(&self.text[start..self.at]).nth(1).is_some() {
+            let is_fold = |(at, cell): &(usize, Cow<'_, str>)| self.is_fold(cell, *at, column - 1 - at, is_padded);
+            row.fault = match self.multiline {
+                Some(false) => Some(BAD_QUOTES),
+                None if column > 1 && row.cells.iter().any(is_fold) => Some(FOLDED),
+                _ => row.fault,
+            };
+        }
+        Row { width: Some(column), ..row }
+    }
+
+    /// Whether the lines of a cell, with so many cells before and after it, would be whole rows without its quotes.
+    fn is_fold(&self, cell: &str, before: usize, after: usize, is_padded: bool) -> bool {
+        // In prose, a space follows a comma or a semicolon.
+        let may_be_prose = !is_padded && b",;".contains(&self.separator);
+        let separators = |line: &[u8]| {
+            memchr::memchr_iter(self.separator, line)
+                .filter(|at| !may_be_prose || line.get(at + 1) != Some(&b' '))
+                .count()
+        };
+        let mut counts = Vec::from_iter(lines(cell.as_bytes()).map(separators));
+        counts.extend(cell.ends_with(['\r', '\n']).then_some(0));
+        let [first, between @ .., last] = &counts[..] else { return false };
+        *last == before && (*first == after || between.contains(&(before + after)))
     }
 
     /// A field as it is written, and whether it ends the row.
@@ -112,11 +144,22 @@ impl<'a> Iterator for Lines<'a> {
     }
 }
 
-/// Spaces around a cell are layout, unless they are inside its quotes.
+/// `="0012"` is how a program keeps a spreadsheet from dropping the zeros.
 fn cell(written: &[u8]) -> Result<Cow<'_, str>, &'static str> {
+    let cell = unquoted(written)?;
+    let wrapped = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+    let text = wrapped.filter(|text| !text.replace("\"\"", "").contains('"')).map(|text| text.replace("\"\"", "\""));
+    Ok(text.map_or(cell, Cow::from))
+}
+
+/// Spaces around a cell are layout, unless they are inside its quotes.
+fn unquoted(written: &[u8]) -> Result<Cow<'_, str>, &'static str> {
     let text = |bytes| str::from_utf8(bytes).map_err(|_| NOT_UTF8);
-    let Some(opened) = written.strip_prefix(b"\"") else { return text(written.trim_ascii()).map(Cow::from) };
-    let inner = opened.trim_ascii_end().strip_suffix(b"\"").ok_or(BAD_QUOTES)?;
+    let Some(opened) = written.strip_prefix(b"\"") else { return text(written).map(|text| text.trim().into()) };
+    let (inner, after) = opened.split_at(memchr::memrchr(b'"', opened).ok_or(BAD_QUOTES)?);
+    if !text(&after[1..]).is_ok_and(|after| after.trim().is_empty()) {
+        return Err(BAD_QUOTES);
+    }
     if !inner.contains(&b'"') {
         return text(inner).map(Cow::from);
     }

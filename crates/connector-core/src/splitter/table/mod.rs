@@ -1,9 +1,14 @@
 //! CSV, TSV and xlsx: a header, and a record of text for each row under it.
 
+mod archive;
 mod cell;
 pub(super) mod delimited;
 mod header;
 mod lines;
+mod lost;
+mod rows;
+mod search;
+mod sheets;
 mod workbook;
 
 use std::borrow::Cow;
@@ -13,9 +18,11 @@ use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Items, Splitter};
-use crate::model::Limits;
+use super::{Decimal, Items, Notation, Splitter};
+use crate::json::Path;
+use crate::model::{Limits, Paths, PipelineSpec};
 use crate::plugin::{BuildContext, Plugins};
+use crate::transport::cursor::Scalar;
 use crate::{Error, Result};
 
 /// As in a spreadsheet.
@@ -38,6 +45,14 @@ pub(super) struct TableSettings {
     /// The columns that must be there, in any letter case. Records use the spelling given here.
     #[serde(default)]
     columns: Vec<String>,
+    /// Whether a quoted cell of a text file can span lines. When absent it can, unless its lines look like rows.
+    multiline: Option<bool>,
+    /// The mark before the decimals of numbers that are written as text.
+    #[serde(rename = "decimal")]
+    _decimal: Option<Decimal>,
+    /// The cells that mean no answer, such as NA. They become null.
+    #[serde(default, rename = "missing")]
+    _missing: Vec<Scalar>,
 }
 
 pub(super) struct Table {
@@ -48,6 +63,12 @@ pub(super) struct Table {
     sheet: Option<String>,
     header_row: Option<u32>,
     columns: Vec<String>,
+    multiline: Option<bool>,
+    notation: Notation,
+    /// The columns that `id_path` names.
+    id_columns: Vec<String>,
+    /// With no mapping every column is sent, so none can go unused.
+    is_mapped: bool,
     limits: Limits,
 }
 
@@ -61,17 +82,29 @@ struct Row<'a> {
     /// How many cells a text file has here, empty ones included.
     width: Option<usize>,
     fault: Option<&'static str>,
+    /// The columns whose text we wrote from a date or a fraction.
+    typed: Vec<usize>,
+}
+
+impl Row<'_> {
+    fn cell(&self, column: usize) -> Option<&str> {
+        self.cells.binary_search_by_key(&column, |(at, _)| *at).ok().map(|place| &*self.cells[place].1)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> + Clone {
+        self.cells.iter().map(|(_, cell)| &**cell)
+    }
 }
 
 pub(super) fn register(plugins: &mut Plugins) {
     for kind in super::choice::TABLES {
-        plugins.splitter(kind, move |settings, context: &BuildContext| Table::new(kind, settings, context.limits()));
+        plugins.splitter(kind, move |settings, it: &BuildContext| Table::new(kind, settings, it.spec(), it.limits()));
     }
 }
 
 impl Table {
-    pub(super) fn new(kind: &str, settings: TableSettings, limits: Limits) -> Result<Self> {
-        let TableSettings { separator, encoding, sheet, header_row, columns } = settings;
+    pub(super) fn new(kind: &str, settings: TableSettings, spec: &PipelineSpec, limits: Limits) -> Result<Self> {
+        let TableSettings { separator, encoding, sheet, header_row, columns, multiline, .. } = settings;
         let separator = match separator.as_deref().map(str::as_bytes) {
             None => None,
             Some(b"tab" | br"\t") => Some(b'\t'),
@@ -86,7 +119,22 @@ impl Table {
             return Err(Error::setting("header_row", "rows are numbered from 1; give the header's own number"));
         }
         let usual_separator = if kind == "tsv" { b'\t' } else { b',' };
-        Ok(Self { separator, usual_separator, encoding, sheet, header_row, columns, limits })
+        let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter_map(|path| Path::parse("", path).ok());
+        let id_columns = id_paths.filter_map(|path| path.steps()?.first()?.key.clone()).collect();
+        let (notation, is_mapped) = (Notation::of(spec.format.as_ref()), spec.mapping.is_some());
+        Ok(Self {
+            separator,
+            usual_separator,
+            encoding,
+            sheet,
+            header_row,
+            columns,
+            multiline,
+            notation,
+            id_columns,
+            is_mapped,
+            limits,
+        })
     }
 
     /// Whether a row lies above the header that the settings name.
@@ -98,10 +146,6 @@ impl Table {
 impl Splitter for Table {
     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
         // A workbook's rejected rows are kept as text, so the bytes decide and not the kind.
-        if body.starts_with(super::text::ZIP) {
-            workbook::split(self, body, items)
-        } else {
-            delimited::split(self, body, items)
-        }
+        if super::text::is_zip(body) { workbook::split(self, body, items) } else { delimited::split(self, body, items) }
     }
 }

@@ -1,217 +1,150 @@
 //! xlsx.
 
-use std::io::{self, Cursor, Read as _};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::Cursor;
 
-use calamine::{DataRef, Reader as _, SheetType, SheetVisible, Xlsx};
-use zip::ZipArchive;
+use calamine::{DataRef, DataType as _, Reader as _, Xlsx};
 
-use super::delimited::hint_line;
-use super::header::{Header, missing};
-use super::{MOST_COLUMNS, Row, SAMPLE, Table, cell};
+use super::archive::{Archive, damaged};
+use super::cell::{Cell, Style};
+use super::delimited::above_header;
+use super::header::Header;
+use super::search::header_in;
+use super::{MOST_COLUMNS, Row, SAMPLE, Table, lost, sheets};
+use crate::Result;
+use crate::model::Columns;
 use crate::splitter::{Items, unreadable};
-use crate::{Error, Result};
 
-/// A workbook may unpack to this many times the payload limit. Its sheets are read as a stream.
-const GROWTH: u64 = 8;
-/// Any other part is held in memory, and may unpack to this many times the limit.
-const PART_GROWTH: u64 = 2;
-/// A style takes a hundred times more memory than text.
-const MOST_STYLE_BYTES: u64 = 4 << 20;
 const MOST_ROWS: u32 = 1 << 20;
 
-type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+pub(super) type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
 pub(super) fn split(table: &Table, body: &[u8], items: &mut Items<'_>) -> Result<()> {
-    check_size(body, table.limits.payload_bytes as u64)?;
-    let mut workbook = Xlsx::new(Cursor::new(body)).map_err(damaged)?;
-    let sheet = choose_sheet(table, &mut workbook)?;
-    let mut sample = Vec::new();
-    let mut header = None;
-    let mut take = |row: Option<Row<'_>>| {
-        let is_last = row.is_none();
-        match (&header, row) {
-            (Some(header), Some(row)) => return hand_on(table, header, &row, items),
-            (Some(_), None) => return Ok(()),
-            (None, row) => sample.extend(row.filter(|row| !table.is_above_header(row)).map(owned)),
-        }
-        if is_last || sample.len() == SAMPLE {
-            let found = Header::find(table, &sample, false)?;
-            let header = header.insert((sample[found.place].number, found));
-            sample[header.1.place + 1..].iter().try_for_each(|row| hand_on(table, header, row, items))?;
-        }
-        Ok(())
-    };
-    let has_empty_cells = read_rows(table, &mut workbook, &sheet, |row| take(Some(row)))?;
-    if has_empty_cells {
-        require_results(&mut workbook, &sheet)?;
-    }
-    take(None)
+    let Archive { bytes, asks_to_calculate } = Archive::open(body, table.limits.payload_bytes as u64)?;
+    let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
+    let sheet = sheets::choose(table, &mut workbook)?;
+    let uncalculated = uncalculated(&mut workbook, &sheet, asks_to_calculate)?;
+    let mut records = Records { table, sample: Vec::new(), header: None };
+    read_rows(table, &mut workbook, &sheet, &uncalculated, |row| records.take(row, items))?;
+    records.find_header(items)
 }
 
-/// Unpacks to nowhere first, because the sizes that an archive declares may be false.
-fn check_size(body: &[u8], limit: u64) -> Result<()> {
-    let mut archive = ZipArchive::new(Cursor::new(body)).map_err(damaged)?;
-    let mut left = limit.saturating_mul(GROWTH);
-    for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(damaged)?;
-        let most = left.min(match String::from_utf8_lossy(part.name_raw()).to_ascii_lowercase() {
-            name if name.contains("styles") => MOST_STYLE_BYTES,
-            name if name.contains("worksheets") && !name.contains("strings") => left,
-            _ => limit.saturating_mul(PART_GROWTH),
-        });
-        let size = io::copy(&mut part.take(most.saturating_add(1)), &mut io::sink()).map_err(damaged)?;
-        if size > most {
-            return Err(unreadable("the workbook unpacks to more than the limit; save the sheet as CSV"));
-        }
-        left -= size;
-    }
-    Ok(())
+/// Makes records of rows, once enough have come to find the header.
+struct Records<'t> {
+    table: &'t Table,
+    sample: Vec<Row<'static>>,
+    /// With the number of the first header's row.
+    header: Option<(u32, Header)>,
 }
 
-fn choose_sheet(table: &Table, workbook: &mut Workbook<'_>) -> Result<String> {
-    let mut sheets = workbook.sheets_metadata().to_vec();
-    sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
-    if let Some(wanted) = &table.sheet {
-        let found = sheets.iter().find(|sheet| sheet.name.trim().to_lowercase() == wanted.trim().to_lowercase());
-        return found.map(|sheet| sheet.name.clone()).ok_or_else(|| {
-            let names: Vec<&str> = sheets.iter().take(20).map(|sheet| sheet.name.as_str()).collect();
-            unreadable(format_args!(
-                "there is no sheet `{wanted}`; set `format.sheet` to one of `{}`",
-                names.join("`, `")
-            ))
-        });
-    }
-    let mut filled = Vec::new();
-    for sheet in sheets.into_iter().filter(|sheet| sheet.visible == SheetVisible::Visible).take(256) {
-        let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            if *cell.get_value() != DataRef::Empty {
-                filled.push(sheet.name);
-                break;
-            }
+impl Records<'_> {
+    fn take(&mut self, row: Row<'_>, items: &mut Items<'_>) -> Result<()> {
+        let table = self.table;
+        let Some((number, header)) = &mut self.header else {
+            self.sample.extend(Some(row).filter(|row| !table.is_above_header(row)).map(owned));
+            return if self.sample.len() < SAMPLE { Ok(()) } else { self.find_header(items) };
+        };
+        if header.is_followed_by(&row) {
+            return Header::checked(table, &row).map(|next| *header = next);
         }
+        items.at_row(row.number);
+        header.hand_on(table, (&row, Columns::Workbook), items, || as_text(table, *number, header, &row))
     }
-    if filled.len() > 1 && !table.columns.is_empty() {
-        let mut fitting = Vec::new();
-        for sheet in &filled {
-            fitting.extend(has_columns(table, workbook, sheet)?.then(|| sheet.clone()));
+
+    fn find_header(&mut self, items: &mut Items<'_>) -> Result<()> {
+        if self.header.is_some() {
+            return Ok(());
         }
-        filled = if fitting.is_empty() { filled } else { fitting };
-    }
-    match &filled[..] {
-        [] => Err(unreadable("no visible sheet has data; fill one, or name a hidden one in `format.sheet`")),
-        [only] => Ok(only.clone()),
-        [one, other, ..] => Err(unreadable(format_args!(
-            "several sheets have data, such as `{one}` and `{other}`; set `format.sheet` to the one to read"
-        ))),
+        let sample = std::mem::take(&mut self.sample);
+        let place = header_in(self.table, &sample, false)?;
+        self.header = Some((sample[place].number, Header::checked(self.table, &sample[place])?));
+        sample.into_iter().skip(place + 1).try_for_each(|row| self.take(row, items))
     }
 }
 
-/// Whether one of the rows in which a header is looked for has all of `columns`.
-fn has_columns(table: &Table, workbook: &mut Workbook<'_>, sheet: &str) -> Result<bool> {
-    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let mut rows: Vec<Row<'_>> = Vec::new();
-    while let Some(cell) = cells.next_cell().map_err(damaged)?.filter(|_| rows.len() <= SAMPLE) {
-        let (number, column) = (cell.get_position().0.saturating_add(1), cell.get_position().1 as usize);
-        let Some(text) = cell::text(cell.get_value(), "").filter(|text| !text.is_empty()) else { continue };
-        match rows.last_mut().filter(|row| row.number == number && row.cells.len() < MOST_COLUMNS) {
-            Some(row) => row.cells.push((column, text)),
-            None => rows.push(Row { number, cells: vec![(column, text)], ..Row::default() }),
+/// The formulas that a program wrote and nothing has calculated. Such a program leaves them empty, or saves a 0.
+fn uncalculated(workbook: &mut Workbook, sheet: &str, asks_to_calculate: bool) -> Result<HashSet<(u32, u32)>> {
+    let (mut cells, mut found) = (workbook.worksheet_cells_reader(sheet).map_err(damaged)?, HashSet::new());
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        let is_zero = || cell.value.get_float().or(cell.value.get_datetime().map(|it| it.as_f64())) == Some(0.0);
+        if cell.formula.is_some() && (cell.value == DataRef::Empty || asks_to_calculate && is_zero()) {
+            found.insert(cell.pos);
         }
     }
-    Ok(rows.iter().any(|row| missing(table, row).is_empty()))
+    Ok(found)
 }
 
-/// Returns whether any cell was written without a value.
+/// Visits each row that has a cell of its own.
 fn read_rows(
     table: &Table,
-    workbook: &mut Workbook<'_>,
+    workbook: &mut Workbook,
     sheet: &str,
+    uncalculated: &HashSet<(u32, u32)>,
     mut visit: impl FnMut(Row<'_>) -> Result<()>,
-) -> Result<bool> {
+) -> Result<()> {
+    let merged = workbook.merge_cells_by_sheet_name(sheet).map_err(damaged)?;
+    let last_lines = HashMap::<_, _>::from_iter(merged.iter().map(|area| (area.start, area.end.0)));
+    let is_1904 = workbook.has_1904_epoch();
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut row, mut bytes, mut last, mut has_empty_cells) = (Row::default(), 0, None, false);
-    while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
-        let (line, column) = cell.get_position();
-        if last.replace((line, column)) >= Some((line, column)) || line >= MOST_ROWS || column as usize >= MOST_COLUMNS
-        {
+    let (mut styles, mut last, mut bytes) = (HashMap::new(), None, 0);
+    // By column, the cells of the row in hand, each with the last line that it spans.
+    let mut open = BTreeMap::<usize, (u32, Cell<'_>)>::new();
+    let mut line_in_hand = None;
+    while let Some((found, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
+        let place @ (line, column) = found.get_position();
+        if last.replace(place) >= Some(place) || line >= MOST_ROWS || column as usize >= MOST_COLUMNS {
             return Err(damaged(()));
         }
-        has_empty_cells |= *cell.get_value() == DataRef::Empty;
-        let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
-        let text = cell::text(cell.get_value(), format.map_or("", |format| &format.format_code)).ok_or_else(|| {
-            at_cell((line, column), "is a number of over 15 digits, and a spreadsheet keeps only 15; enter it as text")
-        })?;
-        if text.is_empty() {
+        let format = || cells.styles().get(style).and_then(|style| style.number_format.as_ref());
+        let cell = match uncalculated.contains(&place) {
+            true => Cell::text(lost::UNCALCULATED),
+            false => Cell::of(found.get_value(), styles.entry(style).or_insert_with(|| Style::of(format())), is_1904),
+        };
+        let is_covered = open.get(&(column as usize)).is_some_and(|(last_line, _)| *last_line >= line);
+        if cell.text.is_empty() || is_covered {
             continue;
         }
-        if row.number != line + 1 {
-            let done = std::mem::replace(&mut row, Row { number: line + 1, ..Row::default() });
-            bytes = 0;
-            if !done.cells.is_empty() {
-                visit(done)?;
-            }
+        if let Some(done) = line_in_hand.replace(line).filter(|done| *done != line) {
+            visit(row_of(done, &mut open, line))?;
+            bytes = open.values().map(|(_, cell)| cell.text.len()).sum();
         }
         // Cells share their text, so a small workbook can spell out a vast row.
-        bytes += text.len();
+        bytes += cell.text.len();
         if bytes > table.limits.record_bytes {
-            return Err(at_cell((line, column), "takes its row past the limit for a record; make the row smaller"));
+            return Err(unreadable(format_args!("row {} is over the limit for a record; make it smaller", line + 1)));
         }
-        row.cells.push((column as usize, text));
+        open.insert(column as usize, (last_lines.get(&place).map_or(line, |last| line.max(*last)), cell));
     }
-    if !row.cells.is_empty() {
-        visit(row)?;
-    }
-    Ok(has_empty_cells)
+    line_in_hand.map_or(Ok(()), |done| visit(row_of(done, &mut open, MOST_ROWS)))
 }
 
-/// A formula that a program wrote has no result yet, and would pass for an empty cell.
-fn require_results(workbook: &mut Workbook<'_>, sheet: &str) -> Result<()> {
-    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
-        if cell.formula.is_some() && cell.value == DataRef::Empty {
-            return Err(at_cell(
-                cell.pos,
-                "is a formula with no result; open the workbook in a spreadsheet and save it",
-            ));
-        }
-    }
-    Ok(())
-}
-
-fn hand_on(table: &Table, (number, header): &(u32, Header), row: &Row<'_>, items: &mut Items<'_>) -> Result<()> {
-    items.at_row(row.number);
-    match header.record(row) {
-        Some(Ok(json)) => items.record(json),
-        Some(Err(reason)) => items.reject(as_text(table, *number, header, row), reason),
-        None => Ok(()),
-    }
+/// Takes the open cells as a row, and leaves those that are merged down to the line `next`.
+fn row_of<'a>(line: u32, open: &mut BTreeMap<usize, (u32, Cell<'a>)>, next: u32) -> Row<'a> {
+    let mut row = Row { number: line + 1, ..Row::default() };
+    open.retain(|column, (last_line, cell)| {
+        let stays = *last_line >= next;
+        row.cells.push((*column, if stays { cell.text.clone() } else { std::mem::take(&mut cell.text) }));
+        row.typed.extend(cell.is_typed.then_some(*column));
+        stays
+    });
+    row
 }
 
 /// The header and one row as CSV, which a replay reads with the same settings.
 fn as_text(table: &Table, header_row: u32, header: &Header, row: &Row<'_>) -> Vec<u8> {
     let separator = table.separator.unwrap_or(b',');
-    let mut cells = vec![""; header.names.len().max(row.cells.last().map_or(0, |(column, _)| column + 1))];
-    row.cells.iter().for_each(|(column, cell)| cells[*column] = cell);
-    let mut text = hint_line(separator, true);
-    text.resize(text.len() + header_row as usize - 1, b'\n');
-    for line in [header.names.iter().map(String::as_str).collect(), cells] {
-        let quoted: Vec<String> = line.iter().map(|cell| format!("\"{}\"", cell.replace('"', "\"\""))).collect();
-        text.extend(quoted.join(&char::from(separator).to_string()).bytes().chain(*b"\n"));
-    }
-    text
+    let width = header.names.len().max(row.cells.last().map_or(0, |(column, _)| column + 1));
+    let line = |cell: &dyn Fn(usize) -> Option<String>| {
+        let quoted = (0..width).map(|column| format!("\"{}\"", cell(column).unwrap_or_default().replace('"', "\"\"")));
+        Vec::from_iter(quoted).join(&char::from(separator).to_string()) + "\n"
+    };
+    let lines =
+        line(&|column| header.names.get(column).cloned()) + &line(&|column| row.cell(column).map(str::to_owned));
+    [above_header(separator, true, header_row), lines.into_bytes()].concat()
 }
 
 fn owned(row: Row<'_>) -> Row<'static> {
-    let cells = row.cells.into_iter().map(|(column, cell)| (column, cell.into_owned().into())).collect();
-    Row { number: row.number, cells, ..Row::default() }
-}
-
-fn at_cell((line, column): (u32, u32), fault: &str) -> Error {
-    unreadable(format_args!("the cell in row {}, column {} {fault}", line.saturating_add(1), column.saturating_add(1)))
-}
-
-/// The reader's own message is left out, because it may quote a cell.
-fn damaged<E>(_: E) -> Error {
-    unreadable("the body is not an xlsx workbook, or is damaged; save it again as .xlsx or CSV")
+    let cells = row.cells.into_iter().map(|(column, cell)| (column, Cow::Owned(cell.into_owned()))).collect();
+    Row { number: row.number, cells, typed: row.typed, ..Row::default() }
 }

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use super::support::*;
 use crate::model::{
     Arrival, Category, MappingStamp, Origin, Parents, PayloadId, Receipt, Record, RecordFilter, RecordId, Resend,
-    Stage, State,
+    Stage, State, Traits,
 };
 use crate::rules::{History, IntakePolicy, Redelivery};
 use crate::store::{Intake, Update};
@@ -18,6 +18,7 @@ pub async fn a_payload_and_its_records_read_back_as_they_came(store: Subject) {
         replay_of: Some(id(99)),
         correction: Some(Bytes::from_static(b"{}")),
         release: Some("decision".into()),
+        traits: Traits { typed: vec!["é".into()], ..Traits::default() },
         ..arrival("é\0'?", "\0")
     };
     let body = Bytes::from_static(b"\xef\xbb\xbf\0\xff");

@@ -26,7 +26,7 @@ use settings::{OdkSettings, ReviewState};
 use super::cursor::{Cursor, CursorSettings, Scalar, Scan};
 use super::web::{self, Reply, Web};
 use super::{Layout, Page, PageRequest, Parcel, Transport};
-use crate::model::Timestamp;
+use crate::model::{Columns, Timestamp, Traits};
 use crate::plugin::BuildContext;
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result, net};
@@ -58,6 +58,8 @@ struct Walk {
     revisited: Option<Timestamp>,
     #[serde(default)]
     is_revisiting: bool,
+    /// What the form says of its submissions, once there are any to say it of.
+    traits: Option<Traits>,
 }
 
 impl OdkCentral {
@@ -142,6 +144,23 @@ impl OdkCentral {
         Ok(reply)
     }
 
+    /// Gives a page's submissions the names of their form's repeats, so that an empty one is not taken for a slip.
+    async fn describe(&self, page: &mut Page, walk: &mut Walk) -> Result<(), Failure> {
+        if self.is_form && walk.traits.is_none() && !page.parcels.is_empty() {
+            let mut url = self.table.clone();
+            url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop().push("$metadata"));
+            let reply = self.web.send(web::request(Method::GET, &url, HeaderMap::new(), Bytes::new())?).await?;
+            // A proxy may pass only the rows. They are then mapped like any other JSON.
+            let is_withheld = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&reply.status());
+            walk.traits = Some(match is_withheld {
+                true => Traits::default(),
+                false => Traits { repeats: repeats_in(&reply.success()?.text().0), ..Traits::of(Columns::Form) },
+            });
+        }
+        page.parcels.iter_mut().for_each(|parcel| parcel.traits = walk.traits.clone().unwrap_or_default());
+        Ok(())
+    }
+
     /// Takes the server's clock, with a request for no rows.
     async fn open(&self, request: &PageRequest) -> Result<Walk, Failure> {
         let mut scan = self.cursor.open(request)?;
@@ -156,7 +175,7 @@ impl OdkCentral {
         scan.note_clock(reply.page()?.asked_at);
         scan.reach_clock();
         let is_revisiting = self.attachments.is_some() && request.position.is_some() && request.backfill.is_none();
-        Ok(Walk { scan, filter, skip_token: None, revisited: None, is_revisiting })
+        Ok(Walk { scan, filter, skip_token: None, revisited: None, is_revisiting, traits: None })
     }
 
     /// Asks again for some of the submissions that await files. `None` once all have been.
@@ -258,6 +277,7 @@ impl Transport for OdkCentral {
             version_paths: vec!["__system.updatedAt".into(), format!("__system.{}", self.created_at())],
             ignore_paths: Vec::new(),
             is_fixed: true,
+            has_repeats: self.is_form,
         }
     }
 
@@ -267,7 +287,8 @@ impl Transport for OdkCentral {
             None => self.open(request).await?,
         };
         let mut awaited: Awaited = request.recall(AWAITED).unwrap_or_default();
-        if let Some(page) = self.revisit(&mut walk, &mut awaited).await? {
+        if let Some(mut page) = self.revisit(&mut walk, &mut awaited).await? {
+            self.describe(&mut page, &mut walk).await?;
             return page.resume_with(&walk);
         }
         let mut top = self.page_size;
@@ -292,6 +313,7 @@ impl Transport for OdkCentral {
                 return Err(Failure::retry("the paging repeats itself: Central keeps giving the same link"));
             }
             let mut page = self.page_from(&reply, &envelope, &walk, &mut awaited).await?;
+            self.describe(&mut page, &mut walk).await?;
             if next.is_some() {
                 walk.skip_token = next;
                 page = page.resume_with(&walk)?;
@@ -315,6 +337,11 @@ impl Transport for OdkCentral {
 
 fn envelope(reply: &Reply) -> Result<Envelope<'_>, Failure> {
     serde_json::from_slice(reply.json()).map_err(|error| web::not_json(&error))
+}
+
+fn repeats_in(metadata: &str) -> Vec<String> {
+    let tags = metadata.split("<NavigationProperty ").skip(1);
+    tags.filter_map(|tag| Some(tag.split_once("Name=\"")?.1.split_once('"')?.0.to_owned())).collect()
 }
 
 fn refused(endpoint: &str, row: &str, reason: String) -> Parcel {

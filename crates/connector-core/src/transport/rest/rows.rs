@@ -1,7 +1,7 @@
 //! Finds the records of a page, as far as paging and cursors need them.
 
 use super::place::Outline;
-use crate::json::{Node, Path};
+use crate::json::{Case, Node, Path};
 use crate::model::{Digest, Paths, PipelineSpec};
 use crate::reader::unopened;
 use crate::{Failure, Result};
@@ -59,7 +59,11 @@ impl RowFinder {
                      point it at the list, or write it like $.results[*] if an empty page has none"
                 )));
             }
-            rows.extend(found.into_iter().flat_map(items));
+            // Words in place of the list are no repeat of one.
+            let list = self.stem.as_ref().and_then(|(stem, _)| stem.first(envelope));
+            if list.is_none_or(|list| list.scalar_text().is_none()) {
+                rows.extend(found.into_iter().flat_map(items));
+            }
         }
         Ok(rows)
     }
@@ -91,7 +95,7 @@ impl RowFinder {
     /// Tells one row, in one version, from the others.
     pub(super) fn fingerprint(&self, row: &Node<'_>) -> i64 {
         let mut row = row.clone();
-        Path::remove_all(&self.ignored, &mut row);
+        Path::remove_all(&self.ignored, Case::Exact, &mut row);
         row.digest().short()
     }
 

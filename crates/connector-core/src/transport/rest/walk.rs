@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use encoding_rs::UTF_8;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ use super::rows::items;
 use super::signs::Signs;
 use crate::Failure;
 use crate::json::Node;
+use crate::splitter::text::charset;
 use crate::transport::Parcel;
 use crate::transport::cursor::Scan;
 use crate::transport::web::{self, Reply};
@@ -53,7 +55,7 @@ pub(super) struct Answer {
 
 impl Answer {
     pub(super) fn text(&self) -> Cow<'_, str> {
-        if self.is_blank { "[]".into() } else { String::from_utf8_lossy(self.reply.json()) }
+        if self.is_blank { "[]".into() } else { self.reply.text().0 }
     }
 }
 
@@ -179,11 +181,13 @@ impl Rest {
         let mut parcel = web::json_parcel(answer.endpoint.clone(), reply.response.body().clone());
         if !self.needs_json() {
             parcel.content_type = reply.content_type().map(str::to_owned);
+        } else if let Some(charset) = charset(reply.content_type()).filter(|charset| *charset != UTF_8) {
+            parcel.content_type = Some(format!("application/json; charset={}", charset.name()));
         }
         // Text that had to be mended to be parsed must not be written back.
-        if !outside.is_empty() && matches!(text, Cow::Borrowed(_)) {
+        if !outside.is_empty() && !reply.text().1 {
             tree.prune(&outside);
-            parcel.body = String::from(tree.to_json()).into();
+            parcel = web::json_parcel(parcel.endpoint, String::from(tree.to_json()));
         }
         Ok(Step { parcel: is_news.then_some(parcel), is_last, ..turned_back })
     }

@@ -146,7 +146,20 @@ async fn a_page_that_always_fails_is_not_hidden_by_the_page_limit() {
     let source = rig.source(answer).await;
     let paging = json!({ "kind": "token", "path": "$.next", "param": "token" });
     rig.save(rest(&source, json!({ "records_path": "rows", "paging": paging, "max_pages": 1 }))).await;
-    assert_eq!(rig.fetch().await.outcome, RunOutcome::Partial);
+    assert_eq!([rig.fetch().await.outcome, rig.fetch().await.outcome], [RunOutcome::Partial; 2]);
     let error = rig.failure().await;
     assert!(error.contains("`max_pages`") && error.contains("400"), "{error}");
+}
+
+#[tokio::test]
+async fn a_page_is_read_in_its_declared_charset_and_a_lone_record_is_a_list_of_one() {
+    let rig = Rig::new().await;
+    let page = axum::body::Bytes::from_static(b"{\"rows\":{\"id\":\"Zo\xe9\"}}");
+    let answer = move |_: &Asked, _| {
+        with_header(http::Response::new(page.clone().into()), "content-type", "application/json; charset=iso-8859-1")
+    };
+    let source = rig.source(answer).await;
+    rig.save(rest(&source, json!({ "records_path": "$.rows[*]" }))).await;
+    rig.complete().await;
+    assert_eq!(rig.delivered_ids().await, "Zoé");
 }

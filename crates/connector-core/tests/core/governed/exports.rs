@@ -100,13 +100,17 @@ async fn a_redaction_removes_every_match_however_the_record_spells_it() {
         ("$.m[*]['tel no']", r#"{"m":[{"tel no":0},{"tel no":0,"a":1}]}"#, r#"{"m":[{},{"a":1}]}"#),
         ("$.m[?@.age < 18]", r#"{"m":[{"age":3},{"age":9},{"age":40.0}]}"#, r#"{"m":[{"age":40.0}]}"#),
         (r#"$["tél"]"#, r#"{"t\u00e9l":0,"tél":0}"#, "{}"),
-        ("$.a.phone", r#"{"a":{"phone":0},"a":{"phone":0,"b":1}}"#, r#"{"a":{"b":1}}"#),
+        ("$.a.phone", r#"{"a":{"phone":0,"b":1},"a":{"b":1,"phone":0}}"#, r#"{"a":{"b":1},"a":{"b":1}}"#),
+        ("$.m[*].tel", r#"{"m":{"tel":0,"x":{"tel":0}}}"#, r#"{"m":{"x":{}}}"#),
+        ("$.phone", "Name,Phone\nZoé,0", r#"{"Name":"Zoé"}"#),
     ];
     let mut spec = export();
     spec.id_path = None;
     let rig = Rig::with(spec).await;
     for (path, record, _) in cases {
-        rig.push_bytes(PEOPLE, Upload::new(record)).await.unwrap();
+        rig.push_bytes(PEOPLE, Upload::new(record).file_name(if record.starts_with('{') { "a.json" } else { "a.csv" }))
+            .await
+            .unwrap();
         release_all(&rig, &Decision::new(path, "data office").redact(path)).await;
     }
     assert_eq!(rig.taken(), cases.map(|(_, _, sent)| sent));

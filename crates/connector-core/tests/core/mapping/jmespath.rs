@@ -130,3 +130,20 @@ fn a_wrong_expression_is_refused_when_it_is_saved() {
         assert!(problem.message.contains(cause), "{problem}");
     }
 }
+
+#[test]
+fn integers_of_over_64_bits_are_compared_exactly() {
+    let record = r#"{"a":1234567890123456789012346,"b":1234567890123456789012345,"c":1234567890123456789012346,
+        "least":-9223372036854775808,"less":-9223372036854775809,"round":1e22,"near":9999999999999999999999}"#;
+    let cases = [
+        ("[a == b, a == c, a > b, contains([b], a)]", "[false,true,true,false]"),
+        ("[least == less, less < least, near < round]", "[false,true,true]"),
+        ("sort([a, b])", "[1234567890123456789012345,1234567890123456789012346]"),
+        ("[max([b, a]), round]", "[1234567890123456789012346,1e22]"),
+    ];
+    for (expression, expected) in cases {
+        assert_eq!(search(expression, record).as_deref(), Ok(expected), "{expression}");
+    }
+    assert!(problem(&with_expression("{is: a == `1234567890123456789012345`}")).message.contains("as text"));
+    assert_eq!(search("a < `1e30`", record).unwrap(), "true");
+}

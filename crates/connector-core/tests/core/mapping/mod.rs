@@ -1,6 +1,9 @@
 //! Mappers and schemas, each tried as `preview` tries them.
 
+mod columns;
+mod drift;
 mod jmespath;
+mod paths;
 mod properties;
 mod schema;
 mod template;
@@ -32,7 +35,11 @@ fn templated(template: Value) -> PipelineSpec {
 
 /// The outer error is about the settings, and the inner one about the record.
 fn preview(spec: &PipelineSpec, record: &str) -> Result<Result<String, String>> {
-    let upload = Upload::new(record.to_owned()).content_type("application/json");
+    read(spec, Upload::new(record.to_owned()).content_type("application/json"))
+}
+
+/// Likewise, for a body that holds one record.
+fn read(spec: &PipelineSpec, upload: Upload) -> Result<Result<String, String>> {
     let records =
         SHARED.with(|(rig, runtime)| runtime.block_on(async { rig.preview(spec).await?.read(upload).await }))?;
     let [record] = records.try_into().unwrap();

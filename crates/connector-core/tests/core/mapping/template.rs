@@ -158,7 +158,7 @@ fn each_keeps_empty_null_and_absent_lists_apart() {
     }
     assert_eq!(field(json!({ "$each": "$.v", "default": [] }), "null").unwrap(), "[]");
     assert!(field(json!({ "$each": "$.v", "required": true }), "null").unwrap_err().contains("is required"));
-    assert!(field(json!({ "$each": "$.v" }), r#"{"a":1}"#).unwrap_err().contains("`$each` needs a list"));
+    assert!(field(json!({ "$each": "$.v" }), "1").unwrap_err().contains("`$each` needs a list"));
 }
 
 #[test]
@@ -222,4 +222,16 @@ fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_mend() {
     for no_object in [json!({}), json!(["$.a"]), json!("text"), json!({ "$each": "$.a" })] {
         assert!(problem(&templated(no_object)).message.contains("a template is an object"));
     }
+}
+
+#[test]
+fn a_lone_repeat_is_a_list_of_one_under_each_and_after_a_name() {
+    let (lone, names) = (r#"{"name":"Zoé","home":{"name":"Kivuli"}}"#, r#"["Zoé"]"#);
+    assert_eq!(field(json!({ "$each": "$.v", "template": "$.name" }), lone).unwrap(), names);
+    assert_eq!(field(json!("$.v[*].name"), lone).unwrap(), names);
+    assert_eq!(field(json!("$['v'][ * ]"), r#""Zoé""#).unwrap(), names);
+    assert_eq!(field(json!({ "$each": "$.v" }), "{}").unwrap(), "[]");
+    assert_eq!(field(json!("$.v.*.name"), lone).unwrap(), r#"["Kivuli"]"#);
+    assert_eq!(field(json!("$.v..[*]"), r#"{"*":1,"b":2}"#).unwrap(), "[1,2]");
+    assert_eq!(field(json!("$.v['*'].*"), r#"{"*":{"a":1}}"#).unwrap(), "[1]");
 }

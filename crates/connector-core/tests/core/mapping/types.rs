@@ -39,7 +39,7 @@ fn a_string_keeps_the_digits_as_written() {
 fn an_integer_is_plain_digits_of_any_length() {
     let long = "1234567890123456789012345";
     let good = [("007", "7"), (" +4 ", "4"), ("-012", "-12"), ("4.00", "4"), ("000", "0"), (long, long)];
-    converts(&declared("integer"), &good, &["4.5", "4.", "1,000", "1 000", "1.2E+17", "1e3", "-", "0x1F", "٣", " "]);
+    converts(&declared("integer"), &good, &["4.5", "4.", "1.2E+17", "1e3", "-", "0x1F", "٣", " "]);
     assert_eq!(field(declared("integer"), "4.0").unwrap(), "4");
 }
 
@@ -47,7 +47,7 @@ fn an_integer_is_plain_digits_of_any_length() {
 fn a_number_keeps_its_digits_and_guesses_at_no_separator() {
     let good =
         [("2.50", "2.50"), ("+007.10", "7.10"), (".5", "0.5"), ("-.5", "-0.5"), ("1e-7", "1e-7"), ("0e1", "0e1")];
-    converts(&declared("number"), &good, &["2,50", "1,000.5", "1 000", "NaN", "inf", "1.", "1e", "1.2.3", "--1"]);
+    converts(&declared("number"), &good, &["NaN", "inf", "1.", "1e", "1.2.3", "--1"]);
 }
 
 #[test]
@@ -83,5 +83,46 @@ fn null_stays_null_and_an_empty_cell_is_null_under_any_type_but_string() {
         for nested in ["[1]", r#"{"a":1}"#] {
             assert!(field(declared(name), nested).unwrap_err().contains("where text or a number is needed"));
         }
+    }
+}
+
+#[test]
+fn a_declared_decimal_mark_converts_and_groups_must_be_of_three() {
+    let with = |name: &str, mark: &str| json!({ "$path": "$.v", "as": name, "decimal": mark });
+    let comma =
+        [("2,50", "2.50"), ("1.234,56", "1234.56"), ("25.000", "25000"), ("-0,5", "-0.5"), ("1,5E+03", "1.5E+03")];
+    let spaced = [("1 000", "1000"), ("1\u{a0}234\u{202f}567", "1234567"), ("-1'000", "-1000"), ("\u{a0}7\u{a0}", "7")];
+    converts(&with("number", ","), &[&comma[..], &spaced].concat(), &["2,5 kg"]);
+    converts(&with("number", "."), &[&[("1,234.500", "1234.500")], &spaced[..]].concat(), &[]);
+    converts(&with("integer", ","), &[("25.000", "25000"), ("4,00", "4")], &["2,5"]);
+    converts(&with("integer", "."), &[("25.000", "25")], &[]);
+    for text in ["2.5", "12.34,5", "1 00", "1234.567", "0.125", "1.234 567", "1,234.5", "1,2,3", "1.000.", ",5 000"] {
+        assert!(field(with("number", ","), &json!(text).to_string()).expect_err(text).contains("groups of three"));
+    }
+}
+
+#[test]
+fn a_mark_that_could_be_read_two_ways_waits_for_decimal() {
+    for (name, text) in [("integer", "25.000"), ("integer", "1,000"), ("number", "2,50"), ("number", "1 000")] {
+        assert!(field(declared(name), &json!(text).to_string()).expect_err(text).contains("`decimal`"));
+    }
+    converts(&declared("number"), &[("25.000", "25.000")], &[]);
+    converts(&declared("integer"), &[("1234.000", "1234"), ("0.000", "0")], &[]);
+}
+
+#[test]
+fn decimal_is_only_for_text_that_a_person_wrote() {
+    assert_eq!(field(declared("integer"), "25.000").unwrap(), "25");
+    let mut template = json!({ "$path": "$.v", "as": "number", "decimal": "," });
+    assert_eq!(field(template.clone(), "1.234").unwrap(), "1.234");
+    template["lookup"] = json!({ "a": "1.234" });
+    assert_eq!(field(template, r#""a""#).unwrap(), "1.234");
+    for (options, cause) in
+        [(json!({ "decimal": "," }), "add `as: number`"), (json!({ "as": "number", "decimal": ";" }), "give")]
+    {
+        let mut field = options;
+        field["$path"] = "$.v".into();
+        let problem = super::problem(&super::templated(json!({ "out": field })));
+        assert!(problem.key.ends_with("out.decimal") && problem.message.contains(cause), "{problem:?}");
     }
 }

@@ -25,6 +25,10 @@ fn a_table_as_people_save_it_gives_the_same_records_as_a_clean_one() {
         semicolons.to_owned(),
         semicolons.replace(';', " | "),
         CLEAN.replace("008", "\u{feff}id,name,fee\n008"),
+        CLEAN.replace("fee\n", "fee\n#meta+id,#contact +name,\n"),
+        CLEAN.replace("fee\n", "fee\n---,:----:,=====\n"),
+        CLEAN.replace("007", "=\"007\"").replace("008", "\"=\"\"008\"\"\""),
+        CLEAN.replace(",Zoé", ",\u{a0}Zoé\u{202f}").replace(",\"", ",\u{a0}\"").replace("K\"", "K\"\u{a0}"),
     ];
     for body in texts.map(String::into_bytes).into_iter().chain([utf16(&semicolons.replace(';', "\t"))]) {
         assert_eq!(records(table(json!({}), &body)), RECORDS, "{}", body.escape_ascii());
@@ -59,7 +63,7 @@ fn a_doubtful_table_is_refused_with_the_setting_that_decides() {
         assert!(refusal(table(json!({}), body)).contains(setting), "{body}");
         assert_eq!(records(table(format, body)).len(), 1, "{body}");
     }
-    assert!(refusal(table(json!({}), "id,name,id\n1,a,2")).contains("column 3 of the header, row 1, repeats"));
+    assert!(refusal(table(json!({}), "id,name,id\n1,a,2")).contains("row 1, repeats a name in column 3"));
     assert!(refusal(table(json!({}), "[{\"id\":1}]")).contains("the body is JSON"));
 }
 
@@ -67,7 +71,6 @@ fn a_doubtful_table_is_refused_with_the_setting_that_decides() {
 fn listed_columns_must_be_there_and_give_their_spelling() {
     let format = json!({ "columns": ["id", "Name"] });
     assert_eq!(records(table(format.clone(), " ID ,name,x\n1,a,b")), [r#"{"id":"1","Name":"a","x":"b"}"#]);
-    assert!(refusal(read(json!({ "id_path": "id" }), "a.csv", "ID,name\n1,a")).contains("another letter case"));
     assert!(refusal(table(format, "id,nom\n1,a")).contains("lacks `Name`"));
 }
 
@@ -90,9 +93,62 @@ fn what_a_csv_writer_wrote_reads_back_cell_for_cell() {
         let mut writer = builder.delimiter(separator).quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
         writer.write_record(["id", "name", "note"]).unwrap();
         rows.iter().for_each(|(id, name, note)| writer.write_record([id, name, note]).unwrap());
-        let read = records(table(json!({}), writer.into_inner().unwrap()));
+        let read = records(table(json!({ "multiline": true }), writer.into_inner().unwrap()));
         let read: Vec<Value> = read.iter().map(|text| serde_json::from_str(text).unwrap()).collect();
         let expected = rows.iter().map(|(id, name, note)| json!({ "id": id, "name": name, "note": note }));
         assert_eq!(read, expected.collect::<Vec<_>>());
     });
+}
+
+#[test]
+fn two_stray_quotes_fold_no_rows_unseen_and_a_true_cell_of_several_lines_arrives() {
+    for separator in [",", "\t", ", "] {
+        let body =
+            "id|name|note\nA|One|\"tin roof\nB|Two|none\nC|Three|pipe of 2\"\nD|Four|none\n".replace('|', separator);
+        let items = table(json!({}), &body);
+        assert!(reject_at(&items, 2).contains("`format.multiline`") && items[1].1.is_ok(), "{items:?}");
+        assert_eq!(records(table(json!({ "multiline": true }), &body)).len(), 2);
+        let rows = table(json!({ "multiline": false }), &body).into_iter().filter(|(_, item)| item.is_ok());
+        assert_eq!(Vec::from_iter(rows.map(|(row, _)| row)), [3, 4, 5]);
+    }
+    for note in ["Plot 4,\nbehind the mill", "Plot 4\nKivuli, North, Kenya", "a\n\nb", "seen\n"] {
+        let expected = json!({ "id": "A", "name": "One", "note": note }).to_string();
+        assert_eq!(records(table(json!({}), format!("id,name,note\nA,One,\"{note}\""))), [expected]);
+    }
+}
+
+#[test]
+fn rows_under_a_later_header_are_read_by_it() {
+    let items = table(json!({}), "id,adults,children\nA,2,5\nCHILDREN,id,adults,roof\n6,C,1,tin\n7,D");
+    assert_eq!(items[1], (4, Ok(r#"{"CHILDREN":"6","id":"C","adults":"1","roof":"tin"}"#.to_owned())));
+    assert!(reject_at(&items, 5).contains("fewer cells"));
+    let ticked = table(json!({}), "id,maize,teff\n1,maize,teff\nnumber,maize,teff");
+    assert!(ticked[0].1.is_ok() && reject_at(&ticked, 3).contains("looks like a header"), "{ticked:?}");
+    assert_eq!(records(table(json!({}), "id,plot\n#12,#7\n#A1,#B2")).len(), 2);
+}
+
+#[test]
+fn a_value_that_a_spreadsheet_has_lost_rejects_its_row() {
+    let body = "id,size\n1.23457E+17,1\n\"1,2E+15\",1\n7,#REF!\n12E45,1.2E+17";
+    let items = read(json!({ "id_path": "id" }), "a.csv", body);
+    for (row, cause) in [(2, "exponent"), (3, "exponent"), (4, "column B, `size`, is the error #REF!")] {
+        assert!(reject_at(&items, row).contains(cause), "{items:?}");
+    }
+    assert!(items[3].1.is_ok());
+}
+
+#[test]
+fn data_above_the_header_is_left_out_only_when_header_row_says_so() {
+    let body = "H-1,Abebe,4\nid,name,size\nH-3,Selam,5\n";
+    assert!(refusal(table(json!({ "columns": ["id", "name"] }), body)).starts_with("row 1 looks like data"));
+    assert_eq!(records(table(json!({ "columns": ["id", "name"], "header_row": 2 }), body)).len(), 1);
+}
+
+#[test]
+fn a_column_with_no_name_stops_nothing_that_does_not_use_it() {
+    let settings = json!({ "id_path": "id", "mapping": { "kind": "template", "template": { "name": "$.name" } } });
+    for body in [",id,name\n0,a,Zoé", "id,,name\na,x,Zoé", "id,name,,\na,Zoé,x,y"] {
+        assert_eq!(records(read(settings.clone(), "a.csv", body)), [r#"{"name":"Zoé"}"#], "{body}");
+    }
+    assert!(refusal(read(settings, "a.csv", "id,name,,\na,Zoé, K")).contains("more cells"));
 }

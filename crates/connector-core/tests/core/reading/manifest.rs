@@ -107,12 +107,25 @@ fn unquoted_values_and_keys_stay_as_written() {
 #[test]
 fn a_number_that_would_change_is_refused_with_advice_to_quote_it() {
     for number in ["2.50", "1234567890123456789012345", "1e3", "12E4", "1e400", "0.12345678901234567890", "-0"] {
-        let message = refusal(&with(&format!("    row_annotations: {{ fee: {number} }}")));
-        assert!(message.starts_with("line 8: pipeline `households`: `row_annotations.fee`"), "{message}");
+        let message = refusal(&with(&format!("      fee: {number}")));
+        assert!(message.starts_with("line 8: pipeline `households`: `delivery.fee`"), "{message}");
         assert!(message.contains("put it in quotes"), "{message}");
     }
     let schema = spec(&with("    schema: { minimum: 2.50, maximum: 1e3 }")).schema;
     assert_eq!(schema, Some(json!({ "minimum": 2.5, "maximum": 1000.0 })));
+}
+
+#[test]
+fn a_constant_that_is_sent_keeps_its_digits() {
+    let template = "{ a: 2.50, b: [{ $const: { n: 1234567890123456789012345 } }], c: { $path: $.x, default: 0.10 },
+        d: { $path: $.id, lookup: { a: -0.0 } }, e: $.fee }";
+    let spec = spec(&with(&format!(
+        "    row_annotations: {{ fee: 1.00 }}\n    mapping: {{ kind: template, template: {template} }}"
+    )));
+    assert_eq!(self::spec(&to_yaml(std::slice::from_ref(&spec)).unwrap()), spec);
+    let settings = json!({ "mapping": spec.mapping, "row_annotations": spec.row_annotations });
+    let expected = r#"{"a":2.50,"b":[{"n":1234567890123456789012345}],"c":0.10,"d":-0.0,"e":1.00}"#;
+    assert_eq!(super::records(super::read(settings, "a.json", r#"{"id":"a"}"#)), [expected]);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Splitting payloads, reading tables, and manifests.
 
 mod delimited;
+mod forms;
 mod import;
 mod json;
 mod manifest;
 mod parts;
 mod stored;
+mod twins;
 pub(crate) mod workbook;
 
 use std::sync::LazyLock;

@@ -36,6 +36,7 @@ fn a_table_gives_the_same_records_and_rows_wherever_it_is_cut() {
         6 => ("[0-9]{1,3}", "[a-cé;,\n\r\" ]{0,6}").prop_map(|(id, name)| format!("{id};\"{}\"", name.replace('"', "\"\""))),
         1 => Just(String::new()),
         1 => Just("1;2;3".to_owned()),
+        1 => prop::sample::select(vec!["name;id", "id;name"]).prop_map(String::from),
     ];
     let ending = prop::sample::select(vec!["\n", "\r\n"]);
     check(

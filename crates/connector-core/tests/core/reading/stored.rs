@@ -6,9 +6,10 @@ use connector_core::model::RecordFilter;
 use serde_json::json;
 
 use super::spec;
+use super::workbook::{number, text, workbook};
 use crate::support::{PEOPLE, Rig};
 
-async fn replay(rig: &Rig) {
+pub(super) async fn replay(rig: &Rig) {
     rig.replay(PEOPLE, &RecordFilter::all(), ReplayOptions::default()).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
 }
@@ -85,4 +86,30 @@ async fn an_imported_webhook_finds_the_record_and_the_id_that_python_found() {
     rig.deliver_due(&spec.slug).await.unwrap();
     assert_eq!(rig.taken(), ["A", "B", "C"].map(|id| json!({ "national_id": id }).to_string()));
     assert_eq!(external_ids(&rig, &spec.slug).await, ["e-1", "u-2", "3"]);
+}
+
+#[tokio::test]
+async fn a_workbooks_reject_stays_one_until_it_is_mended_and_keeps_its_number_cells() {
+    let mapping =
+        json!({ "kind": "template", "template": { "fee": { "$path": "$.fee", "as": "number" }, "size": "$.size" } });
+    let with = |missing: &[&str]| spec(json!({ "mapping": mapping, "format": { "decimal": ",", "missing": missing } }));
+    let rig = Rig::with(with(&[])).await;
+    let row = |size: &str| number("1.234", 0) + size;
+    let rows = [text("fee") + &text("size"), row(r#"<c t="e"><v>#N/A</v></c>"#), row("<c><f>1+1</f></c>")];
+    rig.push_bytes(PEOPLE, Upload::new(workbook(&[("People", &rows)]))).await.unwrap();
+    replay(&rig).await;
+    assert_eq!(rig.states(PEOPLE).await, "dead dead");
+    rig.apply(with(&["#N/A"])).await.unwrap();
+    replay(&rig).await;
+    assert_eq!(rig.taken(), [r#"{"fee":1.234,"size":null}"#]);
+}
+
+#[tokio::test]
+async fn a_row_under_a_later_header_is_replayed_under_that_header() {
+    let rig = Rig::with(spec(json!({}))).await;
+    let body = &b"Households\nid,name\nname,id\nZo\xe9,2\n"[..];
+    rig.push_bytes(PEOPLE, Upload::new(body).file_name("people.csv")).await.unwrap();
+    rig.apply(spec(json!({ "format": { "encoding": "windows-1252", "header_row": 2 } }))).await.unwrap();
+    replay(&rig).await;
+    assert_eq!(rig.taken(), [r#"{"name":"Zoé","id":"2"}"#]);
 }

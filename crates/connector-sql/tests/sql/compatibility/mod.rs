@@ -9,14 +9,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use connector_core::RecordFilter;
 use connector_core::manifest::{Manifest, json_schema};
 use sea_orm::ConnectionTrait;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Place;
 use story::Story;
 
-on_both_stores!(a_database_of_this_release_goes_on_working, a_database_of_0_1_goes_on_working);
+on_both_stores!(
+    a_database_of_this_release_goes_on_working,
+    a_database_of_0_1_goes_on_working,
+    decimal_does_not_reach_a_number_cell_that_0_1_read
+);
 
 const THIS_RELEASE: &str = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
 const BESIDE_THE_DATABASE: [&str; 3] = ["master.key", "signing.pem", "token"];
@@ -53,10 +58,10 @@ async fn a_database_of_this_release_goes_on_working(place: &Place) {
     Story::open(place.open().await, keys.path(), false).await.go_on(keys.path(), &manifest).await;
 }
 
-async fn a_database_of_0_1_goes_on_working(place: &Place) {
-    let (keys, kept) = (tempfile::tempdir().unwrap(), kept_for(place, "0.1"));
-    copy_keys(&kept, keys.path());
-    let fresh = match place {
+/// Puts the database of 0.1 in this place, and returns an empty place of the same kind.
+async fn restore(place: &Place) -> Place {
+    let kept = kept_for(place, "0.1");
+    match place {
         Place::Sqlite(folder) => {
             fs::copy(kept.join("connector.db"), folder.path().join("connector.db")).unwrap();
             Place::sqlite()
@@ -70,10 +75,36 @@ async fn a_database_of_0_1_goes_on_working(place: &Place) {
                 .unwrap();
             Place::postgres().await
         }
-    };
+    }
+}
+
+async fn a_database_of_0_1_goes_on_working(place: &Place) {
+    let (keys, fresh) = (tempfile::tempdir().unwrap(), restore(place).await);
+    copy_keys(&kept_for(place, "0.1"), keys.path());
     let (store, _) = (place.open().await, fresh.open().await);
     assert_eq!(place.relations().await, fresh.relations().await, "a change of schema needs a migration");
     Story::open(store, keys.path(), false).await.go_on(keys.path(), &every_key("0.1")).await;
+}
+
+async fn decimal_does_not_reach_a_number_cell_that_0_1_read(place: &Place) {
+    let keys = tempfile::tempdir().unwrap();
+    copy_keys(&kept_for(place, "0.1"), keys.path());
+    restore(place).await;
+    // Every record becomes a row, and those of one payload come from a workbook.
+    let bytes = |text: &str| {
+        if matches!(place, Place::Sqlite(_)) { format!("CAST('{text}' AS BLOB)") } else { format!("'{text}'") }
+    };
+    let edits = format!(
+        "UPDATE connector_arrivals SET original = {}; UPDATE connector_bodies SET body = {} WHERE id = (SELECT max(id) FROM connector_bodies)",
+        bytes(r#"{"fee":"1.234"}"#),
+        bytes("PK"),
+    );
+    place.connect().await.execute_unprepared(&edits).await.unwrap();
+    let connector = Story::open(place.open().await, keys.path(), false).await.connector;
+    let template = json!({ "fee": { "$path": "$.fee", "as": "number", "decimal": "," } });
+    let draft = serde_json::from_value(json!({ "mapping": { "kind": "template", "template": template } })).unwrap();
+    let trial = connector.try_draft(story::SLUG, &draft, &RecordFilter::all(), 99).await.unwrap();
+    assert!(trial.failed == 1 && trial.passed > 1, "{trial:?}");
 }
 
 async fn save(place: &Place, kept: &Path) {

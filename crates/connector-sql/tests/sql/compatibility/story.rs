@@ -20,7 +20,7 @@ use sea_orm::ConnectionTrait;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-const SLUG: &str = "households";
+pub(super) const SLUG: &str = "households";
 const SECRET: &str = "a secret that guards nothing";
 
 /// A source with one new record for each run.

@@ -5,6 +5,7 @@ mod transactions;
 use std::sync::{Arc, Mutex};
 
 use connector_core::engine::{FetchRun, RunOutcome};
+use connector_core::model::{MappingSpec, RecordFilter};
 use connector_core::secret::MasterKey;
 use connector_core::transport::Window;
 use connector_core::{Connector, Delivery, ErrorKind, Json, PipelineSpec};
@@ -24,6 +25,7 @@ on_both_stores!(
     a_zone_serves_the_times_that_name_none_and_no_others,
     a_row_that_is_dated_in_the_future_hides_no_other,
     rows_that_could_be_missed_fail_the_run_with_the_mend,
+    a_path_to_no_column_fails_its_record,
     a_query_cannot_write,
     a_database_that_is_not_there_is_named_without_its_password,
 );
@@ -248,6 +250,23 @@ async fn a_reference_that_comes_to_name_another_database_restarts_the_position()
         let settings = json!({ "url": { "file": folder.path().join("url") }, "page_size": nth + 1 });
         assert_eq!(first.news(settings).await, news);
     }
+}
+
+async fn a_path_to_no_column_fails_its_record(place: &Place) {
+    let host = Host::new(place).await;
+    host.touch("A", "08:00:00").await;
+    let map = async |name: &str| {
+        let mapping = MappingSpec::template(json!({ "id": "$.ID", "name": name }));
+        host.connector.apply(host.spec(json!({})).mapping(mapping)).await.unwrap();
+    };
+    map("$.nmae").await;
+    host.connector.fetch("people").await.unwrap();
+    assert_eq!(host.delivered_ids().await, "");
+    let failed = host.connector.records("people", &RecordFilter::all(), Default::default()).await.unwrap();
+    assert!(failed[0].error.as_ref().unwrap().contains("the nearest is `$.name`"));
+    map("$.name").await;
+    host.connector.replay("people", &RecordFilter::all(), Default::default()).await.unwrap();
+    assert_eq!(host.delivered_ids().await, "A");
 }
 
 async fn rows_that_could_be_missed_fail_the_run_with_the_mend(place: &Place) {

@@ -1,5 +1,6 @@
 //! How one setting is written as text in a form, and read back.
 
+use connector_core::Json;
 use connector_core::model::Span;
 use serde_json::{Map, Value};
 
@@ -22,6 +23,8 @@ pub(super) enum Input {
     /// A `name = value` on each line.
     Pairs(Box<Input>),
     Json,
+    /// JSON whose numbers keep their digits.
+    Template,
     Secret {
         lines: bool,
     },
@@ -54,6 +57,7 @@ impl Input {
     fn text(&self, value: &Value) -> String {
         match (self, value) {
             (Self::Json, _) => format!("{value:#}"),
+            (Self::Template, _) => Json::from_setting(value).pretty(),
             (Self::Scalar, Value::String(text))
                 if scalar(text) != *value || text.trim() != text || text.contains('\n') =>
             {
@@ -82,6 +86,7 @@ impl Input {
     }
 
     fn value(&self, text: &str) -> Result<Value, String> {
+        let not_json = |error| format!("this is not JSON: {error}");
         Ok(match self {
             Self::Text | Self::Document | Self::Secret { .. } => text.into(),
             Self::Duration => text.parse::<Span>().map_err(|error| error.to_string())?.to_string().into(),
@@ -104,7 +109,8 @@ impl Input {
                 }
                 pairs.into()
             }
-            Self::Json => serde_json::from_str(text).map_err(|error| format!("this is not JSON: {error}"))?,
+            Self::Json => serde_json::from_str(text).map_err(not_json)?,
+            Self::Template => Json::from_text(text).and_then(|json| json.to_setting("template")).map_err(not_json)?,
         })
     }
 }

@@ -79,7 +79,9 @@ fn input(key: &str, schema: &Value) -> Input {
         return Input::Select(options);
     }
     let inner = alternatives(schema).first().copied().unwrap_or(schema);
-    let on_a_line = |item: &Value| Some(input("", item)).filter(|it| *it == Input::Text || *it == Input::Number);
+    let on_a_line = |item: &Value| {
+        Some(input("", item)).filter(|it| [Input::Text, Input::Number].contains(it) || key == "format.missing")
+    };
     match types(schema)[..] {
         ["string"] if inner["examples"][0] == "30s" => Input::Duration,
         ["string"] if labels::is_document(key) => Input::Document,
@@ -94,7 +96,8 @@ fn input(key: &str, schema: &Value) -> Input {
             (None, Some(item)) => Input::Lines(Box::new(item)),
             (None, None) => Input::Json,
         },
-        ["object"] | [] if ["mapping.template", "schema", "transport.body"].contains(&key) => Input::Json,
+        ["object"] | [] if key == "mapping.template" => Input::Template,
+        ["object"] | [] if ["schema", "transport.body"].contains(&key) => Input::Json,
         ["object"] => Input::Pairs(Box::new(on_a_line(&inner["additionalProperties"]).unwrap_or(Input::Scalar))),
         _ => Input::Scalar,
     }

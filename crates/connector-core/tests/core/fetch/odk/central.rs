@@ -78,6 +78,9 @@ impl Form {
         if asked.header("authorization") != Some(&format!("Bearer {token}")) {
             return reply(401, json!({ "code": 401.2 }));
         }
+        if path.ends_with("/$metadata") {
+            return ok(r#"<EntityType><NavigationProperty Name="members" Type="Collection(members)"/></EntityType>"#);
+        }
         let Some((submission, name)) = path.split_once("/attachments") else { return self.table(asked) };
         let mut files = self.files.iter().filter(|file| Some(&*file.0) == submission.rsplit('/').next());
         match name.strip_prefix('/') {

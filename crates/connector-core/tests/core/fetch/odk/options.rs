@@ -1,11 +1,11 @@
-use connector_core::Clock;
 use connector_core::model::RecordFilter;
 use connector_core::transport::Window;
+use connector_core::{Clock, Paging};
 use serde_json::{Value, json};
 
 use super::central::Central;
 use super::pipeline;
-use crate::fetch::rig::SLUG;
+use crate::fetch::rig::{SLUG, with};
 
 #[tokio::test]
 async fn only_chosen_review_states_are_taken_and_what_is_taken_back_is_listed() {
@@ -99,4 +99,26 @@ async fn a_backfill_takes_what_was_made_or_changed_in_its_window() {
     central.form().submit("D");
     central.rig.connector.fetch_with(SLUG, Some(Window::new(from, now())), |_| {}).await.unwrap();
     assert_eq!((central.rig.delivered_ids().await.as_str(), central.rig.status().await.position), ("C A", None));
+}
+
+#[tokio::test]
+async fn a_path_to_no_question_fails_but_an_empty_repeat_or_an_unanswered_place_does_not() {
+    let central = Central::with("A B", json!({})).await;
+    central.form().rows[0]["place"] = Value::Null;
+    central.form().rows[1]["members"] = json!([{ "name": "Zoé" }]);
+    central.form().rows[1]["place"] = json!({ "type": "Point", "coordinates": [1, 2] });
+    let map = async |name: &str| {
+        let members = json!({ "$each": "$.members", "template": { "name": name } });
+        let template =
+            json!({ "id": "$.ID", "m": members, "near": "$.place.properties.accuracy", "f": "$.__attachments" });
+        let mapping = json!({ "mapping": { "kind": "template", "template": template }, "format": { "decimal": "," } });
+        central.rig.save(with(pipeline(&central.server, json!({})), mapping)).await;
+    };
+    map("$.nmae").await;
+    assert_eq!(central.news().await, "A");
+    let failed = central.rig.connector.records(SLUG, &RecordFilter::all(), Paging::oldest(1)).await.unwrap();
+    assert!(failed[0].error.as_ref().unwrap().contains("the nearest is `$.members[*].name`"), "{:?}", failed[0].error);
+    map("$.name").await;
+    central.rig.connector.replay(SLUG, &RecordFilter::all(), Default::default()).await.unwrap();
+    assert_eq!(central.rig.delivered().await, [json!({ "id": "B", "m": [{ "name": "Zoé" }] })]);
 }

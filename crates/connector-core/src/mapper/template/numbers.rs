@@ -1,0 +1,113 @@
+//! From the text of a number to the same digits in JSON's spelling.
+
+use std::borrow::Cow;
+
+use crate::splitter::Decimal;
+
+/// Beside the mark that is not the decimal one: spaces of any width, and the Swiss apostrophe.
+const GROUPING: [char; 6] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’'];
+
+const AMBIGUOUS: &str = "has a point before three digits, which may mark thousands; \
+                         set `format.decimal`, or the field's `decimal`, to \",\" or \".\"";
+const UNDECLARED: &str = "has a comma, a space or several points; \
+                          set `format.decimal`, or the field's `decimal`, to \",\" or \".\"";
+const UNGROUPED: &str =
+    "is not a number with the declared `decimal` mark and groups of three; correct it, or `decimal`";
+
+/// Who wrote a value's text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hand {
+    /// It is a JSON number, or an entry of `lookup`.
+    Program,
+    /// We did, for a workbook's date or number.
+    Cell,
+    Person(Decimal),
+    /// A person who may use either mark. `likely_comma` says that the table's separator hints at a decimal comma.
+    Unknown {
+        likely_comma: bool,
+    },
+}
+
+type Converted<'t> = Result<Cow<'t, str>, &'static str>;
+
+/// `4.0` is whole. An exponent is refused: a spreadsheet writes one where it has already dropped an id's last digits.
+pub(super) fn integer(text: &str, hand: Hand) -> Converted<'_> {
+    let hand = if matches!(hand, Hand::Unknown { .. }) { Hand::Unknown { likely_comma: true } } else { hand };
+    let wrong = "is not a whole number in plain digits; correct it, or declare `as: number` or `as: string`";
+    convert(text, hand, wrong, |text| {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+        let is_whole = is_digits(unsigned(whole)) && !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0');
+        is_whole.then(|| in_json(whole)).flatten()
+    })
+}
+
+pub(super) fn number(text: &str, hand: Hand) -> Converted<'_> {
+    convert(text, hand, "is not a number; correct it, or declare `as: string`", in_json)
+}
+
+fn convert<'t>(
+    text: &'t str,
+    hand: Hand,
+    wrong: &'static str,
+    read: fn(&str) -> Option<Cow<'_, str>>,
+) -> Converted<'t> {
+    let is_mark = |letter: char| letter == ',' || letter == '.' || GROUPING.contains(&letter);
+    let read_with = |decimal| plain(text, decimal).filter(|plain| in_json(plain).is_some());
+    match hand {
+        Hand::Person(decimal) if text.contains(is_mark) => match read_with(decimal) {
+            Some(plain) => read(&plain).map(|digits| digits.into_owned().into()).ok_or(wrong),
+            None => Err(if text.contains(char::is_alphabetic) { wrong } else { UNGROUPED }),
+        },
+        Hand::Unknown { likely_comma } if text.contains(is_mark) => match (in_json(text), read_with(Decimal::Comma)) {
+            (Some(_), Some(_)) if likely_comma => Err(AMBIGUOUS),
+            (None, comma) if comma.is_some() || read_with(Decimal::Point).is_some() => Err(UNDECLARED),
+            _ => read(text).ok_or(wrong),
+        },
+        _ => read(text).ok_or(wrong),
+    }
+}
+
+/// The text with a point for decimals and no grouping. `None` if its groups are not of three.
+fn plain(text: &str, decimal: Decimal) -> Option<String> {
+    let (mark, other) = if decimal == Decimal::Comma { (',', '.') } else { ('.', ',') };
+    let magnitude = unsigned(text);
+    let (whole, fraction) = magnitude.split_at(magnitude.find(mark).unwrap_or(magnitude.len()));
+    let mut digits = whole.to_owned();
+    if let Some(grouping) = whole.chars().find(|letter| *letter == other || GROUPING.contains(letter)) {
+        let is_gap = |letter: char| letter == grouping || letter.is_whitespace() && grouping.is_whitespace();
+        let mut groups = whole.split(is_gap);
+        groups.next().filter(|first| is_digits(first) && first.len() <= 3 && !first.starts_with('0'))?;
+        groups.all(|group| is_digits(group) && group.len() == 3).then_some(())?;
+        digits.retain(|letter| !is_gap(letter));
+    }
+    Some([&text[..text.len() - magnitude.len()], &digits, &fraction.replacen(mark, ".", 1)].concat())
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn unsigned(text: &str) -> &str {
+    text.strip_prefix(['+', '-']).unwrap_or(text)
+}
+
+/// JSON's spelling has no plus sign, no leading zeros, and a digit before the point.
+fn in_json(text: &str) -> Option<Cow<'_, str>> {
+    let magnitude = unsigned(text);
+    let (mantissa, exponent) = magnitude.split_once(['e', 'E']).unwrap_or((magnitude, "0"));
+    let well_formed = match mantissa.split_once('.') {
+        Some((whole, fraction)) => (whole.is_empty() || is_digits(whole)) && is_digits(fraction),
+        None => is_digits(mantissa),
+    };
+    if !well_formed || !is_digits(unsigned(exponent)) {
+        return None;
+    }
+    let significant = magnitude.trim_start_matches('0');
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let zero = if significant.starts_with(|first: char| first.is_ascii_digit()) { "" } else { "0" };
+    Some(if sign.is_empty() && zero.is_empty() {
+        significant.into()
+    } else {
+        [sign, zero, significant].concat().into()
+    })
+}

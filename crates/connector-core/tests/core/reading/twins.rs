@@ -1,0 +1,70 @@
+//! One id with different content, in one table or under one parent.
+
+use connector_core::engine::{ReplayOptions, Upload};
+use connector_core::model::RecordFilter;
+use connector_core::splitter::{parts, twins};
+use serde_json::json;
+
+use super::stored::replay;
+use super::{read, records, reject_at, spec};
+use crate::support::{PEOPLE, Rig};
+
+const TABLE: &str = "id,name,edit\na,Abebe,1\nb,Zoé,2\nc,Selam,1\nc,Selam,1\nb,Amina,1\n";
+
+#[test]
+fn rows_with_one_id_and_different_content_name_each_other() {
+    let items = read(json!({ "id_path": "id" }), "a.csv", TABLE);
+    assert!(reject_at(&items, 3).starts_with("row 6 has the same id") && reject_at(&items, 6).starts_with("row 3 has"));
+    assert_eq!(items.iter().filter(|(_, item)| item.is_ok()).count(), 3);
+    for more in [
+        json!({ "id_path": "id", "version_path": "edit" }),
+        json!({ "id_path": "id", "ignore_paths": ["NAME", "edit"] }),
+    ] {
+        assert_eq!(records(read(more, "a.csv", TABLE)).len(), 5);
+    }
+    let edits = read(json!({ "id_path": "id" }), "a.json", r#"[{"id":"b","n":1},{"id":"b","n":2}]"#);
+    assert_eq!(records(edits).len(), 2);
+}
+
+#[test]
+fn so_do_members_of_one_parent_but_not_of_two() {
+    let parents = json!([{ "m": [{ "id": "a" }, 7, { "id": "b", "n": 1 }, { "id": "b", "n": 2 }] }, { "m": { "id": "a", "n": 3 } }]);
+    let items = read(json!({ "id_path": "id", "each": { "path": "$.m" } }), "a.json", parents.to_string());
+    let starts = items.iter().map(|(_, item)| item.as_ref().map_or_else(|reason| &reason[..10], |_| "a record"));
+    assert_eq!(Vec::from_iter(starts), ["a record", "the member", "member 4 o", "member 3 o", "a record"]);
+}
+
+#[tokio::test]
+async fn only_a_choice_or_a_version_settles_them() {
+    for is_chosen in [true, false] {
+        let rig = Rig::with(spec(json!({ "id_path": "id" }))).await;
+        rig.push_bytes(PEOPLE, Upload::new(TABLE).file_name("a.csv")).await.unwrap();
+        replay(&rig).await;
+        assert_eq!(rig.states(PEOPLE).await, "delivered dead delivered dead");
+        if is_chosen {
+            let mut zoe = RecordFilter::all();
+            zoe.ids = vec![rig.all(PEOPLE).await[1].id];
+            rig.replay(PEOPLE, &zoe, ReplayOptions::default()).await.unwrap();
+        } else {
+            rig.apply(spec(json!({ "id_path": "id", "version_path": "edit" }))).await.unwrap();
+        }
+        replay(&rig).await;
+        assert_eq!(rig.taken().last().unwrap(), r#"{"id":"b","name":"Zoé","edit":"2"}"#);
+    }
+}
+
+#[test]
+fn they_are_found_across_the_parts_of_a_large_table() {
+    let filler = String::from_iter((0..1200).map(|id| format!("{id},{}\n", "x".repeat(1000))));
+    let (body, settings) = (format!("id,name\nb,Zoé\n{filler}b,Amina\n"), json!({ "id_path": "id" }));
+    let (spec, name) = (spec(settings.clone()), Some("a.csv"));
+    let found = twins(body.as_bytes(), &spec, name);
+    let items =
+        Vec::from_iter(parts(body.as_bytes(), &spec, name, 400_000).unwrap().map(Result::unwrap).flat_map(|part| {
+            let mut upload = Upload::new(part.body).file_name("a.csv");
+            (upload.rows_before, upload.twins) = (part.rows_before, found.clone());
+            super::preview(settings.clone(), upload)
+        }));
+    assert!(reject_at(&items, 2).starts_with("row 1203 has"));
+    assert_eq!(items, read(settings, "a.csv", &body));
+}
