@@ -14,9 +14,11 @@ CREATE TABLE connector_childless (
 ALTER TABLE connector_arrivals ADD COLUMN traits {bytes};
 
 -- Nobody noted which of a workbook's cells were numbers, so `decimal` must not be applied to them unseen.
-{on_sqlite} UPDATE connector_arrivals SET traits = CAST('{"u":true}' AS BLOB) WHERE payload IN (
+UPDATE connector_arrivals
+{on_sqlite} SET traits = CAST('{"u":true}' AS BLOB)
+{on_postgres} SET traits = '{"u":true}'
+WHERE payload IN (
     SELECT p.id FROM connector_payloads p LEFT JOIN connector_bodies b ON b.id = p.id
-    WHERE substr(b.body, 1, 2) = x'504b' OR CAST(p.origin AS TEXT) LIKE '%.xls%');
-{on_postgres} UPDATE connector_arrivals SET traits = '{"u":true}' WHERE payload IN (
-    SELECT p.id FROM connector_payloads p LEFT JOIN connector_bodies b ON b.id = p.id
-    WHERE substr(b.body, 1, 2) = 'PK' OR encode(p.origin, 'escape') ILIKE '%.xls%');
+{on_sqlite} WHERE substr(b.body, 1, 2) = x'504b' OR CAST(p.origin AS TEXT) LIKE '%.xls%'
+{on_postgres} WHERE substr(b.body, 1, 2) = 'PK' OR encode(p.origin, 'escape') ILIKE '%.xls%'
+);

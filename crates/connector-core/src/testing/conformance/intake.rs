@@ -41,6 +41,7 @@ pub async fn a_payload_and_its_records_read_back_as_they_came(store: Subject) {
         replay_of: arrival.replay_of,
         original: Some(arrival.original),
         correction: arrival.correction,
+        traits: arrival.traits,
         ..Record::default()
     };
     assert_eq!(store.record(1).await, expected);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::{Item, read, records, refusal, reject_at};
+use super::{read, records, refusal, reject_at};
 
 /// The number formats that a cell's `s` chooses among, from 1.
 const FORMATS: [&str; 3] = ["CODE", "dd/mm/yyyy", "#,##0.00"];
