@@ -12,7 +12,7 @@ use crate::store::{Order, RecordQuery};
 
 /// The most records that count as recent, and as what the source had before.
 const SAMPLE: usize = 200;
-const SAMPLE_BYTES: usize = 1 << 20;
+const SAMPLE_BYTES: usize = 8 << 20;
 
 /// Of the first records ever seen, how many show what the source has always had.
 pub(super) fn first_half(records: usize) -> usize {

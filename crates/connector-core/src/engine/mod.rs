@@ -9,6 +9,7 @@ mod correct;
 mod deliver;
 mod difference;
 mod discard;
+mod disputes;
 mod documents;
 mod draft;
 mod drift;

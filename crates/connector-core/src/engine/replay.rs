@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::Connector;
 use super::catalog::Entry;
+use super::disputes::Disputes;
 use super::guard::compute;
 use super::moves::Moves;
 use super::successors::Successor;
@@ -105,10 +106,11 @@ impl Connector {
             replayed.as_of = Some(*filter.as_of.get_or_insert(self.moment_of(entry.key).await?));
         }
         let seen = filter.as_of;
-        let is_deliberate = options.force || filter.ids.len() == 1;
+        // Who picks one reject has chosen between it and its twin.
+        let mut disputes = (filter.ids.len() != 1).then(Disputes::default);
         let mut walk = self.walk(&entry, filter).await?.with_content();
         while let Some(page) = walk.page().await? {
-            replayed += walk.settle(self.replay_page(&entry, page, options, seen, is_deliberate).await).await?;
+            replayed += walk.settle(self.replay_page(&entry, page, options, seen, disputes.as_mut()).await).await?;
         }
         Ok(replayed)
     }
@@ -119,12 +121,12 @@ impl Connector {
         mut page: Vec<Record>,
         options: ReplayOptions,
         seen: Option<AsOf>,
-        is_deliberate: bool,
+        mut disputes: Option<&mut Disputes>,
     ) -> Result<Replayed> {
         page.retain(is_replayable);
         let successors = self.successors(entry, &page, options.force, seen).await?;
         let mut plan = self.plan_replay(entry, &page, options.force).await?;
-        let has_disputes = !is_deliberate && page.iter().any(|record| record.traits.disputed_under.is_some());
+        let has_disputes = disputes.is_some() && page.iter().any(|record| record.traits.disputed_under.is_some());
         let standing = match has_disputes {
             true => Some(self.runnable(entry).await?.reader.identity_fingerprint()),
             false => None,
@@ -135,7 +137,7 @@ impl Connector {
                 Some(Successor::Copy(_)) => plan.outcome.copied += 1,
                 // Nothing has changed that could settle it, and read alone it would pass.
                 None if standing.is_some() && record.traits.disputed_under == standing => plan.outcome.unreadable += 1,
-                None => plan.add(record, Update::default()).await?,
+                None => plan.add_unless_twin(record, disputes.as_deref_mut()).await?,
             }
         }
         if options.dry_run || plan.outcome.replayed + plan.outcome.unreadable == 0 {
@@ -189,6 +191,23 @@ impl Plan<'_> {
         Ok(())
     }
 
+    async fn add_unless_twin(&mut self, record: &Record, disputes: Option<&mut Disputes>) -> Result<()> {
+        if let Some(disputes) = disputes.filter(|_| record.reject.is_some()) {
+            let first = self.origin(record).replay_of.unwrap_or(record.payload);
+            if let Some(why) = disputes.reason(self.connector, self.entry, (record, first)).await? {
+                self.keep_reject(record, why, Update::default());
+                return Ok(());
+            }
+        }
+        self.add(record, Update::default()).await
+    }
+
+    fn keep_reject(&mut self, record: &Record, why: &str, also: Update) {
+        self.moves.add([record], Event::Amend, Some(why), Update { error: Patch::Set(why.to_owned()), ..also });
+        self.outcome.unreadable += 1;
+        self.unreadable = Some(why.to_owned());
+    }
+
     fn copy(&mut self, record: &Record, also: Update) {
         // This is also the guard by which only one of two clicks gets through.
         self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
@@ -216,9 +235,7 @@ impl Plan<'_> {
         let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
         let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, start).arrivals).await?;
         if let [Arrival { reject: Some((_, why)), .. }] = &arrivals[..] {
-            self.moves.add([record], Event::Amend, Some(why), Update { error: Patch::Set(why.clone()), ..also });
-            self.outcome.unreadable += 1;
-            self.unreadable = Some(why.clone());
+            self.keep_reject(record, why, also);
             return Ok(());
         }
         let has_rows_of_its_own = stage == Stage::Body && arrivals.len() > 1;

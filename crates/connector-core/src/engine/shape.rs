@@ -119,7 +119,8 @@ impl Connector {
         let annotations =
             spec.row_annotations.iter().map(|(key, value)| (key.clone(), Node::constant(value))).collect();
         let reads = mapper.as_ref().and_then(|mapper| mapper.declared()).map(|declared| declared.0.reads());
-        let reads = reads.map(|reads| reads.without(|key| spec.row_annotations.contains_key(key)));
+        let reads =
+            reads.map(|reads| reads.without(|key| spec.row_annotations.keys().any(|own| Case::Any.matches(key, own))));
         Ok(Shaper { notation: Notation::of(spec.format.as_ref()), annotations, mapper, reads, validator })
     }
 }

@@ -14,8 +14,6 @@ mod write;
 #[cfg(feature = "jmespath")]
 pub(crate) use compare::compare_numbers;
 pub(crate) use node::{Case, Node};
-#[cfg(feature = "jmespath")]
-pub(crate) use path::is_plain_name;
-pub(crate) use path::{Hop, Path};
+pub(crate) use path::{Hop, Path, is_plain_name};
 pub(crate) use route::Route;
 pub(crate) use write::write_string;

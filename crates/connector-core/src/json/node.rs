@@ -31,10 +31,15 @@ impl Case {
         if traits.columns.is_some() { Self::Any } else { Self::Exact }
     }
 
+    /// The same for all names that match. Upper case has one sigma, where lower case has two.
+    pub(crate) fn fold(self, name: &str) -> String {
+        if self == Self::Any { name.to_uppercase() } else { name.to_owned() }
+    }
+
     pub(crate) fn matches(self, name: &str, key: &str) -> bool {
         name == key
             || self == Self::Any
-                && name.chars().flat_map(char::to_lowercase).eq(key.chars().flat_map(char::to_lowercase))
+                && name.chars().flat_map(char::to_uppercase).eq(key.chars().flat_map(char::to_uppercase))
     }
 }
 

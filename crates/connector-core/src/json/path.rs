@@ -112,13 +112,20 @@ impl Path {
 
     /// Its hops, up to any descent or union, and whether that is all of it.
     pub(crate) fn hops(&self) -> (Vec<Hop>, bool) {
-        let hops = Vec::from_iter(self.segments.iter().map_while(|segment| match segment.only()? {
-            Selector::Name(name) => Some(Hop::Name(name.clone())),
-            Selector::Index(_) | Selector::Slice(..) | Selector::Repeats => Some(Hop::Items),
-            Selector::Wildcard | Selector::Filter(_) => Some(Hop::Values),
-        }));
+        let hops = hops_of(&self.segments);
         let is_whole = hops.len() == self.segments.len();
         (hops, is_whole)
+    }
+
+    /// The hops of each value that the filters among its [`hops`](Self::hops) compare.
+    pub(crate) fn compared(&self) -> Vec<Vec<Hop>> {
+        let (hops, mut all) = (self.hops().0, Vec::new());
+        for (nth, segment) in self.segments.iter().enumerate().take(hops.len()) {
+            if let Some(Selector::Filter(test)) = segment.only() {
+                all.extend(test.compared().into_iter().map(|inner| [&hops[..=nth], &hops_of(inner)].concat()));
+            }
+        }
+        all
     }
 
     pub(crate) fn has_filter(&self) -> bool {
@@ -164,6 +171,15 @@ impl Path {
             root.prune(&matches);
         }
     }
+}
+
+fn hops_of(segments: &[Segment]) -> Vec<Hop> {
+    let hop = |segment: &Segment| match segment.only()? {
+        Selector::Name(name) => Some(Hop::Name(name.clone())),
+        Selector::Index(_) | Selector::Slice(..) | Selector::Repeats => Some(Hop::Items),
+        Selector::Wildcard | Selector::Filter(_) => Some(Hop::Values),
+    };
+    segments.iter().map_while(hop).collect()
 }
 
 /// Whether it needs no quotes, in JSONPath or in JMESPath.

@@ -66,6 +66,24 @@ pub(super) enum Pattern {
     Found(Operand),
 }
 
+impl Test {
+    /// The paths from `@` whose values it compares.
+    pub(super) fn compared(&self) -> Vec<&[Segment]> {
+        let operands = match self {
+            Self::Any(tests) | Self::All(tests) => return tests.iter().flat_map(Self::compared).collect(),
+            Self::Not(test) => return test.compared(),
+            Self::Exists(_) => &[],
+            Self::Compare(operands, _) => &operands[..],
+            Self::Search { text, .. } => std::slice::from_ref(text),
+        };
+        let paths = operands.iter().filter_map(|operand| match operand {
+            Operand::Value(Inner { from_root: false, segments }) => Some(&segments[..]),
+            _ => None,
+        });
+        paths.collect()
+    }
+}
+
 /// The error is the mend.
 type Checked<T> = Result<T, &'static str>;
 

@@ -124,6 +124,8 @@ fn unmapped(node: &Node<'_>, rests: &[Rest<'_>], case: Case, at: &mut Vec<Hop>, 
     let is_keyed = !after(&|hop| *hop == Hop::Values).is_empty();
     for (key, value) in node.members() {
         let below = after(&|hop| hop.name().is_none_or(|name| case.matches(name, key)));
+        // A key with a long number in it is somebody's id.
+        let is_keyed = is_keyed || below.is_empty() && key.split(|it: char| !it.is_numeric()).any(|run| run.len() > 5);
         descend(if is_keyed { Hop::Values } else { Hop::Name(key.to_string()) }, value, &below);
     }
 }

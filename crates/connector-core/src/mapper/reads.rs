@@ -126,6 +126,8 @@ impl Reads {
             return None;
         }
         let nearest = match holder {
+            // As written it has its indexes, as in the column `crop[0]`.
+            _ if depth == 0 => record.nearest_key([text.trim_start_matches("$root")]).map(|key| beside(0, key)),
             Node::List(_) => Some((self.spell)(&[&read.hops[..depth], &[Hop::Items], &read.hops[depth..]].concat())),
             Node::Object(_) => {
                 holder.nearest_key(read.hops[depth..].iter().filter_map(Hop::name)).map(|it| beside(depth, it))

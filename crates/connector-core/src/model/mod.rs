@@ -25,8 +25,8 @@ pub use spec::{
     TransportSpec,
 };
 pub use time::{Span, Timestamp};
-pub(crate) use traits::Columns;
 pub use traits::Traits;
+pub(crate) use traits::{Columns, Typed};
 
 /// Serde support for a type that is written as its `Display` text and read by `FromStr`. More keys go into its schema.
 macro_rules! serde_as_text {

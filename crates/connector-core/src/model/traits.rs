@@ -7,9 +7,9 @@ pub struct Traits {
     /// Where its keys come from, if they are fixed.
     #[serde(rename = "c", skip_serializing_if = "Option::is_none")]
     pub(crate) columns: Option<Columns>,
-    /// The columns whose text we wrote from a date or a fraction, so that no local spelling applies to it.
+    /// The columns whose text we wrote from a date or a number, so that no local spelling applies to it.
     #[serde(rename = "t", skip_serializing_if = "Vec::is_empty")]
-    pub(crate) typed: Vec<String>,
+    pub(crate) typed: Vec<(String, Typed)>,
     /// It is from a workbook that 0.1 read, so any of its texts may have been a number cell.
     #[serde(rename = "u", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_untyped: bool,
@@ -33,6 +33,15 @@ pub(crate) enum Columns {
     Query,
     /// Fixed keys at every level.
     Form,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Typed {
+    /// An ISO date, or a number with a point.
+    Plain,
+    /// The digits of a whole number, among the marks of its format.
+    Masked,
 }
 
 impl Traits {

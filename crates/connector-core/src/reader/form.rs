@@ -7,17 +7,16 @@ use std::sync::Arc;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 use futures_util::FutureExt as _;
 use http::HeaderMap;
 use http::header::CONTENT_TYPE;
-use mime::Mime;
 use serde_json::json;
 
 use super::Items;
-use crate::json::{Node, raw};
+use crate::json::{Case, Node, raw};
 use crate::model::{Origin, Stage};
-use crate::splitter::text::{charset, to_utf8};
+use crate::splitter::text::{MARK, charset, essence, parameter, to_utf8};
 use crate::splitter::unreadable;
 use crate::{Error, Result};
 
@@ -27,26 +26,29 @@ const ATTACHMENTS: &str = "__attachments";
 
 /// Reads the body if it is a form, and says whether it was. Many senders label any body as a form.
 pub(super) fn split(origin: &Origin, body: &Bytes, items: &mut Items<'_>) -> Result<bool> {
-    let Some(kind) = origin.content_type.as_ref().and_then(|kind| kind.parse::<Mime>().ok()) else { return Ok(false) };
+    let Some(kind) = origin.content_type.as_deref() else { return Ok(false) };
     let has_boundary = |it: &&str| memchr::memmem::find(body, format!("--{it}").as_bytes()).is_some();
-    match (kind.essence_str(), kind.get_param(mime::BOUNDARY).map(|it| it.as_str()).filter(has_boundary)) {
-        ("application/x-www-form-urlencoded", _) if is_encoded(body) => split_encoded(origin, body, items)?,
-        ("multipart/form-data", Some(boundary)) => split_parts(boundary, body, items)?,
+    let encoding = charset(Some(kind)).unwrap_or(UTF_8);
+    match (essence(kind).as_str(), parameter(kind, "boundary").filter(has_boundary)) {
+        ("application/x-www-form-urlencoded", _) if is_encoded(body) => split_encoded(encoding, body, items)?,
+        ("multipart/form-data", Some(boundary)) => split_parts(boundary, encoding, body, items)?,
         _ => return Ok(false),
     }
     Ok(true)
 }
 
+/// Whether it starts with a name and `=`, as no JSON, table or archive does.
 fn is_encoded(body: &[u8]) -> bool {
-    let text = body.trim_ascii();
-    let starts_with_name = text.first().is_some_and(|first| first.is_ascii_alphanumeric() || b"_%$&".contains(first));
-    starts_with_name && text.contains(&b'=') && !text.iter().any(|byte| b"\r\n\0".contains(byte))
+    let body = body.strip_prefix(MARK).unwrap_or(body).trim_ascii();
+    let name = &body[..memchr::memchr(b'=', body).unwrap_or(0)];
+    let is_odd = |byte: &u8| byte.is_ascii_control() || b"{<\",;|".contains(byte);
+    !matches!(name, [] | [b'[', ..] | b"sep") && !name.iter().any(is_odd)
 }
 
-fn split_encoded(origin: &Origin, body: &[u8], items: &mut Items<'_>) -> Result<()> {
+fn split_encoded(encoding: &'static Encoding, body: &[u8], items: &mut Items<'_>) -> Result<()> {
     let decode = |written: &[u8]| {
         let spaced = Vec::from_iter(written.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }));
-        text(&Vec::from_iter(percent_encoding::percent_decode(&spaced)).into(), origin.content_type.as_deref())
+        text(&Vec::from_iter(percent_encoding::percent_decode(&spaced)).into(), encoding)
     };
     let mut fields = Fields::default();
     for pair in body.trim_ascii().split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()) {
@@ -56,7 +58,7 @@ fn split_encoded(origin: &Origin, body: &[u8], items: &mut Items<'_>) -> Result<
     items.record(String::from(fields.into_record().to_json()))
 }
 
-fn split_parts(boundary: &str, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
+fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
     let (mut fields, mut files, mut others) = (Fields::default(), Vec::new(), Vec::new());
     for part in Part::all_in(boundary, body).now_or_never().unwrap_or_else(|| Err(malformed(())))? {
         let Origin { file_name, content_type, .. } = &part.origin;
@@ -67,7 +69,8 @@ fn split_parts(boundary: &str, body: &Bytes, items: &mut Items<'_>) -> Result<()
                 files.push(part);
                 continue;
             }
-            None => fields.add(part.name.clone(), text(&part.body, content_type.as_deref())?.into()),
+            None => fields
+                .add(part.name.clone(), text(&part.body, charset(content_type.as_deref()).unwrap_or(encoding))?.into()),
             Some(name) => {
                 let (size, base64) = (part.body.len(), STANDARD.encode(&part.body));
                 let file = json!({ "field": part.name, "name": name, "content_type": content_type, "size": size, "base64": base64 });
@@ -90,11 +93,19 @@ fn split_parts(boundary: &str, body: &Bytes, items: &mut Items<'_>) -> Result<()
         items.traits = traits.clone();
         items.read(&file.origin, &file.body)?;
     }
+    items.enclosure = None;
+    if items.arrivals.is_empty() && items.parents.childless.is_empty() && !entries.is_empty() {
+        items.traits = traits;
+        items.reject(
+            body.clone(),
+            "the form's table or JSON holds no records, so its fields belong to none; send it again with some",
+        )?;
+    }
     Ok(())
 }
 
-fn text(bytes: &Bytes, content_type: Option<&str>) -> Result<String> {
-    String::from_utf8(to_utf8(bytes, charset(content_type).unwrap_or(UTF_8))?.into())
+fn text(bytes: &Bytes, encoding: &'static Encoding) -> Result<String> {
+    String::from_utf8(to_utf8(bytes, encoding)?.into())
         .map_err(|_| unreadable("a field of the form is not UTF-8; send it as that, or declare its `charset`"))
 }
 
@@ -143,6 +154,12 @@ impl Part {
         let (mut form, mut parts) = (multer::Multipart::new(whole, boundary), Vec::new());
         while let Some(field) = form.next_field().await.map_err(malformed)? {
             let (name, headers) = (field.name().unwrap_or_default().to_owned(), field.headers().clone());
+            let coding = headers.get("content-transfer-encoding").map(|coding| coding.as_bytes().to_ascii_lowercase());
+            if matches!(coding.as_deref(), Some(b"base64" | b"quoted-printable")) {
+                return Err(unreadable(
+                    "a part of the form has a Content-Transfer-Encoding; send its bytes as they are",
+                ));
+            }
             let content_type = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_owned);
             let origin = Origin { content_type, file_name: field.file_name().map(str::to_owned), ..Origin::default() };
             parts.push(Self { name, headers, origin, body: field.bytes().await.map_err(malformed)? });
@@ -170,15 +187,15 @@ pub(super) struct Enclosure {
 
 impl Enclosure {
     /// The record with the fields that it lacks. `None` if it is no object.
-    pub(super) fn annotate(&self, record: &str) -> Option<String> {
+    pub(super) fn annotate(&self, record: &str, case: Case) -> Option<String> {
         let mut text = record.strip_suffix('}')?.trim_ascii_end().to_owned();
         let mut own = HashSet::new();
         let Ok(()) = raw::children(record, |key, _| {
-            own.extend(key);
+            own.extend(key.map(|key| case.fold(&key)));
             Ok::<(), Infallible>(())
         })
         .ok()?;
-        for (_, entry) in self.entries.iter().filter(|(name, _)| !own.contains(name.as_str())) {
+        for (_, entry) in self.entries.iter().filter(|(name, _)| !own.contains(&case.fold(name))) {
             text.extend([if text == "{" { "" } else { "," }, entry]);
         }
         Some(text + "}")
@@ -187,7 +204,9 @@ impl Enclosure {
     /// The form with this in place of the file, so that a reject has the fields when it is replayed.
     pub(super) fn around(&self, reject: &[u8], stage: Stage) -> Bytes {
         let opened = if stage == Stage::Item { format!("{OPENED}: true\r\n") } else { String::new() };
+        // It has been decoded, whatever the part's charset says.
+        let mark = if stage == Stage::Envelope { MARK } else { &[] };
         let end = format!("\r\n--{}--\r\n", self.boundary);
-        [&self.others[..], &self.head, opened.as_bytes(), b"\r\n", reject, end.as_bytes()].concat().into()
+        [&self.others[..], &self.head, opened.as_bytes(), b"\r\n", mark, reject, end.as_bytes()].concat().into()
     }
 }

@@ -231,9 +231,10 @@ fn nearest<'n>(path: &Path, record: &'n Node<'_>, traits: &Traits) -> Option<&'n
 /// As `1.23457E+17`.
 fn is_rounded(id: &str) -> bool {
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    let Some((mantissa, exponent)) = id.split_once('+') else { return false };
-    let Some(mantissa) = mantissa.strip_suffix(['E', 'e']) else { return false };
+    let Some((mantissa, exponent)) = id.split_once(['E', 'e']) else { return false };
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    // With neither a sign nor a fraction, it may be a code.
+    let exponent = exponent.strip_prefix('+').unwrap_or(if fraction.is_empty() { "" } else { exponent });
     whole.len() == 1 && !exponent.is_empty() && [whole, fraction, exponent].into_iter().all(is_digits)
 }
 

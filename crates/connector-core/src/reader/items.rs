@@ -8,7 +8,7 @@ use super::envelope::RecordsPath;
 use super::form::Enclosure;
 use super::{Reader, Reading, Start, Twins, reject};
 use crate::Result;
-use crate::json::{Node, raw};
+use crate::json::{Case, Node, is_plain_name, raw};
 use crate::model::{Arrival, Columns, Limits, Origin, Parents, Stage, Traits};
 use crate::splitter::text::{charset, to_utf8};
 use crate::splitter::unreadable;
@@ -30,9 +30,9 @@ pub struct Items<'r> {
     pub(super) parents: Parents,
     /// Those of the item in hand.
     pub(super) traits: Traits,
-    /// The body is a workbook's rejected row, written as text.
+    /// For a rejected row, those of the table that it came from.
     #[cfg(feature = "tables")]
-    is_from_workbook: bool,
+    columns: Option<Columns>,
     is_corrected: bool,
     charset: Option<&'static Encoding>,
     pub(super) twins: Option<Twins>,
@@ -93,7 +93,7 @@ impl<'r> Items<'r> {
             from: stage,
             parents: Parents::default(),
             #[cfg(feature = "tables")]
-            is_from_workbook: traits.columns == Some(Columns::Workbook),
+            columns: traits.columns.filter(|_| traits.is_row()),
             traits,
             is_corrected,
             charset: None,
@@ -131,9 +131,15 @@ impl<'r> Items<'r> {
     /// Says what a table's next row is like.
     #[cfg(feature = "tables")]
     pub(crate) fn describe(&mut self, traits: Traits) {
-        if !self.is_from_workbook {
+        // As text, a workbook's row no longer shows its number cells.
+        if self.columns != Some(Columns::Workbook) {
             self.traits = traits;
         }
+    }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn is_rejected_row(&self) -> bool {
+        self.columns.is_some()
     }
 
     /// Those of the record in hand. A member of a query's list is no row of that query.
@@ -172,7 +178,7 @@ impl<'r> Items<'r> {
 
     /// The record with the fields of the form that it came in, if it did.
     pub(super) fn annotated(&self, record: &str) -> Option<String> {
-        self.enclosure.as_ref()?.annotate(record)
+        self.enclosure.as_ref()?.annotate(record, Case::of(&self.traits))
     }
 
     pub(super) fn rejected(&self, original: Bytes, stage: Stage, reason: String) -> Arrival {
@@ -258,9 +264,12 @@ fn checked_text(json: &[u8], check_syntax: bool) -> Result<&str, String> {
 /// Parsers differ on which of two values they take, so neither can be called the record's.
 pub(crate) fn require_one_value(record: &Node<'_>) -> Result<(), String> {
     let Some(key) = record.contested_key() else { return Ok(()) };
-    // A key with digits may be somebody's id.
-    let key =
-        if key.len() > 64 || key.contains(char::is_numeric) { "a key".into() } else { format!("the key `{key}`") };
+    // Some keys are people's ids or names.
+    let key = if !is_plain_name(key) || key.len() > 64 || key.contains(char::is_numeric) {
+        "a key".into()
+    } else {
+        format!("the key `{key}`")
+    };
     Err(format!("the item repeats {key} with different values; keep one"))
 }
 

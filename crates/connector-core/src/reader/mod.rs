@@ -97,6 +97,10 @@ impl Reader {
         })
     }
 
+    pub(crate) fn may_find_twins(&self) -> bool {
+        self.identity.may_have_twins()
+    }
+
     pub(crate) fn identity_fingerprint(&self) -> i64 {
         self.identity_fingerprint
     }

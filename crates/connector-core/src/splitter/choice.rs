@@ -46,8 +46,13 @@ impl Format {
 
     /// Whether a part of a form holds records, to go by its label.
     pub(crate) fn reads(&self, part: &Origin) -> bool {
-        let takes_text = matches!(self, Self::BuiltIn { spec, .. } if spec.kind.is_some());
-        labelled(part).is_some() || takes_text && part.file_name.as_ref().is_some_and(|name| name.ends_with(".txt"))
+        let has_kind = !matches!(self, Self::BuiltIn { spec, .. } if spec.kind.is_none());
+        let is_text = |name: &String| name.rsplit_once('.').is_none_or(|(_, end)| end.eq_ignore_ascii_case("txt"));
+        let is_bare = part
+            .content_type
+            .as_deref()
+            .is_none_or(|kind| kind.starts_with("text/") || kind.ends_with("/octet-stream"));
+        labelled(part).is_some() || has_kind && is_bare && part.file_name.as_ref().is_some_and(is_text)
     }
 
     pub(crate) fn splitter(&self, origin: &Origin, body: &[u8]) -> Result<&dyn Splitter> {
@@ -96,8 +101,7 @@ fn by_name(file_name: &str) -> Option<&'static str> {
 }
 
 fn by_type(content_type: &str) -> Option<&'static str> {
-    let essence = content_type.split(';').next()?.trim().to_ascii_lowercase();
-    match essence.rsplit(['/', '+']).next()?.trim_start_matches("x-") {
+    match super::text::essence(content_type).rsplit(['/', '+']).next()?.trim_start_matches("x-") {
         "json" => Some("json"),
         "jsonl" | "ndjson" | "jsonlines" => Some("jsonl"),
         // Browsers on Windows give a CSV file Excel's type.

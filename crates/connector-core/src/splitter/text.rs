@@ -7,17 +7,27 @@ use super::unreadable;
 use crate::{Error, Result};
 
 /// The byte order mark of UTF-8.
-pub(super) const MARK: &[u8] = "\u{feff}".as_bytes();
+pub(crate) const MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Whether it starts as a zip archive does, and so a workbook.
 pub(super) fn is_zip(body: &[u8]) -> bool {
     matches!(body, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..])
 }
 
+/// A media type less its parameters, in lower case.
+pub(crate) fn essence(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// Senders leave out quotes that the grammar asks for, so the mime crate would refuse their types.
+pub(crate) fn parameter<'t>(content_type: &'t str, name: &str) -> Option<&'t str> {
+    let mut pairs = content_type.split(';').filter_map(|pair| pair.split_once('='));
+    Some(pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?.1.trim().trim_matches('"'))
+}
+
 /// The encoding that a media type declares. ASCII is read as UTF-8, of which it is a part.
 pub(crate) fn charset(content_type: Option<&str>) -> Option<&'static Encoding> {
-    let kind: mime::Mime = content_type?.parse().ok()?;
-    let label = kind.get_param(mime::CHARSET)?.as_str();
+    let label = parameter(content_type?, "charset")?.to_ascii_lowercase();
     Encoding::for_label_no_replacement(if label.ends_with("ascii") { b"utf-8" } else { label.as_bytes() })
 }
 

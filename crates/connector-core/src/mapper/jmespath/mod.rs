@@ -66,7 +66,7 @@ impl Language for JmesPath {
 
     fn map(&self, mut record: Node<'_>, context: Context<'_>) -> Result<Json, String> {
         if Case::of(context.traits) == Case::Any {
-            self.reads.paths.iter().for_each(|read| reads::respell(&mut record, &read.hops));
+            self.reads.paths.iter().for_each(|read| reads::respell(&mut record, &read.hops, &self.reads));
         }
         let (input, spellings) = Spellings::read(&record);
         let spellings = Arc::new(spellings);

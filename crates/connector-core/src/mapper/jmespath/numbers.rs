@@ -5,6 +5,7 @@
 //! the expression runs a second time on a copy in which each spelling is a slightly different float, and that result
 //! tells which one went where.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use serde_json::{Number, Value};
@@ -127,7 +128,13 @@ fn stand_ins(mut numbers: Vec<&str>) -> HashMap<String, f64> {
     numbers.sort_by(|left, right| compare_numbers(size(*left), size(*right)));
     let (mut floats, mut last) = (HashMap::new(), 0.0_f64);
     for alike in numbers.chunk_by(|left, right| compare_numbers(size(*left), size(*right)).is_eq()) {
-        let nearest = nearest_float(size(alike[0]));
+        let (text, nearest) = (size(alike[0]), nearest_float(size(alike[0])));
+        // An integer must not pass for the float beside it, which the expression may hold.
+        let nearest = match float::is_integer(text).then(|| compare_numbers(text, &format!("{nearest:.0}"))) {
+            Some(Ordering::Less) => nearest.next_down(),
+            Some(Ordering::Greater) => nearest.next_up(),
+            _ => nearest,
+        };
         let is_taken = nearest == END_OF_INTEGERS || nearest <= last && !floats.is_empty();
         last = if is_taken { nearest.max(last).next_up() } else { nearest };
         floats.extend(alike.iter().map(|text| ((*text).to_owned(), last.copysign(nearest_float(text)))));

@@ -7,6 +7,7 @@ use chrono::{DateTime, Datelike, NaiveDate};
 
 use super::numbers::{self, Hand, is_digits};
 use crate::json::Node;
+use crate::model::Typed;
 use crate::{Error, Result};
 
 pub(super) enum Type {
@@ -45,7 +46,7 @@ impl Type {
             Self::Boolean => boolean(trimmed).map(Node::Bool).ok_or_else(|| {
                 "is none of true, false, yes, no, 1 and 0; correct it, or translate it with `lookup`".into()
             }),
-            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == Hand::Cell))
+            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == Hand::Cell(Typed::Plain)))
                 .and_then(|iso| iso.parse().ok())
                 .or_else(|| format.read(trimmed))
                 .map(|date| date.to_string().into())

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::model::Typed;
 use crate::splitter::Decimal;
 
 /// Beside the mark that is not the decimal one: spaces of any width, and the Swiss apostrophe.
@@ -20,7 +21,7 @@ pub(super) enum Hand {
     /// It is a JSON number, or an entry of `lookup`.
     Program,
     /// We did, for a workbook's date or number.
-    Cell,
+    Cell(Typed),
     Person(Decimal),
     /// A person who may use either mark. `likely_comma` says that the table's separator hints at a decimal comma.
     Unknown {
@@ -54,6 +55,9 @@ fn convert<'t>(
     let is_mark = |letter: char| letter == ',' || letter == '.' || GROUPING.contains(&letter);
     let read_with = |decimal| plain(text, decimal).filter(|plain| in_json(plain).is_some());
     match hand {
+        Hand::Cell(Typed::Masked) => {
+            read(&text.replace(|it: char| !it.is_ascii_digit(), "")).map(|it| it.into_owned().into()).ok_or(wrong)
+        }
         Hand::Person(decimal) if text.contains(is_mark) => match read_with(decimal) {
             Some(plain) => read(&plain).map(|digits| digits.into_owned().into()).ok_or(wrong),
             None => Err(if text.contains(char::is_alphabetic) { wrong } else { UNGROUPED }),
@@ -76,7 +80,9 @@ fn plain(text: &str, decimal: Decimal) -> Option<String> {
     if let Some(grouping) = whole.chars().find(|letter| *letter == other || GROUPING.contains(letter)) {
         let is_gap = |letter: char| letter == grouping || letter.is_whitespace() && grouping.is_whitespace();
         let mut groups = whole.split(is_gap);
-        groups.next().filter(|first| is_digits(first) && first.len() <= 3 && !first.starts_with('0'))?;
+        groups
+            .next()
+            .filter(|first| is_digits(first) && first.len() <= 3 && first.bytes().any(|digit| digit != b'0'))?;
         groups.all(|group| is_digits(group) && group.len() == 3).then_some(())?;
         digits.retain(|letter| !is_gap(letter));
     }

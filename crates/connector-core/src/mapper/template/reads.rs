@@ -45,6 +45,10 @@ fn gather(template: &Template, scopes: &mut Vec<Option<Vec<Hop>>>, need: Need, p
             checked_from: 0,
         });
     }
+    for hops in selector.path.compared().into_iter().filter_map(|own| Some([start?, &own].concat())) {
+        let checked_from = hops.iter().rposition(|hop| *hop == Hop::Values).unwrap_or(0);
+        paths.push(Read { text: Path::spell(&hops), hops, exact: None, takes_all: true, need, checked_from });
+    }
     let Some(item) = item else { return };
     let (list, first) = (hops.clone().unwrap_or_default(), paths.len());
     hops.iter_mut().filter(|_| selector.reach == Reach::One).for_each(|hops| hops.push(Hop::Items));

@@ -1,5 +1,6 @@
 //! Writes a template's output for one record, straight into text. What turns out to be absent is cut off again.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 
 use super::numbers::Hand;
@@ -7,7 +8,7 @@ use super::selector::{Reach, Scope};
 use super::{Field, Missing, Selector, Source, Template, Type};
 use crate::json::{Case, Node, write_string};
 use crate::mapper::Context;
-use crate::model::Columns;
+use crate::model::{Columns, Typed};
 use crate::splitter::Decimal;
 
 pub(super) struct Rendered {
@@ -31,7 +32,7 @@ pub(super) fn whole(
         most_bytes,
         hand: decimal.map_or(Hand::Unknown { likely_comma }, Hand::Person),
         is_untyped: traits.is_untyped,
-        typed: traits.typed.iter().filter_map(|name| record.member(name)).map(Node::address).collect(),
+        typed: traits.typed.iter().filter_map(|(name, typed)| Some((record.member(name)?.address(), *typed))).collect(),
     };
     writer.template(template, &Scope { node: record, parent: None, case: Case::of(traits) })?;
     Ok(Rendered { matched: writer.matches > 0, text: writer.take_from(0) })
@@ -46,8 +47,8 @@ struct Writer {
     most_bytes: usize,
     /// Who wrote the record's text.
     hand: Hand,
-    /// The addresses of the cells that nobody wrote as text.
-    typed: Vec<usize>,
+    /// By address, the cells that nobody wrote as text.
+    typed: HashMap<usize, Typed>,
     is_untyped: bool,
 }
 
@@ -208,7 +209,7 @@ impl Writer {
         let hand = match value {
             _ if field.lookup.is_some() => Hand::Program,
             Node::Number(_) => Hand::Program,
-            _ if self.typed.contains(&value.address()) => Hand::Cell,
+            _ if let Some(typed) = self.typed.get(&value.address()) => Hand::Cell(*typed),
             Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
                 Hand::Unknown {
                     likely_comma: field.decimal.map_or(self.hand, Hand::Person) == Hand::Person(Decimal::Comma),

@@ -7,7 +7,9 @@ use chrono::NaiveTime;
 use ssfmt::ast::{DatePart, DigitPlaceholder, FormatPart};
 use ssfmt::{NumberFormat, Section};
 
+use super::lines::unwrapped;
 use super::lost;
+use crate::model::Typed;
 
 /// A spreadsheet keeps 15 digits of a number, and turns the rest to zeros.
 const INEXACT_FROM: f64 = 1e15;
@@ -15,11 +17,12 @@ const INEXACT_FROM: f64 = 1e15;
 const END_OF_DATES: f64 = 2_958_466.0;
 /// Excel's limit.
 const LONGEST_FORMAT: usize = 255;
+/// Some programs save the default format under its local name, whose letters would pass for a date's.
+const GENERAL: [&str; 7] = ["General", "general", "GENERAL", "Standard", "G/標準", "G/通用格式", "G/표준"];
 
 pub(super) struct Cell<'a> {
     pub(super) text: Cow<'a, str>,
-    /// We wrote the text from a date or a fraction.
-    pub(super) is_typed: bool,
+    pub(super) typed: Option<Typed>,
 }
 
 /// What a number format makes of a number.
@@ -39,17 +42,19 @@ pub(super) enum Style {
 
 impl<'a> Cell<'a> {
     pub(super) fn text(text: impl Into<Cow<'a, str>>) -> Self {
-        Self { text: text.into(), is_typed: false }
+        Self { text: text.into(), typed: None }
     }
 
     fn typed(text: String) -> Self {
-        Self { text: text.into(), is_typed: true }
+        Self { text: text.into(), typed: Some(Typed::Plain) }
     }
 
     pub(super) fn of(value: &DataRef<'a>, style: &Style, is_1904: bool) -> Self {
         let (number, style) = match (value, style) {
-            (DataRef::SharedString(text), _) => return Self::text(text.trim()),
-            (DataRef::String(text) | DataRef::DurationIso(text), _) => return Self::text(text.trim().to_owned()),
+            (DataRef::SharedString(text), _) => return Self::text(unwrapped(text.trim().into())),
+            (DataRef::String(text) | DataRef::DurationIso(text), _) => {
+                return Self::text(unwrapped(text.trim().to_owned().into()));
+            }
             (DataRef::DateTimeIso(text), _) => return Self::typed(text.trim().to_owned()),
             (DataRef::Bool(value), _) => return Self::text(value.to_string()),
             (DataRef::Error(error), _) => {
@@ -74,7 +79,7 @@ impl<'a> Cell<'a> {
             Style::Moment { shows_time } if is_day => moment(number, *shows_time, is_1904).map(Self::typed),
             _ => None,
         };
-        shown.unwrap_or_else(|| Self { is_typed: digits.contains('.'), text: digits.into() })
+        shown.unwrap_or_else(|| Self { typed: digits.contains('.').then_some(Typed::Plain), text: digits.into() })
     }
 }
 
@@ -88,12 +93,17 @@ impl Style {
             Some(71..=74 | 81) => return Self::Moment { shows_time: false },
             Some(79) => return Self::Duration,
             _ if code.is_empty() || code.eq_ignore_ascii_case("General") => return Self::Blank,
+            _ if GENERAL.contains(&code) => return Self::Plain,
             _ if code.chars().count() > LONGEST_FORMAT => return Self::Unknown,
             _ => {}
         }
-        // `t` asks for Thai digits. ssfmt leaves the number out where `General` follows a literal.
+        // `t` asks for Thai digits. ssfmt leaves the number out where `General` or `@` follows a literal.
         let code = code.strip_prefix('t').filter(|rest| rest.starts_with(['0', '#'])).unwrap_or(code);
-        let Ok(parsed) = NumberFormat::parse(&code.replace("General", "0")) else { return Self::Unknown };
+        let whole =
+            GENERAL.iter().chain(&["@"]).find_map(|name| code.strip_suffix(name).filter(|_| !code.contains(';')));
+        let Ok(parsed) = NumberFormat::parse(&whole.map_or(code.into(), |literal| format!("{literal}0"))) else {
+            return Self::Unknown;
+        };
         let Some(first) = parsed.sections().first() else { return Self::Blank };
         let positive = if parsed.has_condition() { parsed.sections() } else { std::slice::from_ref(first) };
         let parts = || positive.iter().flat_map(|section| &section.parts);
@@ -132,7 +142,7 @@ fn is_mask(section: &Section) -> bool {
             FormatPart::ThousandsSeparator | FormatPart::Percent | FormatPart::Scientific { .. } => return false,
             FormatPart::Locale(locale) if locale.currency.as_ref().is_some_and(|it| !it.is_empty()) => return false,
             FormatPart::Digit(place) => vec![*place],
-            FormatPart::TextPlaceholder => vec![DigitPlaceholder::Hash],
+            FormatPart::GeneralNumber => vec![DigitPlaceholder::Hash],
             FormatPart::Fraction { integer_digits, numerator_digits, .. } => {
                 [&integer_digits[..], numerator_digits].concat()
             }
@@ -162,10 +172,13 @@ fn digits(number: f64) -> Option<String> {
 /// What the format shows is taken only if it has all of the number's own digits.
 fn masked(digits: &str, format: &NumberFormat) -> Cell<'static> {
     let shown = digits.parse().ok().and_then(|number| format.try_format(number, &Default::default()).ok());
-    match shown.filter(|shown| shown.replace(|it: char| !it.is_ascii_digit(), "").contains(digits)) {
-        Some(shown) => Cell::text(shown.trim().to_owned()),
+    match shown.map(|shown| (shown.replace(|it: char| !it.is_ascii_digit(), ""), shown)) {
+        Some((all, shown)) if all.contains(digits) => {
+            let is_marked = all.len() < shown.trim().len() && all.trim_start_matches('0') == digits;
+            Cell { text: shown.trim().to_owned().into(), typed: is_marked.then_some(Typed::Masked) }
+        }
         // Formats often hide a zero.
-        None => Cell::text(if digits == "0" { "0" } else { lost::UNKNOWN_FORMAT }),
+        _ => Cell::text(if digits == "0" { "0" } else { lost::UNKNOWN_FORMAT }),
     }
 }
 

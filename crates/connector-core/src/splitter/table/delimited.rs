@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::header::Header;
 use super::lines::{Line, Lines};
 use super::search::header_in;
-use super::{Row, SAMPLE, Table};
+use super::{SAMPLE, Table};
 use crate::Result;
 use crate::model::Columns;
 use crate::splitter::text::{MARK, lines, require_text};
@@ -61,8 +61,8 @@ impl Head {
     pub(in crate::splitter) fn whole_rows(&mut self, table: &Table, text: &[u8], impatient: bool) -> (usize, u32) {
         let is_whole = |line: &Line<'_>| !line.met_end || impatient && line.span.end < text.len();
         Lines::new(text, self.separator, table.multiline).take_while(is_whole).fold((0, 0), |_, line| {
-            if self.header.is_followed_by(&line.row) {
-                self.replace(Header::of(table, &line.row), &text[line.span.clone()]);
+            if let Some(next) = self.header.next(table, &line.row) {
+                self.replace(next, &text[line.span.clone()]);
             }
             (line.span.end, line.row.number)
         })
@@ -80,17 +80,17 @@ pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Resul
     if matches!(text.trim_ascii_start(), [b'{', b'"' | b'\r' | b'\n' | b' ', ..] | [b'[', b'{' | b'\r' | b'\n', ..]) {
         return Err(unreadable("the body is JSON, not a table; send it as application/json, or correct `format.kind`"));
     }
-    let mut head = Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.is_later_part())?;
+    let mut head =
+        Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.is_later_part() || items.is_rejected_row())?;
     let records = &text[head.end..];
     let columns = if b";\t".contains(&head.separator) { Columns::Semicolons } else { Columns::Csv };
     for line in Lines::new(records, head.separator, table.multiline).filter(|line| !line.is_blank()) {
-        let (row, written) =
-            (Row { number: head.rows.saturating_add(line.row.number), ..line.row }, &records[line.span]);
-        items.at_row(row.number);
-        if head.header.is_followed_by(&row) {
-            head.replace(Header::checked(table, &row)?, written);
-        } else {
-            head.header.hand_on(table, (&row, columns), items, || [&head.bytes, written].concat())?;
+        let written = &records[line.span];
+        items.at_row(head.rows.saturating_add(line.row.number));
+        if let Some(next) =
+            head.header.hand_on(table, (&line.row, columns), items, || [&head.bytes, written].concat())?
+        {
+            head.replace(next, written);
         }
     }
     Ok(())

@@ -64,7 +64,7 @@ impl<'a> Lines<'a> {
             }
             is_padded |= self.at > unpadded;
             let (written, is_last) = self.read_field();
-            match cell(written) {
+            match unquoted(written).map(unwrapped) {
                 Ok(cell) if cell.is_empty() => {}
                 Ok(cell) if row.cells.len() <= MOST_COLUMNS => row.cells.push((column, cell)),
                 Ok(_) => {}
@@ -79,17 +79,17 @@ impl<'a> Lines<'a> {
             let is_fold = |(at, cell): &(usize, Cow<'_, str>)| self.is_fold(cell, *at, column - 1 - at, is_padded);
             row.fault = match self.multiline {
                 Some(false) => Some(BAD_QUOTES),
-                None if column > 1 && row.cells.iter().any(is_fold) => Some(FOLDED),
+                None if row.cells.iter().any(is_fold) => Some(FOLDED),
                 _ => row.fault,
             };
         }
-        Row { width: Some(column), ..row }
+        Row { width: Some(column), is_padded, ..row }
     }
 
     /// Whether the lines of a cell, with so many cells before and after it, would be whole rows without its quotes.
     fn is_fold(&self, cell: &str, before: usize, after: usize, is_padded: bool) -> bool {
-        // In prose, a space follows a comma or a semicolon.
-        let may_be_prose = !is_padded && b",;".contains(&self.separator);
+        // In prose, a space follows a comma.
+        let may_be_prose = !is_padded && self.separator == b',';
         let separators = |line: &[u8]| {
             memchr::memchr_iter(self.separator, line)
                 .filter(|at| !may_be_prose || line.get(at + 1) != Some(&b' '))
@@ -98,7 +98,7 @@ impl<'a> Lines<'a> {
         let mut counts = Vec::from_iter(lines(cell.as_bytes()).map(separators));
         counts.extend(cell.ends_with(['\r', '\n']).then_some(0));
         let [first, between @ .., last] = &counts[..] else { return false };
-        *last == before && (*first == after || between.contains(&(before + after)))
+        (*first, *last) == (after, before) || between.iter().any(|count| *count >= (before + after).max(1))
     }
 
     /// A field as it is written, and whether it ends the row.
@@ -145,11 +145,10 @@ impl<'a> Iterator for Lines<'a> {
 }
 
 /// `="0012"` is how a program keeps a spreadsheet from dropping the zeros.
-fn cell(written: &[u8]) -> Result<Cow<'_, str>, &'static str> {
-    let cell = unquoted(written)?;
+pub(super) fn unwrapped(cell: Cow<'_, str>) -> Cow<'_, str> {
     let wrapped = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     let text = wrapped.filter(|text| !text.replace("\"\"", "").contains('"')).map(|text| text.replace("\"\"", "\""));
-    Ok(text.map_or(cell, Cow::from))
+    text.map_or(cell, Cow::from)
 }
 
 /// Spaces around a cell are layout, unless they are inside its quotes.

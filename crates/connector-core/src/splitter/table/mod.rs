@@ -20,7 +20,7 @@ use serde::Deserialize;
 
 use super::{Decimal, Items, Notation, Splitter};
 use crate::json::Path;
-use crate::model::{Limits, Paths, PipelineSpec};
+use crate::model::{Limits, Paths, PipelineSpec, Typed};
 use crate::plugin::{BuildContext, Plugins};
 use crate::transport::cursor::Scalar;
 use crate::{Error, Result};
@@ -82,8 +82,10 @@ struct Row<'a> {
     /// How many cells a text file has here, empty ones included.
     width: Option<usize>,
     fault: Option<&'static str>,
-    /// The columns whose text we wrote from a date or a fraction.
-    typed: Vec<usize>,
+    /// The columns whose text we wrote from a date or a number.
+    typed: Vec<(usize, Typed)>,
+    /// A space follows one of its separators.
+    is_padded: bool,
 }
 
 impl Row<'_> {

@@ -2,13 +2,24 @@
 
 use super::Row;
 
+const DASHES: [char; 6] = ['-', '=', '_', '–', '—', '─'];
+
 impl Row<'_> {
-    /// A ruled line, or the tags of the Humanitarian Exchange Language.
+    /// A ruled line, the tags of the Humanitarian Exchange Language, or the `sep=` of a file that was joined on.
     pub(super) fn is_layout(&self) -> bool {
-        let is_rule = |cell: &str| cell.contains(['-', '=']) && cell.bytes().all(|byte| b"-=+: ".contains(&byte));
-        // `#A12` and `#ff0000` have the form of tags too.
-        let is_word = |cell: &str| cell.contains('+') || self.cells.len() > 1 && !cell.contains(char::is_numeric);
-        self.fault.is_none() && (self.texts().all(is_rule) || self.texts().all(is_tag) && self.texts().any(is_word))
+        let is_rule = |cell: &str| {
+            cell.contains(DASHES) && cell.chars().all(|letter| DASHES.contains(&letter) || "+: ".contains(letter))
+        };
+        // `#AB` and `#ff0000` have the form of tags too, and `#adm1` is one.
+        let is_word = |cell: &str| {
+            let word = cell.strip_suffix(char::is_numeric).unwrap_or(cell);
+            cell.contains('+')
+                || self.cells.len() > 1
+                    && word.len() > 2
+                    && word[1..].bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
+        };
+        let is_tags = self.texts().all(is_tag) && self.texts().any(is_word);
+        self.fault.is_none() && (is_tags || self.texts().all(is_rule) || self.texts().eq(["sep="]))
     }
 
     pub(super) fn is_total(&self) -> bool {
@@ -24,9 +35,9 @@ impl Row<'_> {
 fn is_tag(cell: &str) -> bool {
     let is_name = |name: &str| {
         name.starts_with(|first: char| first.is_ascii_alphabetic())
-            && name.trim_end().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
-    cell.strip_prefix('#').is_some_and(|names| names.split('+').all(is_name))
+    cell.strip_prefix('#').is_some_and(|names| names.split('+').map(str::trim).all(is_name))
 }
 
 pub(super) fn is_figure(cell: &str) -> bool {

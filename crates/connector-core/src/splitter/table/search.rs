@@ -31,7 +31,8 @@ fn by_columns(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usiz
     let is_like_data = |row: &&Row<'_>| {
         let filled = row.cells.len();
         let is_as_full = !is_proven && below.len() > 2 && most(below, |other| other.cells.len() <= filled);
-        filled > 1 && (filled * 3 > header.cells.len() * 2 || is_as_full) && !row.is_layout()
+        let has_id = row.texts().next().is_some_and(|first| first.contains(char::is_numeric) && !first.contains(' '));
+        filled > 1 && (filled * 3 > header.cells.len() * 2 || is_as_full || has_id) && !row.is_layout()
     };
     match sample[..place].iter().find(is_like_data) {
         Some(row) if missing(table, header).is_empty() => Err(unreadable(format_args!(

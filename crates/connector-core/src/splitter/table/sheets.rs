@@ -65,8 +65,12 @@ fn fit(table: &Table, workbook: &mut Workbook, sheet: &str) -> Result<Option<Fit
     Ok(Some(match lacks.iter().map(Vec::len).min() {
         _ if rows.is_empty() => return Ok(None),
         Some(0) => Fit::All,
-        // A codebook lists the names one under another.
-        Some(least) if least < wanted - 1 || lacks.iter().all(|lack| *lack == lacks[0]) => Fit::Some,
+        // A codebook lists all the names, one under another.
+        Some(least)
+            if least < wanted - 1 || lacks[0].iter().any(|name| lacks.iter().all(|lack| lack.contains(name))) =>
+        {
+            Fit::Some
+        }
         _ => Fit::None,
     }))
 }

@@ -45,11 +45,13 @@ impl Records<'_> {
             self.sample.extend(Some(row).filter(|row| !table.is_above_header(row)).map(owned));
             return if self.sample.len() < SAMPLE { Ok(()) } else { self.find_header(items) };
         };
-        if header.is_followed_by(&row) {
-            return Header::checked(table, &row).map(|next| *header = next);
-        }
         items.at_row(row.number);
-        header.hand_on(table, (&row, Columns::Workbook), items, || as_text(table, *number, header, &row))
+        if let Some(next) =
+            header.hand_on(table, (&row, Columns::Workbook), items, || as_text(table, *number, header, &row))?
+        {
+            *header = next;
+        }
+        Ok(())
     }
 
     fn find_header(&mut self, items: &mut Items<'_>) -> Result<()> {
@@ -68,7 +70,10 @@ fn uncalculated(workbook: &mut Workbook, sheet: &str, asks_to_calculate: bool) -
     let (mut cells, mut found) = (workbook.worksheet_cells_reader(sheet).map_err(damaged)?, HashSet::new());
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         let is_zero = || cell.value.get_float().or(cell.value.get_datetime().map(|it| it.as_f64())) == Some(0.0);
-        if cell.formula.is_some() && (cell.value == DataRef::Empty || asks_to_calculate && is_zero()) {
+        // An array formula stands only in the first of its cells.
+        let is_formula =
+            cell.formula.is_some() || is_zero() && found.contains(&(cell.pos.0.wrapping_sub(1), cell.pos.1));
+        if is_formula && (cell.value == DataRef::Empty || asks_to_calculate && is_zero()) {
             found.insert(cell.pos);
         }
     }
@@ -125,7 +130,7 @@ fn row_of<'a>(line: u32, open: &mut BTreeMap<usize, (u32, Cell<'a>)>, next: u32)
     open.retain(|column, (last_line, cell)| {
         let stays = *last_line >= next;
         row.cells.push((*column, if stays { cell.text.clone() } else { std::mem::take(&mut cell.text) }));
-        row.typed.extend(cell.is_typed.then_some(*column));
+        row.typed.extend(cell.typed.map(|typed| (*column, typed)));
         stays
     });
     row

@@ -18,7 +18,7 @@ pub async fn a_payload_and_its_records_read_back_as_they_came(store: Subject) {
         replay_of: Some(id(99)),
         correction: Some(Bytes::from_static(b"{}")),
         release: Some("decision".into()),
-        traits: Traits { typed: vec!["é".into()], ..Traits::default() },
+        traits: Traits { repeats: vec!["é".into()], ..Traits::default() },
         ..arrival("é\0'?", "\0")
     };
     let body = Bytes::from_static(b"\xef\xbb\xbf\0\xff");

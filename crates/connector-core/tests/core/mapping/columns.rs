@@ -40,7 +40,7 @@ fn a_path_to_no_column_fails_and_shows_how_to_write_the_nearest() {
 #[test]
 fn a_column_matches_in_any_case_and_may_be_absent_where_the_mapping_says_so() {
     let template = json!({
-        "born": "$.birth_date", "head": "$['HEAD/name']", "programme": "$.programme", "id": "$.id",
+        "born": "$.birth_date", "head": "$['HEAD/name']", "programme": "$.Programme", "id": "$.id",
         "phone": { "$path": "$.phone", "optional": true }, "size": { "$path": "$.size", "default": 1 },
         "kin": { "$each": "$.kin", "template": { "name": "$.name" }, "optional": true },
     });
@@ -56,6 +56,9 @@ fn an_expression_is_held_to_the_columns_too() {
     assert_eq!(with(lenient).unwrap(), r#"{"a":null,"b":"a","born":1990}"#);
     assert!(with("{id: id, name: head.name}").unwrap_err().contains(r#"the nearest is `"head/name"`"#));
     assert!(with("{id: id, born: to_number(birthdate)}").unwrap_err().contains("`birthdate` names no column"));
+    assert!(with("{sex: haed == 'yes' && 'head' || 'member'}").unwrap_err().contains("`haed` names no column"));
+    let merged = with("merge(@, {born: birth_date})").unwrap();
+    assert_eq!(merged.matches("1990").count(), 2, "{merged}");
 }
 
 #[test]

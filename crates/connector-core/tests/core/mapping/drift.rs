@@ -59,3 +59,25 @@ async fn the_status_shows_drift_until_the_mapping_is_edited_and_the_records_stil
     rig.apply(edited).await.unwrap();
     assert_eq!(drift().await, ["", ""]);
 }
+
+#[tokio::test]
+async fn a_path_is_followed_into_filters_and_past_choices_and_functions() {
+    let record = json!({ "m": [{ "name": "Zoé", "age": 3, "l": [[{ "n": 1 }]] }] }).to_string();
+    let jmespath =
+        |it: &str| people().mapping(PluginSpec::new("jmespath").with("expression", format!("{{a: 'a', b: {it}}}")));
+    let cases = [
+        (jmespath("(m || `[]`)[*].nme"), "m[*].nme"),
+        (jmespath("(none || `[]`)[*].nme"), ""),
+        (jmespath("map(&nme, m)"), "m[*].nme"),
+        (jmespath("m[?age > `1`] | [0].nme"), "m[*].nme"),
+        (jmespath("sort_by(m, &age)[0].name"), ""),
+        (jmespath("m[*].l[][].n"), ""),
+        (templated(json!({ "m": "$.m", "n": { "$each": "$.m[?@.agee != 18].name" } })), "$.m.*.agee"),
+    ];
+    let rig = Rig::new().await;
+    for (spec, expected) in cases {
+        let mut preview = rig.preview(&spec).await.unwrap();
+        let records = preview.read(Upload::new(record.clone())).await.unwrap();
+        assert_eq!(preview.drift(&records).unmatched.join(" "), expected, "{:?}", spec.mapping.unwrap().settings.0);
+    }
+}

@@ -145,5 +145,5 @@ fn integers_of_over_64_bits_are_compared_exactly() {
         assert_eq!(search(expression, record).as_deref(), Ok(expected), "{expression}");
     }
     assert!(problem(&with_expression("{is: a == `1234567890123456789012345`}")).message.contains("as text"));
-    assert_eq!(search("a < `1e30`", record).unwrap(), "true");
+    assert_eq!(search("[a < `1e30`, near < `1e22`]", record).unwrap(), "[true,true]");
 }

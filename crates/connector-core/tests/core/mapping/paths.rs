@@ -6,7 +6,7 @@ use super::{field, problem, templated};
 
 #[track_caller]
 fn selects(path: &str, value: &str, expected: &str) {
-    assert_eq!(field(json!({ "$each": path, "default": [] }), value).unwrap(), expected, "{path}");
+    assert_eq!(field(json!({ "$each": path }), value).unwrap_or("[]".into()), expected, "{path}");
 }
 
 #[test]

@@ -103,7 +103,9 @@ fn a_declared_decimal_mark_converts_and_groups_must_be_of_three() {
 
 #[test]
 fn a_mark_that_could_be_read_two_ways_waits_for_decimal() {
-    for (name, text) in [("integer", "25.000"), ("integer", "1,000"), ("number", "2,50"), ("number", "1 000")] {
+    for (name, text) in
+        [("integer", "25.000"), ("integer", "025.000"), ("integer", "1,000"), ("number", "2,50"), ("number", "1 000")]
+    {
         assert!(field(declared(name), &json!(text).to_string()).expect_err(text).contains("`decimal`"));
     }
     converts(&declared("number"), &[("25.000", "25.000")], &[]);

@@ -26,6 +26,8 @@ fn a_table_as_people_save_it_gives_the_same_records_as_a_clean_one() {
         semicolons.replace(';', " | "),
         CLEAN.replace("008", "\u{feff}id,name,fee\n008"),
         CLEAN.replace("fee\n", "fee\n#meta+id,#contact +name,\n"),
+        CLEAN.replace("fee\n", "fee\n#adm1,#adm2,\n—,___,\n"),
+        CLEAN.replace("008", "sep=,\n008"),
         CLEAN.replace("fee\n", "fee\n---,:----:,=====\n"),
         CLEAN.replace("007", "=\"007\"").replace("008", "\"=\"\"008\"\"\""),
         CLEAN.replace(",Zoé", ",\u{a0}Zoé\u{202f}").replace(",\"", ",\u{a0}\"").replace("K\"", "K\"\u{a0}"),
@@ -111,6 +113,10 @@ fn two_stray_quotes_fold_no_rows_unseen_and_a_true_cell_of_several_lines_arrives
         let rows = table(json!({ "multiline": false }), &body).into_iter().filter(|(_, item)| item.is_ok());
         assert_eq!(Vec::from_iter(rows.map(|(row, _)| row)), [3, 4, 5]);
     }
+    for body in ["id,name,note\na,A,\"new\nb,Z,ok\nc,S, tall 5\"", "id,name,v\na,\"A,X\nb,Z,Y\nc,S,Z\"", "id\n\"a\nb\""]
+    {
+        assert!(reject_at(&table(json!({}), body), 2).contains("stray quotes"), "{body}");
+    }
     for note in ["Plot 4,\nbehind the mill", "Plot 4\nKivuli, North, Kenya", "a\n\nb", "seen\n"] {
         let expected = json!({ "id": "A", "name": "One", "note": note }).to_string();
         assert_eq!(records(table(json!({}), format!("id,name,note\nA,One,\"{note}\""))), [expected]);
@@ -124,14 +130,34 @@ fn rows_under_a_later_header_are_read_by_it() {
     assert!(reject_at(&items, 5).contains("fewer cells"));
     let ticked = table(json!({}), "id,maize,teff\n1,maize,teff\nnumber,maize,teff");
     assert!(ticked[0].1.is_ok() && reject_at(&ticked, 3).contains("looks like a header"), "{ticked:?}");
-    assert_eq!(records(table(json!({}), "id,plot\n#12,#7\n#A1,#B2")).len(), 2);
+    assert_eq!(records(table(json!({}), "id,plot\n#12,#7\n#A1,#B2\n#AB,#CD")).len(), 3);
+
+    let with_id = |body: &str| read(json!({ "id_path": "id" }), "a.csv", body);
+    assert_eq!(records(with_id("id,A,B,C\n1,A,A,A\n2,B,A,C\n3,C,C,id")).len(), 3);
+    assert_eq!(
+        records(with_id("\"id \",name,sex,age\nname,id,gender,years\nZoé,b,F,5")),
+        [r#"{"name":"Zoé","id":"b","gender":"F","years":"5"}"#]
+    );
+    assert_eq!(records(with_id("id,a b,c d\nid,c_d,a_b\n1,2,3")), [r#"{"id":"1","c_d":"2","a_b":"3"}"#]);
+    assert!(with_id("id,adults,children\nnumber,children,adults\nC,6,1").iter().all(|(_, item)| item.is_err()));
+    let lacking = table(json!({ "columns": ["id", "a", "b"] }), "id,a,b\n1,2,3\na,id\n4,5\nb,a,id\n6,7,8");
+    assert!(
+        lacking[0].1.is_ok() && reject_at(&lacking, 4).contains("lacks `b`") && lacking[2].1.is_ok(),
+        "{lacking:?}"
+    );
 }
 
 #[test]
 fn a_value_that_a_spreadsheet_has_lost_rejects_its_row() {
-    let body = "id,size\n1.23457E+17,1\n\"1,2E+15\",1\n7,#REF!\n12E45,1.2E+17";
+    let body = "id,size\n1.23457E+17,1\n\"1,2E+15\",1\n7,#REF!\n12E45,1.2E+17\n1.2e17,1\n8,#####";
     let items = read(json!({ "id_path": "id" }), "a.csv", body);
-    for (row, cause) in [(2, "exponent"), (3, "exponent"), (4, "column B, `size`, is the error #REF!")] {
+    for (row, cause) in [
+        (2, "exponent"),
+        (3, "exponent"),
+        (6, "exponent"),
+        (7, "the error"),
+        (4, "column B, `size`, is the error #REF!"),
+    ] {
         assert!(reject_at(&items, row).contains(cause), "{items:?}");
     }
     assert!(items[3].1.is_ok());
@@ -142,6 +168,7 @@ fn data_above_the_header_is_left_out_only_when_header_row_says_so() {
     let body = "H-1,Abebe,4\nid,name,size\nH-3,Selam,5\n";
     assert!(refusal(table(json!({ "columns": ["id", "name"] }), body)).starts_with("row 1 looks like data"));
     assert_eq!(records(table(json!({ "columns": ["id", "name"], "header_row": 2 }), body)).len(), 1);
+    assert!(refusal(table(json!({ "columns": ["id"] }), body.replace(",4", ""))).starts_with("row 1 looks like data"));
 }
 
 #[test]
@@ -150,5 +177,7 @@ fn a_column_with_no_name_stops_nothing_that_does_not_use_it() {
     for body in [",id,name\n0,a,Zoé", "id,,name\na,x,Zoé", "id,name,,\na,Zoé,x,y"] {
         assert_eq!(records(read(settings.clone(), "a.csv", body)), [r#"{"name":"Zoé"}"#], "{body}");
     }
-    assert!(refusal(read(settings, "a.csv", "id,name,,\na,Zoé, K")).contains("more cells"));
+    for body in ["id,name,,\na,Zoé,K", "id,name,\na,Zoé, K"] {
+        assert!(refusal(read(settings.clone(), "a.csv", body)).contains("more cells"));
+    }
 }

@@ -30,7 +30,7 @@ fn a_declared_charset_is_honoured() {
         ("text/csv; charset=utf-16le", b"n\0a\0m\0e\0\n\0Z\0o\0\xe9\0"),
         ("text/csv; charset=windows-1252", "\u{feff}name\nZoé".as_bytes()),
         ("text/csv; charset=us-ascii", "name\nZoé".as_bytes()),
-        ("application/x-www-form-urlencoded; charset=latin1", b"name=Zo%E9"),
+        ("application/x-www-form-urlencoded ; charset=latin1", b"name=Zo%E9"),
     ];
     for (content_type, body) in cases {
         assert_eq!(records(posted(json!({}), content_type, body)), [r#"{"name":"Zoé"}"#], "{content_type}");
@@ -70,6 +70,7 @@ fn the_fields_of_a_form_are_one_record() {
         records(posted(json!({ "records_path": "data", "format": { "kind": "json" } }), ENCODED, body)),
         expected
     );
+    assert_eq!(records(posted(json!({}), ENCODED, "école=a\nb")), [r#"{"école":"a\nb"}"#]);
     assert!(refusal(posted(json!({}), ENCODED, "name=Zo%E9")).contains("`charset`"));
 }
 
@@ -92,16 +93,25 @@ fn a_file_that_holds_no_records_is_attached() {
 #[test]
 fn a_table_or_json_in_a_form_is_read_and_its_records_gain_the_fields_that_they_lack() {
     let json = ("j\r\nContent-Type: application/json", &br#"{"data":[{"id":"b"}]}"#[..]);
-    let body = multipart(&[("id", b"form"), ("f; filename=\"a.csv\"", b"id\na"), json, ("district", b"North")]);
-    let expected = [r#"{"id":"a","district":"North"}"#, r#"{"id":"b","district":"North"}"#];
+    let body = multipart(&[("id", b"form"), ("f; filename=\"a.csv\"", b"ID\na"), json, ("district", b"North")]);
+    let expected = [r#"{"ID":"a","district":"North"}"#, r#"{"id":"b","district":"North"}"#];
     assert_eq!(records(posted(json!({ "records_path": "data" }), MULTIPART, body)), expected);
+    let empty = multipart(&[("id", b"form"), ("f; filename=\"a.json\"", b"[]")]);
+    assert!(refusal(posted(json!({}), MULTIPART, empty)).contains("holds no records"));
 }
 
 #[tokio::test]
 async fn a_reject_from_a_form_has_its_fields_when_it_is_replayed() {
     let members = br#"{"data":[{"m":[{"id":"a"},{"nid":"b"}]}]}"#;
     let opened = |id| json!({ "id_path": id, "records_path": "data", "each": { "path": "$.m" } });
-    let cases: [(_, &[u8], _, _, _); 2] = [
+    let cases: [(_, &[u8], _, _, _); 3] = [
+        (
+            "a.json\"\r\nContent-Type: application/json; charset=\"latin1",
+            b"[{\"id\":\"a\"},{\"nid\":\"Zo\xe9\"}]",
+            json!({ "id_path": "id" }),
+            json!({ "id_path": "id || nid" }),
+            r#""nid":"Zoé""#,
+        ),
         ("a.csv", b"id\na\nZo\xe9", json!({}), json!({ "format": { "encoding": "latin1" } }), r#""id":"Zoé""#),
         ("a.json", members, opened("id"), opened("id || nid"), r#""nid":"b""#),
     ];

@@ -68,3 +68,25 @@ fn they_are_found_across_the_parts_of_a_large_table() {
     assert!(reject_at(&items, 2).starts_with("row 1203 has"));
     assert_eq!(items, read(settings, "a.csv", &body));
 }
+
+#[tokio::test]
+async fn a_replay_finds_them_among_rejects_that_had_another_fault() {
+    let members = r#"{"m":[{"key":"a","n":1},{"key":"b"},{"key":"a","n":2}]}"#.as_bytes();
+    let each = |id| json!({ "id_path": id, "each": { "path": "$.m" } });
+    let encoded = json!({ "id_path": "key", "format": { "encoding": "latin1" } });
+    let cases: [(_, &[u8], _, _); 4] = [
+        ("a.csv", b"key,n\na,1\nb,1\na,2", json!({ "id_path": "id" }), json!({ "id_path": "key" })),
+        ("a.csv", b"key,n\na,\xe8\nb,\xe8\na,\xe9", json!({ "id_path": "key" }), encoded),
+        ("a.csv", b"key,m,n\na,1,1\nb,1,1\na,1,2", json!({ "id_path": "m" }), json!({ "id_path": ["key", "m"] })),
+        ("a.json", members, each("id"), each("key")),
+    ];
+    for (name, body, before, after) in cases {
+        let rig = Rig::with(spec(before)).await;
+        rig.push_bytes(PEOPLE, Upload::new(body).file_name(name)).await.unwrap();
+        rig.apply(spec(after)).await.unwrap();
+        rig.replay(PEOPLE, &RecordFilter::all(), ReplayOptions::default().force(true)).await.unwrap();
+        replay(&rig).await;
+        assert_eq!(rig.states(PEOPLE).await, "dead superseded dead delivered", "{}", body.escape_ascii());
+        assert!(rig.all(PEOPLE).await[0].error.as_ref().unwrap().contains("has the same id"));
+    }
+}

@@ -107,6 +107,8 @@ fn ids_keep_the_digits_of_their_format_while_amounts_stay_plain_and_dates_iso() 
         ("612345678", r###"0#" "##" "##" "##" "##"###, "06 12 34 56 78"),
         ("1234567890", r"000\.000\.000\-00", "012.345.678-90"),
         ("1234", r"[<=99999]00000;00000\-0000", "01234"),
+        ("712345678", r#""0"@"#, "0712345678"),
+        ("1500", "G/標準", "1500"),
         ("7.5", "00000", "7.5"),
         ("1500.5", r##""$"#,##0.00"##, "1500.5"),
         ("1500", "#,##0 Ksh", "1500"),
@@ -151,6 +153,22 @@ fn a_cell_whose_value_is_lost_rejects_its_row_by_name() {
 }
 
 #[test]
+fn so_do_the_rows_that_an_uncalculated_array_formula_fills() {
+    let rows = [
+        text("n"),
+        r#"<c><f t="array" ref="A2:A3">X</f><v>0</v></c>"#.into(),
+        number("0", 0),
+        number("4", 0),
+        number("0", 0),
+    ];
+    let body = replaced(&workbook(&[("People", &rows)]), "</sheets>", r#"</sheets><calcPr fullCalcOnLoad="true"/>"#);
+    assert_eq!(
+        Vec::from_iter(read(json!({}), "upload", body).iter().map(|(_, item)| item.is_ok())),
+        [false, false, true, true]
+    );
+}
+
+#[test]
 fn a_merged_cell_gives_its_value_to_every_row_that_it_spans() {
     let rows = [text("Villages"), text("id") + &text("village"), text("a") + &text("Kivuli"), text("b"), String::new()];
     let body = workbook(&[("People", &[&rows[..], &[text("c") + &text("hidden"), text("d")]].concat())]);
@@ -170,6 +188,11 @@ fn dates_and_numbers_convert_whatever_the_mapping_says_of_text() {
         [text("On") + &text("Fee"), number("32966.5", 2) + &number("1.234", 3), text("03/04/1990") + &text("1.234")];
     let expected = [r#"{"fee":1.234,"on":"1990-04-03"}"#, r#"{"fee":1234,"on":"1990-04-03"}"#];
     assert_eq!(records(read(settings, "upload", workbook(&[("People", &rows)]))), expected);
+    let mapping = json!({ "kind": "template", "template": { "n": { "$path": "$.value", "as": "number" } } });
+    assert_eq!(
+        records(read(json!({ "mapping": mapping }), "upload", formatted("150000", r"0\.000"))),
+        [r#"{"n":150000}"#]
+    );
 }
 
 #[test]
@@ -208,7 +231,10 @@ fn a_second_sheet_with_some_of_the_columns_is_not_passed_over() {
         read(json!({ "format": { "columns": ["id", "name", "size"] } }), "upload", body)
     };
     assert!(refusal(with(&[text("id") + &text("nom"), text("b") + &text("Noor")])).contains("`People` and `Other`"));
-    assert_eq!(records(with(&[text("id") + &text("The number"), text("name") + &text("The head")])).len(), 1);
+    assert_eq!(
+        records(with(&[text("id") + &text("The number"), text("name") + &text("The head"), text("size")])).len(),
+        1
+    );
 }
 
 #[test]
