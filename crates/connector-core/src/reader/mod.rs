@@ -19,6 +19,7 @@ pub(crate) use envelope::unopened;
 use identity::Identity;
 pub use items::Items;
 pub(crate) use items::require_one_value;
+pub(crate) use twins::Census;
 pub use twins::{Twins, twins};
 
 use crate::Result;

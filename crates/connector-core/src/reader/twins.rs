@@ -65,15 +65,28 @@ pub fn twins(input: impl Read, spec: &PipelineSpec, file_name: Option<&str>) -> 
     let context = BuildContext::new(spec.clone());
     let reader = Reader::new(spec, &Default::default(), None, &Plugins::built_in(), &context).ok()?;
     let parts = reader.identity.may_have_twins().then(|| parts(input, spec, file_name, PART_BYTES))?.ok()?;
-    let mut all = Vec::new();
+    let mut census = Census::default();
     // What cannot be read is met again, and reported, when the parts are pushed.
     for part in parts.has_header().then_some(parts)?.map_while(Result::ok) {
-        let origin =
-            Origin { file_name: file_name.map(str::to_owned), rows_before: part.rows_before, ..Origin::default() };
-        let start = Start { twins: Some(Twins::default()), ..Start::default() };
-        all.extend(reader.read(&part.body, &origin, start).arrivals.iter().filter_map(Sighting::of_row));
+        let (file_name, rows_before) = (file_name.map(str::to_owned), part.rows_before);
+        census.add(&reader, &part.body, &Origin { file_name, rows_before, ..Origin::default() });
     }
-    Some(Twins::among(all))
+    Some(census.twins())
+}
+
+/// The rows of a table that comes in parts.
+#[derive(Default)]
+pub(crate) struct Census(Vec<Sighting>);
+
+impl Census {
+    pub(crate) fn add(&mut self, reader: &Reader, part: &Bytes, origin: &Origin) {
+        let start = Start { twins: Some(Twins::default()), ..Start::default() };
+        self.0.extend(reader.read(part, origin, start).arrivals.iter().filter_map(Sighting::of_row));
+    }
+
+    pub(crate) fn twins(self) -> Twins {
+        Twins::among(self.0)
+    }
 }
 
 impl Items<'_> {

@@ -90,3 +90,17 @@ async fn a_replay_finds_them_among_rejects_that_had_another_fault() {
         assert!(rig.all(PEOPLE).await[0].error.as_ref().unwrap().contains("has the same id"));
     }
 }
+
+#[tokio::test]
+async fn so_it_does_across_the_parts_of_one_file_but_not_of_two() {
+    let rig = Rig::with(spec(json!({ "id_path": "id" }))).await;
+    for (rows, rows_before) in [("a,1\nb,1", 0), ("c,1", 2), ("a,2", 3), ("b,2", 0)] {
+        let mut upload = Upload::new(format!("key,n\n{rows}")).file_name("a.csv");
+        upload.rows_before = rows_before;
+        rig.push_bytes(PEOPLE, upload).await.unwrap();
+    }
+    rig.apply(spec(json!({ "id_path": "key" }))).await.unwrap();
+    replay(&rig).await;
+    assert!(rig.states(PEOPLE).await.starts_with("dead superseded superseded dead superseded"));
+    assert!(rig.all(PEOPLE).await[0].error.as_ref().unwrap().starts_with("row 5 has the same id"));
+}
