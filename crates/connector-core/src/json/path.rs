@@ -140,6 +140,7 @@ impl Path {
         (Self::of_steps(&self.text, steps), filters)
     }
 
+    #[cfg(feature = "http")]
     pub(crate) fn first<'n, 'a>(&self, root: &'n Node<'a>) -> Option<&'n Node<'a>> {
         self.first_in(Case::Exact, root)
     }

@@ -45,6 +45,7 @@ pub(crate) enum Typed {
 }
 
 impl Traits {
+    #[cfg(any(feature = "http", feature = "tables"))]
     pub(crate) fn of(columns: Columns) -> Self {
         Self { columns: Some(columns), ..Self::default() }
     }
