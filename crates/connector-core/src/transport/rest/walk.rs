@@ -217,6 +217,18 @@ impl Rest {
             && !(may_be_last && self.look_at(walk, &Stop::skipping(1, Guard::None)).await? != page))
     }
 
+    async fn repeats_last_page(&self, walk: &Walk, page: Outline) -> Result<bool, Failure> {
+        if !walk.place.is_stuck_at(page) {
+            return Ok(false);
+        }
+        // A page that is shorter than others have been is the last, however it is asked for.
+        if page.rows >= walk.habits.widest && self.is_first_page(walk, page).await? {
+            return Err(endless("the paging repeats itself: the source keeps giving its first page"));
+        }
+        // Insertions can push a page along, or change the first. Either way it is no longer where it was.
+        Ok(self.look_at(walk, walk.place.stop_before().unwrap_or(&walk.place.stop)).await? == page)
+    }
+
     /// Moves the walk past a page, and says whether to ask for another.
     async fn advance(&self, walk: &mut Walk, leaf: &Leaf<'_>) -> Result<bool, Failure> {
         let cursor = self.progress.as_ref().map(|Progress { cursor, .. }| cursor);
@@ -224,11 +236,7 @@ impl Rest {
             return Ok(false);
         }
         let mut turn = self.paging.turn(&walk.place, leaf)?;
-        if matches!(turn, Turn::On(_)) && walk.place.is_stuck_at(leaf.outline) {
-            // A page that is shorter than others have been is the last, however it is asked for.
-            if leaf.outline.rows >= walk.habits.widest && self.is_first_page(walk, leaf.outline).await? {
-                return Err(endless("the paging repeats itself: the source keeps giving its first page"));
-            }
+        if matches!(turn, Turn::On(_)) && self.repeats_last_page(walk, leaf.outline).await? {
             turn = Turn::End;
         }
         let ended = match turn {

@@ -237,6 +237,34 @@ async fn a_first_page_that_repeats_is_the_end_only_if_it_is_short() {
 }
 
 #[tokio::test]
+async fn a_page_that_comes_again_because_insertions_push_it_along_is_not_the_end() {
+    let rig = Rig::new().await;
+    let source = rig
+        .source(|asked, nth| {
+            let newest = 3 + nth.min(3) * 2;
+            let rows = (0..=newest).rev().skip(number(asked, "page").unwrap() * 2 - 2).take(2);
+            ok(Value::from_iter(rows.map(|id| json!({ "id": id }))))
+        })
+        .await;
+    rig.read(&source, json!({ "paging": by_page(2) })).await;
+    assert_eq!(rig.fetch().await.outcome, RunOutcome::Complete);
+    assert_eq!(rig.delivered_set().await, "012345");
+}
+
+#[tokio::test]
+async fn a_first_page_that_repeats_is_not_the_end_when_an_insertion_changes_it() {
+    for paging in [by_page(2), by_offset(2), by_token()] {
+        for changes_at in 1..9 {
+            let rig = Rig::new().await;
+            let page = move |newest: usize| json!({ "rows": [{ "id": newest }, { "id": newest - 1 }], "next": "B" });
+            let source = rig.source(move |_, nth| ok(page(8 + usize::from(nth >= changes_at)))).await;
+            rig.read(&source, json!({ "records_path": "rows", "paging": paging })).await;
+            assert_names(rig.fetch().await.error, &["the paging repeats itself"]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_token_for_the_next_run_is_followed_at_once_while_the_source_has_more() {
     let rig = Rig::new().await;
     let source = rig
