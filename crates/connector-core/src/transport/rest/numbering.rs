@@ -43,13 +43,7 @@ impl Rest {
         };
         let starts_at_zero = match zero {
             // A source that counts from 1 may give its first page for 0. So does one that has only a page 0 to give.
-            Ok(zero) if zero.outline == one.outline && one.outline.rows > 0 => {
-                let two = self.try_page(walk, Some(2)).await?.outline;
-                let ends = two.ends.zip(one.outline.ends);
-                let is_other = ends.is_none_or(|(two, one)| two.0 != one.0 && two.1 != one.1);
-                walk.habits.counts_from_one = is_other && self.try_page(walk, Some(1)).await?.outline == one.outline;
-                !walk.habits.counts_from_one
-            }
+            Ok(zero) if zero.outline == one.outline && one.outline.rows > 0 => true,
             Ok(zero) if zero.outline.rows == 0 => {
                 one.outline.rows == 0 && self.try_page(walk, Some(1)).await?.outline.rows == 0
             }
@@ -60,8 +54,10 @@ impl Rest {
                 !is_last || one.outline.rows == 0
             }
             Err(refusal) => {
+                // Later windows rely on this, so a failure that may pass is not enough.
+                let is_certain = is_firm(&refusal) && one.outline.rows > 0;
                 self.confirm_refusal(walk, refusal, &one).await?;
-                walk.habits.counts_from_one = one.outline.rows > 0;
+                walk.habits.counts_from_one = is_certain;
                 false
             }
         };
@@ -72,7 +68,6 @@ impl Rest {
     /// Even a second failure of page 0 may pass. It is a refusal if page 1 is what the source starts with, or it takes no other.
     async fn confirm_refusal(&self, walk: &Walk, mut refusal: Failure, one: &Tried) -> Result<(), Failure> {
         let first_row = |page: &Tried| page.outline.ends.map(|(first, _)| first);
-        let is_firm = |failure: &Failure| failure.category() == Category::Configuration;
         match self.try_page(walk, None).await {
             Ok(unnumbered) if first_row(&unnumbered) == first_row(one) => return Ok(()),
             Err(second) if is_firm(&refusal) && is_firm(&second) => return Ok(()),
@@ -106,4 +101,8 @@ impl Rest {
         }
         Ok(())
     }
+}
+
+fn is_firm(failure: &Failure) -> bool {
+    failure.category() == Category::Configuration
 }

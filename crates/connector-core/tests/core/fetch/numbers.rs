@@ -55,6 +55,26 @@ async fn a_passing_failure_of_page_zero_is_no_refusal() {
 }
 
 #[tokio::test]
+async fn a_passing_failure_while_a_source_has_one_page_does_not_cost_it_page_zero_later() {
+    for (status, failing) in [(404, [3, 3]), (500, [1, 3])] {
+        let (rig, people) = (Rig::new().await, Listing::hourly(2));
+        let served = people.clone();
+        let source = rig
+            .source(move |asked, count| {
+                let rows = served.matching(asked);
+                let page = number(asked, "page").unwrap_or(0).min((rows.len() - 1) / 2);
+                if failing.contains(&count) { reply(status, "") } else { nth(&rows, page) }
+            })
+            .await;
+        rig.read(&source, json!({ "paging": unstated() })).await;
+        rig.fetch().await;
+        ["X", "Y", "Z"].into_iter().for_each(|id| people.put(id, "00:30:00"));
+        rig.complete().await;
+        assert_eq!(rig.delivered_set().await, "ABXYZ", "{status}");
+    }
+}
+
+#[tokio::test]
 async fn a_source_that_refuses_page_zero_is_asked_for_it_in_one_run_only() {
     let (rig, people) = (Rig::new().await, Listing::hourly(1));
     let source = rig
