@@ -43,8 +43,8 @@ pub(super) struct Stop {
     pub(super) listed: u64,
     /// It passed by a recheck, which a deletion and then an insertion can fool.
     pub(super) is_unsure: bool,
-    /// The id of the last row before it.
-    pub(super) follows: Option<i64>,
+    /// The ids of the page before it.
+    pub(super) follows: Option<Ids>,
 }
 
 impl Stop {
@@ -63,8 +63,15 @@ pub(super) struct Outline {
     pub(super) rows: u64,
     /// The fingerprints of its first and last rows.
     pub(super) ends: Option<(i64, i64)>,
-    /// A digest of the last row's id, which tells it even if some field differs on every request.
-    pub(super) last_id: Option<i64>,
+    pub(super) ids: Option<Ids>,
+}
+
+/// Digests of a page's ids, which tell it even if some field differs on every request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Ids {
+    pub(super) last: i64,
+    /// The last alone would not do, since an edit can move its row.
+    pub(super) all: i64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -133,7 +140,7 @@ impl Place {
     pub(super) fn step_on(&mut self, next: Stop, page: Outline, listed: u64) -> Result<(), Failure> {
         let is_empty = listed == 0;
         let listed = self.listed_with(page, listed).saturating_sub((next.guard == Guard::Overlap).into());
-        let next = Stop { depth: self.stop.depth + 1, listed, follows: page.last_id, ..next };
+        let next = Stop { depth: self.stop.depth + 1, listed, follows: page.ids, ..next };
         self.repeats = if self.is_repeat(page) { self.repeats + 1 } else { 0 };
         self.previous = page;
         self.anchors.extend(page.ends.map(|(_, last)| last));

@@ -1,6 +1,6 @@
 //! Finds the records of a page, as far as paging and cursors need them.
 
-use super::place::Outline;
+use super::place::{Ids, Outline};
 use crate::json::{Case, Node, Path};
 use crate::model::{Digest, Paths, PipelineSpec};
 use crate::reader::unopened;
@@ -106,7 +106,9 @@ impl RowFinder {
 
     pub(super) fn outline(&self, rows: &[&Node<'_>]) -> Outline {
         let ends = rows.first().zip(rows.last()).map(|(first, last)| (self.fingerprint(first), self.fingerprint(last)));
-        Outline { rows: rows.len() as u64, ends, last_id: rows.last().and_then(|row| self.id_of(row)) }
+        let all = Vec::from_iter(rows.iter().filter_map(|row| self.id_of(row)).flat_map(i64::to_le_bytes));
+        let ids = rows.last().and_then(|row| self.id_of(row)).map(|last| Ids { last, all: Digest::of(all).short() });
+        Outline { rows: rows.len() as u64, ends, ids }
     }
 }
 

@@ -142,11 +142,14 @@ impl Rest {
         let paged = self.paged(&tree, &rows);
         let outline = self.finder.outline(&paged);
         let turned_back = Step { rows: is_json.then_some(rows.len()), ..Step::default() };
-        if !self.is_gapless(walk, &paged, outline).await? {
-            return walk.place.step_back().map(|()| turned_back);
-        }
-        if reply.status() == StatusCode::NOT_FOUND {
+        let mut is_gapless = self.is_gapless(walk, &paged, outline).await?;
+        if is_gapless && reply.status() == StatusCode::NOT_FOUND {
             self.confirm_not_found(walk).await?;
+            // A deletion since may have made a passing 404 true.
+            is_gapless = self.is_gapless(walk, &paged, outline).await?;
+        }
+        if !is_gapless {
+            return walk.place.step_back().map(|()| turned_back);
         }
 
         let mut outside = HashSet::new();
@@ -195,18 +198,19 @@ impl Rest {
     /// Whether no row can have slipped in between the rows already read and these.
     async fn is_gapless(&self, walk: &mut Walk, rows: &[&Node<'_>], outline: Outline) -> Result<bool, Failure> {
         let place = &walk.place;
-        let follows = |id: Option<i64>| id.is_some() && id == place.stop.follows;
-        let overlaps =
-            place.stop.guard == Guard::Overlap && follows(rows.first().and_then(|row| self.finder.id_of(row)));
-        if place.stop.guard == Guard::None || overlaps || place.is_repeat(outline) {
+        let Stop { guard, follows, .. } = place.stop;
+        if guard == Guard::None || place.is_repeat(outline) {
             return Ok(true);
         }
         if rows.iter().any(|row| place.is_anchor(self.finder.fingerprint(row))) {
             return Ok(walk.place.trusts_anchor());
         }
-        let Some(before) = place.stop_before().filter(|_| place.stop.guard == Guard::Recheck) else { return Ok(false) };
-        let Outline { ends, last_id, .. } = self.look_at(walk, before).await?;
-        walk.place.stop.is_unsure = follows(last_id) || ends.is_some_and(|(_, last)| place.is_anchor(last));
+        let first_id = rows.first().and_then(|row| self.finder.id_of(row));
+        let may_follow = guard == Guard::Recheck || follows.is_some_and(|ids| Some(ids.last) == first_id);
+        let Some(before) = place.stop_before().filter(|_| may_follow) else { return Ok(false) };
+        let Outline { ends, ids, .. } = self.look_at(walk, before).await?;
+        walk.place.stop.is_unsure =
+            ids.is_some() && ids == follows || ends.is_some_and(|(_, last)| place.is_anchor(last));
         Ok(walk.place.stop.is_unsure)
     }
 

@@ -115,6 +115,22 @@ async fn a_404_is_the_end_only_past_the_last_page() {
 }
 
 #[tokio::test]
+async fn a_deletion_that_makes_a_passing_404_true_hides_no_row() {
+    let (rig, people) = (Rig::new().await, Listing::hourly(3));
+    let source = rig
+        .source(move |asked, count| {
+            if count == 4 {
+                people.remove("A");
+            }
+            Some(people.page(asked)).filter(|rows| *rows != json!([]) && count != 2).map_or_else(|| reply(404, ""), ok)
+        })
+        .await;
+    rig.read(&source, json!({ "paging": by_page(2) })).await;
+    rig.complete().await;
+    assert_eq!(rig.delivered_set().await, "ABC");
+}
+
+#[tokio::test]
 async fn a_deletion_and_then_an_insertion_hide_no_row_between_two_pages() {
     let (rig, people) = (Rig::new().await, Listing::hourly(9));
     let source = rig

@@ -62,6 +62,25 @@ async fn rows_that_are_deleted_between_pages_hide_no_others() {
 }
 
 #[tokio::test]
+async fn a_row_that_an_edit_moves_does_not_mark_the_place_where_it_was() {
+    for paging in [by_offset(3), by_page(3)] {
+        let (rig, people) = (Rig::new().await, Listing::hourly(6));
+        let source = rig
+            .source(move |asked, nth| {
+                if nth == 2 {
+                    ["A", "B"].iter().for_each(|id| people.remove(id));
+                    people.put("C", "05:30:00");
+                }
+                ok(people.page(asked))
+            })
+            .await;
+        rig.read(&source, json!({ "paging": paging })).await;
+        rig.complete().await;
+        assert_eq!(rig.delivered_set().await, "ABCDEF", "{paging}");
+    }
+}
+
+#[tokio::test]
 async fn an_ascending_source_is_asked_again_from_the_last_value_and_paged_within_a_tie() {
     let (rig, people) = (Rig::new().await, Listing::hourly(2));
     ["C", "D", "E", "F"].iter().for_each(|id| people.put(id, "03:00:00"));
