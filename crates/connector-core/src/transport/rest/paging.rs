@@ -174,12 +174,9 @@ impl Paging {
     /// Fails unless the source has shown that this page, after which the paging finds no other, is its last.
     pub(super) fn require_end(&self, place: &Place, leaf: &Leaf<'_>, turn: &Turn) -> Result<(), Failure> {
         let later_pages = leaf.signs.pages.as_ref().filter(|(count, _)| *count > place.stop.depth + 1);
-        let link = leaf
-            .signs
-            .link
-            .as_deref()
-            .or(later_pages.map(|(_, sign)| &**sign))
-            .filter(|_| matches!(turn, Turn::Silence));
+        let is_silent = matches!(turn, Turn::Silence);
+        let later_pages = later_pages.filter(|_| is_silent || leaf.listed == 0).map(|(_, sign)| &**sign);
+        let link = leaf.signs.link.as_deref().filter(|_| is_silent).or(later_pages);
         let sign = match self.says_more(leaf.tree)? {
             Some(more) => more.then_some("`paging.more_path`"),
             None => leaf.signs.more.as_deref().or(link),

@@ -86,6 +86,8 @@ pub(super) struct Place {
     pub(super) total: Option<u64>,
     previous: Outline,
     repeats: u32,
+    /// Pages in a row that had the ids of the one before.
+    repeats_of_ids: u32,
     furthest: u64,
     /// Steps back since `furthest` last grew.
     setbacks: u32,
@@ -132,6 +134,15 @@ impl Place {
         self.is_repeat(page) && self.repeats + 1 >= REPEATS_AT_THE_END
     }
 
+    /// Whether it keeps giving the same ids with other content.
+    pub(super) fn is_stuck_at_ids_of(&self, page: Outline) -> bool {
+        self.repeats_ids(page) && !self.is_repeat(page) && self.repeats_of_ids + 1 >= REPEATS_AT_THE_END
+    }
+
+    fn repeats_ids(&self, page: Outline) -> bool {
+        page.ids.is_some() && page.ids == self.previous.ids
+    }
+
     /// How many rows the source has listed, with the `listed` of this page.
     pub(super) fn listed_with(&self, page: Outline, listed: u64) -> u64 {
         self.stop.listed + if self.is_repeat(page) { 0 } else { listed }
@@ -142,6 +153,7 @@ impl Place {
         let listed = self.listed_with(page, listed).saturating_sub((next.guard == Guard::Overlap).into());
         let next = Stop { depth: self.stop.depth + 1, listed, follows: page.ids, ..next };
         self.repeats = if self.is_repeat(page) { self.repeats + 1 } else { 0 };
+        self.repeats_of_ids = if self.repeats_ids(page) { self.repeats_of_ids + 1 } else { 0 };
         self.previous = page;
         self.anchors.extend(page.ends.map(|(_, last)| last));
         self.trail.push(std::mem::replace(&mut self.stop, next));
@@ -179,6 +191,7 @@ impl Place {
         circle.steps += 1;
         if circle.steps.is_power_of_two() {
             circle.landmark = Some(signature);
+            circle.repeats = 0;
         }
         if circle.repeats > MOST_CIRCLES {
             return Err(endless("the paging repeats itself: the source goes round the same pages"));

@@ -82,7 +82,7 @@ impl Rest {
         let reply = self.web.send(question.to_request()?).await?;
         let is_blank = match reply.status() {
             StatusCode::NO_CONTENT => true,
-            StatusCode::NOT_FOUND => stop.skip > 0 && matches!(self.paging.way, Way::Numbered(_)),
+            StatusCode::NOT_FOUND => stop.skip > 0 && self.paging.counting().is_some(),
             StatusCode::RANGE_NOT_SATISFIABLE => stop.skip > 0,
             _ => false,
         };
@@ -222,6 +222,13 @@ impl Rest {
     }
 
     async fn repeats_last_page(&self, walk: &Walk, page: Outline) -> Result<bool, Failure> {
+        // Many versions of one id look the same, but they stay as they are when asked for again.
+        if walk.place.is_stuck_at_ids_of(page) && self.look_at(walk, &walk.place.stop).await? != page {
+            return Err(Failure::retry(
+                "the source keeps giving the same ids with other content, so its end cannot be seen; \
+                 list in `ignore_paths` any field that differs on every request",
+            ));
+        }
         if !walk.place.is_stuck_at(page) {
             return Ok(false);
         }

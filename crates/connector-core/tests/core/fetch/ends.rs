@@ -237,6 +237,61 @@ async fn a_first_page_that_repeats_is_the_end_only_if_it_is_short() {
 }
 
 #[tokio::test]
+async fn an_empty_page_well_before_the_stated_last_is_not_the_end() {
+    for (stated, is_whole) in [(2, true), (4, false)] {
+        let (rig, people) = (Rig::new().await, Listing::hourly(4));
+        let source = rig.source(move |asked, _| ok(json!({ "rows": people.page(asked), "total_pages": stated }))).await;
+        rig.read(&source, json!({ "records_path": "rows", "paging": by_page(2) })).await;
+        assert_eq!(rig.fetch().await.error.map(|it| it.contains("total_pages")), (!is_whole).then_some(true));
+    }
+}
+
+#[tokio::test]
+async fn offsets_may_end_with_a_404() {
+    let (rig, people) = (Rig::new().await, Listing::hourly(5));
+    let page = move |asked: &Asked| Some(people.page(asked)).filter(|rows| *rows != json!([]));
+    let source = rig.source(move |asked, _| page(asked).map_or_else(|| reply(404, ""), ok)).await;
+    rig.read(&source, json!({ "paging": by_offset(3) })).await;
+    rig.complete().await;
+    assert_eq!(rig.delivered_set().await, "ABCDE");
+}
+
+#[tokio::test]
+async fn a_last_page_that_repeats_with_a_field_that_always_differs_names_ignore_paths() {
+    let rig = Rig::new().await;
+    let row = |asked: &Asked, nth| json!({ "id": number(asked, "page").unwrap().min(3), "signed": nth });
+    let source = rig.source(move |asked, nth| ok(json!([row(asked, nth)]))).await;
+    rig.read(&source, json!({ "paging": by_page(1), "max_pages": 50 })).await;
+    assert_names(rig.fetch().await.error, &["same ids", "`ignore_paths`"]);
+}
+
+#[tokio::test]
+async fn pages_of_versions_of_one_id_are_read_to_their_end() {
+    let rig = Rig::new().await;
+    let versions = Vec::from_iter((0..12).map(|size| json!({ "id": "A", "size": size })));
+    let source = rig.source(move |asked, _| ok(Listing::cut(&versions, asked))).await;
+    rig.read(&source, json!({ "paging": by_page(2) })).await;
+    assert_eq!(rig.complete().await.records, 12);
+}
+
+#[tokio::test]
+async fn a_last_page_that_changes_while_it_repeats_is_no_circle() {
+    for changes_at in 1..16 {
+        let (rig, people) = (Rig::new().await, Listing::hourly(7));
+        let source = rig
+            .source(move |asked, nth| {
+                if nth == changes_at {
+                    people.put("H", "08:00:00");
+                }
+                ok(json!(people.matching(asked).chunks(3).nth(number(asked, "page").unwrap().clamp(1, 3) - 1)))
+            })
+            .await;
+        rig.read(&source, json!({ "paging": { "kind": "page", "param": "page" } })).await;
+        assert_eq!(rig.fetch().await.error, None, "{changes_at}");
+    }
+}
+
+#[tokio::test]
 async fn a_page_that_comes_again_because_insertions_push_it_along_is_not_the_end() {
     let rig = Rig::new().await;
     let source = rig

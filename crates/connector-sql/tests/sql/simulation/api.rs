@@ -38,7 +38,7 @@ pub(super) enum Order {
     ById,
 }
 
-/// What it answers past its last numbered page.
+/// What it answers past its last page.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Beyond {
     Nothing,
@@ -231,7 +231,9 @@ impl Api {
         let mut start =
             number("page").map(|page| page.saturating_sub(first) * PAGE).or(number("offset")).or(after).unwrap_or(0);
         match beyond {
-            _ if start == 0 || start < rows.len() || !matches!(paging, Paging::Page(_)) => {}
+            _ if start == 0 || start < rows.len() => {}
+            Beyond::NotFound if paging == Paging::Offset => return StatusCode::NOT_FOUND.into_response(),
+            _ if !matches!(paging, Paging::Page(_)) => {}
             Beyond::Nothing => {}
             Beyond::NotFound => return StatusCode::NOT_FOUND.into_response(),
             Beyond::LastPage => start = rows.len().saturating_sub(1) / PAGE * PAGE,
