@@ -23,8 +23,10 @@ pub(super) struct Disputes {
     payload: Option<PayloadId>,
     /// By row and, as the members of a parent share theirs, by a member's digest.
     reasons: HashMap<(u32, Option<Digest>), String>,
-    /// The payloads of its file, and their twins if they are several.
-    file: (Vec<PayloadId>, Option<Twins>),
+    /// The payloads of its file.
+    parts: Vec<PayloadId>,
+    /// Across those, if they are several.
+    twins: Option<Twins>,
 }
 
 impl Disputes {
@@ -40,13 +42,14 @@ impl Disputes {
             return Ok(None);
         }
         if self.payload != Some(id) {
-            let (payload, limit) = (connector.whole_payload(id).await?, connector.limits().payload_bytes);
-            if !has_members && !self.file.0.contains(&id) {
+            let payload = connector.stored_payload(id, true).await?.unwrap_or_default();
+            let limit = connector.limits().payload_bytes;
+            if !has_members && !self.parts.contains(&id) {
                 let parts = connector.parts_around(&payload).await?;
-                let twins = if parts.len() > 1 { Some(connector.twins_in(&parts, &reader).await?) } else { None };
-                self.file = (parts, twins);
+                self.twins = if parts.len() > 1 { Some(connector.twins_in(&parts, &reader).await?) } else { None };
+                self.parts = parts;
             }
-            let start = Start { twins: self.file.1.clone(), ..Start::default() };
+            let start = Start { twins: self.twins.clone(), ..Start::default() };
             self.reasons = compute(usize::MAX, move || {
                 let body = inflate(&Default::default(), payload.body.unwrap_or_default(), limit).unwrap_or_default();
                 let arrivals = reader.read(&body, &payload.origin, start).arrivals.into_iter();
@@ -61,11 +64,6 @@ impl Disputes {
 }
 
 impl Connector {
-    async fn whole_payload(&self, id: PayloadId) -> Result<Payload> {
-        let query = PayloadQuery { ids: vec![id], with_body: true, ..PayloadQuery::new(id.pipeline(), 1) };
-        Ok(self.store().payloads(&query).await?.pop().unwrap_or_default())
-    }
-
     /// The parts of one file follow each other under one name, each with more rows before it.
     async fn parts_around(&self, part: &Payload) -> Result<Vec<PayloadId>> {
         let (id, name) = (part.receipt.payload_id, &part.origin.file_name);
@@ -88,7 +86,8 @@ impl Connector {
     async fn twins_in(&self, parts: &[PayloadId], reader: &Arc<Reader>) -> Result<Twins> {
         let mut census = Census::default();
         for id in parts {
-            let (part, reader) = (self.whole_payload(*id).await?, reader.clone());
+            let part = self.stored_payload(*id, true).await?.unwrap_or_default();
+            let reader = reader.clone();
             census = compute(usize::MAX, move || {
                 census.add(&reader, &part.body.unwrap_or_default(), &part.origin);
                 census

@@ -124,8 +124,13 @@ impl Connector {
 
     async fn one_payload(&self, id: PayloadId, with_body: bool) -> Result<(Arc<Entry>, Payload)> {
         let entry = self.owner(id.pipeline()).await?.ok_or_else(|| unknown(id))?;
-        let query = PayloadQuery { ids: vec![id], with_body, ..PayloadQuery::new(entry.key, 1) };
-        Ok((entry, self.store().payloads(&query).await?.pop().ok_or_else(|| unknown(id))?))
+        Ok((entry, self.stored_payload(id, with_body).await?.ok_or_else(|| unknown(id))?))
+    }
+
+    /// Whichever tenant's it is.
+    pub(super) async fn stored_payload(&self, id: PayloadId, with_body: bool) -> Result<Option<Payload>> {
+        let query = PayloadQuery { ids: vec![id], with_body, ..PayloadQuery::new(id.pipeline(), 1) };
+        Ok(self.store().payloads(&query).await?.pop())
     }
 
     pub(super) async fn one_record(&self, id: RecordId, with_content: bool) -> Result<(Arc<Entry>, Record)> {

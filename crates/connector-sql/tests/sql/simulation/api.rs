@@ -230,13 +230,11 @@ impl Api {
         let after = number("after").map(|after| rows.partition_point(|row| row.id <= after));
         let mut start =
             number("page").map(|page| page.saturating_sub(first) * PAGE).or(number("offset")).or(after).unwrap_or(0);
-        match beyond {
+        match (beyond, paging) {
             _ if start == 0 || start < rows.len() => {}
-            Beyond::NotFound if paging == Paging::Offset => return StatusCode::NOT_FOUND.into_response(),
-            _ if !matches!(paging, Paging::Page(_)) => {}
-            Beyond::Nothing => {}
-            Beyond::NotFound => return StatusCode::NOT_FOUND.into_response(),
-            Beyond::LastPage => start = rows.len().saturating_sub(1) / PAGE * PAGE,
+            (Beyond::NotFound, Paging::Page(_) | Paging::Offset) => return StatusCode::NOT_FOUND.into_response(),
+            (Beyond::LastPage, Paging::Page(_)) => start = rows.len().saturating_sub(1) / PAGE * PAGE,
+            _ => {}
         }
         let shown = Vec::from_iter(rows.iter().skip(start).take(PAGE));
         let has_more = start + PAGE < rows.len();
