@@ -19,8 +19,8 @@ const DATABASE_ANSWERS_WITHIN: Duration = Duration::from_secs(3);
 ///
 /// - `GET /health`: 200 while the process runs.
 /// - `GET /health/ready`: 200, or 503 while the database is away.
-/// - `GET /.well-known/jwks.json`: the connector's public key; with `?pipeline=SLUG`, the one that signs for that
-///   pipeline. They are never listed together, or whoever holds one pipeline's key could sign for all.
+/// - `GET /.well-known/jwks.json`: the connector's public key; with `?tenant=NAME` or `?pipeline=SLUG`, the one that
+///   signs for that. They are never listed together, or whoever holds one key could sign for all.
 pub fn health<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Router<S> {
     Router::new()
         .route("/health", get(async || Json(json!({ "status": "ok" }))))
@@ -39,17 +39,19 @@ async fn ready(State(connector): State<Connector>) -> Response {
 #[derive(Deserialize)]
 struct Whose {
     pipeline: Option<String>,
+    tenant: Option<String>,
 }
 
-async fn jwks(State(connector): State<Connector>, Query(Whose { pipeline }): Query<Whose>) -> Response {
+async fn jwks(State(connector): State<Connector>, Query(Whose { pipeline, tenant }): Query<Whose>) -> Response {
+    let unknown = || (StatusCode::NOT_FOUND, Json(json!({ "error": "there is no such key" }))).into_response();
+    let connector = tenant.as_ref().map_or_else(|| connector.clone(), |tenant| connector.for_tenant(tenant));
     match connector.public_key(pipeline.as_deref()).await {
+        Ok(None) if tenant.is_some() => unknown(),
         Ok(key) => {
             let keys = Vec::from_iter(key.map(|key| key.to_jwk()));
             ([(CACHE_CONTROL, "max-age=60")], Json(json!({ "keys": keys }))).into_response()
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            (StatusCode::NOT_FOUND, Json(json!({ "error": "there is no such pipeline" }))).into_response()
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => unknown(),
         Err(_) => unavailable(),
     }
 }

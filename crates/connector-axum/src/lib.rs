@@ -14,7 +14,7 @@
 //! | Answer probes, and publish the signing key | [`health()`] | |
 //! | Give operators the API and the UI | `admin`, or `Admin` for its options | `admin`, on by default |
 //! | Put those behind your own sign-in | `Authorize` | `admin` |
-//! | Serve Prometheus metrics | `metrics` | `prometheus` |
+//! | Serve Prometheus metrics | `metrics`, `metrics_with` | `prometheus` |
 //! | Test against a registry that verifies signatures | `practice_registry` | `practice-registry` |
 
 #[cfg(feature = "admin")]
@@ -30,5 +30,11 @@ mod webhook;
 pub use admin::{Admin, Authorize, admin};
 pub use health::health;
 #[cfg(feature = "prometheus")]
-pub use metrics::metrics;
+pub use metrics::{metrics, metrics_with};
 pub use webhook::{WebhookLimits, webhooks, webhooks_with};
+
+#[cfg(any(feature = "admin", feature = "prometheus"))]
+fn bearer(headers: &http::HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}

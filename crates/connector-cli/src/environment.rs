@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use connector_core::model::Limits;
 use connector_core::secret::MasterKey;
 use connector_core::signer::SigningKey;
-use connector_core::{Builder, Connector, Error, Result};
+use connector_core::{Builder, Connector, Error, ErrorKind, Result};
 use connector_sql::{SqlSource, SqlStore};
 
 #[derive(clap::Args, Clone)]
@@ -33,6 +33,10 @@ pub(crate) struct Environment {
     #[arg(long, global = true, env = "CONNECTOR_ALLOW_LINK_LOCAL", hide_short_help = true)]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     allow_link_local: bool,
+    /// The loopback and private ranges that tenants may call, such as 10.20.0.0/16,fd00:20::/64
+    #[arg(long, global = true, env = "CONNECTOR_TENANT_NETWORKS", hide_short_help = true)]
+    #[arg(value_delimiter = ',', value_name = "CIDR")]
+    tenant_networks: Vec<String>,
 }
 
 pub(crate) enum Database<'a> {
@@ -59,12 +63,30 @@ impl Environment {
         }
     }
 
-    /// The deployment's connector. What it does is audited as done from the command line.
-    pub(crate) async fn open(&self) -> Result<Connector> {
-        Ok(self.builder().await?.build().await?.acting_as("command line"))
+    /// Whether the database has Connector's tables. Looking makes nothing.
+    pub(crate) async fn exists(&self) -> Result<bool> {
+        match self.database()? {
+            Database::Sqlite(path) => connector_sqlite::exists(path).await,
+            Database::Postgres(url) => connector_postgres::exists(url).await,
+        }
     }
 
-    pub(crate) async fn builder(&self) -> Result<Builder> {
+    /// The connector of a deployment that is there already. It makes no key.
+    pub(crate) async fn open(&self) -> Result<Connector> {
+        if !self.exists().await? {
+            let place = match self.database()? {
+                Database::Sqlite(path) => format!("at {}", std::path::absolute(&path).unwrap_or(path).display()),
+                Database::Postgres(_) => "in the database that CONNECTOR_DATABASE_URL names".to_owned(),
+            };
+            let fix = "set CONNECTOR_DATA_DIR and CONNECTOR_DATABASE_URL as the server has them, \
+                       or make one with `connector apply`";
+            return Err(Error::new(ErrorKind::NotFound, format!("there is no deployment {place}; {fix}")));
+        }
+        from_command_line(self.making().await?.make_no_keys()).await
+    }
+
+    /// Makes the database and the keys if there are none.
+    pub(crate) async fn making(&self) -> Result<Builder> {
         let (master_keys, signing_keys) = (master_keys()?, signing_keys()?);
         let builder = self.limited(self.store().await?).keys_in(&self.data_dir);
         let builder = master_keys.into_iter().fold(builder, Builder::master_key);
@@ -91,7 +113,13 @@ impl Environment {
             .transport("sql", SqlSource::new)
             .limits(limits)
             .allow_link_local(self.allow_link_local)
+            .tenant_networks(self.tenant_networks.iter().filter(|range| !range.trim().is_empty()))
     }
+}
+
+/// Builds a connector whose acts are audited as done from the command line.
+pub(crate) async fn from_command_line(builder: Builder) -> Result<Connector> {
+    Ok(builder.build().await?.acting_as("command line"))
 }
 
 // Keys have no flag, which would show them in the list of processes.

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -39,6 +40,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     problems: Vec<Problem>,
+    retry_after: Option<Duration>,
     #[source]
     source: Option<std::sync::Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -46,7 +48,7 @@ pub struct Error {
 impl Error {
     /// An error of this kind. The message must hold no secret and no record content.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), problems: Vec::new(), source: None }
+        Self { kind, message: message.to_string(), problems: Vec::new(), retry_after: None, source: None }
     }
 
     /// One wrong setting. `key` is a dotted path, relative to the settings being read.
@@ -56,7 +58,7 @@ impl Error {
 
     pub(crate) fn settings(problems: Vec<Problem>) -> Self {
         let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n");
-        Self { kind: ErrorKind::Settings, message, problems, source: None }
+        Self { kind: ErrorKind::Settings, message, problems, retry_after: None, source: None }
     }
 
     /// Keeps the error that led to this one.
@@ -69,6 +71,15 @@ impl Error {
     /// The kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// How long to wait before trying again, where that is known.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    pub(crate) fn after(self, wait: Duration) -> Self {
+        Self { retry_after: Some(wait), ..self }
     }
 
     /// The wrong settings, one by one. Empty for other kinds.

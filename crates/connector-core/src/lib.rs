@@ -74,6 +74,7 @@ pub mod mapper;
 pub mod model;
 #[cfg(feature = "http")]
 mod net;
+mod person;
 pub mod pipeline;
 pub mod plugin;
 mod reader;

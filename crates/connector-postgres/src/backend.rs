@@ -70,10 +70,11 @@ impl Backend for Postgres {
         self.wake.heard().await;
     }
 
-    /// Frees the old row versions for reuse. The server's write-ahead log and backups are its administrator's to expire.
+    /// Frees the old row versions for reuse, and renews the statistics, which hold samples of values. The server's
+    /// write-ahead log and backups are its administrator's to expire.
     async fn scrub(&self) -> Result<()> {
-        let vacuum = "VACUUM (SKIP_LOCKED, TRUNCATE false) \
-                      connector_arrivals, connector_records, connector_bodies, connector_entries, connector_outbox";
+        let vacuum = "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) connector_arrivals, connector_records, connector_bodies, \
+                      connector_payloads, connector_entries, connector_documents, connector_outbox, connector_tombstones";
         self.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)
     }
 }

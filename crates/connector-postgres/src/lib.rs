@@ -20,5 +20,5 @@ mod pooler;
 mod wake;
 
 pub use connector_sql::{SqlSource, SqlStore, push_in};
-pub use open::{from_connection, open};
+pub use open::{exists, from_connection, open};
 pub use sea_orm;

@@ -6,7 +6,7 @@ use sqlx::{ConnectOptions, Connection};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::driver_error;
+use connector_sql::backend::{database_error, driver_error, has_schema};
 
 use crate::backend::Postgres;
 use crate::pooler::is_pooled;
@@ -20,8 +20,19 @@ const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 ///
 /// The URL's `sslmode` and `sslrootcert` set up TLS. A database that a newer release has written is refused, untouched.
 pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
+    from_connection(connect(url.as_ref()).await?).await
+}
+
+/// Whether the database at this URL has Connector's tables. It makes nothing.
+pub async fn exists(url: impl AsRef<str>) -> Result<bool> {
+    let database = connect(url.as_ref()).await?;
+    let found = has_schema(&database).await?;
+    database.close().await.map_err(database_error).map(|()| found)
+}
+
+async fn connect(url: &str) -> Result<DatabaseConnection> {
     // The parser's own message may quote the password.
-    let options: PgConnectOptions = url.as_ref().parse().map_err(|_| {
+    let options: PgConnectOptions = url.parse().map_err(|_| {
         let message = "the database URL cannot be read; write it like postgres://user:password@host:5432/database, \
                        with any special character of the password percent-encoded";
         Error::new(ErrorKind::Invalid, message)
@@ -32,12 +43,12 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
         options = options.application_name("connector");
     }
     let is_pooled = try_once(&options).await?;
-    if !url.as_ref().contains("statement-cache-capacity=") {
+    if !url.contains("statement-cache-capacity=") {
         // A named statement would stay on a connection that the pooler then gives to others.
         options = options.statement_cache_capacity(if is_pooled { 0 } else { 200 });
     }
     let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(ACQUIRE_TIMEOUT);
-    from_connection(pool.connect_lazy_with(options).into()).await
+    Ok(pool.connect_lazy_with(options).into())
 }
 
 /// A pool hides why it cannot connect, so the first connection is made without one. Says whether it met a pooler.

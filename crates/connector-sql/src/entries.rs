@@ -74,6 +74,18 @@ pub(crate) async fn delete_about(session: &Session<'_>, subjects: &[String]) -> 
     session.run(sql).await.map(drop)
 }
 
+/// Gives entries a new text, or deletes those that get none.
+pub(crate) async fn rewrite(session: &Session<'_>, entries: &[(i64, Option<String>)]) -> Result<()> {
+    for (id, text) in entries {
+        let sql = match text {
+            Some(text) => session.sql("UPDATE connector_entries SET body = ?").bind(text),
+            None => session.sql("DELETE FROM connector_entries"),
+        };
+        session.run(sql.push("WHERE id = ?").bind(*id)).await?;
+    }
+    Ok(())
+}
+
 /// Returns how many it deleted.
 pub(crate) async fn delete_old(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
     let mut deleted = 0;

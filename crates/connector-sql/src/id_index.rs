@@ -56,6 +56,12 @@ impl IdIndex {
         if session.dialect() == Dialect::Postgres || keys.is_empty() {
             return Ok(Vec::new());
         }
+        self.catch_up(session).await?;
+        let mirror = self.mirror();
+        Ok(keys.iter().filter_map(|key| mirror.records.get(key).copied()).collect())
+    }
+
+    async fn catch_up(&self, session: &Session<'_>) -> Result<()> {
         let sql = session.sql("SELECT id, entries FROM connector_id_log WHERE id > ? ORDER BY id");
         let sql = sql.bind(self.mirror().last_row);
         let rows: Vec<(i64, Bytes)> = session.all(sql, |row| Ok((row.take()?, row.take()?))).await?;
@@ -63,7 +69,18 @@ impl IdIndex {
         for (row, entries) in rows {
             mirror.take_in(row, &entries);
         }
-        Ok(keys.iter().filter_map(|key| mirror.records.get(key).copied()).collect())
+        Ok(())
+    }
+
+    /// Files the log and empties it, so that a key can be [forgotten](forget). Nothing else may follow on `self`.
+    pub(crate) async fn file_all(&self, session: &Session<'_>) -> Result<()> {
+        if session.dialect() == Dialect::Postgres {
+            return Ok(());
+        }
+        self.catch_up(session).await?;
+        let logged = self.mirror().all().collect();
+        file(session, logged).await?;
+        session.script("DELETE FROM connector_id_log; INSERT INTO connector_id_log (entries) VALUES (x'')").await
     }
 
     /// Adds records that are each the first of their id. [`Self::logged`] must have run in this transaction.
@@ -100,11 +117,14 @@ impl Mirror {
         (self.rows, self.last_row) = (self.rows + 1, row);
     }
 
+    fn all(&self) -> impl Iterator<Item = Keyed> {
+        self.records.iter().map(|(&key, &record)| Keyed { key, record })
+    }
+
     /// Takes out of `firsts` what the log cannot hold, and says whether that is everything, the log's own included.
     fn overflow(&self, firsts: &mut Vec<Keyed>) -> (Vec<Keyed>, bool) {
         if self.records.len() + firsts.len() > MOST_LOGGED_KEYS || self.rows >= MOST_LOG_ROWS {
-            let logged = self.records.iter().map(|(&key, &record)| Keyed { key, record });
-            return (firsts.drain(..).chain(logged).collect(), true);
+            return (firsts.drain(..).chain(self.all()).collect(), true);
         }
         // Two ids may share a key.
         let mut seen = HashSet::with_capacity(firsts.len());
@@ -124,6 +144,14 @@ pub(crate) async fn file(session: &Session<'_>, mut records: Vec<Keyed>) -> Resu
         Insert::into("connector_id_keys (id_key, id)").with(rows).run_with(session, "ON CONFLICT DO NOTHING").await?;
     }
     Ok(())
+}
+
+/// Takes these keys out of the file, since each is a part of an id's plain digest.
+pub(crate) async fn forget(session: &Session<'_>, keys: impl Iterator<Item = i64>) -> Result<()> {
+    if session.dialect() == Dialect::Postgres {
+        return Ok(());
+    }
+    session.run(session.sql("DELETE FROM connector_id_keys WHERE id_key").one_of(keys)).await.map(drop)
 }
 
 #[cfg(test)]

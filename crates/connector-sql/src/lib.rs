@@ -27,7 +27,7 @@ pub use store::SqlStore;
 #[doc(hidden)]
 pub mod backend {
     pub use crate::db::{Cells, Direct, Job, Threads, database_error, on_thread, refusal_error};
-    pub use crate::migrations::check_release;
+    pub use crate::migrations::has_schema;
     pub use crate::outbox::WAKE_CHANNEL;
     pub use crate::store::Backend;
 

@@ -25,5 +25,5 @@ mod threads;
 
 pub use backup::backup;
 pub use connector_sql::{SqlSource, SqlStore, push_in};
-pub use open::{from_connection, open, open_in_memory};
+pub use open::{exists, from_connection, open, open_in_memory};
 pub use sea_orm;

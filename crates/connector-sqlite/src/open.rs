@@ -12,7 +12,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::{check_release, database_error, driver_error};
+use connector_sql::backend::{database_error, driver_error, has_schema};
 
 use crate::backend::{Crews, Sqlite};
 use crate::threads::{Crew, sqlite_error};
@@ -36,16 +36,31 @@ pub async fn open(path: impl AsRef<Path>) -> Result<SqlStore> {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists || !path.is_file() => Err(file_error(path, &error)),
         _ => {
             let opened = async { SqlStore::new(on_file(path).await?).await };
-            opened.await.map_err(|error| Error::new(error.kind(), format!("{}: {error}", path.display())))
+            opened.await.map_err(|error| in_file(path, &error))
         }
     }
 }
 
-async fn on_file(path: &Path) -> Result<Sqlite> {
-    let looking = pool(file_options(path)?.pragma("query_only", "ON"));
-    check_release(&looking).await?;
-    looking.close().await.map_err(database_error)?;
+/// Whether there is a database with Connector's tables at this path. It makes nothing.
+pub async fn exists(path: impl AsRef<Path>) -> Result<bool> {
+    let path = path.as_ref();
+    // What we may not look into is not known to be missing.
+    let found = if matches!(path.try_exists(), Ok(false)) { Ok(false) } else { look_at(path).await };
+    found.map_err(|error| in_file(path, &error))
+}
 
+fn in_file(path: &Path, error: &Error) -> Error {
+    Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+async fn look_at(path: &Path) -> Result<bool> {
+    let looking = pool(file_options(path)?.pragma("query_only", "ON"));
+    let found = has_schema(&looking).await?;
+    looking.close().await.map_err(database_error).map(|()| found)
+}
+
+async fn on_file(path: &Path) -> Result<Sqlite> {
+    look_at(path).await?;
     let writing = [
         ("synchronous", "FULL".to_owned()),
         ("fullfsync", "ON".to_owned()),

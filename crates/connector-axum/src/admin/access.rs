@@ -5,7 +5,7 @@ use connector_core::engine::{AccessRole, Applied, ApplyOptions, Identity};
 use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
 use http::request::Parts;
 
-use super::{Admin, request};
+use super::Admin;
 
 /// The host's own answer to who is calling the admin API or the Admin UI.
 ///
@@ -54,7 +54,7 @@ pub(super) struct Caller {
 impl Admin {
     /// The API passes no session, so that a browser's cookie never acts there.
     pub(super) async fn caller(&self, parts: &Parts, session: Option<&str>) -> Result<Option<Caller>> {
-        let identity = match (&self.host, session, request::bearer(parts)) {
+        let identity = match (&self.host, session, crate::bearer(&parts.headers)) {
             (Some(host), ..) => host.identify(parts).await?,
             (None, Some(session), _) => self.gate.session(session).await?,
             (None, None, Some(token)) => self.gate.identify(token).await?,

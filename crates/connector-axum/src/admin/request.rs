@@ -32,11 +32,6 @@ pub(super) fn header<'a>(parts: &'a Parts, name: &str) -> Option<&'a str> {
     parts.headers.get(name)?.to_str().ok()
 }
 
-pub(super) fn bearer(parts: &Parts) -> Option<&str> {
-    let (scheme, token) = header(parts, "authorization")?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
 /// The path under which the host mounted us, with no slash at its end.
 pub(super) fn prefix(parts: &Parts) -> String {
     let whole = parts.extensions.get::<OriginalUri>().map_or(parts.uri.path(), |uri| uri.path());

@@ -35,7 +35,9 @@ pub(super) fn to_partner(outcome: Result<Receipt>) -> Response {
         }
         _ => {
             let reason = "the request cannot be taken at present; send it again".to_owned();
-            return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, "5")], refusal(reason)).into_response();
+            let seconds = error.retry_after().map_or(5, |wait| wait.as_secs() + 1);
+            return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, seconds.to_string())], refusal(reason))
+                .into_response();
         }
     };
     (status, refusal(reason)).into_response()

@@ -27,3 +27,15 @@ async fn a_pipelines_own_key_is_published_apart_from_the_connectors() {
     }
     assert_eq!(answer(served.get("/.well-known/jwks.json?pipeline=unknown")).await.0, 404);
 }
+
+#[tokio::test]
+async fn a_tenants_key_is_published_alone_and_a_stranger_has_none_made() {
+    let served = Served::start(Default::default()).await;
+    let receiver = PluginSpec::new("http").with("url", "https://registry.example/in");
+    served.connector.apply(PipelineSpec::push("theirs").tenant("south").deliver_with(receiver)).await.unwrap();
+    let published = async |query: &str| answer(served.get(&format!("/.well-known/jwks.json{query}"))).await;
+    let theirs = published("?tenant=south").await;
+    assert_eq!(theirs.1["keys"].as_array().unwrap().len(), 1);
+    assert!(theirs == published("?pipeline=theirs").await && theirs != published("").await);
+    assert_eq!(published("?tenant=nobody").await.0, 404);
+}

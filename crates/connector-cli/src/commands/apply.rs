@@ -5,7 +5,7 @@ use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome, Difference};
 use connector_core::{Connector, Json, Result, manifest};
 
 use super::files;
-use crate::environment::Environment;
+use crate::environment::{Environment, from_command_line};
 use crate::output::{self, Output, say};
 
 #[derive(clap::Args)]
@@ -21,7 +21,11 @@ impl Apply {
     pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
         let manifest = files::manifest(&self.file)?;
         let options = ApplyOptions::default().dry_run(self.dry_run);
-        let applied = env.open().await?.apply_all(manifest.pipelines(), options).await;
+        let connector = match self.dry_run && !env.exists().await? {
+            true => env.scratch().await?,
+            false => from_command_line(env.making().await?).await?,
+        };
+        let applied = connector.apply_all(manifest.pipelines(), options).await;
         for pipeline in applied.map_err(|error| manifest.locate(error))? {
             if out.json { output::json(&pipeline) } else { describe(&pipeline) }
         }

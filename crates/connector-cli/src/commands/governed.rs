@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
-use connector_core::engine::{Decision, ReportFormat, ReportScope};
+use connector_core::engine::{Decision, EraseOptions, ReleasePreview, ReportFormat, ReportScope};
 use connector_core::model::Timestamp;
 use connector_core::{Connector, Error, ErrorKind, Result};
 use serde_json::json;
 
+use super::done_if;
 use crate::filter::Filter;
-use crate::output::{self, Output, counted, note};
+use crate::output::{self, Output, counted, note, say};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -68,6 +69,9 @@ pub(crate) struct Release {
     /// Release every held record, in place of those that a filter picks
     #[arg(long)]
     all: bool,
+    /// Show what would leave, and how many records each path touches, but release nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     filter: Filter,
 }
@@ -79,10 +83,31 @@ impl Release {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let decision = self.redact.into_iter().fold(Decision::new(self.decision, self.author), Decision::redact);
+        if self.dry_run {
+            let preview = connector.preview_release(&self.slug, &self.filter.build()?, &decision).await?;
+            if out.json {
+                output::json(&preview)
+            } else {
+                describe(&self.slug, &preview)
+            }
+            return preview.require_matches().map(|()| ExitCode::SUCCESS);
+        }
         let count = connector.release(&self.slug, &self.filter.build()?, &decision).await?;
         let words = format!("{}: {} released", self.slug, counted(count, "record"));
         out.result(&json!({ "released": count }), words);
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn describe(slug: &str, preview: &ReleasePreview) {
+    say(format_args!("{slug}: {} would be released", counted(preview.records, "record")));
+    for redaction in &preview.redactions {
+        say(format_args!("  {} is removed from {}", redaction.path, counted(redaction.records, "record")));
+    }
+    if preview.records > 0 {
+        say(format_args!("Fields that are left: {}", Vec::from_iter(preview.fields.iter().cloned()).join(", ")));
+        say("The first would be sent as:");
+        preview.sample.iter().for_each(|record| say(format_args!("  {}", record.as_str())));
     }
 }
 
@@ -92,16 +117,30 @@ pub(crate) struct Erase {
     slug: String,
     /// The source's id of the person
     external_id: String,
+    /// Also reach the tenant's other pipelines, and the records of other ids that name this one
+    #[arg(long)]
+    everywhere: bool,
+    /// For an id that could as well be an age or an amount, a field in which it is the id; may be repeated
+    #[arg(long, value_name = "NAME")]
+    field: Vec<String>,
+    /// Say what is found in each pipeline, but change nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Erase {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
-        let erased = connector.erase(&self.slug, &self.external_id).await?;
-        let (slug, records) = (&self.slug, counted(erased.records, "record"));
-        out.result(&erased, format_args!("{slug}: {records} wiped, {} of them discarded", erased.discarded));
-        if erased.records == 0 {
-            note("No record has that id now: check its spelling. Whatever arrives for it will be dropped.");
+        let options = EraseOptions::default().everywhere(self.everywhere).dry_run(self.dry_run);
+        let options = self.field.into_iter().fold(options, EraseOptions::field);
+        let erased = connector.erase_with(&self.slug, &self.external_id, &options).await?;
+        if out.json {
+            output::json(&erased)
+        } else {
+            erased.pipelines.iter().for_each(say)
         }
-        Ok(ExitCode::SUCCESS)
+        if self.dry_run {
+            note("This was a dry run: nothing was changed.");
+        }
+        Ok(done_if(erased.pipelines.iter().all(|held| !held.erased || held.folder_error.is_none())))
     }
 }

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use connector_core::secret::MasterKey;
 use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::verifier::PublicKey;
-use connector_core::{Connector, Error, ErrorKind, Result};
+use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
 
 use super::files;
-use crate::environment::{Environment, MASTER_KEY, SIGNING_KEY, text_in};
+use crate::environment::{Environment, MASTER_KEY, SIGNING_KEY, from_command_line, text_in};
 use crate::output::{self, Output, counted, note};
 
 #[derive(clap::Args)]
@@ -17,6 +17,27 @@ pub(crate) struct Whose {
     /// That pipeline's key, in place of the connector's
     #[arg(long, value_name = "SLUG")]
     pipeline: Option<String>,
+    /// That tenant's key, likewise
+    #[arg(long, value_name = "NAME", conflicts_with = "pipeline")]
+    tenant: Option<String>,
+}
+
+impl Whose {
+    /// Unless it is the default one, which signs with the connector's key.
+    fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref().filter(|tenant| *tenant != PipelineSpec::DEFAULT_TENANT)
+    }
+
+    async fn public(&self, connector: &Connector) -> Result<PublicKey> {
+        let Some(tenant) = self.tenant() else {
+            let key = connector.public_key(self.pipeline.as_deref()).await?;
+            return key.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no signing key; run `keys rotate`"));
+        };
+        match connector.for_tenant(tenant).public_key(None).await? {
+            Some(key) => Ok(key),
+            None => connector.rotate_tenant_key(tenant, None).await,
+        }
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -60,21 +81,26 @@ pub(crate) enum Keys {
 impl Keys {
     pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
         let public = match self {
-            Self::Public(Whose { pipeline }) => {
-                let key = env.open().await?.public_key(pipeline.as_deref()).await?;
-                key.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no signing key; run `keys rotate`"))?
-            }
+            Self::Public(whose) => whose.public(&from_command_line(env.making().await?).await?).await?,
             Self::Generate { file, algorithm } => generate(&file, algorithm)?,
-            Self::Import { file, whose: Whose { pipeline } } => {
+            Self::Import { file, whose } => {
                 let key = SigningKey::from_pem(&text_of(&file)?)?;
-                mending(env).await?.import_signing_key(pipeline.as_deref(), &key).await?;
-                if pipeline.is_none() {
+                let connector = mending(env).await?;
+                match whose.tenant() {
+                    Some(tenant) => connector.import_tenant_key(tenant, &key).await?,
+                    None => connector.import_signing_key(whose.pipeline.as_deref(), &key).await?,
+                }
+                if whose.pipeline.is_none() && whose.tenant().is_none() {
                     remind_of(SIGNING_KEY);
                 }
                 key.public_key().clone()
             }
-            Self::Rotate { whose: Whose { pipeline }, algorithm } => {
-                let key = mending(env).await?.rotate_signing_key(pipeline.as_deref(), algorithm).await?;
+            Self::Rotate { whose, algorithm } => {
+                let connector = mending(env).await?;
+                let key = match whose.tenant() {
+                    Some(tenant) => connector.rotate_tenant_key(tenant, algorithm).await?,
+                    None => connector.rotate_signing_key(whose.pipeline.as_deref(), algorithm).await?,
+                };
                 note("Deliveries are now signed with this key, so the receiver must know it.");
                 key
             }
@@ -90,7 +116,7 @@ impl Keys {
 
 /// Opens the database even without its keys, since these commands are how lost ones are replaced.
 async fn mending(env: &Environment) -> Result<Connector> {
-    Ok(env.builder().await?.allow_missing_keys().build().await?.acting_as("command line"))
+    from_command_line(env.making().await?.allow_missing_keys()).await
 }
 
 fn text_of(file: &Path) -> Result<String> {
@@ -122,6 +148,9 @@ async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Ou
     out.result(&done, format_args!("master key {} is in force; {secrets} encrypted again", done.fingerprint));
     for slug in &done.unreadable {
         note(format_args!("{slug}: its stored secrets cannot be opened; apply it again with them"));
+    }
+    if done.tombstones_lost {
+        note("Erased ids are no longer recognised, as their key is lost too. Erase again any that come back.");
     }
     remind_of(MASTER_KEY);
     Ok(ExitCode::SUCCESS)

@@ -86,7 +86,7 @@ pub(crate) enum Command {
     Report(governed::Report),
     /// Let held records of an export leave
     Release(governed::Release),
-    /// Wipe all that a pipeline holds about one external id. It cannot be undone
+    /// Wipe all that is held about one person, by their id. It cannot be undone
     Erase(governed::Erase),
     /// Turn the Python connector's pipelines into a manifest
     Import(import::Import),
@@ -137,7 +137,7 @@ impl Command {
             Self::Release(release) => release.run(&env.open().await?, out).await,
             Self::Erase(erase) => erase.run(&env.open().await?, out).await,
             Self::Import(import) => import.run(out),
-            Self::Tokens(tokens) => tokens.run(&env.open().await?, out).await,
+            Self::Tokens(tokens) => tokens.run(env, out).await,
             Self::Keys(keys) => keys.run(env, out).await,
             Self::Schema => {
                 let kinds = env.limited(connector_sqlite::open_in_memory().await?).build().await?.kinds();

@@ -4,13 +4,14 @@ use axum::Router;
 use connector_axum::Admin;
 use connector_core::engine::{Gate, Roles};
 use connector_core::secret::Secret;
-use connector_core::{Connector, Result};
+use connector_core::{Connector, Error, Result};
 
-use crate::environment::Environment;
+use crate::environment::{Environment, text_in};
 use crate::server::{Server, listen, stop_signal};
 
 pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:8050";
-const SHORTEST_GOOD_TOKEN: usize = 20;
+const ADMIN_TOKEN: &str = "CONNECTOR_ADMIN_TOKEN";
+const SHORTEST_TOKEN: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Role {
@@ -38,14 +39,15 @@ pub(crate) struct Serve {
 impl Serve {
     pub(super) async fn run(self, env: &Environment) -> Result<ExitCode> {
         let stop = stop_signal()?;
-        let connector = env.builder().await?.build().await?;
+        let token = admin_token_from_environment()?;
+        let connector = env.making().await?.build().await?;
         let has = |role| self.role.contains(&role);
         let listener = match (&self.listen, has(Role::Api)) {
             (address, true) => Some(listen(address.as_deref().unwrap_or(USUAL_ADDRESS)).await?),
             (Some(address), false) => listen(address).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
             (None, false) => None,
         };
-        let routes = if listener.is_some() { self.routes(&connector, env).await? } else { Router::new() };
+        let routes = if listener.is_some() { self.routes(&connector, env, token).await? } else { Router::new() };
         let workers = connector.spawn_roles(Roles::new(has(Role::Fetch), has(Role::Push)));
         let server = listener.map(|listener| Server::start(listener, routes));
         stop.await;
@@ -59,12 +61,14 @@ impl Serve {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn routes(&self, connector: &Connector, env: &Environment) -> Result<Router> {
-        let watched = connector_axum::health(connector).merge(connector_axum::metrics(connector)?);
+    async fn routes(&self, connector: &Connector, env: &Environment, token: Option<Secret>) -> Result<Router> {
+        let token = if token.is_some() { token } else { kept_admin_token(env).await };
+        let gate = token.iter().fold(Gate::new(connector), Gate::admin_token);
+        let watched = connector_axum::health(connector).merge(connector_axum::metrics_with(connector, gate)?);
         if !self.role.contains(&Role::Api) {
             return Ok(watched);
         }
-        let mut admin = admin_token(env).await.into_iter().fold(Admin::new(connector), Admin::admin_token);
+        let mut admin = token.into_iter().fold(Admin::new(connector), Admin::admin_token);
         if let Some(url) = self.webhooks_at.as_deref().filter(|url| !url.is_empty()) {
             admin = admin.webhooks_at(url);
         }
@@ -72,20 +76,18 @@ impl Serve {
     }
 }
 
-pub(super) fn admin_token_from_environment() -> Option<Secret> {
-    std::env::var("CONNECTOR_ADMIN_TOKEN").ok().filter(|token| !token.trim().is_empty()).map(Secret::from)
+pub(super) fn admin_token_from_environment() -> Result<Option<Secret>> {
+    match text_in(ADMIN_TOKEN) {
+        Some(token) if token.trim().chars().count() < SHORTEST_TOKEN => {
+            let fix = "make one with `openssl rand -hex 32`, or unset it to have one made";
+            Err(Error::setting(ADMIN_TOKEN, format!("under {SHORTEST_TOKEN} characters, it could be guessed; {fix}")))
+        }
+        token => Ok(token.map(Secret::from)),
+    }
 }
 
 /// With no token of its own, as on a read-only disk, a process still admits the named ones.
-async fn admin_token(env: &Environment) -> Option<Secret> {
-    if let Some(token) = admin_token_from_environment() {
-        if token.expose().len() < SHORTEST_GOOD_TOKEN {
-            tracing::warn!(
-                "CONNECTOR_ADMIN_TOKEN could be guessed; use {SHORTEST_GOOD_TOKEN} or more random characters"
-            );
-        }
-        return Some(token);
-    }
+async fn kept_admin_token(env: &Environment) -> Option<Secret> {
     let kept = Gate::admin_token_in(&env.data_dir).await;
     match &kept {
         Ok(_) => tracing::info!("the admin token is in {}", env.data_dir.join("admin.token").display()),

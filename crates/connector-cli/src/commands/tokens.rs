@@ -1,9 +1,10 @@
 use std::process::ExitCode;
 
+use connector_core::Result;
 use connector_core::engine::{AccessRole, Identity};
-use connector_core::{Connector, Result};
 use serde_json::json;
 
+use crate::environment::{Environment, from_command_line};
 use crate::output::{Output, note};
 
 #[derive(clap::Subcommand)]
@@ -29,7 +30,11 @@ pub(crate) enum Tokens {
 }
 
 impl Tokens {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+        let connector = match self {
+            Self::Create { .. } => from_command_line(env.making().await?).await?,
+            _ => env.open().await?,
+        };
         match self {
             Self::Create { name, role, tenant } => {
                 let mut holder = Identity::new(name, role);

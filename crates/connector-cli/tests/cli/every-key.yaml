@@ -144,11 +144,13 @@ pipelines:
     format: { kind: csv, <<: &table { separator: ";", encoding: windows-1252, sheet: People, header_row: 2, columns: [id],
       multiline: true, decimal: ",", missing: [NA, -99] } }
     mapping: { profile: person, version: 1 }
+    allow_plain_http: true
     direction: export
     delivery:
       kind: http
       url: https://partner.example/people
       method: PUT
+      query: { sig: { env: SOME_SECRET } }
       headers: { X-Programme: cash }
       layout: list
       records_at: people

@@ -67,6 +67,7 @@ fn an_export_is_released_by_a_decision_and_reported() {
     let release = "release people --decision d-1 --author office --redact $.phone";
     assert_eq!([site.run(release).status, site.run(&format!("{release} --all --id 007")).status], [2, 2]);
     assert_eq!(deliver(&site), "");
+    assert!(site.ok(&format!("{release} --all --dry-run")).contains("is removed from 2 records"));
     assert_eq!(site.json(&format!("{release} --id 007")), [json!({ "released": 1 })]);
     assert_eq!(deliver(&site), "{\"size\":\"4\"}\n");
 
@@ -88,9 +89,11 @@ fn an_erased_person_is_gone_from_the_files_while_a_server_has_them_open() {
     let site = site("paused: true");
     let _server = site.serve();
     assert!(data_holds_marker(&site));
-    assert_eq!(site.ok("erase people 007"), "people: 1 record wiped, 1 of them discarded\n");
+    assert!(site.ok("erase people 007 --dry-run").contains("would be wiped") && data_holds_marker(&site));
+    assert_eq!(site.ok("erase people 007"), "people: 1 record, 1 payload wiped, and 1 unsettled record discarded.\n");
     assert!(!data_holds_marker(&site));
-    assert!(site.run("erase people 7").stderr.contains("No record has that id"));
+    let slip = site.run("erase people 7");
+    assert!(slip.status == 1 && slip.stderr.contains("never seen"), "{slip:?}");
 }
 
 #[test]

@@ -82,3 +82,15 @@ fn a_lost_master_key_stops_commands_until_it_is_replaced() {
     site.apply(MANIFEST);
     assert!(site.json("status")[0]["fault"].is_null());
 }
+
+#[test]
+fn a_tenant_has_a_key_of_its_own_and_the_default_one_has_the_deployments() {
+    let site = Site::new();
+    let (ours, theirs) = (site.ok("keys public"), site.ok("keys public --tenant south"));
+    assert!(ours != theirs && ours == site.ok("keys public --tenant default"));
+    assert_eq!(site.ok("keys public --tenant south"), theirs);
+    assert_ne!(site.ok("keys rotate --tenant south"), theirs);
+    let next = site.ok("keys generate next.pem");
+    site.ok("keys import next.pem --tenant south");
+    assert_eq!([site.ok("keys public --tenant south"), site.ok("keys public")], [next, ours]);
+}

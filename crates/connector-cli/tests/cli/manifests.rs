@@ -70,6 +70,7 @@ fn a_large_csv_goes_as_consecutive_payloads_whose_rejects_name_their_row_in_the_
 fn the_manifest_with_every_key_applies_and_then_changes_nothing() {
     let site = Site::new();
     site.write("manifest.yaml", EVERY_KEY);
+    site.ok("keys public");
     site.run_on("mappings register person -", "{ kind: template, template: { id: $.id } }");
     let signing_key = SigningKey::generate(Algorithm::Es256).to_pem();
     for outcome in ["created", "unchanged"] {

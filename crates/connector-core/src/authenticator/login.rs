@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::Failure;
 use crate::model::{FailureKind, Timestamp};
-use crate::net::{Wire, retry_after};
+use crate::net::{Credentials, Wire, retry_after};
 use crate::secret::Secret;
 
 /// Trades credentials for a token.
@@ -50,7 +50,7 @@ impl Line<'_> {
     /// Returns the replies that judge the credentials: 2xx, 400, 401, 403 and 422. No failure quotes a reply.
     pub(super) async fn send(&self, url: &Url, request: Builder, body: String) -> Result<Response<Bytes>, Failure> {
         let at = shown(url);
-        let (head, ()) = request.body(()).map_err(Failure::blocked)?.into_parts();
+        let (head, ()) = request.extension(Credentials::default()).body(()).map_err(Failure::blocked)?.into_parts();
         let reply = self.wire.exchange(&head, body.into(), self.timeout).await.map_err(|failure| {
             let reason = format!("the login failed: {failure}");
             if failure.kind == FailureKind::Blocked { Failure::blocked(reason) } else { Failure::unavailable(reason) }

@@ -7,6 +7,8 @@ mod login;
 #[cfg(feature = "http")]
 mod oauth2;
 #[cfg(feature = "http")]
+mod parameters;
+#[cfg(feature = "http")]
 mod placement;
 #[cfg(feature = "http")]
 mod renewing;
@@ -15,6 +17,9 @@ mod session;
 
 use async_trait::async_trait;
 use http::request::Parts;
+
+#[cfg(feature = "http")]
+pub(crate) use parameters::with_secrets;
 
 use crate::model::Failure;
 use crate::plugin::{BuildContext, NoSettings, Plugins};

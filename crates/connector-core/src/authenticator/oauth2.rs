@@ -20,7 +20,7 @@ use super::placement::Placement;
 use super::renewing::Renewing;
 use crate::net::{Credentials, parse_url};
 use crate::plugin::BuildContext;
-use crate::secret::Secret;
+use crate::secret::{Parameter, Secret};
 use crate::verifier::required;
 use crate::{Failure, Result};
 
@@ -47,7 +47,7 @@ pub(super) struct ClientSettings {
     client_auth: Option<ClientAuth>,
     /// Further fields that the server wants, such as audience. They are not kept secret.
     #[serde(default)]
-    parameters: BTreeMap<String, String>,
+    parameters: BTreeMap<String, Parameter>,
 }
 
 /// Gets a token for a user (OAuth2 password grant).
@@ -70,7 +70,7 @@ pub(super) struct PasswordSettings {
     client_auth: Option<ClientAuth>,
     /// Further fields that the server wants, such as audience. They are not kept secret.
     #[serde(default)]
-    parameters: BTreeMap<String, String>,
+    parameters: BTreeMap<String, Parameter>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -86,8 +86,8 @@ enum ClientAuth {
 
 pub(super) struct OAuth2 {
     url: Url,
-    /// The form's fields that are not secret.
-    fields: BTreeMap<String, String>,
+    /// The form's other fields.
+    fields: BTreeMap<String, Parameter>,
     password: Option<Secret>,
     client_id: Option<String>,
     client_secret: Option<Secret>,
@@ -105,7 +105,7 @@ pub(super) fn client_credentials(settings: ClientSettings, context: &BuildContex
 pub(super) fn password(settings: PasswordSettings, context: &BuildContext) -> Result<Renewing<OAuth2>> {
     required("password", &settings.password)?;
     let mut grant = OAuth2::new("password", &settings.token_url, settings.scope, settings.parameters)?;
-    grant.fields.insert("username".into(), settings.username);
+    grant.fields.insert("username".into(), Parameter::Plain(settings.username));
     grant.password = Some(settings.password);
     grant.client_id = settings.client_id;
     grant.client_secret = settings.client_secret.filter(|secret| !secret.expose().is_empty());
@@ -119,9 +119,14 @@ enum Answer {
 }
 
 impl OAuth2 {
-    fn new(grant_type: &str, url: &str, scope: Option<String>, mut fields: BTreeMap<String, String>) -> Result<Self> {
-        fields.insert("grant_type".into(), grant_type.into());
-        fields.extend(scope.filter(|scope| !scope.is_empty()).map(|scope| ("scope".into(), scope)));
+    fn new(
+        grant_type: &str,
+        url: &str,
+        scope: Option<String>,
+        mut fields: BTreeMap<String, Parameter>,
+    ) -> Result<Self> {
+        fields.insert("grant_type".into(), Parameter::Plain(grant_type.into()));
+        fields.extend(scope.filter(|scope| !scope.is_empty()).map(|scope| ("scope".into(), Parameter::Plain(scope))));
         let url = parse_url("token_url", url)?;
         Ok(Self { url, fields, password: None, client_id: None, client_secret: None, client_auth: OnceLock::new() })
     }
@@ -136,7 +141,8 @@ impl OAuth2 {
     fn request(&self, way: ClientAuth) -> (http::request::Builder, String) {
         let mut request = post(&self.url, "application/x-www-form-urlencoded");
         let mut form = form_urlencoded::Serializer::new(String::new());
-        form.extend_pairs(&self.fields);
+        form.extend_pairs(Parameter::plain(&self.fields));
+        form.extend_pairs(Parameter::secrets(&self.fields).map(|(name, secret)| (name, secret.expose())));
         form.extend_pairs(self.password.as_ref().map(|password| ("password", password.expose())));
         let (id, secret) = (self.client_id.as_deref(), self.client_secret.as_ref().map(Secret::expose));
         if way == ClientAuth::Body {
@@ -190,6 +196,11 @@ impl Login for OAuth2 {
     }
 
     fn note_secrets(&self, request: &mut Parts) {
-        self.password.iter().chain(&self.client_secret).for_each(|secret| Credentials::note(request, secret.expose()));
+        let own = Parameter::secrets(&self.fields).map(|(_, secret)| secret);
+        self.password
+            .iter()
+            .chain(&self.client_secret)
+            .chain(own)
+            .for_each(|secret| Credentials::note(request, secret.expose()));
     }
 }

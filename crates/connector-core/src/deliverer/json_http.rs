@@ -14,10 +14,11 @@ use url::Url;
 
 use super::web::{self, Answer, Layout, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
 use super::{Call, Deliverer, Probe, Reply};
+use crate::authenticator::with_secrets;
 use crate::json::Path;
 use crate::model::{Json, Timestamp};
 use crate::plugin::BuildContext;
-use crate::secret::Secret;
+use crate::secret::{Parameter, Secret};
 use crate::signer::{Signer, detached_jws};
 use crate::{Error, Failure, Result, net};
 
@@ -30,9 +31,12 @@ pub(super) struct Settings {
     url: String,
     /// The HTTP method. POST by default.
     method: Option<Method>,
-    /// Headers for every call. Tokens and passwords go under `authentication` instead.
+    /// Parameters for the address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    headers: BTreeMap<String, String>,
+    query: BTreeMap<String, Parameter>,
+    /// Headers for every call. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    headers: BTreeMap<String, Parameter>,
     /// `list`, the default, sends a batch in one call as an array. `single` makes a call for each record.
     layout: Option<Layout>,
     /// Wraps what is sent in an object, under these keys, such as data.items.
@@ -86,15 +90,26 @@ impl JsonHttp {
         let (open, close) = if layout == Layout::List { ("[", "]") } else { ("", "") };
         let outer: String = keys.iter().map(|key| format!("{{{}:", Value::from(key.as_str()))).collect();
         let correlation_id = settings.correlation_id_path.as_deref().unwrap_or("correlation_id");
+        let mut url = net::parse_url("url", &settings.url)?;
+        for (name, value) in Parameter::plain(&settings.query) {
+            url.query_pairs_mut().append_pair(name, value);
+        }
+        settings.headers.keys().try_for_each(|name| header(name, "").map(drop))?;
         Ok(Self {
-            url: net::parse_url("url", &settings.url)?,
-            client: web::client(context, settings.ca_certificate, settings.proxy)?,
+            url,
+            client: web::client(
+                &with_secrets(context, &settings.query, &settings.headers)?,
+                settings.ca_certificate,
+                settings.proxy,
+            )?,
             method: match settings.method {
                 None | Some(Method::Post) => http::Method::POST,
                 Some(Method::Put) => http::Method::PUT,
                 Some(Method::Patch) => http::Method::PATCH,
             },
-            headers: settings.headers.iter().map(|(name, value)| header(name, value)).collect::<Result<_>>()?,
+            headers: Parameter::plain(&settings.headers)
+                .map(|(name, value)| header(name, value))
+                .collect::<Result<_>>()?,
             layout,
             wrapping: (outer + open, close.to_owned() + &"}".repeat(keys.len())),
             success: settings.success.map(Marker::new).transpose()?,
@@ -123,16 +138,10 @@ impl JsonHttp {
 fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     const OURS: [HeaderName; 7] =
         [CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, SIGNATURE, web::IDEMPOTENCY_KEY];
-    const SECRET: [&str; 7] = ["authorization", "cookie", "api-key", "apikey", "token", "secret", "password"];
     let wrong = |message| Error::setting(format!("headers.{name}"), message);
     let name = HeaderName::try_from(name).map_err(|_| wrong("this cannot be a header's name; use letters and -"))?;
     if OURS.contains(&name) {
         return Err(wrong("the connector sets this header itself; remove it"));
-    }
-    if SECRET.iter().any(|ending| name.as_str().ends_with(ending)) {
-        return Err(wrong(
-            "these headers are shown to viewers; send a secret with `authentication` of kind static_token",
-        ));
     }
     Ok((name, value.try_into().map_err(|_| wrong("a header's value is one line of text; remove the line break"))?))
 }

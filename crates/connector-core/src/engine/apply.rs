@@ -177,8 +177,18 @@ impl Connector {
             Some(old) => self.moment_of(old.key).await?.records,
             None => 0,
         };
-        let stored =
-            Stored { key, spec, mapping_version, mapped_after, created_at, from_code, retired: false, selection };
+        let tenants_sides = self.tenants_sides(old.map(|old| &old.stored), &spec);
+        let stored = Stored {
+            key,
+            spec,
+            mapping_version,
+            mapped_after,
+            created_at,
+            from_code,
+            retired: false,
+            selection,
+            tenants_sides,
+        };
         let context = BuildContext { is_saving: true, ..self.build_context(&stored.spec, self.editor()) };
         problems.take(self.assemble(&stored, context).await.and_then(|parts| parts.lacking.map_or(Ok(()), Err)))?;
         problems.finish()?;
@@ -191,14 +201,21 @@ impl Connector {
         plan.commit.documents.push(clear_backoff(key));
         let outcome = match old {
             None => ApplyOutcome::Created,
-            Some(old) if old.stored == stored => ApplyOutcome::Unchanged,
+            Some(old) if old.stored == Stored { tenants_sides: old.stored.tenants_sides.clone(), ..stored.clone() } => {
+                ApplyOutcome::Unchanged
+            }
             Some(_) => ApplyOutcome::Updated,
         };
-        let new = Entry::new(stored, revision + u64::from(outcome != ApplyOutcome::Unchanged));
+        let is_written = old.is_none_or(|old| old.stored != stored);
+        let new = Entry::new(stored, revision + u64::from(is_written));
         let changes = changes(old, &new);
-        if outcome != ApplyOutcome::Unchanged {
+        if is_written {
             let keys: Vec<&str> = changes.iter().map(|change| change.key.as_str()).collect();
-            let (action, detail) = if old.is_some() { ("edit", keys.join(", ")) } else { ("create", String::new()) };
+            let (action, detail) = match outcome {
+                ApplyOutcome::Created => ("create", String::new()),
+                ApplyOutcome::Updated => ("edit", keys.join(", ")),
+                ApplyOutcome::Unchanged => ("trust addresses", String::new()),
+            };
             plan.commit.entries.push(self.audit(Some(&new), action, detail));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
@@ -277,6 +294,7 @@ fn changes(old: Option<&Entry>, new: &Entry) -> Vec<Difference> {
     let mut changes = difference::between(old.map(|old| &*old.spec), &*new.spec);
     let shown = |present: bool, text: &str| present.then(|| Json::from_valid(format!("\"({text})\"")));
     for (key, was_set, is_set) in secret_changes(old.map(|old| &old.stored.spec), &new.stored.spec) {
+        changes.retain(|change| change.key.strip_suffix(".secret") != Some(&key));
         changes.push(Difference { key, before: shown(was_set, "a secret"), after: shown(is_set, "a new secret") });
     }
     changes.sort_by(|left, right| left.key.cmp(&right.key));

@@ -1,5 +1,6 @@
 //! Builds a pipeline's parts from its settings, through the plugin registry.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use async_trait::async_trait;
 use http::request::Parts;
 
 use super::Connector;
+use super::addresses::Side;
 use super::catalog::{Entry, Stored};
 use super::documents::to_text;
 use super::shape::Shaper;
@@ -63,11 +65,17 @@ impl Authenticator for Lacking {
 struct Assembly<'a> {
     connector: &'a Connector,
     spec: &'a PipelineSpec,
+    tenants_sides: &'a BTreeSet<Side>,
     problems: Problems,
     lacking: Problems,
 }
 
 impl Assembly<'_> {
+    fn turn_to(&self, side: Side, context: &mut BuildContext) {
+        let allowed = &self.connector.shared.tenant_networks;
+        context.tenant_networks = self.tenants_sides.contains(&side).then(|| allowed.clone());
+    }
+
     /// `None` if its settings are wrong. With a stand-in, a secret that cannot be had is noted as lacking instead.
     async fn part<T: ?Sized>(
         &mut self,
@@ -110,11 +118,13 @@ impl Assembly<'_> {
         let (spec, plugins) = (self.spec, &self.connector.shared.plugins);
         let source = &spec.transport;
         context.timeout = source.timeout.map_or(SOURCE_TIMEOUT, |span| span.0);
+        self.turn_to(Side::Verifier, &mut context);
         let shelf = ("transport.verify", Role::Verifier, &plugins.verifiers);
         let verifier = self.part(shelf, source.verify.as_ref(), &context, Some(|it| Arc::new(it))).await?;
         if source.verify.is_some() && verifier.is_none() {
             return Ok(None);
         }
+        self.turn_to(Side::Source, &mut context);
         context = self.authenticated("authentication", &source.plugin, spec.authentication.as_ref(), context).await?;
         context.verifier = verifier;
         let shelf = ("transport", Role::Transport, &plugins.transports);
@@ -168,12 +178,16 @@ impl Assembly<'_> {
         Ok(())
     }
 
-    async fn deliverer(&mut self, context: BuildContext) -> Result<Option<Arc<dyn Deliverer>>> {
+    async fn deliverer(&mut self, mut context: BuildContext) -> Result<Option<Arc<dyn Deliverer>>> {
         let delivery = &self.spec.delivery;
         let authentication = delivery.authentication.as_ref();
+        self.turn_to(Side::Receiver, &mut context);
         let mut context =
             self.authenticated("delivery.authentication", &delivery.plugin, authentication, context).await?;
-        context.signer = self.connector.default_signer();
+        context.signer = match context.is_saving {
+            true => self.connector.trial_signer(self.spec.tenant_name()).await?,
+            false => self.connector.signer_of(self.spec.tenant_name()).await?,
+        };
         let shelf = ("delivery", Role::Deliverer, &self.connector.shared.plugins.deliverers);
         self.part(shelf, Some(&delivery.plugin), &context, None).await
     }
@@ -205,14 +219,21 @@ impl Connector {
         self.assemble(&entry.stored, context).await.map_err(|error| error.in_pipeline(slug))
     }
 
-    /// The reader alone, if it can be had without the other parts: the pipeline only takes pushes, and is not in code.
+    /// What the transport says of its source, if it can be built with no secret.
+    pub(super) fn bare_layout(&self, entry: &Entry) -> Option<Layout> {
+        let mut context = self.build_context(&entry.spec, Editor::Administrator);
+        context.timeout = entry.spec.transport.timeout.map_or(SOURCE_TIMEOUT, |span| span.0);
+        context.verifier = Some(Arc::new(Lacking::in_preview()));
+        context.authenticator = Some(Arc::new(Lacking::in_preview()));
+        let source = &context.spec.transport.plugin;
+        let transport = self.shared.plugins.transports.build(&source.kind, &source.settings, &context).ok();
+        transport.filter(|_| entry.stored.from_code.is_none()).map(|transport| transport.layout())
+    }
+
+    /// The reader alone, if it can be had without the other parts.
     pub(super) fn bare_reader(&self, entry: &Entry) -> Option<Arc<Reader>> {
-        let is_plain = ["push", "webhook"].contains(&entry.spec.transport.plugin.kind.as_str());
-        if !is_plain || entry.stored.from_code.is_some() {
-            return None;
-        }
         let context = self.build_context(&entry.spec, Editor::Administrator);
-        Reader::new(&entry.spec, &Default::default(), None, &self.shared.plugins, &context).ok().map(Arc::new)
+        Reader::new(&entry.spec, &self.bare_layout(entry)?, None, &self.shared.plugins, &context).ok().map(Arc::new)
     }
 
     /// Builds every part, and names every wrong setting that it meets.
@@ -222,8 +243,8 @@ impl Connector {
             (Some(_), None) => return Err(Error::setting("", "it is implemented in the code of another program")),
             (from_code, pipeline) => from_code.as_ref().and(pipeline),
         };
-        let mut assembly =
-            Assembly { connector: self, spec, problems: Problems::default(), lacking: Problems::default() };
+        let (problems, lacking) = Default::default();
+        let mut assembly = Assembly { connector: self, spec, tenants_sides: &stored.tenants_sides, problems, lacking };
         let (transport, deliverer) = match in_code {
             Some(pipeline) => (Some(pipeline.transport()), Some(pipeline.deliverer())),
             None => (assembly.transport(context.clone()).await?, assembly.deliverer(context.clone()).await?),

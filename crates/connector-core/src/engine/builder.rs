@@ -1,6 +1,8 @@
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -25,6 +27,7 @@ pub struct Builder {
     pub(super) keys: KeySources,
     limits: Limits,
     allow_link_local: bool,
+    tenant_networks: Vec<String>,
     in_code: HashMap<String, Arc<dyn Pipeline>>,
     release_policy: Option<Arc<dyn ReleasePolicy>>,
 }
@@ -53,6 +56,7 @@ impl Builder {
             keys: KeySources::default(),
             limits: Limits::default(),
             allow_link_local: false,
+            tenant_networks: Vec::new(),
             in_code: HashMap::new(),
             release_policy: None,
         }
@@ -116,6 +120,12 @@ impl Builder {
         self
     }
 
+    /// Lets the addresses that tenants choose be in these loopback or private ranges, such as `10.20.0.0/16`.
+    pub fn tenant_networks(mut self, ranges: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.tenant_networks.extend(ranges.into_iter().map(|range| range.to_string()));
+        self
+    }
+
     /// Checks the keys against the database, and saves the pipelines that are implemented in code.
     pub async fn build(self) -> Result<Connector> {
         if self.limits.depth > Limits::DEEPEST {
@@ -130,6 +140,7 @@ impl Builder {
             keys: Default::default(),
             limits: self.limits,
             allow_link_local: self.allow_link_local,
+            tenant_networks: self.tenant_networks.iter().map(|range| network(range.trim())).collect::<Result<_>>()?,
             in_code: self.in_code,
             release_policy: self.release_policy,
             catalog: Default::default(),
@@ -137,10 +148,17 @@ impl Builder {
             refusals: Default::default(),
             wakes: Default::default(),
         };
-        let connector = Connector { shared: Arc::new(shared), tenant: None, actor: None };
+        let connector = Connector { shared: Arc::new(shared), tenant: None, actor: None, is_staff: false };
         connector.load_keys(self.keys).await?;
+        connector.upgrade().await?;
         connector.save_pipelines_in_code().await?;
         connector.ready().await?;
         Ok(connector)
     }
+}
+
+fn network(range: &str) -> Result<IpNet> {
+    range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
+        Error::setting("", format!("`{range}` among the tenant networks is no range; write it like 10.20.0.0/16"))
+    })
 }

@@ -3,12 +3,13 @@
 //! Every write to a pipeline also writes the one [`Index`] document. That puts the writes in a row, and lets any
 //! process learn by a single read whether its copy still holds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::addresses::Side;
 use super::assemble::Runnable;
 use super::documents::{Kept, Revised};
 use super::keys::InForce;
@@ -55,6 +56,9 @@ pub(super) struct Stored {
     /// How often an edit has pointed it at other records. A position holds only under the count that earned it.
     #[serde(default)]
     pub(super) selection: u32,
+    /// The sides whose addresses a tenant chose.
+    #[serde(default)]
+    pub(super) tenants_sides: BTreeSet<Side>,
 }
 
 impl Kept for Stored {

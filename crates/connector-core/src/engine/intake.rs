@@ -64,10 +64,6 @@ pub(super) struct Incoming {
 }
 
 impl Entry {
-    pub(super) fn intake_policy(&self) -> IntakePolicy {
-        IntakePolicy { hold: self.spec.direction == Direction::Export, ..IntakePolicy::default() }
-    }
-
     pub(super) fn require_enabled(&self) -> Result<()> {
         if self.spec.is_enabled() {
             return Ok(());
@@ -77,6 +73,11 @@ impl Entry {
 }
 
 impl Connector {
+    pub(super) fn intake_policy(&self, entry: &Entry) -> IntakePolicy {
+        let hold = entry.spec.direction == Direction::Export;
+        IntakePolicy { hold, keys: self.tombstone_keys(), ..IntakePolicy::default() }
+    }
+
     /// The provenance of a payload that arrives now.
     pub(super) fn origin(&self, entry: &Entry, endpoint: impl Into<String>) -> Origin {
         let spec = &entry.spec;
@@ -109,7 +110,8 @@ impl Connector {
         start: Start,
     ) -> Result<Incoming> {
         self.require_within_limit(&body)?;
-        let (pipeline, policy, received_at, reader) = (entry.key, entry.intake_policy(), self.now(), reader.clone());
+        let (pipeline, policy, received_at, reader) =
+            (entry.key, self.intake_policy(entry), self.now(), reader.clone());
         compute(body.len(), move || {
             let Reading { arrivals, parents, unreadable } = reader.read(&body, &origin, start);
             let (digest, body) = (Digest::of(&body), Some(body));
@@ -154,7 +156,7 @@ impl Connector {
     /// Makes a commit that holds intakes, and returns their receipts as a sender gets them.
     pub(super) async fn commit_intakes(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let receipts = self.commit_and_count(commit).await?.into_iter();
-        Ok(receipts.map(|receipt| Receipt { outdated: 0, repeat: false, ..receipt }).collect())
+        Ok(receipts.map(|receipt| Receipt { outdated: 0, repeat: false, held_erased: false, ..receipt }).collect())
     }
 
     /// Makes a commit that holds intakes, counts them, and wakes delivery.

@@ -1,5 +1,6 @@
 //! The [`Connector`] handle, with what its methods take and return.
 
+mod addresses;
 mod apply;
 mod assemble;
 mod audit;
@@ -29,6 +30,7 @@ mod pipelines;
 mod preview;
 mod push;
 mod records;
+mod redaction;
 mod release;
 mod replay;
 mod report;
@@ -38,6 +40,7 @@ mod status;
 mod successors;
 mod tokens;
 mod trace;
+mod upgrade;
 mod walk;
 mod webhook;
 mod workers;
@@ -51,7 +54,7 @@ pub use builder::Builder;
 pub use deliver::{CallRecord, DeliveryReport};
 pub use difference::Difference;
 pub use draft::{Draft, FieldChange, Trial, TrialFailure};
-pub use erase::Erased;
+pub use erase::{EraseOptions, Erased, Held};
 pub use fetch::{Checked, FetchRun, Finding, RunKind, RunOutcome, Withdrawn};
 pub use gate::Gate;
 pub use keys::MasterRotation;
@@ -62,6 +65,7 @@ pub use pipelines::{PipelineInfo, Tuning};
 pub use preview::{Preview, Previewed};
 pub use push::{Pushes, Upload};
 pub use records::Paging;
+pub use redaction::{Redaction, ReleasePreview};
 pub use release::{Decision, ReleasePolicy};
 pub use replay::{ReplayOptions, Replayed};
 pub use report::{Report, ReportFormat, ReportScope};
@@ -86,6 +90,8 @@ pub struct Connector {
     shared: Arc<Shared>,
     tenant: Option<Arc<str>>,
     actor: Option<Arc<str>>,
+    /// It acts for somebody who belongs to no tenant, even if it has since been narrowed to one.
+    is_staff: bool,
 }
 
 /// What all the handles of one connector share.
@@ -99,6 +105,7 @@ struct Shared {
     keys: keys::Keys,
     limits: Limits,
     allow_link_local: bool,
+    tenant_networks: Arc<[ipnet::IpNet]>,
     in_code: HashMap<String, Arc<dyn Pipeline>>,
     release_policy: Option<Arc<dyn ReleasePolicy>>,
     catalog: catalog::Catalog,

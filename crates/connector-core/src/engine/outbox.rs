@@ -86,7 +86,8 @@ impl Connector {
                 let why = "it came after its pipeline was retired; apply the pipeline again, then replay it".to_owned();
                 let (arrivals, digest) = (vec![reject(body.clone(), Stage::Body, why)], Digest::of(&body));
                 let (pipeline, received_at, body) = (entry.key, self.now(), Some(body));
-                Ok(Intake { pipeline, origin, received_at, body, digest, arrivals, ..Intake::default() })
+                let policy = self.intake_policy(entry);
+                Ok(Intake { pipeline, origin, received_at, body, digest, arrivals, policy, ..Intake::default() })
             }
             Err(error) => Err(error),
         }

@@ -75,7 +75,7 @@ impl Connector {
             built => problems.take(built.map_err(|error| error.under("transport")))?,
         };
         let mut side = stand_in(&context, target, spec.delivery.authentication.is_some());
-        side.signer = self.default_signer();
+        side.signer = self.trial_signer(spec.tenant_name()).await?;
         let deliverer = match plugins.deliverers.build(&target.kind, &target.settings, &side) {
             Err(_) if *target != given.delivery.plugin => None,
             built => problems.take(built.map_err(|error| error.under("delivery")))?,

@@ -29,7 +29,7 @@ pub struct Decision {
     pub id: String,
     /// Who made it.
     pub author: String,
-    /// The paths of the fields to remove before mapping. One that matches nothing removes nothing.
+    /// The paths of the fields to remove before mapping. Each must match in some record.
     #[serde(default)]
     pub redactions: Vec<String>,
 }
@@ -47,7 +47,7 @@ impl Decision {
         self
     }
 
-    fn paths(&self) -> Result<Vec<Path>> {
+    pub(super) fn paths(&self) -> Result<Vec<Path>> {
         let parse = |text: &String| match Path::parse("redactions", text)? {
             path if path.steps().is_some_and(<[_]>::is_empty) => {
                 Err(Error::setting("redactions", "`$` is the whole record; name a field, or leave the record held"))
@@ -94,6 +94,7 @@ impl Kept for Decision {
 pub trait ReleasePolicy: Send + Sync + 'static {
     /// The decision that releases this record, which comes with its content, or `None` to leave it held.
     ///
+    /// So does a decision with a redaction that matches in none of the export's newest records.
     /// [`Failure::reject`] leaves just this record held. Any other failure ends the round, which is then begun again.
     async fn decide(&self, pipeline: &str, record: &Record) -> Result<Option<Decision>, Failure>;
 }
@@ -104,13 +105,15 @@ pub(super) struct Reviewed(HashMap<PipelineKey, (Timestamp, Option<RecordId>)>);
 
 impl Connector {
     /// Lets the held records that match leave, and returns how many they were.
+    ///
+    /// It is refused if one of the decision's redactions matches in none of them.
     pub async fn release(&self, slug: &str, filter: &RecordFilter, decision: &Decision) -> Result<u64> {
         let entry = self.entry(slug).await?;
         decision.check()?;
-        if !filter.states.is_empty() && !filter.states.contains(&State::Held) {
-            return Ok(0);
-        }
-        let held = RecordFilter { states: vec![State::Held], ..filter.clone() };
+        let Some(mut held) = held_among(filter) else { return Ok(0) };
+        // A record that arrives after the check has had no part in it.
+        held.as_of.get_or_insert(self.moment_of(entry.key).await?);
+        self.try_redactions(&entry, &held, decision, true).await?.require_matches()?;
         let (mut walk, mut released) = (self.walk(&entry, held).await?, 0);
         while let Some(page) = walk.page().await? {
             released += walk.settle(self.release_records(&entry, &page, decision).await).await?;
@@ -191,11 +194,16 @@ impl Connector {
         let mut decided = Vec::from_iter(decided);
         decided.sort_unstable_by_key(|(_, records)| records[0].id);
         for (decision, records) in decided {
-            let released = match decision.check() {
-                Ok(()) => self.release_records(entry, &records, &decision).await,
-                Err(error) => Err(error),
+            let released = async {
+                decision.check()?;
+                let slip = "one of its redactions matches in none of the export's records; try it in a dry run";
+                // The nearest field is left out of the log, since a key may be about a person.
+                let unquoted =
+                    |error: Error| if error.problems().is_empty() { error } else { Error::setting("redactions", slip) };
+                self.check_policy_redactions(entry, &decision, &records).await.map_err(unquoted)?;
+                self.release_records(entry, &records, &decision).await
             };
-            match released {
+            match released.await {
                 Err(error) if error.kind() == ErrorKind::Settings => stays_held(&records[0], &error),
                 other => other.map(drop)?,
             }
@@ -219,6 +227,12 @@ impl Connector {
         }
         outcome
     }
+}
+
+/// The held records among those that a filter picks, if it can pick any.
+pub(super) fn held_among(filter: &RecordFilter) -> Option<RecordFilter> {
+    let picks_held = filter.states.is_empty() || filter.states.contains(&State::Held);
+    picks_held.then(|| RecordFilter { states: vec![State::Held], ..filter.clone() })
 }
 
 fn document_key(pipeline: PipelineKey, id: &str) -> String {

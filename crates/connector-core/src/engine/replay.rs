@@ -183,7 +183,7 @@ impl Plan<'_> {
             (Some(content), Some(stage)) => self.read_again(record, content.clone(), stage, also).await?,
             (Some(_), None) if record.state.is_settled() => self.copy(record, also),
             (Some(_), None) => {
-                let hold = self.entry.intake_policy().hold && record.release.is_none();
+                let hold = self.connector.intake_policy(self.entry).hold && record.release.is_none();
                 let also = Update { resend: self.force.then_some(Resend::Force), ..also };
                 self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, None, also);
             }
@@ -257,7 +257,7 @@ impl Plan<'_> {
     /// Neighbours from one payload share one that has no body.
     fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, repeat: bool) {
         self.outcome.replayed += 1;
-        let (origin, policy) = (self.origin(record), self.entry.intake_policy());
+        let (origin, policy) = (self.origin(record), self.connector.intake_policy(self.entry));
         let policy = IntakePolicy { repeat, force: self.force, fetched: origin.run.is_some(), ..policy };
         match self.intakes.last_mut().filter(|last| repeat && last.policy == policy && last.origin == origin) {
             Some(last) => last.arrivals.extend(arrivals),

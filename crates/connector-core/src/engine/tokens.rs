@@ -139,7 +139,8 @@ impl Connector {
     /// It does not enforce their role. The admin routers do that.
     #[must_use]
     pub fn on_behalf_of(&self, identity: &Identity) -> Self {
-        let handle = self.acting_as(&identity.label());
+        let is_staff = self.tenant.is_none() && identity.tenant.is_none();
+        let handle = Self { is_staff, ..self.acting_as(&identity.label()) };
         identity.tenant.as_ref().map_or_else(|| handle.clone(), |tenant| handle.for_tenant(tenant))
     }
 

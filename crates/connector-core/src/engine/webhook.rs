@@ -193,6 +193,7 @@ impl Connector {
             Some(Ok(verified)) => Ok(verified),
             Some(Err(Refusal::Unverified(reason))) => Err(Error::new(ErrorKind::Unverified, reason)),
             Some(Err(Refusal::Unavailable(reason))) => Err(Error::new(ErrorKind::Unavailable, reason)),
+            Some(Err(Refusal::Later(reason, wait))) => Err(Error::new(ErrorKind::Unavailable, reason).after(wait)),
             None => Err(Error::new(ErrorKind::Unavailable, "the verifier panicked")),
         }
     }
@@ -208,7 +209,7 @@ impl Connector {
 
     fn unreadable(&self, entry: &Entry, raw: &Bytes, origin: Origin, why: &Error) -> Incoming {
         let arrivals = vec![crate::reader::reject(raw.clone(), Stage::Body, why.to_string())];
-        let (pipeline, received_at, policy) = (entry.key, self.now(), entry.intake_policy());
+        let (pipeline, received_at, policy) = (entry.key, self.now(), self.intake_policy(entry));
         let intake = Intake { pipeline, origin, received_at, arrivals, policy, ..Intake::default() };
         Incoming { intake, unreadable: Some(why.to_string()) }
     }

@@ -18,6 +18,7 @@ use crate::{ErrorKind, Result};
 pub(super) const POLL_EVERY: Duration = Duration::from_millis(500);
 /// A busy database hints all the time, so hints are taken no more often than this.
 const HINTS_APART: Duration = Duration::from_millis(50);
+const RETAIN_EVERY: Duration = Duration::from_secs(10);
 
 /// Which workers a process runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,6 +89,10 @@ impl Connector {
         let worker = || Self { actor: None, ..self.clone() };
         if roles.fetch && self.tenant.is_none() {
             tasks.push(tokio::spawn(worker().fetch_until(stop.clone())));
+            // A push worker on another machine may not have the drop folders.
+            if !roles.push {
+                tasks.push(tokio::spawn(worker().repeat(Chore::Files, stop.clone())));
+            }
         }
         if roles.push && self.tenant.is_none() {
             tasks.push(tokio::spawn(worker().push_until(stop.clone())));
@@ -174,9 +179,8 @@ impl Connector {
             loop {
                 let (what, done, pause) = match &mut chore {
                     Chore::Outbox => ("accept the outbox", self.drain_outbox().await.map(drop), POLL_EVERY),
-                    Chore::Retention(scrubs) => {
-                        ("apply retention", self.retain(scrubs).await.map(drop), Duration::from_secs(10))
-                    }
+                    Chore::Retention(scrubs) => ("apply retention", self.retain(scrubs).await.map(drop), RETAIN_EVERY),
+                    Chore::Files => ("apply retention", self.expire_files().await.map(drop), RETAIN_EVERY),
                     Chore::Review(seen) => ("review held records", self.review_all(seen).await, POLL_EVERY),
                 };
                 trouble.note(what, done);
@@ -190,6 +194,7 @@ impl Connector {
 enum Chore {
     Outbox,
     Retention(super::retention::Scrubs),
+    Files,
     Review(super::release::Reviewed),
 }
 

@@ -161,6 +161,11 @@ impl Path {
         Search { root, case, is_broad: false }.run(&self.segments, root)
     }
 
+    /// Whether [`Self::remove_all`] would find anything for it.
+    pub(crate) fn would_remove(&self, case: Case, root: &Node<'_>) -> bool {
+        !Search { root, case, is_broad: true }.run(&self.segments, root).is_empty()
+    }
+
     /// Removes every match below the root. All are found first, so one removal cannot shift another's index.
     ///
     /// A repeated key goes with all its values.

@@ -27,7 +27,7 @@ pub struct Origin {
     pub file_name: Option<String>,
     /// For a part of a larger file, how many of its rows were left out before this part.
     pub rows_before: u32,
-    /// The partner's signature over the body, as proof of origin.
+    /// The partner's signature over the body, as proof of origin. It goes when the body does.
     pub proof: Option<String>,
     /// The payload whose records this one replays. Such a payload has no body of its own.
     pub replay_of: Option<PayloadId>,
@@ -84,6 +84,9 @@ pub struct Receipt {
     /// Likewise: the payload had come before, and this is the receipt of that time.
     #[serde(skip)]
     pub repeat: bool,
+    /// Likewise: it held somebody who was erased, so no copy of it may be kept.
+    #[serde(skip)]
+    pub held_erased: bool,
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -316,6 +316,9 @@ pub struct PipelineSpec {
     pub register: Option<String>,
     /// Where records go, and how fast.
     pub delivery: DeliverySpec,
+    /// Whether credentials may go unencrypted to a public address.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_plain_http: bool,
     /// The stamp added to each record's lineage. By default, this connector's name and version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stamp: Option<String>,

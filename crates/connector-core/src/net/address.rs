@@ -1,8 +1,12 @@
 //! Which addresses may be called.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
+use ipnet::IpNet;
 use reqwest::dns::{Name, Resolve, Resolving};
+use tokio::net::lookup_host;
 use url::{Host, Url};
 
 use crate::{Error, Result};
@@ -27,49 +31,114 @@ pub(super) fn origin_of(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "its address is link-local, where cloud machines keep their own credentials; \
-     use another address, or have the deployment allow link-local addresses"
-)]
-pub(super) struct LinkLocal;
-
-/// Refuses an address written as a link-local number. Names are judged by [`Resolver`].
-pub(super) fn check_literal(url: &Url) -> Result<(), LinkLocal> {
-    match url.host() {
-        Some(Host::Ipv4(ip)) if is_link_local(ip.into()) => Err(LinkLocal),
-        Some(Host::Ipv6(ip)) if is_link_local(ip.into()) => Err(LinkLocal),
-        _ => Ok(()),
-    }
+/// Why an address is not called.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Refused {
+    #[error(
+        "its address is link-local, where cloud machines keep their own credentials; \
+         use another address, or have the deployment allow link-local addresses"
+    )]
+    LinkLocal,
+    #[error(
+        "a tenant chose its address, and that is a loopback or private one; use a public address, \
+         or have the deployment's administrator save the pipeline or add the range to CONNECTOR_TENANT_NETWORKS"
+    )]
+    Private,
+    #[error(
+        "credentials would go over plain HTTP to an address that is not known to be private; \
+         use https://, or set `allow_plain_http: true`"
+    )]
+    PlainHttp,
 }
 
-fn is_link_local(ip: IpAddr) -> bool {
-    /// AWS serves its link-local metadata at this unique-local address as well.
-    const METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
-    match ip {
-        IpAddr::V4(ip) => ip.is_link_local(),
-        IpAddr::V6(ip) => {
-            let nat64 = matches!(ip.segments(), [0x64, 0xff9b, ..]).then(|| Ipv4Addr::from_bits(ip.to_bits() as u32));
-            ip.is_unicast_link_local() || ip == METADATA || ip.to_ipv4().or(nat64).is_some_and(|ip| ip.is_link_local())
+/// The addresses that one request may go to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Reach {
+    pub(super) allow_link_local: bool,
+    /// If a tenant chose the address: the private ranges that tenants may call.
+    pub(super) tenant_networks: Option<Arc<[IpNet]>>,
+    /// The request has credentials, and is not encrypted.
+    pub(super) only_private: bool,
+}
+
+impl Reach {
+    fn check(&self, ip: IpAddr) -> Result<(), Refused> {
+        let ip = unwrapped(ip);
+        let is_barred = |allowed: &Arc<[IpNet]>| !allowed.iter().any(|range| range.contains(&ip));
+        match is_among(&PRIVATE, ip) {
+            _ if !self.allow_link_local && is_among(&LINK_LOCAL, ip) => Err(Refused::LinkLocal),
+            true if self.tenant_networks.as_ref().is_some_and(is_barred) => Err(Refused::Private),
+            false if self.only_private => Err(Refused::PlainHttp),
+            _ => Ok(()),
+        }
+    }
+
+    /// Judges an address that is written as a number. Names are judged as they are resolved.
+    pub(super) fn check_literal(&self, url: &Url) -> Result<(), Refused> {
+        match url.host() {
+            Some(Host::Ipv4(ip)) => self.check(ip.into()),
+            Some(Host::Ipv6(ip)) => self.check(ip.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Judges a name that a proxy will resolve, by what it resolves to here. The proxy may pick any of those.
+    pub(super) async fn check_behind_proxy(&self, url: &Url, patience: Duration) -> Result<(), Refused> {
+        let Some(name) = url.domain().filter(|_| self.only_private || self.tenant_networks.is_some()) else {
+            return Ok(());
+        };
+        match tokio::time::timeout(patience, lookup_host((name, 0))).await {
+            Ok(Ok(mut resolved)) => resolved.try_for_each(|address| self.check(address.ip())),
+            _ if self.only_private => Err(Refused::PlainHttp),
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the addresses that may be called. Local names often have a link-local address beside their real one.
+    fn permitted(&self, resolved: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, Refused> {
+        let (kept, refused): (Vec<_>, Vec<_>) = resolved.partition(|address| self.check(address.ip()).is_ok());
+        match refused.first().filter(|_| kept.is_empty()) {
+            Some(address) => self.check(address.ip()).map(|()| kept),
+            None => Ok(kept),
         }
     }
 }
 
-/// Keeps the addresses that may be called. Local names often have a link-local address beside their real one.
-fn permitted(resolved: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, LinkLocal> {
-    let (refused, kept): (Vec<_>, Vec<_>) = resolved.partition(|address| is_link_local(address.ip()));
-    if kept.is_empty() && !refused.is_empty() { Err(LinkLocal) } else { Ok(kept) }
+/// Judges the very addresses that will be connected to, so a name cannot change its answer after the check.
+impl Resolve for Reach {
+    fn resolve(&self, name: Name) -> Resolving {
+        let reach = self.clone();
+        Box::pin(async move { Ok(Box::new(reach.permitted(lookup_host((name.as_str(), 0)).await?)?.into_iter()) as _) })
+    }
 }
 
-/// Judges the very addresses that will be connected to, so a name cannot change its answer after the check.
-pub(super) struct Resolver;
+/// AWS serves its link-local metadata at that unique-local address as well.
+static LINK_LOCAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| ranges("169.254.0.0/16 fe80::/10 fd00:ec2::254/128"));
 
-impl Resolve for Resolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let addresses = permitted(tokio::net::lookup_host((name.as_str(), 0)).await?)?;
-            Ok(Box::new(addresses.into_iter()) as _)
-        })
+/// What the internet does not route, less the ranges that are kept for documentation.
+static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+    ranges(
+        "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 \
+         198.18.0.0/15 224.0.0.0/3 ::/127 fc00::/7 fe80::/9 ff00::/8",
+    )
+});
+
+fn ranges(list: &str) -> Vec<IpNet> {
+    list.split_whitespace().map(|range| range.parse().expect("our own ranges are valid")).collect()
+}
+
+fn is_among(ranges: &[IpNet], ip: IpAddr) -> bool {
+    ranges.iter().any(|range| range.contains(&ip))
+}
+
+/// The IPv4 address that a mapped, NAT64 or 6to4 address leads to.
+fn unwrapped(ip: IpAddr) -> IpAddr {
+    let IpAddr::V6(wide) = ip else { return ip };
+    match wide.segments() {
+        _ if wide.is_loopback() => ip,
+        [0x64, 0xff9b, ..] => Ipv4Addr::from_bits(wide.to_bits() as u32).into(),
+        [0x2002, ..] => Ipv4Addr::from_bits((wide.to_bits() >> 80) as u32).into(),
+        _ => wide.to_ipv4().map_or(ip, IpAddr::from),
     }
 }
 
@@ -77,8 +146,38 @@ impl Resolve for Resolver {
 mod tests {
     use super::*;
 
+    const PRIVATE: &str = "127.0.0.1 2130706433 0.0.0.0 10.1.2.3 100.64.0.1 172.31.0.1 192.168.0.1 [::1] [::] \
+                           [fd12::1] [fec0::1] [::ffff:10.0.0.1] [64:ff9b::7f00:1] [2002:a00:1::]";
+    const PUBLIC: &str = "192.0.2.1 172.32.0.1 100.128.0.1 [2001:db8::1] [::ffff:192.0.2.1] [64:ff9b::c000:201]";
+
+    fn judged(reach: &Reach, host: &str) -> Result<(), Refused> {
+        reach.check_literal(&Url::parse(&format!("http://{host}/")).unwrap())
+    }
+
     fn refused(host: &str) -> bool {
-        check_literal(&Url::parse(&format!("http://{host}/")).unwrap()).is_err()
+        judged(&Reach::default(), host).is_err()
+    }
+
+    #[test]
+    fn a_tenant_reaches_public_addresses_and_the_allowed_ranges() {
+        let reach = Reach { tenant_networks: Some(ranges("10.20.0.0/16").into()), ..Reach::default() };
+        for host in PRIVATE.split_whitespace() {
+            assert_eq!(judged(&reach, host), Err(Refused::Private), "{host}");
+        }
+        for host in PUBLIC.split_whitespace().chain(["10.20.3.4", "[::ffff:10.20.3.4]"]) {
+            assert_eq!(judged(&reach, host), Ok(()), "{host}");
+        }
+    }
+
+    #[test]
+    fn credentials_in_the_clear_reach_only_private_addresses() {
+        let reach = Reach { only_private: true, ..Reach::default() };
+        for (hosts, outcome) in [(PRIVATE, Ok(())), (PUBLIC, Err(Refused::PlainHttp))] {
+            hosts.split_whitespace().for_each(|host| assert_eq!(judged(&reach, host), outcome, "{host}"));
+        }
+        let [public, private] = ["192.0.2.1:0", "10.0.0.1:0"].map(|text| text.parse::<SocketAddr>().unwrap());
+        assert_eq!(reach.permitted([public, private].into_iter()), Ok(vec![private]));
+        assert_eq!(reach.permitted([public].into_iter()), Err(Refused::PlainHttp));
     }
 
     #[test]
@@ -96,8 +195,8 @@ mod tests {
     #[test]
     fn a_name_is_never_connected_to_at_its_link_local_addresses() {
         let [link, real] = ["[fe80::1]:0", "192.0.2.1:0"].map(|text| text.parse::<SocketAddr>().unwrap());
-        assert_eq!(permitted([link, real].into_iter()).unwrap(), [real]);
-        assert!(permitted([link].into_iter()).is_err());
+        assert_eq!(Reach::default().permitted([link, real].into_iter()).unwrap(), [real]);
+        assert!(Reach::default().permitted([link].into_iter()).is_err());
     }
 
     #[test]

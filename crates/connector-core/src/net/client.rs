@@ -57,6 +57,7 @@ impl Client {
         let mut url = url_of(&head)?;
         let mut call =
             Call { client: self, body, deadline: Instant::now() + self.timeout, carried: Default::default() };
+        call.carried.learn(&head, &head);
         let home = self.home.clone().unwrap_or_else(|| url.origin());
         let mut abroad = false;
         for _ in 0..=MOST_REDIRECTS {
@@ -131,6 +132,9 @@ impl Call<'_> {
             failure
         })?;
         self.carried.learn(bare, &head);
+        if head.headers != bare.headers || head.uri != bare.uri {
+            head.extensions.insert(self.carried.clone());
+        }
         Ok(head)
     }
 

@@ -14,6 +14,8 @@ const UNMISTAKABLE: usize = 16;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The credentials that a call carried. Every response of a [`Client`](super::Client) has them as an extension.
+///
+/// A request that has any is kept from plain HTTP to a public address.
 #[derive(Clone, Default)]
 pub(crate) struct Credentials {
     values: Vec<String>,

@@ -14,8 +14,8 @@ use tokio::runtime;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::address::{LinkLocal, Resolver, check_literal, origin_of};
-use super::{Verbatim, parse_url};
+use super::address::{Reach, Refused, origin_of};
+use super::{Credentials, Verbatim, parse_url};
 use crate::plugin::BuildContext;
 use crate::verifier::inflate;
 use crate::{Error, ErrorKind, Failure, Result};
@@ -36,7 +36,7 @@ pub(crate) struct Options {
 struct Route {
     options: Options,
     connect_timeout: Duration,
-    allow_link_local: bool,
+    reach: Reach,
 }
 
 type Pool = OnceCell<reqwest::Client>;
@@ -53,9 +53,12 @@ pub(crate) struct Wire(Arc<Inner>);
 
 struct Inner {
     route: Route,
+    proxy: Option<Url>,
+    allow_plain_http: bool,
     limit: usize,
-    /// Without and with TLS: reading the system's certificates is slow, and fails on a machine that has none.
-    pools: [std::sync::OnceLock<Arc<Pool>>; 2],
+    /// Without and with TLS, since reading the system's certificates is slow and fails on a machine that has none.
+    /// And for each, to any address and to private ones only.
+    pools: [[std::sync::OnceLock<Arc<Pool>>; 2]; 2],
 }
 
 impl Wire {
@@ -66,24 +69,25 @@ impl Wire {
             let mend = "this is not a certificate; give the text that starts with -----BEGIN CERTIFICATE-----";
             return Err(Error::setting("ca_certificate", mend));
         }
-        if let Some(proxy) = &options.proxy {
-            let proxy = parse_url("proxy", proxy)?;
-            if !context.allow_link_local {
-                check_literal(&proxy).map_err(|refusal| Error::setting("proxy", refusal))?;
-            }
-        }
-        let connect_timeout = (context.timeout() / 3).min(LONGEST_CONNECT);
-        let route = Route { options, connect_timeout, allow_link_local: context.allow_link_local };
-        Ok(Self(Arc::new(Inner { route, limit: context.limits().payload_bytes, pools: Default::default() })))
+        let proxy = options.proxy.as_deref().map(|proxy| parse_url("proxy", proxy)).transpose()?;
+        let reach = Reach { allow_link_local: context.allow_link_local, ..Reach::default() };
+        proxy.iter().try_for_each(|it| reach.check_literal(it)).map_err(|refusal| Error::setting("proxy", refusal))?;
+        let reach = Reach { tenant_networks: context.tenant_networks.clone(), ..reach };
+        Ok(Self(Arc::new(Inner {
+            route: Route { options, connect_timeout: (context.timeout() / 3).min(LONGEST_CONNECT), reach },
+            proxy,
+            allow_plain_http: context.spec().allow_plain_http,
+            limit: context.limits().payload_bytes,
+            pools: Default::default(),
+        })))
     }
 
     /// Sends the request and reads the whole reply, inflated, within `time`.
     pub(crate) async fn exchange(&self, head: &Parts, body: Bytes, time: Duration) -> Result<Response<Bytes>, Failure> {
         let url = url_of(head)?;
         let peer = origin_of(&url);
-        if !self.0.route.allow_link_local {
-            check_literal(&url).map_err(|refusal| Failure::blocked(format!("{peer} is not called: {refusal}")))?;
-        }
+        let reach = self.reach(head, &url).await;
+        let reach = reach.map_err(|refusal| Failure::blocked(format!("{peer} is not called: {refusal}")))?;
         // With less time than this, a failure to connect could not be told from a reply that never came.
         if time <= self.0.route.connect_timeout {
             return Err(Failure::unavailable(format!("no time was left to call {peer}; raise `timeout`")));
@@ -94,7 +98,7 @@ impl Wire {
         *request.body_mut() = (!body.is_empty() || head.method == Method::POST).then(|| body.into());
         *request.timeout_mut() = Some(time);
 
-        let client = self.client(request.url()).await?;
+        let client = self.client(request.url(), reach).await?;
         let mut reply = client.execute(request).await.map_err(|error| describe(error, &peer))?;
         let too_large = || {
             let limit = self.0.limit;
@@ -124,19 +128,32 @@ impl Wire {
         Ok(response)
     }
 
-    async fn client(&self, url: &Url) -> Result<&reqwest::Client, Failure> {
-        let route = &self.0.route;
-        let tls = url.scheme() == "https" || route.options.proxy.is_some();
-        let pool = self.0.pools[usize::from(tls)].get_or_init(|| {
+    /// The addresses that this request may go to, unless its own is not among them.
+    async fn reach(&self, head: &Parts, url: &Url) -> Result<Reach, Refused> {
+        let is_exposed = url.scheme() == "http" && head.extensions.get::<Credentials>().is_some();
+        let reach = Reach { only_private: is_exposed && !self.0.allow_plain_http, ..self.0.route.reach.clone() };
+        reach.check_literal(url)?;
+        if let Some(proxy) = &self.0.proxy {
+            reach.check_literal(proxy)?;
+            reach.check_behind_proxy(url, self.0.route.connect_timeout).await?;
+        }
+        Ok(reach)
+    }
+
+    async fn client(&self, url: &Url, reach: Reach) -> Result<&reqwest::Client, Failure> {
+        let pools = |tls| &self.0.pools[usize::from(tls)][usize::from(reach.only_private)];
+        let route = || Route { reach: reach.clone(), ..self.0.route.clone() };
+        let tls = url.scheme() == "https" || self.0.proxy.is_some();
+        let pool = pools(tls).get_or_init(|| {
             let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
             pools.retain(|_, pool| pool.strong_count() > 0);
-            let shared = pools.entry((runtime::Handle::current().id(), route.clone(), tls)).or_default();
+            let shared = pools.entry((runtime::Handle::current().id(), route(), tls)).or_default();
             let pool = shared.upgrade().unwrap_or_default();
             *shared = Arc::downgrade(&pool);
             pool
         });
         pool.get_or_try_init(|| async {
-            let route = route.clone();
+            let route = route();
             let built = tokio::task::spawn_blocking(move || route.build(tls)).await.map_err(Failure::unavailable)?;
             built.map_err(|error| {
                 let mend = "check `ca_certificate`, and that the system's certificates are installed";
@@ -167,10 +184,7 @@ impl Route {
         if let Some(proxy) = &self.options.proxy {
             builder = builder.proxy(Proxy::all(proxy)?);
         }
-        if !self.allow_link_local {
-            builder = builder.dns_resolver(Resolver);
-        }
-        builder.build()
+        builder.dns_resolver(self.reach.clone()).build()
     }
 }
 
@@ -190,7 +204,7 @@ fn describe(error: reqwest::Error, peer: &str) -> Failure {
     // The address may carry a credential in its query.
     let error = error.without_url();
     let cause = root_cause(&error);
-    if causes(&error).any(<dyn StdError>::is::<LinkLocal>) {
+    if causes(&error).any(<dyn StdError>::is::<Refused>) {
         Failure::blocked(format!("{peer} is not called: {cause}"))
     } else if error.is_connect() && cause.contains("UnknownIssuer") {
         Failure::unavailable(format!("the certificate of {peer} is not trusted; give its issuer as `ca_certificate`"))

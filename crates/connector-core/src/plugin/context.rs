@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ipnet::IpNet;
+
 use crate::clock::SystemClock;
 use crate::model::{Limits, PipelineSpec};
 use crate::signer::Signer;
@@ -20,6 +22,8 @@ pub struct BuildContext {
     pub(crate) limits: Limits,
     #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only the HTTP client reads it"))]
     pub(crate) allow_link_local: bool,
+    /// If a tenant chose the addresses of the side being built: the private ranges that they may be in.
+    pub(crate) tenant_networks: Option<Arc<[IpNet]>>,
     pub(crate) by_tenant: bool,
     pub(crate) is_saving: bool,
     pub(crate) authenticator: Option<Arc<dyn Authenticator>>,
@@ -37,6 +41,7 @@ impl BuildContext {
             clock: Arc::new(SystemClock),
             limits: Limits::default(),
             allow_link_local: false,
+            tenant_networks: None,
             by_tenant: false,
             is_saving: false,
             authenticator: None,
@@ -75,7 +80,7 @@ impl BuildContext {
         self.verifier.clone()
     }
 
-    /// For a deliverer, the pipeline's signing key, or else the connector's.
+    /// For a deliverer, the signing key of the pipeline's tenant.
     pub fn signer(&self) -> Option<Arc<dyn Signer>> {
         self.signer.clone()
     }

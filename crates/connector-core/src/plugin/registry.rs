@@ -73,6 +73,12 @@ impl Kind {
         let properties = self.schema["properties"].as_object().into_iter().flatten();
         properties.filter(|(_, schema)| schema["writeOnly"] == true).map(|(key, _)| key.as_str())
     }
+
+    /// The keys that hold named values, any of which may be a secret.
+    pub(crate) fn parameter_keys(&self) -> impl Iterator<Item = &str> {
+        let properties = self.schema["properties"].as_object().into_iter().flatten();
+        properties.filter(|(_, it)| it["additionalProperties"]["x-may-be-secret"] == true).map(|(key, _)| key.as_str())
+    }
 }
 
 type Factory<T> = Box<dyn Fn(&Value, &BuildContext) -> Result<Arc<T>> + Send + Sync>;

@@ -1,6 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::version::is_newer;
+use super::{TombstoneKeys, names_of};
 use crate::model::{Arrival, Digest, Place, Receipt, RecordId, Resend, State, Timestamp};
 
 /// What a pipeline's settings say about one payload's arrivals.
@@ -19,6 +20,8 @@ pub struct IntakePolicy {
     pub reread: bool,
     /// The cursor was reset, and no run has completed since.
     pub redelivery: Option<Redelivery>,
+    /// For looking up the arrivals' tombstones.
+    pub keys: TombstoneKeys,
 }
 
 /// Which unchanged records are new again after a reset.
@@ -57,8 +60,8 @@ pub struct Earlier {
 pub struct History {
     /// For each id, oldest first: its last [`History::DEPTH`] records, and its last that is not superseded.
     pub records: HashMap<String, Vec<Earlier>>,
-    /// The ids that have a tombstone.
-    pub erased: HashSet<String>,
+    /// Those [names](names_of) of the arrivals that have a tombstone.
+    pub erased: HashSet<Digest>,
     /// The place of each record that an arrival is a replay of.
     pub sources: HashMap<RecordId, Place>,
     /// The places that [`classify`] has given out, each with a version, for the store to keep.
@@ -100,13 +103,15 @@ pub fn classify(
 ) -> Vec<Verdict> {
     let (last_words, mut next) = (last_words(arrivals, history, policy), receipt.first_record);
     let verdict_on = |(nth, arrival): (usize, &Arrival)| {
+        if !history.erased.is_empty() && names_of(arrival).any(|name| history.erased.contains(&name)) {
+            return Verdict::Erased;
+        }
         let own_place = Place(receipt.payload_id, arrival.row);
         let source = arrival.replay_of.filter(|_| !policy.force).and_then(|id| history.sources.get(&id));
         let place = source.copied().unwrap_or(own_place);
         let mut none = Vec::new();
         let (earlier, last_word) = match &arrival.external_id {
             None => (&mut none, None),
-            Some(id) if history.erased.contains(id) => return Verdict::Erased,
             Some(id) => (history.records.entry(id.clone()).or_default(), last_words.get(id.as_str())),
         };
         if arrival.said_before {

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
-use crate::model::{PipelineSpec, PluginSpec};
+use super::parameter::{TEXT, is_secret};
+use crate::model::{PipelineSpec, PluginSpec, Settings};
 use crate::plugin::{Plugins, Role};
 
 pub(super) const SEALED: &str = "sealed";
@@ -34,17 +35,46 @@ pub(super) fn slots(spec: &mut PipelineSpec) -> impl Iterator<Item = Slot<'_>> {
     .filter_map(|(path, role, plugin)| Some(Slot { path, role, plugin: plugin? }))
 }
 
+/// Each value that has the shape of a stored secret, with its key: a setting itself, or one of its named values.
+pub(super) fn sealed_values(plugin: &mut PluginSpec) -> Vec<(String, &mut Value)> {
+    let mut found = Vec::new();
+    for (key, value) in &mut plugin.settings.0 {
+        if is_sealed(value) {
+            found.push((key.clone(), value));
+        } else {
+            let inner = value.as_object_mut().into_iter().flatten().filter(|(_, value)| is_sealed(value));
+            found.extend(inner.map(|(name, value)| (format!("{key}.{name}"), value)));
+        }
+    }
+    found
+}
+
+/// The named values of the setting `key` that are secrets, in whichever form.
+pub(super) fn secret_parameters<'a>(
+    settings: &'a mut Settings,
+    key: &'a str,
+) -> impl Iterator<Item = (&'a String, &'a mut Value)> {
+    settings
+        .0
+        .get_mut(key)
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+        .filter(move |(name, value)| is_secret(key, name, value))
+}
+
 /// Takes the stored secrets out of the settings, and returns them by key. References stay: they are not secret.
+///
+/// A named value stays as an empty secret, since leaving it out of an edit would remove it.
 pub(crate) fn redact(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
     let mut stored = BTreeMap::new();
     for Slot { path, plugin, .. } in slots(spec) {
-        plugin.settings.0.retain(|key, value| {
-            let sealed = is_sealed(value);
-            if sealed {
-                stored.insert(format!("{path}.{key}"), value.take());
-            }
-            !sealed
-        });
+        let own: Vec<_> =
+            plugin.settings.0.iter().filter(|(_, it)| is_sealed(it)).map(|(key, _)| key.clone()).collect();
+        for (key, value) in sealed_values(plugin) {
+            stored.insert(format!("{path}.{key}"), std::mem::replace(value, json!({ TEXT: "" })));
+        }
+        plugin.settings.0.retain(|key, _| !own.contains(key));
     }
     stored
 }
@@ -60,9 +90,15 @@ pub(crate) fn secret_changes(before: Option<&PipelineSpec>, after: &PipelineSpec
 pub(crate) fn drop_secrets(spec: &mut PipelineSpec, plugins: &Plugins) {
     redact(spec);
     for Slot { role, plugin, .. } in slots(spec) {
-        for key in plugins.kind(role, &plugin.kind).into_iter().flat_map(|kind| kind.secret_keys()) {
-            plugin.settings.0.remove(key);
-        }
+        let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
+        plugin.settings.0.retain(|key, value| {
+            if let Some(named) = value.as_object_mut().filter(|_| kind.parameter_keys().any(|it| it == key)) {
+                let count = named.len();
+                named.retain(|name, value| !is_secret(key, name, value));
+                return count == 0 || !named.is_empty();
+            }
+            !kind.secret_keys().any(|it| it == key)
+        });
     }
 }
 

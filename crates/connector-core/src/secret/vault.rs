@@ -5,7 +5,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::{Value, json};
 
-use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, slots};
+use super::parameter::{TEXT, mark_plain_credentials, refuse_plain_credentials};
+use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, sealed_values, secret_parameters, slots};
 use super::store::{Environment, Files};
 use super::{MasterKey, Secret, SecretStore};
 use crate::error::Problems;
@@ -43,11 +44,11 @@ fn place(spec: &PipelineSpec, key: &str) -> String {
     format!("{}/{}/{key}", spec.tenant_name(), spec.slug)
 }
 
-fn seal_with(key: &MasterKey, secret: &Secret, place: &str) -> Result<Value> {
-    Ok(json!({ SEALED: key.seal(secret, place)?, SEALED_BY: key.fingerprint() }))
-}
-
 impl Vault {
+    pub(crate) fn seal_with(key: &MasterKey, secret: &Secret, place: &str) -> Result<Value> {
+        Ok(json!({ SEALED: key.seal(secret, place)?, SEALED_BY: key.fingerprint() }))
+    }
+
     pub(crate) fn add_store(&mut self, name: &str, store: Arc<dyn SecretStore>) {
         self.stores.insert(name.to_owned(), store);
     }
@@ -61,8 +62,14 @@ impl Vault {
         keys.0.iter().find(|key| key.fingerprint() == fingerprint).cloned()
     }
 
+    /// Whether this process holds the master key that is in force.
+    pub(crate) fn can_seal(&self) -> bool {
+        let in_force = self.keys.read().unwrap_or_else(PoisonError::into_inner).1.clone();
+        in_force.is_some_and(|fingerprint| self.key(&fingerprint).is_some())
+    }
+
     /// The stored form of a secret that belongs in `place`.
-    fn seal(&self, secret: &Secret, place: &str) -> Result<Value> {
+    pub(crate) fn seal(&self, secret: &Secret, place: &str) -> Result<Value> {
         let in_force = self.keys.read().unwrap_or_else(PoisonError::into_inner).1.clone().ok_or_else(|| {
             let mend = "give the builder `keys_in` or `master_key`, or write a reference such as { env: NAME }";
             Error::setting("", format!("there is no master key to encrypt this secret with; {mend}"))
@@ -70,10 +77,10 @@ impl Vault {
         let key = self.key(&in_force).ok_or_else(|| {
             Error::setting("", format!("this process lacks master key {in_force}; start it again with that key"))
         })?;
-        seal_with(&key, secret, place)
+        Self::seal_with(&key, secret, place)
     }
 
-    fn open(&self, stored: &Value, place: &str) -> Result<Secret> {
+    pub(crate) fn open(&self, stored: &Value, place: &str) -> Result<Secret> {
         let fingerprint = stored[SEALED_BY].as_str().unwrap_or_default();
         let key = self.key(fingerprint).ok_or_else(|| {
             let mend = "start with that key, or give the secret again";
@@ -90,12 +97,12 @@ impl Vault {
     pub(crate) fn reseal(&self, spec: &mut PipelineSpec, new: &MasterKey) -> Result<(usize, Option<Error>)> {
         let (owner, mut resealed, mut unopened) = (spec.clone(), 0, Problems::default());
         for Slot { path, plugin, .. } in slots(spec) {
-            for (key, value) in plugin.settings.0.iter_mut().filter(|(_, value)| is_sealed(value)) {
+            for (key, value) in sealed_values(plugin) {
                 let key = format!("{path}.{key}");
                 let place = place(&owner, &key);
                 let opened = self.open(value, &place).map_err(|error| error.under(&key).in_pipeline(&owner.slug));
                 if let Some(secret) = unopened.take(opened)? {
-                    *value = seal_with(new, &secret, &place)?;
+                    *value = Self::seal_with(new, &secret, &place)?;
                     resealed += 1;
                 }
             }
@@ -128,27 +135,57 @@ impl Vault {
             let old = before.get(path).filter(|old| old.kind == plugin.kind);
             let moved = stored.is_some_and(|stored| destinations(&edit, path) != destinations(stored, path));
             // It would be hidden from reads, and hold up a rotation of the master key.
-            for (name, value) in &plugin.settings.0 {
+            for (name, _) in sealed_values(plugin) {
                 let mend = format!("`{SEALED}` beside `{SEALED_BY}` marks a stored secret; use another name");
-                problems.require(!is_sealed(value), &format!("{path}.{name}"), mend);
+                problems.require(false, &format!("{path}.{name}"), mend);
             }
+            refuse_plain_credentials(path, plugin, kind, &mut problems);
+            let store = |key: &str, given: Value, kept: Option<&Value>, moved: bool| {
+                let value = self.stored_form(given, kept, moved, &place(&edit, key));
+                let value = value.and_then(|value| value.map(|value| self.permit(value, editor)).transpose());
+                value.map_err(|error| error.under(key))
+            };
             for name in kind.secret_keys() {
                 let key = format!("{path}.{name}");
                 let given = plugin.settings.0.remove(name).unwrap_or_default();
                 let kept = old.and_then(|old| old.settings.0.get(name));
-                let value = self
-                    .stored_form(given, kept, moved && name != SIGNING_KEY, &place(&edit, &key))
-                    .and_then(|value| value.map(|value| self.permit(value, editor)).transpose());
-                if let Some(Some(value)) = problems.take(value.map_err(|error| error.under(&key)))? {
+                if let Some(Some(value)) = problems.take(store(&key, given, kept, moved && name != SIGNING_KEY))? {
                     plugin.settings.0.insert(name.to_owned(), value);
+                }
+            }
+            for setting in kind.parameter_keys() {
+                for (name, value) in secret_parameters(&mut plugin.settings, setting) {
+                    let key = format!("{path}.{setting}.{name}");
+                    let kept = old.and_then(|old| old.settings.0.get(setting)?.get(name)).filter(|it| it.is_object());
+                    let empty = || Error::setting(&key, "this secret has no value; give it one, or remove it");
+                    let stored = store(&key, value.take(), kept, moved).and_then(|stored| stored.ok_or_else(empty));
+                    *value = problems.take(stored)?.unwrap_or_default();
                 }
             }
         }
         problems.finish()
     }
 
+    /// Seals the credentials that a stored pipeline has in the clear.
+    pub(crate) fn seal_plain_credentials(&self, spec: &mut PipelineSpec, plugins: &Plugins) -> Result<()> {
+        let owner = spec.clone();
+        for Slot { path, role, plugin } in slots(spec) {
+            let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
+            mark_plain_credentials(plugin, kind);
+            for setting in kind.parameter_keys() {
+                for (name, value) in secret_parameters(&mut plugin.settings, setting) {
+                    if let Some(text) = value[TEXT].as_str() {
+                        *value = self.seal(&text.into(), &place(&owner, &format!("{path}.{setting}.{name}")))?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn stored_form(&self, given: Value, kept: Option<&Value>, moved: bool, place: &str) -> Result<Option<Value>> {
-        match given {
+        let written_out = given.get(TEXT).filter(|text| text.is_string() || text.is_null());
+        match written_out.filter(|_| given.as_object().is_some_and(|it| it.len() == 1)).cloned().unwrap_or(given) {
             empty if empty.is_null() || empty == "" => match kept {
                 Some(_) if moved => {
                     Err(Error::setting("", "the address changed, and a stored secret does not follow; give it again"))
@@ -175,7 +212,13 @@ impl Vault {
     fn reference<'a>(&self, value: &'a Value) -> Result<(&dyn SecretStore, &'a str)> {
         let only = value.as_object().filter(|members| members.len() == 1).and_then(|members| members.iter().next());
         only.and_then(|(store, name)| Some((&**self.stores.get(store)?, name.as_str()?))).ok_or_else(|| {
-            let forms: Vec<_> = self.stores.keys().map(|store| format!("{{ {store}: ... }}")).collect();
+            let forms: Vec<_> = self
+                .stores
+                .keys()
+                .map(String::as_str)
+                .chain([TEXT])
+                .map(|store| format!("{{ {store}: ... }}"))
+                .collect();
             Error::setting("", format!("a secret is text in quotes, or one of {}", forms.join(", ")))
         })
     }
@@ -189,17 +232,27 @@ impl Vault {
         kind: Option<&Kind>,
     ) -> Result<Settings> {
         let mut settings = plugin.settings.clone();
-        let names: Vec<&str> = kind.into_iter().flat_map(Kind::secret_keys).collect();
-        for name in names {
-            let Some(value) = settings.0.get_mut(name).filter(|value| value.is_object()) else { continue };
-            let secret = if is_sealed(value) {
-                self.open(value, &place(spec, &format!("{path}.{name}")))
-            } else {
-                self.resolve(value, spec.tenant_name()).await
-            };
-            *value = secret.map_err(|error| error.under(name))?.expose().into();
+        let Some(kind) = kind else { return Ok(settings) };
+        for name in kind.secret_keys().collect::<Vec<_>>() {
+            if let Some(value) = settings.0.get_mut(name).filter(|value| value.is_object()) {
+                *value = self.plain(spec, path, name, value).await?.expose().into();
+            }
+        }
+        for setting in kind.parameter_keys().collect::<Vec<_>>() {
+            for (name, value) in secret_parameters(&mut settings, setting).collect::<Vec<_>>() {
+                let secret = self.plain(spec, path, &format!("{setting}.{name}"), value).await?;
+                *value = json!({ TEXT: secret.expose() });
+            }
         }
         Ok(settings)
+    }
+
+    async fn plain(&self, spec: &PipelineSpec, path: &str, key: &str, stored: &Value) -> Result<Secret> {
+        let secret = match is_sealed(stored) {
+            true => self.open(stored, &place(spec, &format!("{path}.{key}"))),
+            false => self.resolve(stored, spec.tenant_name()).await,
+        };
+        secret.map_err(|error| error.under(key))
     }
 
     async fn resolve(&self, reference: &Value, tenant: &str) -> Result<Secret> {

@@ -2,9 +2,10 @@ use bytes::Bytes;
 
 use super::{DocumentWrite, Lease, LogEntry};
 use crate::model::{
-    Arrival, CallId, Category, Digest, MappingStamp, Origin, Parents, PipelineKey, RecordId, Resend, State, Timestamp,
+    Arrival, CallId, Category, Digest, MappingStamp, Origin, Parents, PayloadId, PipelineKey, RecordId, Resend, State,
+    Timestamp,
 };
-use crate::rules::IntakePolicy;
+use crate::rules::{IntakePolicy, TombstoneKeys};
 
 /// One atomic write. Its parts take effect in the order of these fields, and the ledgers move with them.
 #[derive(Clone, Default)]
@@ -20,8 +21,10 @@ pub struct Commit {
     pub moves: Vec<Move>,
     /// Payloads to accept, in order. Each sees the records of those before it.
     pub intakes: Vec<Intake>,
-    /// External ids to erase.
+    /// People to erase.
     pub erasures: Vec<Erasure>,
+    /// Once, on a database of 0.1: turns its tombstones and aliases, which are plain digests of ids, into keyed ones.
+    pub key_tombstones: Option<TombstoneKeys>,
     /// Log entries to append.
     pub entries: Vec<LogEntry>,
 }
@@ -37,7 +40,9 @@ pub struct Commit {
 /// 6. counts as `childless` those of `parents` that the pipeline has not seen before.
 ///
 /// A reject is stored with the category `permanent` and its reason as the error. The body is not kept if it holds
-/// an erased id, or if it was fetched and held nothing new.
+/// an erased person, or if it was fetched and held nothing new. A proof is kept only with its body. An erased arrival is
+/// [taken out](crate::rules::forget) of the origin. If the pipeline has tombstones under a key that the policy lacks, the
+/// commit fails.
 ///
 /// A [`reread`](IntakePolicy::reread) counts no duplicates. If it held nothing new it leaves no payload. It takes a
 /// number all the same, which orders the places that it gave out.
@@ -143,33 +148,39 @@ pub struct Update {
     pub correction: Option<Bytes>,
 }
 
-/// Wipes all that a pipeline holds about one external id. A guard: every record of that id is settled.
+/// Wipes what a pipeline holds about one person. A guard: every record of `own` and `naming` is settled.
 ///
-/// Under the intake lock, for the id's records and those that they were replayed from, a store wipes the original, the
-/// correction, the version and the error; deletes the log entries whose subject is the record's id or its call's id;
-/// and wipes the body of every payload that held the id, also as a duplicate. The records' external id becomes
-/// [`Erasure::alias`], and a tombstone that holds only the id's digest marks it as erased from then on.
-#[derive(Clone)]
+/// For those records and the ones that they were replayed from, a store wipes the original, the correction, the digests
+/// and the error; deletes the log entries whose subject is the record's id or its call's id; and wipes the body of its
+/// payload, and the digest of a payload that held nothing else.
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Erasure {
     /// The pipeline.
     pub pipeline: PipelineKey,
-    /// The id, which need never have arrived.
-    pub external_id: String,
-    /// Earlier calls that its records were in. Their log entries go too, since an answer may quote a record.
-    pub calls: Vec<CallId>,
-}
-
-impl Erasure {
-    /// Erases this id from this pipeline.
-    pub fn new(pipeline: PipelineKey, external_id: impl Into<String>) -> Self {
-        Self { pipeline, external_id: external_id.into(), calls: Vec::new() }
-    }
-
+    /// Each gets a tombstone: under the secret key, unless that is missing here or was at any intake of the pipeline.
+    pub names: Vec<Digest>,
+    /// The keys for that.
+    pub keys: TombstoneKeys,
+    /// The person's records. They also lose their version, and get `alias` for their external id. No index keeps a
+    /// digest of the old one, and the bodies that held it as a duplicate go.
+    pub own: Vec<RecordId>,
     /// What stands in place of the id, which may itself be personal.
-    pub fn alias(&self) -> String {
-        format!("erased:{}", Digest::of(&self.external_id))
-    }
+    pub alias: String,
+    /// Records of other ids that name the person.
+    pub naming: Vec<RecordId>,
+    /// Rejects that hold others too, each with the original that it has from now on.
+    pub cut: Vec<(RecordId, Bytes)>,
+    /// More payloads whose bodies go.
+    pub bodies: Vec<PayloadId>,
+    /// Payloads, each with the origin that it has from now on.
+    pub origins: Vec<(PayloadId, Origin)>,
+    /// Other records, each with the error that it has from now on, if it still has one.
+    pub errors: Vec<(RecordId, String)>,
+    /// Records whose correlation id goes.
+    pub correlated: Vec<RecordId>,
+    /// Log entries by id, each with its new text. `None` deletes it.
+    pub entries: Vec<(i64, Option<String>)>,
 }
 
 /// A push that a host writes to the outbox inside its own transaction.

@@ -79,9 +79,9 @@ impl PayloadQuery {
 
 /// One step of a pipeline's retention. Ids, digests, outcomes and ledgers always stay.
 ///
-/// It wipes the original and correction of each record that was settled before `before`; wipes the body of each payload
-/// received before then, unless it has an unsettled reject; and deletes older entries of the named logs, except those
-/// whose subject is an unsettled record.
+/// It wipes the original, the correction and the error of each record that was settled before `before`, but not the
+/// reason for a discard; wipes the body and the proof of each payload received before then, unless it has an unsettled
+/// reject; and deletes older entries of the named logs, except those whose subject is an unsettled record.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Sweep {

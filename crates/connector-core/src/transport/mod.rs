@@ -13,6 +13,7 @@ mod web;
 
 use async_trait::async_trait;
 
+pub(crate) use folder::Archive;
 pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
 pub(crate) use pushed::PushTransport;
@@ -115,6 +116,8 @@ pub struct Layout {
     pub is_fixed: bool,
     /// Its records leave out their empty repeats, which only a parcel's traits can name.
     pub(crate) has_repeats: bool,
+    /// Where it takes files from, and keeps them afterwards.
+    pub(crate) drop_folder: Option<std::path::PathBuf>,
 }
 
 pub(crate) fn register(plugins: &mut Plugins) {

@@ -79,6 +79,8 @@ pub struct Page {
     pub withdrawn: Vec<(String, Parcel)>,
     pub(crate) memory: Memory,
     pub(crate) when_stored: Option<BoxFuture<'static, Result<(), Failure>>>,
+    /// What to do in place of that if the page held somebody who was erased.
+    pub(crate) when_erased: Option<BoxFuture<'static, Result<(), Failure>>>,
 }
 
 impl Page {

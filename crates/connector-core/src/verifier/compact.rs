@@ -13,7 +13,12 @@ pub(super) const BASE64URL: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_encode_padding(false).with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-const ALGORITHMS: [&str; 4] = ["ES256", "EdDSA", "RS256", "PS256"];
+const ALGORITHMS: [&str; 5] = ["ES256", "EdDSA", "Ed25519", "RS256", "PS256"];
+
+/// RFC 9864 gives EdDSA a second name, on the one curve that we have.
+pub(super) fn usual_name(algorithm: String) -> String {
+    if algorithm == "Ed25519" { "EdDSA".to_owned() } else { algorithm }
+}
 
 /// All that we take from a header. Keys that it offers (`jwk`, `jku`, `x5u`, `x5c`) are the sender's word, so never.
 #[derive(Deserialize)]
@@ -52,7 +57,7 @@ impl<'a> Compact<'a> {
             return Err(unverified("a signature with `b64: false` must list `b64` in `crit`"));
         }
         let signature = BASE64URL.decode(signature).map_err(|_| malformed())?;
-        Ok(Self { header, payload, encoded: b64 != Some(false), algorithm: alg, kid, signature })
+        Ok(Self { header, payload, encoded: b64 != Some(false), algorithm: usual_name(alg), kid, signature })
     }
 
     /// The bytes that were signed, if this is a detached signature over `body`.

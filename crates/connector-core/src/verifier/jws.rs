@@ -59,7 +59,7 @@ pub(super) struct JwtSettings {
     header: Option<String>,
     /// What the token's iss must be. Give it when others can get tokens under the same keys.
     issuer: Option<String>,
-    /// What the token's aud must include.
+    /// What the token's aud must include. Left empty, a token that has an aud is refused.
     audience: Option<String>,
 }
 
@@ -123,10 +123,10 @@ impl Jwt {
 
         let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
         require(self.issuer.as_ref().is_none_or(|ours| claims["iss"] == *ours), "the token's `iss` is another")?;
-        require(
-            self.audience.as_ref().is_none_or(|ours| audiences.iter().any(|audience| audience == ours)),
-            "the token's `aud` is another",
-        )
+        match &self.audience {
+            Some(ours) => require(audiences.iter().any(|audience| audience == ours), "the token's `aud` is another"),
+            None => require(claims["aud"].is_null(), "the token has an `aud`; if that means us, set it as `audience`"),
+        }
     }
 }
 

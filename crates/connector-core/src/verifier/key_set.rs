@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::compact::Compact;
+use super::compact::{Compact, usual_name};
 use super::parts::unverified;
 #[cfg(feature = "http")]
 use super::published::Published;
@@ -101,7 +101,7 @@ impl KeySet {
         };
         let entries = members(jwks).iter().filter(for_signatures).filter_map(|jwk| {
             let text = |name: &str| jwk[name].as_str().map(str::to_owned);
-            Some(Entry { key: PublicKey::from_jwk(jwk)?, kid: text("kid"), algorithm: text("alg") })
+            Some(Entry { key: PublicKey::from_jwk(jwk)?, kid: text("kid"), algorithm: text("alg").map(usual_name) })
         });
         Self(entries.take(MOST_KEYS).collect())
     }

@@ -93,6 +93,9 @@ pub enum Refusal {
     /// We cannot tell at present, so the partner should try again.
     #[error("{0}")]
     Unavailable(String),
+    /// Likewise, and trying again is of no use until this much time has passed.
+    #[error("{0}")]
+    Later(String, std::time::Duration),
 }
 
 struct Anybody;

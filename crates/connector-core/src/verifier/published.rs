@@ -39,6 +39,8 @@ struct Cache {
     /// Whether the latest fetch failed.
     failing: bool,
     next_fetch: Timestamp,
+    /// How many have succeeded.
+    fetches: u64,
 }
 
 impl Cache {
@@ -73,8 +75,15 @@ impl Published {
             Some((same, refusal)) if same == keys => refusal,
             _ => keys.verify(jws, input),
         };
-        // The signature may be by a new key that we could not fetch.
-        outcome.map_err(|refusal| if after.failing && !keys.has_key_of(jws) { no_key() } else { refusal })
+        // The signature may be by a key that is newer than our copy, and senders do not repeat what gets a 401.
+        match outcome {
+            Err(_) if !keys.has_key_of(jws) && after.failing => Err(no_key()),
+            Err(_) if !keys.has_key_of(jws) && after.fetches == before.fetches => {
+                let reason = "the signature is by no key that we know, and `jwks_url` was asked only a moment ago";
+                Err(Refusal::Later(reason.into(), after.next_fetch.since(now)))
+            }
+            outcome => outcome,
+        }
     }
 
     fn cache(&self) -> Cache {
@@ -98,7 +107,8 @@ impl Published {
         let started = tokio::time::Instant::now();
         match self.fetch().await {
             Ok(keys) => {
-                cache = Cache { keys: Some((keys.into(), now)), failing: false, next_fetch: now + PAUSE_AFTER_SUCCESS };
+                let (keys, next_fetch) = (Some((keys.into(), now)), now + PAUSE_AFTER_SUCCESS);
+                cache = Cache { keys, failing: false, next_fetch, fetches: cache.fetches + 1 };
             }
             Err(reason) => {
                 tracing::warn!(host = self.url.host_str(), reason, "a partner's keys could not be fetched");

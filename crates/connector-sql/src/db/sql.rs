@@ -45,6 +45,16 @@ impl Dialect {
         self.pick(id.to_owned(), format!("({id} + 0)"))
     }
 
+    /// A payload's `origin` with no proof in it. PostgreSQL's own JSON cannot hold U+0000, so there it is edited as text.
+    pub(crate) const fn origin_less_proof(self) -> &'static str {
+        match self {
+            Self::Sqlite => "CAST(json_set(CAST(origin AS TEXT), '$.proof', NULL) AS BLOB)",
+            Self::Postgres => {
+                r#"convert_to(regexp_replace(convert_from(origin, 'UTF8'), E'"proof":"([^"\\\\]|\\\\.)*"', '"proof":null'), 'UTF8')"#
+            }
+        }
+    }
+
     /// Opens a test against a subquery that runs once and first. `))` closes it.
     pub(crate) fn in_subquery(self) -> &'static str {
         self.pick("IN (SELECT * FROM (", "= ANY(ARRAY(")

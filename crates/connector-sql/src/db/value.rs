@@ -34,6 +34,7 @@ pub(crate) mod code {
     pub(crate) const FAILED: i64 = 3;
     /// This and all after it are settled.
     pub(crate) const DELIVERED: i64 = 5;
+    pub(crate) const DISCARDED: i64 = 7;
 }
 
 /// A value that can be bound to a statement.
@@ -211,8 +212,9 @@ mod tests {
 
     #[test]
     fn the_codes_in_statements_are_those_that_are_stored() {
-        let named = [State::Waiting, State::Sending, State::Failed, State::Delivered].map(Number::number);
-        assert_eq!(named, [code::WAITING, code::SENDING, code::FAILED, code::DELIVERED]);
+        let named =
+            [State::Waiting, State::Sending, State::Failed, State::Delivered, State::Discarded].map(Number::number);
+        assert_eq!(named, [code::WAITING, code::SENDING, code::FAILED, code::DELIVERED, code::DISCARDED]);
         assert!(STATES.iter().all(|state| state.is_settled() == (state.number() >= code::DELIVERED)));
     }
 }

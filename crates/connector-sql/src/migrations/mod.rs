@@ -7,8 +7,12 @@ use connector_core::{Error, ErrorKind, Result};
 use crate::db::{Dialect, Session};
 
 /// A released step never changes: add another.
-const STEPS: &[&str] =
-    &[include_str!("0001_first.sql"), include_str!("0002_retrials.sql"), include_str!("0003_reading.sql")];
+const STEPS: &[&str] = &[
+    include_str!("0001_first.sql"),
+    include_str!("0002_retrials.sql"),
+    include_str!("0003_reading.sql"),
+    include_str!("0004_privacy.sql"),
+];
 
 /// Each word in braces, for SQLite and for PostgreSQL.
 const WORDS: &[(&str, &str, &str)] = &[
@@ -21,14 +25,15 @@ const WORDS: &[(&str, &str, &str)] = &[
     // SQLite ends every index with the row's id by itself. For the other form, see `Dialect::indexed`.
     ("{then_id}", "", ", (id + 0)"),
     ("{often_updated}", "", "WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000)"),
+    ("{origin_less_proof}", Dialect::Sqlite.origin_less_proof(), Dialect::Postgres.origin_less_proof()),
 ];
 
 /// The bytes of "connectr", as the key of PostgreSQL's advisory lock.
 const LOCK: i64 = i64::from_be_bytes(*b"connectr");
 
-/// Refuses a database that a newer release has written. It only reads.
-pub async fn check_release(database: &DatabaseConnection) -> Result<()> {
-    steps_done(&Session::Pool(database)).await.map(drop)
+/// Whether the database has our tables. It only reads, and refuses one that a newer release has written.
+pub async fn has_schema(database: &DatabaseConnection) -> Result<bool> {
+    Ok(steps_done(&Session::Pool(database)).await? > 0)
 }
 
 pub(crate) async fn is_current(session: &Session<'_>) -> Result<bool> {

@@ -1,13 +1,14 @@
 //! What the database already holds of the external ids that are arriving.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use connector_core::Result;
-use connector_core::model::{Digest, PipelineKey, Place, RecordId, State};
+use connector_core::model::{PipelineKey, Place, RecordId, State};
 use connector_core::rules::{Earlier, History};
 use connector_core::store::Intake;
 
-use super::ledger::{Ledgers, Side};
+use super::ledger::Ledgers;
+use super::tombstones;
 use crate::db::{Number, Row, Session, Sql};
 use crate::id_index::{IdIndex, filed};
 use crate::read::VERSION;
@@ -44,22 +45,8 @@ pub(super) async fn read(
         }
     }
 
-    let at_risk: Vec<_> = intakes
-        .iter()
-        .zip(keys)
-        .filter(|(intake, _)| ledgers.of(intake.pipeline, Side::Intake).tombstones > 0)
-        .collect();
-    if at_risk.is_empty() {
-        return Ok(histories);
-    }
-    let sql = session.sql("SELECT pipeline, digest FROM connector_tombstones WHERE id_key");
-    let sql = sql.one_of(at_risk.iter().flat_map(|(_, keys)| keys.iter().flatten().copied()));
-    let tombstones: HashSet<(PipelineKey, Digest)> =
-        session.all(sql, |row| Ok((row.take()?, row.take()?))).await?.into_iter().collect();
-    for (intake, _) in at_risk.iter().filter(|_| !tombstones.is_empty()) {
-        let ids = intake.arrivals.iter().filter_map(|arrival| arrival.external_id.as_ref());
-        let erased = ids.filter(|id| tombstones.contains(&(intake.pipeline, Digest::of(id))));
-        histories.entry(intake.pipeline).or_default().erased.extend(erased.cloned());
+    for (pipeline, name) in tombstones::find(session, intakes, ledgers).await? {
+        histories.entry(pipeline).or_default().erased.insert(name);
     }
     Ok(histories)
 }

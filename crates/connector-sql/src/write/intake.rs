@@ -1,9 +1,12 @@
 //! Accepting payloads: a few statements for a whole commit, however many it holds.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use connector_core::model::{Arrival, Category, Digest, PayloadId, PipelineKey, Place, RecordId, Resend, State};
-use connector_core::rules::{History, Verdict, classify};
+use connector_core::model::{
+    Arrival, Category, Digest, Origin, PayloadId, PipelineKey, Place, RecordId, Resend, State,
+};
+use connector_core::rules::{History, Verdict, classify, forget};
 use connector_core::store::Intake;
 use connector_core::{Error, ErrorKind, Receipt, Result};
 
@@ -54,7 +57,12 @@ pub(super) async fn accept(
             receipts.push(receipt);
             continue;
         }
-        let keep_body = !(verdicts.contains(&Verdict::Erased) || intake.origin.run.is_some() && nothing_new);
+        receipt.held_erased = verdicts.contains(&Verdict::Erased);
+        let keep_body = !(receipt.held_erased || intake.origin.run.is_some() && nothing_new);
+        let mut origin = Cow::Borrowed(&intake.origin);
+        if origin.proof.is_some() && !(keep_body && intake.body.is_some()) {
+            origin.to_mut().proof = None;
+        }
 
         for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
             match verdict {
@@ -83,13 +91,14 @@ pub(super) async fn accept(
                 Verdict::Erased => {
                     receipt.duplicates += u64::from(!intake.policy.reread);
                     held_an_erased_id.extend(arrival.replay_of);
+                    forget(origin.to_mut(), arrival);
                 }
             }
             if records.count == RECORDS_A_FLUSH {
                 std::mem::replace(&mut records, RecordRows::new()).write(session).await?;
             }
         }
-        payloads.add(intake, &receipt, request.map(|(.., key)| key), keep_body)?;
+        payloads.add(intake, &origin, &receipt, request.map(|(.., key)| key), keep_body)?;
         ledgers.accepted(&receipt, intake.received_at);
         answered.extend(request.map(|request| (request, repeated(receipt.clone()))));
         receipts.push(receipt);
@@ -100,6 +109,10 @@ pub(super) async fn accept(
     id_index::file(session, followers).await?;
     erase::wipe_with_sources(session, held_an_erased_id).await?;
     Ok((receipts, firsts))
+}
+
+pub(super) fn origin_text(origin: &Origin) -> Result<Vec<u8>> {
+    serde_json::to_vec(origin).map_err(|error| Error::new(ErrorKind::Internal, error))
 }
 
 fn repeated(mut receipt: Receipt) -> Receipt {
@@ -212,13 +225,23 @@ impl PayloadRows {
         }
     }
 
-    fn add(&mut self, intake: &Intake, receipt: &Receipt, request_key: Option<i64>, keep_body: bool) -> Result<()> {
-        let origin = serde_json::to_vec(&intake.origin).map_err(|error| Error::new(ErrorKind::Internal, error))?;
+    fn add(
+        &mut self,
+        intake: &Intake,
+        origin: &Origin,
+        receipt: &Receipt,
+        request_key: Option<i64>,
+        keep_body: bool,
+    ) -> Result<()> {
+        let (digest, request_key) = match receipt.held_erased && intake.arrivals.len() == 1 {
+            true => (Digest::default(), None),
+            false => (intake.digest, request_key),
+        };
         let size = intake.body.as_ref().map_or(0, |body| body.len());
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            receipt.childless, intake.received_at, size, request_key, intake.origin.run.as_ref(), intake.digest, origin,
+            receipt.childless, intake.received_at, size, request_key, origin.run.as_ref(), digest, origin_text(origin)?,
         ]);
         if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
             self.bodies.add(row![receipt.payload_id, body]);

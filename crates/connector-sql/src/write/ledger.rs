@@ -25,8 +25,8 @@ impl Side {
 
 macro_rules! counters {
     () => {
-        "payloads, records, duplicates, childless, unmatched, tombstones, aged, head, changes, last_arrival, \
-         held, waiting, sending, failed, dead, delivered, superseded, discarded"
+        "payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, changes, \
+         last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded"
     };
 }
 
@@ -39,7 +39,12 @@ pub(super) struct Ledger {
     pub(super) duplicates: u64,
     pub(super) childless: u64,
     pub(super) unmatched: u64,
+    /// Those under the open key.
     pub(super) tombstones: u64,
+    /// The tombstones under the secret key.
+    pub(super) sealed: u64,
+    /// A process that lacks the secret key has taken in a payload.
+    pub(super) keyless: bool,
     /// The last record number that retention has passed.
     pub(super) aged: u64,
     /// See [`crate::head`].
@@ -119,13 +124,14 @@ impl Ledgers {
     pub(super) async fn save(self, session: &Session<'_>) -> Result<()> {
         let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
         for ((pipeline, side), ledger) in self.rows {
-            let Ledger { payloads, records, duplicates, childless, unmatched, tombstones, .. } = ledger;
+            let Ledger { payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, .. } =
+                ledger;
             let Ledger { aged, head, changes, last_arrival, states, .. } = ledger;
             let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = states;
             #[rustfmt::skip]
             rows.add(row![
-                pipeline, side as i64, payloads, records, duplicates, childless, unmatched, tombstones, aged, head,
-                changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded,
+                pipeline, side as i64, payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless,
+                aged, head, changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded,
             ]);
         }
         let replace: Vec<_> = counters!().split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
@@ -164,6 +170,8 @@ fn read(row: &mut Row) -> Result<(Key, Ledger)> {
         childless: row.take()?,
         unmatched: row.take()?,
         tombstones: row.take()?,
+        sealed: row.take()?,
+        keyless: row.take()?,
         aged: row.take()?,
         head: row.take()?,
         changes: row.take()?,

@@ -9,6 +9,7 @@ mod intake;
 mod ledger;
 mod moves;
 mod sweep;
+mod tombstones;
 
 use connector_core::store::Commit;
 use connector_core::{Receipt, Result};
@@ -34,11 +35,15 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
         index.log(session, firsts).await?;
     } else {
         id_index::file(session, firsts).await?;
+        index.file_all(session).await?;
     }
     for erasure in &commit.erasures {
-        erase::erase(session, index, erasure, &mut ledgers).await?;
+        erase::erase(session, erasure, &mut ledgers).await?;
     }
     ledgers.save(session).await?;
+    if let Some(keys) = commit.key_tombstones {
+        tombstones::key_those_of_0_1(session, index, keys).await?;
+    }
     entries::append(session, &commit.entries).await?;
     Ok(receipts)
 }

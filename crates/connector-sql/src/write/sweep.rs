@@ -9,7 +9,8 @@ use connector_core::store::Sweep;
 
 use super::erase::delete_bodies;
 use super::ledger::{Ledgers, Side};
-use crate::db::{Session, code::DELIVERED};
+use crate::db::Session;
+use crate::db::code::{DELIVERED, DISCARDED};
 use crate::entries;
 use crate::hours::{Ids, ids_given};
 
@@ -55,7 +56,10 @@ async fn wipe_records(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
     if !ids.is_empty() {
         for wipe in [
             "UPDATE connector_arrivals SET original = NULL WHERE id",
-            "UPDATE connector_records SET correction = NULL, aged = NULL WHERE id",
+            &format!(
+                "UPDATE connector_records SET correction = NULL, aged = NULL,
+                 error = CASE WHEN state = {DISCARDED} THEN error END WHERE id"
+            ),
         ] {
             session.run(session.sql(wipe).among(&ids)).await?;
         }

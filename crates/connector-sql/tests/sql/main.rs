@@ -10,6 +10,7 @@ mod cost;
 mod host;
 mod migrations;
 mod model;
+mod planted;
 mod pooler;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;

@@ -14,7 +14,7 @@ async fn processes_that_start_together_make_the_schema_once(place: &Place) {
     let stores = join_all((0..8).map(|_| place.open())).await;
     assert_eq!(
         column::<i64>(stores[0].connection(), "SELECT step FROM connector_migrations ORDER BY step").await,
-        [1, 2, 3]
+        [1, 2, 3, 4]
     );
 }
 

@@ -87,6 +87,44 @@ impl Place {
         }
     }
 
+    /// Whether these bytes are stored: in SQLite's files, or in any of PostgreSQL's rows or statistics.
+    pub(crate) async fn holds(&self, bytes: &[u8]) -> bool {
+        if let Self::Sqlite(folder) = self {
+            // Closing a file here would drop this process's locks on it, so another process reads it.
+            let files = ["connector.db", "connector.db-wal"].map(|name| folder.path().join(name));
+            let all = std::process::Command::new("cat").args(files).output().unwrap().stdout;
+            return all.windows(bytes.len()).any(|window| window == bytes);
+        }
+        let database = self.connect().await;
+        let tables =
+            "SELECT format('SELECT t::text FROM %I t', tablename) FROM pg_tables WHERE schemaname = current_schema()";
+        let mut queries = column::<String>(&database, tables).await;
+        queries.push(
+            "SELECT concat(most_common_vals, histogram_bounds) FROM pg_stats WHERE schemaname = current_schema()"
+                .into(),
+        );
+        let hex = String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
+        let rows = column::<String>(&database, &queries.join(" UNION ALL ")).await;
+        rows.iter().any(|row| row.contains(&hex) || str::from_utf8(bytes).is_ok_and(|text| row.contains(text)))
+    }
+
+    /// Whether the id's plain SHA-256 is stored, or a key of an index that is made from it.
+    pub(crate) async fn holds_digest_of(&self, id: &str) -> bool {
+        let digest = connector_core::model::Digest::of(id);
+        let mut forms = vec![
+            digest.to_string()[..12].into(),
+            digest.0[1..7].to_vec(),
+            digest.0[1..7].iter().rev().copied().collect(),
+        ];
+        forms.push(digest.short().to_string()[..13].into());
+        for form in forms {
+            if self.holds(&form).await {
+                return true;
+            }
+        }
+        false
+    }
+
     /// The name of every table, index and sequence, in order.
     pub(crate) async fn relations(&self) -> Vec<String> {
         let names = match self {

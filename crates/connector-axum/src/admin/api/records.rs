@@ -1,7 +1,7 @@
 //! Finding records, and acting on them.
 
 use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
-use connector_core::engine::{Decision, Erased, Paging, ReplayOptions, Replayed, Trace};
+use connector_core::engine::{Decision, EraseOptions, Erased, Paging, ReleasePreview, ReplayOptions, Replayed, Trace};
 use connector_core::model::{AsOf, Record, RecordFilter, Tally};
 use connector_core::schemars::{self, JsonSchema};
 use connector_core::{Bytes, Json, Result};
@@ -27,7 +27,7 @@ pub(super) fn add_to(table: &mut Table) {
     );
     table.add("POST /api/pipelines/{slug}/discard", Operator, "Give up the unsettled ones that match", discard_records);
     table.add("POST /api/pipelines/{slug}/release", Operator, "Let the held ones that match leave", release_records);
-    table.add("POST /api/pipelines/{slug}/erase", Admin, "Wipe all that it holds about one id, for good", erase_person);
+    table.add("POST /api/pipelines/{slug}/erase", Admin, "Wipe all that is held about one id, for good", erase_person);
 }
 
 impl<B> Call<Filter, B> {
@@ -140,8 +140,35 @@ async fn discard_records(call: Call<Filter, Data<Discard>>) -> Result<Data<Affec
     Ok(Data(Affected { records: call.connector().discard(call.slug(), &call.filter()?, &call.body.0.reason).await? }))
 }
 
-async fn release_records(call: Call<Filter, Data<Decision>>) -> Result<Data<Affected>> {
-    Ok(Data(Affected { records: call.connector().release(call.slug(), &call.filter()?, &call.body.0).await? }))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Release {
+    /// The decision's id in the system that made it. Under one id, the author and the redactions never change.
+    id: String,
+    /// Who made it.
+    author: String,
+    /// The paths of the fields to remove before mapping. Each must match in some record.
+    #[serde(default)]
+    redactions: Vec<String>,
+    /// Say what would leave, but release nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Released {
+    Previewed(ReleasePreview),
+    Done(Affected),
+}
+
+async fn release_records(call: Call<Filter, Data<Release>>) -> Result<Data<Released>> {
+    let (Release { id, author, redactions, dry_run }, filter) = (&call.body.0, call.filter()?);
+    let decision = redactions.iter().fold(Decision::new(id, author), Decision::redact);
+    Ok(Data(match dry_run {
+        true => Released::Previewed(call.connector().preview_release(call.slug(), &filter, &decision).await?),
+        false => Released::Done(Affected { records: call.connector().release(call.slug(), &filter, &decision).await? }),
+    }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -149,8 +176,20 @@ async fn release_records(call: Call<Filter, Data<Decision>>) -> Result<Data<Affe
 struct Erase {
     /// The source's id of the person.
     external_id: String,
+    /// Also reach the tenant's other pipelines, and the records of other ids that name this one.
+    #[serde(default)]
+    everywhere: bool,
+    /// For an id that could as well be an age or an amount, the fields in which it is the id.
+    #[serde(default)]
+    fields: Vec<String>,
+    /// Say what is found in each pipeline, but change nothing.
+    #[serde(default)]
+    dry_run: bool,
 }
 
 async fn erase_person(call: Call<NoQuery, Data<Erase>>) -> Result<Data<Erased>> {
-    call.connector().erase(call.slug(), &call.body.0.external_id).await.map(Data)
+    let Erase { external_id, everywhere, fields, dry_run } = &call.body.0;
+    let options = EraseOptions::default().everywhere(*everywhere).dry_run(*dry_run);
+    let options = fields.iter().fold(options, EraseOptions::field);
+    call.connector().erase_with(call.slug(), external_id, &options).await.map(Data)
 }

@@ -1,10 +1,11 @@
 //! Acting on all that a filter picks, with the count shown first.
 
 use askama::Template;
-use axum::response::Response;
-use connector_core::engine::{Decision, PipelineInfo, ReplayOptions, Replayed};
-use connector_core::model::{RecordFilter, Tally};
-use connector_core::{Result, State};
+use axum::response::{IntoResponse, Response};
+use connector_core::engine::{Decision, PipelineInfo, ReleasePreview, ReplayOptions, Replayed};
+use connector_core::model::{AsOf, RecordFilter, Tally};
+use connector_core::{ErrorKind, Result, State};
+use http::StatusCode;
 
 use super::activity::{PICKING, picked};
 use super::visit::Visit;
@@ -59,21 +60,57 @@ struct Confirm<'a> {
     count: u64,
     groups: Vec<Tally>,
     picking: Fields,
+    /// What a release would let leave.
+    preview: Option<ReleasePreview>,
+    mistake: Option<String>,
 }
 
 pub(super) async fn confirm(visit: Visit, act: Act) -> Result<Response> {
     let now = visit.connector().as_of(visit.slug()).await?;
+    show(visit, act, now, None, None).await
+}
+
+async fn show(
+    visit: Visit,
+    act: Act,
+    now: AsOf,
+    preview: Option<ReleasePreview>,
+    mistake: Option<String>,
+) -> Result<Response> {
+    let status = if mistake.is_none() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
     let groups = visit.connector().tally(visit.slug(), &act.filter(&visit).await?.as_of(now)).await?;
     let (count, picking) =
         (groups.iter().map(|group| group.count).sum(), visit.fields.only(PICKING).with("as_of", now));
-    visit.show(&Confirm {
+    let page = visit.show(&Confirm {
         visit: &visit,
         act,
         pipeline: visit.connector().pipeline(visit.slug()).await?,
         count,
         groups,
         picking,
-    })
+        preview,
+        mistake,
+    });
+    Ok((status, page?).into_response())
+}
+
+/// The form again, as it was filled in, with what would leave and what is wrong.
+async fn try_release(
+    visit: Visit,
+    filter: &RecordFilter,
+    decision: &Decision,
+    refusal: Option<String>,
+) -> Result<Response> {
+    let (preview, mistake) = match visit.connector().preview_release(visit.slug(), filter, decision).await {
+        Ok(preview) => (Some(preview.clone()), preview.require_matches().err()),
+        Err(error) if error.kind() == ErrorKind::Settings => (None, Some(error)),
+        Err(error) => return Err(error),
+    };
+    let now = match filter.as_of {
+        Some(seen) => seen,
+        None => visit.connector().as_of(visit.slug()).await?,
+    };
+    show(visit, Act::Release, now, preview, refusal.or(mistake.map(|error| error.to_string()))).await
 }
 
 pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
@@ -91,10 +128,15 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
             let paths = fields.get("redactions").lines().map(str::trim).filter(|path| !path.is_empty());
             let decision =
                 paths.fold(Decision::new(fields.get("decision").trim(), fields.get("author").trim()), Decision::redact);
-            connector
-                .release(slug, &filter, &decision)
-                .await
-                .map(|count| format!("Released {}.", counted(count, "record")))
+            if fields.get("do") == "try" {
+                return try_release(visit, &filter, &decision, None).await;
+            }
+            match connector.release(slug, &filter, &decision).await {
+                Err(error) if error.kind() == ErrorKind::Settings => {
+                    return try_release(visit, &filter, &decision, Some(error.to_string())).await;
+                }
+                released => released.map(|count| format!("Released {}.", counted(count, "record"))),
+            }
         }
     };
     let next = filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}"));

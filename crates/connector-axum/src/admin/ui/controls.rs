@@ -1,10 +1,11 @@
 //! A pipeline's buttons and small forms. Each goes back to a page that says how it went.
 
 use axum::response::Response;
-use connector_core::Result;
-use connector_core::engine::Tuning;
+use connector_core::engine::{EraseOptions, Erased, Tuning};
 use connector_core::transport::Window;
+use connector_core::{ErrorKind, Result};
 
+use super::pipeline::upkeep_with;
 use super::visit::Visit;
 use super::words::counted;
 use crate::admin::request::invalid;
@@ -93,14 +94,26 @@ pub(super) async fn revert_mapping(visit: Visit) -> Result<Response> {
 }
 
 pub(super) async fn erase(visit: Visit) -> Result<Response> {
-    let (upkeep, id) = (visit.below_pipeline("/upkeep"), visit.fields.get("external_id").trim());
-    if visit.fields.get("confirm").trim() != id {
+    let (upkeep, fields) = (visit.below_pipeline("/upkeep"), &visit.fields);
+    let (id, is_look) = (fields.get("external_id").trim(), fields.get("do") == "look");
+    if !is_look && fields.get("confirm").trim() != id {
         return visit.refuse(&upkeep, invalid("the two ids differ, so nothing was erased"));
     }
-    let erased = visit.connector().erase(visit.slug(), id).await;
-    visit.finish(
-        &upkeep,
-        erased
-            .map(|it| format!("Erased {}. The books now call that id `{}`.", counted(it.records, "record"), it.alias)),
-    )
+    let options = EraseOptions::default().everywhere(fields.given("everywhere").is_some()).dry_run(is_look);
+    let options =
+        fields.get("fields").split(',').map(str::trim).filter(|it| !it.is_empty()).fold(options, EraseOptions::field);
+    let erased = visit.connector().erase_with(visit.slug(), id, &options).await;
+    let lines = |erased: &Erased| Vec::from_iter(erased.pipelines.iter().map(ToString::to_string));
+    match erased {
+        Ok(found) if is_look => upkeep_with(visit, lines(&found)).await,
+        Ok(erased) => {
+            let (records, lines) = (counted(erased.records, "record"), lines(&erased).join(" "));
+            visit.finish(
+                &upkeep,
+                Ok(format!("Erased {records}. {lines} The books now call that id `{}`.", erased.alias)),
+            )
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => upkeep_with(visit, vec![format!("{error}.")]).await,
+        Err(error) => visit.refuse(&upkeep, error),
+    }
 }

@@ -106,13 +106,19 @@ struct Upkeep<'a> {
     visit: &'a Visit,
     pipeline: Subject,
     public_key: Option<String>,
+    /// What a search for a person found, a line for each pipeline.
+    found: Vec<String>,
 }
 
 pub(super) async fn upkeep(visit: Visit) -> Result<Response> {
+    upkeep_with(visit, Vec::new()).await
+}
+
+pub(super) async fn upkeep_with(visit: Visit, found: Vec<String>) -> Result<Response> {
     let pipeline = Subject::of(&visit).await?;
     // A pipeline that cannot be built has no key to show, and its status says why.
     let public_key = visit.connector().public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());
-    visit.show(&Upkeep { visit: &visit, pipeline, public_key })
+    visit.show(&Upkeep { visit: &visit, pipeline, public_key, found })
 }
 
 #[derive(Template)]

@@ -107,3 +107,38 @@ async fn a_new_pipeline_skips_what_is_unchanged() {
     let page = site.sign_in(ADMIN_TOKEN).await.get("/new-pipeline").await.1;
     assert_has(between(&page, r#"name="delivery.skip_unchanged""#, ">"), "checked");
 }
+
+#[tokio::test]
+async fn a_release_shows_what_would_leave_and_a_slip_keeps_what_was_typed() {
+    let site = Site::new().await;
+    let transport = json!({ "kind": "push" });
+    site.set_up(
+        json!({ "slug": "out", "direction": "export", "transport": transport, "delivery": { "kind": "scripted" } }),
+    )
+    .await;
+    site.push("out", &json!([{ "name": "<b>", "phone": "0700" }, { "name": "b" }])).await.unwrap();
+    let session = site.sign_in(ADMIN_TOKEN).await;
+    let form = |path, act| [("decision", "d-7"), ("author", "office"), ("redactions", path), ("do", act)];
+    let (status, page) = session.post("/pipelines/out/release", &form("$.Phone", "")).await;
+    assert!(status == 422 && page.contains("<code>$.phone</code>") && page.contains(r#"value="d-7""#), "{page}");
+    let page = session.post("/pipelines/out/release", &form("$.phone", "try")).await.1;
+    assert!(page.contains("is removed from 1 record") && !page.contains("0700") && !page.contains("<b>"), "{page}");
+    let dry_run = json!({ "id": "d-7", "author": "office", "redactions": ["$.phone"], "dry_run": true });
+    assert_eq!(
+        site.api(ADMIN_TOKEN, "POST /api/pipelines/out/release", dry_run).await.1["redactions"][0]["records"],
+        1
+    );
+    assert_has(&session.post("/pipelines/out/release", &form("$.phone", "")).await.1, "Released 2 records");
+}
+
+#[tokio::test]
+async fn a_look_before_an_erasure_changes_nothing_and_a_slip_is_told() {
+    let site = Site::stocked().await;
+    let session = site.sign_in(ADMIN_TOKEN).await;
+    let erase = async |id, act| {
+        session.post("/pipelines/people/erase", &[("external_id", id), ("confirm", id), ("do", act)]).await.1
+    };
+    assert_has(&erase("CANARY-id-Al", "look").await, "1 record, 1 payload would be wiped");
+    assert_has(&erase("CANARY-id-A", "").await, "has never seen that id");
+    assert_has(&erase("CANARY-id-Al", "").await, "Erased 1 record.");
+}

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use connector_core::Failure;
-use connector_core::engine::Upload;
+use connector_core::engine::{AccessRole, Upload};
 use serde_json::json;
 
 use super::site::{Site, assert_has, read, serve};
@@ -26,7 +26,12 @@ async fn a_scrape_has_the_backlog_the_outcomes_and_all_that_the_alert_rules_use(
     site.clock.advance(Duration::from_secs(90));
 
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let text = read(client.get(format!("{url}/metrics"))).await.1;
+    let scrape = async |token: String| read(client.get(format!("{url}/metrics")).bearer_auth(token)).await;
+    assert_eq!(scrape("wrong".into()).await.0, 401);
+    site.set_up(json!({ "slug": "theirs", "tenant": "south", "transport": { "kind": "push" }, "delivery": { "kind": "scripted" } })).await;
+    let theirs = scrape(site.token(AccessRole::Viewer, Some("south")).await).await.1;
+    assert!(theirs.contains(r#"connector_backlog{pipeline="theirs"} 0"#) && !theirs.contains("measured"), "{theirs}");
+    let text = scrape(site.token(AccessRole::Viewer, None).await).await.1;
     for line in [
         r#"connector_received_total{pipeline="measured",result="new"} 3"#,
         r#"connector_backlog{pipeline="measured"} 2"#,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use connector_axum::Admin;
 use connector_axum::practice_registry::PracticeRegistry;
-use connector_core::engine::{ApplyOptions, Paging, random_token};
+use connector_core::engine::{ApplyOptions, Gate, Paging, random_token};
 use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
 use connector_core::secret::MasterKey;
@@ -40,6 +40,7 @@ pub(crate) struct Demo {
 impl Demo {
     pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
         let stop = stop_signal()?;
+        let token = admin_token_from_environment()?.map_or_else(random_token, Ok)?;
         let tell = |line: &str| if out.json { note(line) } else { say(line) };
         let folder = tempfile::tempdir().map_err(failed)?;
         let (key, secret) = (SigningKey::generate(Algorithm::Es256), MasterKey::generate()?.to_text());
@@ -53,10 +54,10 @@ impl Demo {
         let connector = builder.build().await?;
         let manifest = MANIFEST.replace("{registry}", &registry_server.url).replace("{secret}", secret.expose());
         connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
-        let token = admin_token_from_environment().map_or_else(random_token, Ok)?;
         let routes =
             Admin::new(&connector).admin_token(token.clone()).router().merge(connector_axum::webhooks(&connector));
-        let routes = routes.merge(connector_axum::health(&connector)).merge(connector_axum::metrics(&connector)?);
+        let metrics = connector_axum::metrics_with(&connector, Gate::new(&connector).admin_token(&token))?;
+        let routes = routes.merge(connector_axum::health(&connector)).merge(metrics);
         let server = Server::start(self.listener().await?, routes);
         let webhook = format!("{}/webhook/by-slug/{SLUG}", server.url);
         tell(&format!("2. A partner posts five invented households to {webhook}"));

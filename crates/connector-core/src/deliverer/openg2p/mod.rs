@@ -20,6 +20,7 @@ use self::reply::{Model, ReplyReader};
 use self::settings::Settings;
 use super::web::{self, Answer, Layout};
 use super::{Call, Deliverer, Probe, Reply};
+use crate::authenticator::with_secrets;
 use crate::model::{CallId, Json};
 use crate::plugin::BuildContext;
 use crate::signer::Signer;
@@ -44,7 +45,11 @@ impl OpenG2p {
             Error::setting("signing_key", "the registry needs a signature; give the connector a key, or set one here")
         })?;
         Ok(Self {
-            client: web::client(context, settings.ca_certificate, settings.proxy)?,
+            client: web::client(
+                &with_secrets(context, &settings.query, &Default::default())?,
+                settings.ca_certificate,
+                settings.proxy,
+            )?,
             replies: ReplyReader::new(settings.success, settings.correlation_id_path, settings.record_errors)?,
             ingest,
             probe,

@@ -136,7 +136,7 @@ fn refusal(code: &str, complaint: &str) -> Verdict {
         }
         "REQ-VAL-000" => "its data model looks elsewhere for the sender or signature; check `envelope` and `signature`",
         "G2P-REQ-102" => "it cannot read the request; check `url`, `data_model` and `query`",
-        _ if code.starts_with("REGP-") || code.starts_with("REQ-VAL-") => "ask its administrator what that means",
+        _ if code.starts_with("REGP-ERR-") || code.starts_with("REQ-VAL-") => "ask its administrator what that means",
         _ => return Verdict::Refused(refused),
     };
     Verdict::Failed(Failure::configuration(format!("{refused}: {advice}")))

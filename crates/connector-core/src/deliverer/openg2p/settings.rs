@@ -2,13 +2,11 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 use url::Url;
 
 use crate::deliverer::web::{Layout, MarkerSettings, RecordErrorSettings};
-use crate::json::Node;
 use crate::model::Paths;
-use crate::secret::Secret;
+use crate::secret::{Parameter, Secret};
 use crate::{Error, Result, net};
 
 const INGEST: &str = "/partner/ingest_data";
@@ -39,9 +37,9 @@ pub(in crate::deliverer) struct Settings {
     pub(super) signing_key: Option<Secret>,
     /// The id under which the registry knows the signing key. Leave it empty, and the registry tries all the sender's.
     pub(super) kid: Option<String>,
-    /// More query parameters, such as register_id and intake_form_id.
+    /// More query parameters, such as register_id and intake_form_id. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    query: BTreeMap<String, Value>,
+    pub(super) query: BTreeMap<String, Parameter>,
     /// For a data model with a response template of its own: the value in the reply that means success.
     pub(super) success: Option<MarkerSettings>,
     /// For such a model, where the reply has the correlation id.
@@ -85,8 +83,9 @@ impl Settings {
             if ingest.query_pairs().any(|(taken, _)| taken == *name) {
                 return Err(wrong("`data_model` or `url` already sets this; remove it"));
             }
-            let value = Node::from(value);
-            ingest.query_pairs_mut().append_pair(name, value.scalar_text().ok_or_else(|| wrong("give text"))?);
+            if let Parameter::Plain(value) = value {
+                ingest.query_pairs_mut().append_pair(name, value);
+            }
         }
         let mut probe = ingest.clone();
         let others = ingest.query_pairs().filter(|(name, _)| !NO_SUCH_FORM.iter().any(|(own, _)| own == name));

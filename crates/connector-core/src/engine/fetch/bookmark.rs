@@ -11,6 +11,7 @@ use crate::engine::Connector;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, Revised, to_text};
 use crate::model::{Category, Digest, Failure, Fault, PipelineKey, RecordId, Timestamp};
+use crate::person::ERASED;
 use crate::rules::{Now, doubled};
 use crate::transport::Memory;
 
@@ -24,6 +25,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 #[serde(default)]
 pub(super) struct Bookmark {
     pub(super) position: Option<String>,
+    /// The position names somebody who was erased. It must stay, but no run's record may keep it.
+    pub(super) position_is_erased: bool,
     pub(super) memory: Memory,
     /// The pipeline's `selection` when those two were earned.
     pub(super) selection: u32,
@@ -100,7 +103,16 @@ impl Bookmark {
         if self.selection == selection {
             return self;
         }
-        Self { position: None, memory: Memory::new(), unfinished: None, selection, ..self }
+        Self { position: None, position_is_erased: false, memory: Memory::new(), unfinished: None, selection, ..self }
+    }
+
+    pub(super) fn move_to(&mut self, position: Option<String>) {
+        self.position_is_erased &= self.position == position;
+        self.position = position;
+    }
+
+    pub(super) fn position_to_log(&self) -> Option<String> {
+        if self.position_is_erased { Some(ERASED.to_owned()) } else { self.position.clone() }
     }
 
     pub(super) fn due_at(&self, entry: &Entry, now: Now) -> Timestamp {
@@ -142,7 +154,7 @@ impl Bookmark {
     pub(super) fn turn_page(&mut self, pass: &Pass, position: Option<String>, memory: Memory) {
         self.memory.extend(memory);
         if position.is_some() && !pass.is_reread {
-            self.position = position;
+            self.move_to(position);
         }
         self.unfinished = pass.resume.is_some().then(|| pass.clone());
         if self.unfinished.is_none() {

@@ -2,6 +2,7 @@
 
 mod bookmark;
 mod check;
+mod forget;
 mod page;
 mod position;
 mod record;

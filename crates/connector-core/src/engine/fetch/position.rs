@@ -19,7 +19,8 @@ impl Connector {
         let up_to = RecordId::new(entry.key, self.moment_of(entry.key).await?.records);
         let detail = if resend { "with resend" } else { "" };
         self.move_bookmark(&entry, "reset", detail, |bookmark| {
-            (bookmark.position, bookmark.reset) = (None, Some(Reset { up_to, resend }));
+            bookmark.move_to(None);
+            bookmark.reset = Some(Reset { up_to, resend });
         })
         .await
     }
@@ -36,7 +37,7 @@ impl Connector {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         self.move_bookmark(&entry, "set position", &position, |bookmark| {
-            bookmark.position = Some(position.clone());
+            bookmark.move_to(Some(position.clone()));
             // Or the next run would be a full re-read.
             bookmark.read_in_full_at = Some(self.now());
         })

@@ -91,8 +91,11 @@ impl<'a> Run<'a> {
         if let Some(abandoned) = run.bookmark.value.running.clone() {
             run.close_abandoned(abandoned).await?;
         }
-        run.record.position_before.clone_from(&run.bookmark.value.position);
-        run.record.position_after.clone_from(&run.bookmark.value.position);
+        run.record.position_before = run.bookmark.value.position_to_log();
+        run.record.position_after = run.bookmark.value.position_to_log();
+        if run.bookmark.value.position_is_erased && run.backfill.is_none() {
+            run.record.window = Some(Window::new(run.record.position_before.clone(), None));
+        }
         Ok(run)
     }
 
@@ -204,7 +207,7 @@ impl<'a> Run<'a> {
 
     /// Commits the page's payloads and the bookmark together, and then lets the source know.
     async fn store_page(&mut self, pass: &mut Pass, page: Page) -> Result<(), Halt> {
-        let Page { parcels, position, next, window, withdrawn, memory, when_stored } = page;
+        let Page { parcels, position, next, window, withdrawn, memory, when_stored, when_erased } = page;
         let Bookmark { caught_up_at, reset, .. } = &self.bookmark.value;
         // A source that is told what we have stored gives each thing once, so its repeats are real duplicates.
         let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
@@ -228,14 +231,14 @@ impl<'a> Run<'a> {
         }
         record.pages += 1;
         record.window = record.window.or(window);
-        record.position_after.clone_from(&bookmark.position);
+        record.position_after = bookmark.position_to_log();
         bookmark.running = Some(record.clone());
         if intakes.is_empty() && pass.resume.is_none() && when_stored.is_none() {
             // Most runs find nothing, and their bookmark can share the commit of their record.
             (self.bookmark.value, self.record) = (bookmark, record);
             return Ok(());
         }
-        let receipts = self.connector.commit_intakes(&Commit { intakes, ..self.fenced(&bookmark) }).await?;
+        let receipts = self.connector.commit_and_count(&Commit { intakes, ..self.fenced(&bookmark) }).await?;
         self.saved(bookmark);
         self.record = record;
         for receipt in &receipts {
@@ -244,7 +247,7 @@ impl<'a> Run<'a> {
                 self.record.count(receipt);
             }
         }
-        match when_stored {
+        match when_erased.filter(|_| receipts.iter().any(|receipt| receipt.held_erased)).or(when_stored) {
             Some(work) => Ok(within(self.entry.source_patience(), "transport", work).await?),
             None => Ok(()),
         }

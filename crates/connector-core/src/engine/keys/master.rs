@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use super::ring::Key;
-use super::wrong;
-use crate::secret::MasterKey;
+use super::tenants::TenantKey;
+use super::{KeyChange, wrong};
+use crate::engine::documents::{Kept, Revised};
+use crate::secret::{MasterKey, Vault};
+use crate::store::Expect;
 use crate::{Connector, Result};
 
 /// What a change of the master key did.
@@ -17,6 +20,8 @@ pub struct MasterRotation {
     pub secrets: usize,
     /// The pipelines with a secret that only a lost key opens. Those secrets must be given again.
     pub unreadable: Vec<String>,
+    /// The key by which erased ids are recognised went with the lost key, so they would be taken in again.
+    pub tombstones_lost: bool,
 }
 
 impl Connector {
@@ -47,9 +52,21 @@ impl Connector {
             Some(new) => ring.add(new.to_text()).await?,
             None => ring.successor(old.as_deref(), MasterKey::generate_text).await?,
         };
-        let rotation = self.change_keys(("rotate_master_key", new.fingerprint()), |in_force, pipelines| {
+        let spares = self.spare_tombstone_keys().await?;
+        let rotation = self.change_keys(("rotate_master_key", new.fingerprint()), |change| {
+            let KeyChange { in_force, pipelines, tenants, writes } = change;
             in_force.master = Some(new.name());
-            let mut rotation = MasterRotation { fingerprint: new.name(), secrets: 0, unreadable: Vec::new() };
+            let tombstones_lost = self.reseal_tombstone_key(in_force, &new, &spares)?;
+            let mut rotation =
+                MasterRotation { fingerprint: new.name(), secrets: 0, unreadable: Vec::new(), tombstones_lost };
+            // One that only a lost key opens stays, and its pipelines show a fault that names the fix.
+            for Revised { key: tenant, value: key, .. } in tenants {
+                let place = TenantKey::place(&tenant);
+                if let Ok(pem) = vault.open(&key.sealed, &place) {
+                    let key = TenantKey { sealed: Vault::seal_with(&new, &pem, &place)?, ..key };
+                    writes.push(key.write(tenant, Expect::Any));
+                }
+            }
             for pipeline in pipelines {
                 let (sealed, unopened) = vault.reseal(&mut pipeline.spec, &new)?;
                 rotation.secrets += sealed;

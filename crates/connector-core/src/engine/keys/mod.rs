@@ -8,6 +8,8 @@ mod master;
 mod ring;
 #[cfg(feature = "signing")]
 mod signing;
+mod tenants;
+mod tombstones;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -19,23 +21,27 @@ pub use self::master::MasterRotation;
 use self::ring::Ring;
 use super::catalog::Stored;
 use super::deliver::clear_backoff;
-use super::documents::Kept;
+use super::documents::{Kept, Revised};
 use super::guard::Tries;
 use super::{Builder, Connector, lock};
 use crate::error::Problems;
 use crate::model::Failure;
+use crate::rules::TombstoneKeys;
 use crate::secret::MasterKey;
 use crate::signer::Signer;
-use crate::store::{Commit, Expect};
+use crate::store::{Commit, DocumentWrite, Expect};
 use crate::{Error, Result};
 
-/// What the database knows of the keys in force. None of it is secret.
+/// What the database knows of the keys in force. What is secret is sealed.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct InForce {
     /// The master key's fingerprint.
     master: Option<String>,
     /// The signing key's public half, as PEM.
     signing: Option<String>,
+    /// Absent until a release after 0.1 has opened the database.
+    #[serde(default)]
+    pub(super) tombstones: Option<tombstones::StoredKeys>,
 }
 
 /// What the builder was told about keys.
@@ -45,6 +51,7 @@ pub(super) struct KeySources {
     signing: Vec<Arc<dyn Signer>>,
     folder: Option<PathBuf>,
     allow_missing: bool,
+    make_none: bool,
 }
 
 #[derive(Default)]
@@ -52,6 +59,7 @@ pub(super) struct Keys {
     master: Ring<MasterKey>,
     signing: Ring<Arc<dyn Signer>>,
     signer: Mutex<Option<Arc<dyn Signer>>>,
+    tombstones: Mutex<TombstoneKeys>,
     #[cfg(feature = "signing")]
     of_pipelines: signing::PipelineKeys,
 }
@@ -82,6 +90,12 @@ impl Builder {
         self
     }
 
+    /// Uses the keys that are in the folder of [`keys_in`](Self::keys_in), but makes none there.
+    pub fn make_no_keys(mut self) -> Self {
+        self.keys.make_none = true;
+        self
+    }
+
     /// Builds even if this process lacks the keys that are in force, so that lost ones can be replaced.
     /// Whatever needs a missing key still fails.
     pub fn allow_missing_keys(mut self) -> Self {
@@ -109,10 +123,10 @@ impl Connector {
                 problems.finish()?;
             }
             if index.keys.master.is_none() {
-                index.keys.master = master.name_first().await?;
+                index.keys.master = master.name_first(!sources.make_none).await?;
             }
             if index.keys.signing.is_none() {
-                index.keys.signing = signing.name_first().await?;
+                index.keys.signing = signing.name_first(!sources.make_none).await?;
             }
             if index.keys == snapshot.index.keys
                 || tries.settle(self.commit_pipelines(&snapshot, &index, Commit::default()).await).await?.is_some()
@@ -129,12 +143,14 @@ impl Connector {
             tracing::warn!(%error, "the keys changed, and their folder cannot be read");
         }
         self.shared.vault.set_keys(master.all(), in_force.master.clone());
-        let absent = |public: &str| Arc::new(Absent(public.to_owned())) as Arc<dyn Signer>;
+        self.follow_tombstone_keys(in_force);
+        let reason = "this process lacks the signing key that is in force; start it again with that key";
+        let absent =
+            |public: &str| Arc::new(Absent { public: public.into(), reason: reason.into() }) as Arc<dyn Signer>;
         *lock(signer) = in_force.signing.as_deref().map(|it| signing.find(it).unwrap_or_else(|| absent(it)));
     }
 
-    /// Asked whenever a pipeline is built.
-    pub(super) fn default_signer(&self) -> Option<Arc<dyn Signer>> {
+    fn default_signer(&self) -> Option<Arc<dyn Signer>> {
         lock(&self.shared.keys.signer).clone()
     }
 
@@ -142,17 +158,24 @@ impl Connector {
     async fn change_keys<T>(
         &self,
         (action, detail): (&str, &str),
-        change: impl Fn(&mut InForce, &mut [Stored]) -> Result<T>,
+        change: impl Fn(KeyChange<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut tries = Tries::default();
         loop {
             let snapshot = self.snapshot().await?;
             let mut index = snapshot.index.clone();
             let mut pipelines: Vec<_> = snapshot.entries().map(|entry| entry.stored.clone()).collect();
-            let outcome = change(&mut index.keys, &mut pipelines)?;
+            let (tenants, mut documents) = (self.documents("").await?, Vec::new());
+            let outcome = change(KeyChange {
+                in_force: &mut index.keys,
+                pipelines: &mut pipelines,
+                tenants,
+                writes: &mut documents,
+            })?;
             let writes = pipelines.iter().flat_map(|it| [it.write(&it.spec.slug, Expect::Any), clear_backoff(it.key)]);
+            documents.extend(writes);
             let entries = vec![self.audit(None, action, detail)];
-            let commit = Commit { documents: writes.collect(), entries, ..Commit::default() };
+            let commit = Commit { documents, entries, ..Commit::default() };
             if tries.settle(self.commit_pipelines(&snapshot, &index, commit).await).await?.is_some() {
                 return Ok(outcome);
             }
@@ -160,9 +183,19 @@ impl Connector {
     }
 }
 
-/// Stands in for the signing key in force where this process lacks it, so that records wait and none goes out
-/// under a key that was withdrawn.
-struct Absent(String);
+/// What a change of keys works on.
+struct KeyChange<'a> {
+    in_force: &'a mut InForce,
+    pipelines: &'a mut [Stored],
+    tenants: Vec<Revised<tenants::TenantKey>>,
+    writes: &'a mut Vec<DocumentWrite>,
+}
+
+/// Stands in for a signing key that this process lacks, so that records wait and none goes out under another.
+struct Absent {
+    public: String,
+    reason: String,
+}
 
 #[async_trait]
 impl Signer for Absent {
@@ -171,11 +204,11 @@ impl Signer for Absent {
     }
 
     fn public_key_pem(&self) -> String {
-        self.0.clone()
+        self.public.clone()
     }
 
     async fn sign(&self, _: &[u8]) -> Result<Vec<u8>, Failure> {
-        Err(Failure::blocked("this process lacks the signing key that is in force; start it again with that key"))
+        Err(Failure::blocked(&self.reason))
     }
 }
 

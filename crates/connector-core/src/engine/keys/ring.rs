@@ -92,7 +92,7 @@ impl<K: Key> Ring<K> {
         *lock(&self.held) = given;
     }
 
-    fn files(&self) -> Option<KeyFiles> {
+    pub(super) fn files(&self) -> Option<KeyFiles> {
         lock(&self.files).clone()
     }
 
@@ -128,9 +128,9 @@ impl<K: Key> Ring<K> {
         Err(wrong(format!("{cause}; every process on one database needs the same one. If it is lost, {lost}")))
     }
 
-    /// The name of the key that a new database should get. An empty folder is given one.
-    pub(super) async fn name_first(&self) -> Result<Option<String>> {
-        if let Some(files) = self.files().filter(|_| self.all().is_empty()) {
+    /// The name of the key that a new database should get. An empty folder is given one if it `may_make` it.
+    pub(super) async fn name_first(&self, may_make: bool) -> Result<Option<String>> {
+        if let Some(files) = self.files().filter(|_| may_make && self.all().is_empty()) {
             files.write_first(K::generate_text()?).await?;
             self.read_folder().await?;
         }

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::ring::Key;
+use super::tenants::TenantKey;
+use crate::engine::apply::check_name;
 use crate::engine::catalog::Entry;
+use crate::engine::documents::Kept;
 use crate::engine::lock;
 use crate::model::{PipelineKey, PipelineSpec};
 use crate::plugin::{Kind, Role};
 use crate::secret::SIGNING_KEY;
 use crate::signer::{Algorithm, SigningKey};
+use crate::store::Expect;
 use crate::verifier::PublicKey;
 use crate::{Connector, Error, ErrorKind, Result};
 
@@ -18,18 +22,29 @@ use crate::{Connector, Error, ErrorKind, Result};
 pub(super) struct PipelineKeys(Mutex<HashMap<PipelineKey, (u64, PublicKey)>>);
 
 impl Connector {
-    /// The public half of the connector's signing key or, with a slug, of the key that signs for that pipeline.
+    /// The public half of the key that signs for a pipeline or, with no slug, for this handle's tenant.
+    ///
+    /// A tenant that has neither a pipeline nor an imported key has none.
     pub async fn public_key(&self, pipeline: Option<&str>) -> Result<Option<PublicKey>> {
         let snapshot = self.snapshot().await?;
-        if let Some(entry) = pipeline.map(|slug| self.find(&snapshot, slug)).transpose()?
-            && entry.stored.spec.delivery.plugin.settings.0.contains_key(SIGNING_KEY)
+        let entry = pipeline.map(|slug| self.find(&snapshot, slug)).transpose()?;
+        if let Some(entry) =
+            entry.as_ref().filter(|it| it.stored.spec.delivery.plugin.settings.0.contains_key(SIGNING_KEY))
         {
-            return self.own_public_key(&entry).await.map(Some);
+            return self.own_public_key(entry).await.map(Some);
         }
-        snapshot.index.keys.signing.as_deref().map(PublicKey::from_pem).transpose()
+        let pem = match entry.as_ref().map(|entry| entry.spec.tenant_name()).or(self.tenant()) {
+            None | Some(PipelineSpec::DEFAULT_TENANT) => snapshot.index.keys.signing.clone(),
+            // Strangers can ask, and must not have keys made for names of their own.
+            Some(tenant) if snapshot.entries().all(|entry| entry.spec.tenant_name() != tenant) => {
+                self.document::<TenantKey>(tenant).await?.map(|key| key.value.public)
+            }
+            Some(tenant) => self.tenant_key(tenant).await?.map(|key| key.public),
+        };
+        pem.as_deref().map(PublicKey::from_pem).transpose()
     }
 
-    /// Signs with this key from now on: for one pipeline, or for all that have none of their own.
+    /// Signs with this key from now on: for one pipeline, or for all of the default tenant that have none.
     ///
     /// Give the receiver its public half first. A pipeline's key is stored like its other secrets. The connector's goes
     /// into the folder of [`keys_in`](crate::engine::Builder::keys_in); a process that neither shares that folder nor
@@ -69,10 +84,34 @@ impl Connector {
         self.put_in_force(key.name()).await
     }
 
+    /// Signs with this key from now on, for those of a tenant's pipelines that have none of their own.
+    pub async fn import_tenant_key(&self, tenant: &str, key: &SigningKey) -> Result<()> {
+        self.require_administrator("change a tenant's signing key")?;
+        check_name("tenant", tenant)?;
+        if tenant == PipelineSpec::DEFAULT_TENANT {
+            return self.import_signing_key(None, key).await;
+        }
+        self.change_keys(("signing_key", &format!("{} for {tenant}", key.public_key().id())), |change| {
+            change.writes.push(self.seal_tenant_key(tenant, &key.to_pem())?.write(tenant, Expect::Any));
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes a new key for a tenant, and signs with it at once. With no algorithm named, it is that of the old key.
+    pub async fn rotate_tenant_key(&self, tenant: &str, algorithm: Option<Algorithm>) -> Result<PublicKey> {
+        if tenant == PipelineSpec::DEFAULT_TENANT {
+            return self.rotate_signing_key(None, algorithm).await;
+        }
+        let old = self.document::<TenantKey>(tenant).await?.and_then(|old| PublicKey::from_pem(&old.value.public).ok());
+        let key = SigningKey::generate(algorithm.or(old.as_ref().map(PublicKey::algorithm)).unwrap_or_default());
+        self.import_tenant_key(tenant, &key).await.map(|()| key.public_key().clone())
+    }
+
     async fn put_in_force(&self, name: String) -> Result<PublicKey> {
         let public = PublicKey::from_pem(&name)?;
-        self.change_keys(("signing_key", &public.id()), |in_force, _| {
-            in_force.signing = Some(name.clone());
+        self.change_keys(("signing_key", &public.id()), |change| {
+            change.in_force.signing = Some(name.clone());
             Ok(public.clone())
         })
         .await

@@ -97,6 +97,8 @@ macro_rules! store_conformance {
                 an_erasure_wipes_the_id_and_every_body_that_held_it
                 an_id_is_erased_only_when_its_records_are_settled
                 a_tombstone_keeps_an_id_out_of_its_own_pipeline
+                an_erasure_rewrites_what_others_hold_of_the_person
+                a_tombstone_is_under_the_secret_key_unless_a_process_without_it_feeds_the_pipeline
                 an_erasure_reaches_the_rejects_that_held_the_id;
             retention:
                 retention_wipes_only_what_was_settled_long_enough_ago

@@ -14,7 +14,7 @@ use crate::model::Digest;
 const MOST_WATCHED: usize = 1000;
 
 /// A file as it was when we looked. Only sightings are compared, since a file server's clock may differ from ours.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Sighting {
     modified: SystemTime,
     pub(super) path: PathBuf,
@@ -60,6 +60,11 @@ impl Sighting {
     pub(super) async fn move_to(&self, target: &Path) -> io::Result<()> {
         fs::create_dir_all(target.parent().unwrap_or(target)).await?;
         if self.holds().await? { fs::rename(&self.path, target).await } else { Ok(()) }
+    }
+
+    /// Likewise.
+    pub(super) async fn delete(&self) -> io::Result<()> {
+        if self.holds().await? { fs::remove_file(&self.path).await } else { Ok(()) }
     }
 }
 

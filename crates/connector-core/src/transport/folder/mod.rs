@@ -1,5 +1,6 @@
 //! `folder`: files that are dropped in a directory.
 
+mod archive;
 mod files;
 
 use std::io;
@@ -13,9 +14,10 @@ use serde::Deserialize;
 use tokio::fs;
 use tokio::sync::Mutex;
 
+pub(crate) use archive::Archive;
 use files::{Sighting, Watched};
 
-use super::{Page, PageRequest, Parcel, Transport};
+use super::{Layout, Page, PageRequest, Parcel, Transport};
 use crate::model::Span;
 use crate::plugin::BuildContext;
 use crate::verifier::Verifier;
@@ -26,6 +28,7 @@ const DEFAULT_SETTLE: Duration = Duration::from_secs(60);
 /// A page may take ten times the `timeout`, and waiting is given half of that.
 const TIMEOUTS_TO_SETTLE: u32 = 5;
 const DONE: &str = "done";
+const REFUSED: &str = "refused";
 const WATCHED: &str = "folder.watched";
 /// What programs call a file while they write it.
 const UNFINISHED: &[&str] = &["crdownload", "filepart", "part", "partial", "swp", "tmp"];
@@ -122,7 +125,7 @@ impl Folder {
                 content => Ok(content?),
             }
         };
-        let subfolder = if content.is_ok() { DONE } else { "refused" };
+        let subfolder = if content.is_ok() { DONE } else { REFUSED };
         let target = file.place_in(&self.path.join(subfolder)).await;
         match content {
             Ok(content) => parcel.body = content.into(),
@@ -141,6 +144,12 @@ impl Folder {
             // What it said then must not undo what later files have said.
             parcel.stored_before = watched.note(&target, &file, &parcel.body);
         }
+        let taken = file.clone();
+        let delete = async move {
+            let refused =
+                |error| Failure::blocked(format!("a file with an erased id cannot be deleted: {error}; allow it"));
+            taken.delete().await.map_err(refused)
+        };
         let put_away = async move {
             file.move_to(&target).await.map_err(|error| {
                 Failure::blocked(format!(
@@ -148,7 +157,9 @@ impl Folder {
                 ))
             })
         };
-        Ok(Some(Page::of([parcel]).more().when_stored(put_away)))
+        let mut page = Page::of([parcel]).more().when_stored(put_away);
+        page.when_erased = (subfolder == DONE).then(|| Box::pin(delete) as _);
+        Ok(Some(page))
     }
 
     fn trouble(&self, error: &io::Error) -> Failure {
@@ -170,6 +181,10 @@ impl Transport for Folder {
 
     fn fetches(&self) -> bool {
         true
+    }
+
+    fn layout(&self) -> Layout {
+        Layout { drop_folder: Some(self.path.clone()), ..Layout::default() }
     }
 
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {

@@ -271,6 +271,7 @@ impl Transport for OdkCentral {
 
     fn layout(&self) -> Layout {
         Layout {
+            drop_folder: None,
             records_path: Some("value".into()),
             id_path: vec!["__id".into()],
             cursor: None,

@@ -11,6 +11,7 @@ mod settings;
 mod signs;
 mod walk;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -25,7 +26,9 @@ use walk::{Habits, Step, Walk};
 
 use super::web::Web;
 use super::{Layout, Page, PageRequest, Transport};
+use crate::authenticator::with_secrets;
 use crate::plugin::BuildContext;
+use crate::secret::Parameter;
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result, net};
 
@@ -54,7 +57,11 @@ impl Rest {
         let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
         let mut rest = Self {
             question,
-            web: Web::new(context, &options, settings.passing_statuses)?,
+            web: Web::new(
+                &with_secrets(context, &settings.query, &settings.headers)?,
+                &options,
+                settings.passing_statuses,
+            )?,
             progress: progress.transpose().map_err(|error| error.under("cursor"))?,
             paging: Paging::new(settings.paging, context).map_err(|error| error.under("paging"))?,
             finder: RowFinder::new(spec)?,
@@ -72,7 +79,7 @@ impl Rest {
         let twice = settings.query.keys().find(|name| has_parameter(&url, name));
         let twice =
             twice.map(|name| Error::setting("query", format!("`{name}` is in `url` too; give it in one place")));
-        rest.clash = twice.or_else(|| rest.replaced_parameter());
+        rest.clash = twice.or_else(|| rest.replaced_parameter(&settings.query));
         if let Some(clash) = rest.clash.clone().filter(|_| context.is_saving) {
             return Err(clash);
         }
@@ -97,8 +104,9 @@ impl Rest {
     }
 
     /// Sending both would not do, since many sources heed only one.
-    fn replaced_parameter(&self) -> Option<Error> {
-        let (key, name) = self.params().find(|(_, name)| self.question.has(name))?;
+    fn replaced_parameter(&self, query: &BTreeMap<String, Parameter>) -> Option<Error> {
+        let is_secret = |name: &str| matches!(query.get(name), Some(Parameter::Secret(_)));
+        let (key, name) = self.params().find(|(_, name)| self.question.has(name) || is_secret(name))?;
         let mend = match key {
             "cursor.param" => {
                 "move that into `cursor.template`, and set `cursor.start` so that the first run sends it too"

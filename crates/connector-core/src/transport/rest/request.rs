@@ -1,7 +1,7 @@
 //! Writes the requests of a `rest` source.
 
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, HeaderMap, HeaderName, HeaderValue};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, Request};
 use serde_json::Value;
 use url::Url;
@@ -9,7 +9,8 @@ use url::Url;
 use super::links;
 use super::settings::{ParamsIn, RestSettings, Verb};
 use crate::json::Node;
-use crate::net;
+use crate::net::{self, Credentials};
+use crate::secret::{Parameter, Secret};
 use crate::transport::web;
 use crate::{Error, Failure, Result};
 
@@ -20,31 +21,36 @@ pub(super) struct Question {
     headers: HeaderMap,
     /// A POST has one.
     body: Option<Node<'static>>,
+    /// Those in the body. A POST follows no redirect, and so never leaves its origin.
+    secrets: Vec<Secret>,
     params_in: ParamsIn,
 }
 
 impl Question {
     pub(super) fn new(settings: &RestSettings) -> Result<Self> {
         let mut url = net::parse_url("url", &settings.url)?;
-        settings.query.iter().for_each(|(name, value)| web::set_parameter(&mut url, name, &value.0));
+        Parameter::plain(&settings.query).for_each(|(name, value)| web::set_parameter(&mut url, name, value));
         if settings.method == Verb::Get && (settings.body.is_some() || settings.params_in == ParamsIn::Body) {
             return Err(Error::setting("method", "a GET has no body; set this to POST"));
         }
-        let body = Value::Object(settings.body.clone().unwrap_or_default());
-        let body = (settings.method == Verb::Post).then(|| Node::from(&body));
+        let (mut body, mut secrets) = (settings.body.clone().unwrap_or_default(), Vec::new());
+        for value in body.values_mut() {
+            if let Some(text) = Parameter::secret_in(value).map(str::to_owned) {
+                secrets.push(text.as_str().into());
+                *value = text.into();
+            }
+        }
+        let body = (settings.method == Verb::Post).then(|| Node::from(&Value::Object(body)));
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"))]);
         headers.extend(body.as_ref().map(|_| (CONTENT_TYPE, HeaderValue::from_static("application/json"))));
-        for (name, value) in &settings.headers {
+        for (name, value) in Parameter::plain(&settings.headers) {
             let wrong = |message| Error::setting(format!("headers.{name}"), message);
-            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&value.0)) else {
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
                 return Err(wrong("this cannot be a header; use a name with no spaces, and one line of text"));
             };
-            if name == AUTHORIZATION || name == COOKIE {
-                return Err(wrong("headers are stored and shown in the clear; give this as `authentication`"));
-            }
             headers.insert(name, value);
         }
-        Ok(Self { url, headers, body, params_in: settings.params_in })
+        Ok(Self { url, headers, body, secrets, params_in: settings.params_in })
     }
 
     /// The address without its query, where a careless credential would be.
@@ -103,7 +109,9 @@ impl Question {
             Some(body) => (Method::POST, String::from(body.to_json()).into()),
             None => (Method::GET, Bytes::new()),
         };
-        web::request(method, &self.url, self.headers.clone(), body)
+        let (mut head, body) = web::request(method, &self.url, self.headers.clone(), body)?.into_parts();
+        self.secrets.iter().for_each(|secret| Credentials::note(&mut head, secret.expose()));
+        Ok(Request::from_parts(head, body))
     }
 }
 

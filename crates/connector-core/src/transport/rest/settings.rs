@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::transport::cursor::{CursorSettings, Scalar};
+use crate::secret::Parameter;
+use crate::transport::cursor::CursorSettings;
 
 /// Reads records from a web API, page by page.
 #[derive(Deserialize, JsonSchema)]
@@ -15,13 +16,14 @@ pub(in crate::transport) struct RestSettings {
     /// How the source is asked. GET by default.
     #[serde(default)]
     pub(super) method: Verb,
-    /// Parameters for the address, by name. They are encoded for you.
+    /// Parameters for the address, by name. They are encoded for you. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    pub(super) query: BTreeMap<String, Scalar>,
-    /// Headers for every request, by name. They are not secret.
+    pub(super) query: BTreeMap<String, Parameter>,
+    /// Headers for every request, by name. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    pub(super) headers: BTreeMap<String, Scalar>,
-    /// The JSON object that a POST sends.
+    pub(super) headers: BTreeMap<String, Parameter>,
+    /// The JSON object that a POST sends. A member can be a secret, written as {"secret": "TEXT"}.
+    #[schemars(extend("additionalProperties" = { "x-may-be-secret": true }))]
     pub(super) body: Option<Map<String, Value>>,
     /// Where the parameters of the cursor and the paging go. In the address by default.
     #[serde(default)]

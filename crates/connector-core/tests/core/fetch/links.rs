@@ -132,7 +132,7 @@ async fn no_parameter_replaces_a_fixed_one() {
         (json!({ "query": { "since": "a" }, "cursor": by_time(json!({})) }), "cursor.param"),
         (with(in_body(json!({ "filter": { "since": 1 } })), nested.clone()), "cursor.param"),
         (with(in_body(json!({ "filter": "approved" })), nested.clone()), "cursor.param"),
-        (json!({ "query": { "token": "a" }, "paging": by_token() }), "paging.param"),
+        (json!({ "query": { "token": { "secret": "a" } }, "paging": by_token() }), "paging.param"),
         (json!({ "query": { "limit": 5 }, "paging": by_page(2) }), "paging.size_param"),
         (json!({ "url": source.at("/people?filter=a"), "query": { "filter": "b" } }), "query"),
     ];

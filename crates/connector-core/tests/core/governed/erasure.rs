@@ -1,7 +1,7 @@
 use connector_core::deliverer::Reply;
-use connector_core::engine::{Decision, ReplayOptions, Upload};
-use connector_core::model::RecordFilter;
-use connector_core::{ErrorKind, Failure, Json};
+use connector_core::engine::{Decision, EraseOptions, ReplayOptions, Upload};
+use connector_core::model::{Paths, RecordFilter};
+use connector_core::{ErrorKind, Failure, Json, PipelineSpec};
 use serde_json::json;
 
 use super::{export, files_hold, force_everything, on_disk, push_and_deliver};
@@ -72,16 +72,15 @@ async fn the_others_of_a_wiped_payload_replay_from_their_own_text() {
 }
 
 #[tokio::test]
-async fn a_reject_that_turns_out_to_hold_an_erased_id_is_wiped_when_it_is_read() {
+async fn a_reject_that_holds_others_too_loses_only_the_person() {
     let (rig, folder) = on_disk(people()).await;
     rig.push(PEOPLE, &json!({ "rows": [{ "id": "a", "name": "MARKER" }, { "id": "b" }] })).await.unwrap();
-    assert_eq!(rig.erase(PEOPLE, "a").await.unwrap().records, 0);
+    let held = rig.erase(PEOPLE, "a").await.unwrap().pipelines.remove(0);
+    assert!((held.records, held.cut) == (0, 1) && !files_hold(&folder, "MARKER"));
     rig.apply(people().records_path("rows")).await.unwrap();
     rig.replay(PEOPLE, &RecordFilter::all(), ReplayOptions::default()).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
     assert_eq!(rig.receiver.taken(), [Json::from_text(r#"{"id":"b"}"#).unwrap()]);
-    rig.erase(PEOPLE, "a").await.unwrap();
-    assert!(!files_hold(&folder, "MARKER"));
 }
 
 #[tokio::test]
@@ -107,4 +106,107 @@ async fn an_erasure_reaches_one_pipeline_of_ones_own_tenant() {
     assert_eq!(rig.for_tenant("south").erase("second", "a").await.unwrap_err().kind(), ErrorKind::NotFound);
     rig.erase(PEOPLE, "a").await.unwrap();
     assert_eq!([rig.states(PEOPLE).await, rig.states("second").await], ["discarded", "waiting"]);
+}
+
+fn named(slug: &str) -> PipelineSpec {
+    PipelineSpec::push(slug).id_path("$.id").deliver_with("scripted")
+}
+
+#[tokio::test]
+async fn an_id_that_was_never_seen_changes_nothing_and_a_dry_run_only_counts() {
+    let rig = Rig::with(people()).await;
+    rig.apply(named("other")).await.unwrap();
+    rig.push(PEOPLE, &json!([{ "id": "1007" }, { "id": "H-007" }])).await.unwrap();
+    rig.push("other", &json!({ "id": "007" })).await.unwrap();
+    let unknown = rig.erase_with(PEOPLE, "007", &EraseOptions::default().everywhere(true)).await.unwrap_err();
+    assert!(unknown.kind() == ErrorKind::NotFound && unknown.to_string().contains("`other`"), "{unknown}");
+    let found = rig.erase_with(PEOPLE, "H-007", &EraseOptions::default().dry_run(true)).await.unwrap();
+    assert_eq!((found.records, found.discarded, found.pipelines[0].payloads), (1, 1, 1));
+    assert_eq!(rig.push(PEOPLE, &json!([{ "id": "007" }, { "id": "H-007", "a": 1 }])).await.unwrap().records, 2);
+    assert_eq!([rig.states(PEOPLE).await, rig.states("other").await], ["waiting waiting waiting waiting", "waiting"]);
+    assert!(rig.audit_log(None, None, 9).await.unwrap().iter().all(|act| act.what.action == "create"));
+}
+
+#[tokio::test]
+async fn a_household_that_names_the_person_is_wiped_only_everywhere_and_is_never_banned() {
+    let rig = Rig::with(people()).await;
+    rig.apply(named("households")).await.unwrap();
+    let household = |members| json!({ "id": "H-1", "members": members });
+    rig.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap();
+    rig.push("households", &household(json!(["P-1", "P-2"]))).await.unwrap();
+    let told = rig.erase(PEOPLE, "P-1").await.unwrap().pipelines.remove(1);
+    assert_eq!((&*told.pipeline, told.naming, told.erased), ("households", 1, false));
+    assert_eq!(rig.states("households").await, "waiting");
+
+    assert_eq!(rig.erase_with(PEOPLE, "P-1", &EraseOptions::default().everywhere(true)).await.unwrap().records, 1);
+    let again = rig.push("households", &household(json!(["P-1", "P-2"]))).await.unwrap();
+    assert_eq!(rig.payload_with_body(again.payload_id).await.unwrap().body, None);
+    rig.push("households", &household(json!(["P-2"]))).await.unwrap();
+    assert_eq!(rig.states("households").await, "discarded waiting");
+    assert_eq!(rig.erase(PEOPLE, "P-1").await.unwrap().pipelines.len(), 1);
+}
+
+#[tokio::test]
+async fn a_small_number_is_an_id_only_where_a_field_is_known_to_hold_one() {
+    let rig = Rig::with(named("households")).await;
+    rig.apply(named("members")).await.unwrap();
+    rig.push("households", &json!({ "id": 42 })).await.unwrap();
+    let members = json!([{ "id": "m1", "household_id": 42 }, { "id": "m2", "age": 42 }, { "id": "m3", "hh": "42" }]);
+    rig.push("members", &members).await.unwrap();
+    let everywhere = EraseOptions::default().everywhere(true);
+    let told = rig.erase_with("households", "42", &everywhere).await.unwrap().pipelines.remove(1);
+    assert_eq!(json!(told.look_alikes), json!({ "age": 1, "hh": 1 }));
+    assert_eq!(rig.states("members").await, "discarded waiting waiting");
+    rig.erase_with("households", "42", &everywhere.field("$.hh")).await.unwrap();
+    assert_eq!(rig.states("members").await, "discarded waiting discarded");
+}
+
+#[tokio::test]
+async fn a_part_of_a_composite_id_is_erased_and_banned_at_its_own_place() {
+    let mut spec = people();
+    spec.id_path = Some(Paths::Many(vec!["$.hh".into(), "$.line".into()]));
+    let rig = Rig::with(spec).await;
+    let rows = |ids: &[(&str, u32)]| Vec::from_iter(ids.iter().map(|(hh, line)| json!({ "hh": hh, "line": line })));
+    rig.push(PEOPLE, &rows(&[("2", 1), ("5", 2), ("a|b", 1), ("a", 1)])).await.unwrap();
+    assert!(rig.erase(PEOPLE, "2").await.unwrap_err().to_string().contains("`$.hh` (1), `$.line` (1)"));
+    rig.erase_with(PEOPLE, "2", &EraseOptions::default().field("hh")).await.unwrap();
+    rig.erase(PEOPLE, "a|b").await.unwrap();
+    let receipt = rig.push(PEOPLE, &rows(&[("2", 9), ("a|b", 9), ("6", 2)])).await.unwrap();
+    assert_eq!((receipt.duplicates, &*rig.states(PEOPLE).await), (2, "discarded waiting discarded waiting waiting"));
+}
+
+#[tokio::test]
+async fn a_tombstone_outlasts_the_rotation_and_the_loss_of_the_master_key() {
+    let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
+    let process = async || Rig::on(store.clone(), |builder| builder.keys_in(keys.path()).allow_missing_keys()).await;
+    let is_banned = async || process().await.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap().duplicates == 1;
+    let rig = process().await;
+    rig.apply(people()).await.unwrap();
+    assert!(!is_banned().await);
+    rig.erase(PEOPLE, "P-1").await.unwrap();
+    let keyless = Rig::on(store.clone(), |builder| builder).await;
+    assert!(keyless.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap_err().to_string().contains("master key"));
+
+    rig.rotate_master_key(None).await.unwrap();
+    assert!(is_banned().await);
+    let lose = |names: &[&str]| names.iter().for_each(|name| std::fs::remove_file(keys.path().join(name)).unwrap());
+    lose(&["master.key", "master-2.key"]);
+    assert!(!process().await.abandon_master_key(None).await.unwrap().tombstones_lost && is_banned().await);
+    lose(&["master.key", "erasure.key"]);
+    assert!(process().await.abandon_master_key(None).await.unwrap().tombstones_lost);
+}
+
+#[tokio::test]
+async fn a_host_with_no_master_key_erases_and_heeds_the_erasures_of_one_that_has_it() {
+    let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
+    let shell = Rig::on(store.clone(), |builder| builder.keys_in(keys.path())).await;
+    let host = Rig::on(store, |builder| builder).await;
+    shell.apply(people()).await.unwrap();
+    host.push(PEOPLE, &json!([{ "id": "P-1" }, { "id": "P-2" }])).await.unwrap();
+    shell.erase(PEOPLE, "P-1").await.unwrap();
+    host.erase(PEOPLE, "P-2").await.unwrap();
+    for (process, size) in [(&host, 1), (&shell, 2)] {
+        let again = json!([{ "id": "P-1", "size": size }, { "id": "P-2", "size": size }]);
+        assert_eq!(process.push(PEOPLE, &again).await.unwrap().duplicates, 2);
+    }
 }

@@ -1,7 +1,7 @@
 use connector_core::deliverer::Reply;
 use connector_core::engine::{Decision, ReleasePolicy, Upload};
 use connector_core::model::{MappingSpec, Record, RecordFilter};
-use connector_core::{ErrorKind, Failure, async_trait};
+use connector_core::{ErrorKind, Failure, State, async_trait};
 use serde_json::{Value, json};
 
 use super::{export, force_everything, push_and_deliver};
@@ -9,6 +9,10 @@ use crate::support::{PEOPLE, Rig, people, with_ids};
 
 fn without_phones() -> Decision {
     Decision::new("agreement-7", "data office").redact("$.phone")
+}
+
+fn with_phones(ids: &[&str]) -> Value {
+    ids.iter().map(|id| json!({ "id": id, "phone": "0700" })).collect()
 }
 
 async fn release_all(rig: &Rig, decision: &Decision) -> u64 {
@@ -70,7 +74,7 @@ async fn no_replay_correction_or_reread_sends_an_unreleased_record() {
 #[tokio::test]
 async fn a_decision_covers_only_the_content_that_it_released() {
     let rig = Rig::with(export()).await;
-    rig.push(PEOPLE, &with_ids(&["edited", "corrected", "refused"])).await.unwrap();
+    rig.push(PEOPLE, &with_phones(&["edited", "corrected", "refused"])).await.unwrap();
     rig.receiver.answer_once(Ok(Reply::delivered().reject(2, "no")));
     release_all(&rig, &without_phones()).await;
     for record in &rig.all(PEOPLE).await[1..] {
@@ -130,7 +134,7 @@ async fn a_redacted_id_does_not_leave_beside_the_record() {
 #[tokio::test]
 async fn a_faulty_or_altered_decision_releases_nothing() {
     let rig = Rig::with(export()).await;
-    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    rig.push(PEOPLE, &with_phones(&["a"])).await.unwrap();
     release_all(&rig, &without_phones()).await;
     rig.push(PEOPLE, &with_ids(&["b"])).await.unwrap();
     let fresh = || Decision::new("new", "data office");
@@ -150,6 +154,32 @@ async fn a_faulty_or_altered_decision_releases_nothing() {
     assert_eq!(rig.states(PEOPLE).await, "delivered held");
 }
 
+#[tokio::test]
+async fn a_redaction_that_matches_in_no_record_is_refused_with_the_nearest_field() {
+    let rig = Rig::with(export()).await;
+    let households = Vec::from_iter((0..600).map(|id| json!({ "id": id, "name": "n" })));
+    rig.push(PEOPLE, &households).await.unwrap();
+    rig.push(PEOPLE, &json!({ "id": "last", "phone": "0700", "members": [{ "tel no": "0701" }] })).await.unwrap();
+    for (slip, nearest) in [("$.Phone", "`$.phone`"), ("$['tel no']", "`$.members[*]['tel no']`")] {
+        let decision = Decision::new("d", "data office").redact("$.name").redact(slip);
+        let refusal = rig.release(PEOPLE, &RecordFilter::all(), &decision).await.unwrap_err().to_string();
+        assert!(refusal.contains(slip) && refusal.contains(nearest), "{refusal}");
+    }
+    assert_eq!(rig.ledger(PEOPLE).await.count(State::Held), 601);
+    assert_eq!(release_all(&rig, &without_phones()).await, 601);
+}
+
+#[tokio::test]
+async fn a_preview_counts_what_each_path_touches_and_shows_what_would_leave() {
+    let rig = Rig::with(export().mapping(MappingSpec::template(json!({ "who": "$.id", "tel": "$.phone" })))).await;
+    rig.push(PEOPLE, &json!([{ "id": "a", "phone": 1, "clan": 2 }, { "id": "b", "phone": 3 }])).await.unwrap();
+    let decision = without_phones().redact("$.clan").redact("$.faith");
+    let preview = rig.preview_release(PEOPLE, &RecordFilter::all(), &decision).await.unwrap();
+    assert_eq!(Vec::from_iter(preview.redactions.iter().map(|path| path.records)), [2, 1, 0]);
+    assert_eq!(json!([preview.fields, preview.sample]), json!([["$.id"], [{ "who": "a" }, { "who": "b" }]]));
+    assert!(preview.require_matches().is_err() && rig.states(PEOPLE).await == "held held");
+}
+
 /// Does what the record's id says.
 struct Obedient;
 
@@ -162,6 +192,7 @@ impl ReleasePolicy for Obedient {
             "panic" => panic!("as told"),
             "refuse" => Err(Failure::reject("as told")),
             "garble" => Ok(Some(Decision::new("garbled", "policy").redact("$["))),
+            "slip" => Ok(Some(Decision::new("slip", "policy").redact("$.Phone"))),
             "contradict" => Ok(Some(Decision::new("agreement-7", "somebody else"))),
             "fail" => Err(Failure::unavailable("as told")),
             _ => Ok(Some(without_phones())),
@@ -178,14 +209,22 @@ async fn under_policy() -> Rig {
 #[tokio::test]
 async fn a_record_that_the_policy_cannot_decide_holds_up_no_other() {
     let rig = under_policy().await;
-    push_and_deliver(&rig, with_ids(&["a", "hold", "panic", "refuse", "garble", "contradict", "b"])).await;
+    push_and_deliver(&rig, with_phones(&["a", "hold", "panic", "refuse", "garble", "contradict", "b"])).await;
     assert_eq!(rig.states(PEOPLE).await, "delivered held held held held held delivered");
 }
 
 #[tokio::test]
 async fn a_policy_that_is_away_is_reported_and_keeps_what_it_had_decided() {
     let rig = under_policy().await;
-    rig.push(PEOPLE, &with_ids(&["a", "fail", "b"])).await.unwrap();
+    rig.push(PEOPLE, &with_phones(&["a", "fail", "b"])).await.unwrap();
     assert!(rig.deliver_due(PEOPLE).await.unwrap_err().to_string().contains("the release policy failed"));
     assert_eq!(rig.states(PEOPLE).await, "delivered held held");
+}
+
+#[tokio::test]
+async fn a_policys_redaction_must_match_in_some_record_of_the_export() {
+    let rig = under_policy().await;
+    push_and_deliver(&rig, with_phones(&["a", "slip"])).await;
+    push_and_deliver(&rig, with_ids(&["has no phone"])).await;
+    assert_eq!(rig.states(PEOPLE).await, "delivered held delivered");
 }

@@ -108,8 +108,8 @@ fn pipelines(peer: &Peer, secret_file: &Path, signing_key: &str) -> Vec<Pipeline
         json!({ "kind": "standard_webhooks", "secret": format!("whsec_{}", STANDARD.encode(SECRET)) }),
     ];
     let receivers = [
-        json!({ "kind": "http", "url": peer.at("/in") }),
-        json!({ "kind": "openg2p", "url": peer.url, "data_model": "M", "layout": "single" }),
+        json!({ "kind": "http", "url": peer.at("/in"), "headers": { "X-Api-Key": { "secret": SECRET } } }),
+        json!({ "kind": "openg2p", "url": peer.url, "data_model": "M", "layout": "single", "query": { "sig": { "secret": SECRET } } }),
     ];
     let pairs = logins.iter().flat_map(|login| receivers.iter().map(move |receiver| (login, receiver.clone())));
     let one = |(nth, (login, mut delivery)): (usize, (&Value, Value))| {
@@ -117,7 +117,8 @@ fn pipelines(peer: &Peer, secret_file: &Path, signing_key: &str) -> Vec<Pipeline
         let verify = &verifiers[nth % verifiers.len()];
         spec(json!({
             "slug": format!("p{nth}"), "sender": "us", "register": "R", "authentication": login, "delivery": delivery,
-            "transport": { "kind": "rest", "url": peer.at("/rows"), "records_path": "rows", "verify": verify },
+            "transport": { "kind": "rest", "url": peer.at("/rows"), "records_path": "rows", "verify": verify,
+                "query": { "api_key": { "secret": SECRET } }, "headers": { "X-Tenant": { "file": secret_file } } },
         }))
     };
     pairs.enumerate().map(one).collect()
@@ -132,6 +133,8 @@ async fn make_mistakes(connector: &Connector, good: &PipelineSpec, seen: &Seen) 
         ("/authentication", json!({ "kind": "unheard_of", "token": SECRET })),
         ("/authentication", json!(SECRET)),
         ("/transport/url", json!(format!("https://u:{MARKER}@source.example"))),
+        ("/transport/url", json!(format!("https://source.example/?token={MARKER}"))),
+        ("/transport/query/api_key", json!(SECRET)),
         ("/transport/verify", json!({ "kind": "standard_webhooks", "secret": SECRET })),
         ("/delivery/signing_key", json!(SECRET)),
     ];

@@ -56,9 +56,26 @@ async fn published_keys_are_fetched_once_for_many_requests_and_unknown_keys_caus
     let partner = Partner::publishing(Some(&key)).await;
     assert_eq!(join_all((0..8).map(|_| partner.push(&key))).await, [Ok(()); 8]);
     for _ in 0..5 {
-        assert_eq!(partner.push(&unknown).await, Err(ErrorKind::Unverified));
+        assert_eq!(partner.push(&unknown).await, Err(ErrorKind::Unavailable));
     }
     assert_eq!(partner.fetches(), 1);
+    partner.after(31, Some(&key));
+    assert_eq!(partner.push(&unknown).await, Err(ErrorKind::Unverified));
+}
+
+#[tokio::test]
+async fn a_partner_that_rotates_within_the_pause_is_told_when_to_try_again() {
+    let [old, new] = two_keys();
+    let partner = Partner::publishing(Some(&old)).await;
+    assert_eq!(partner.push(&old).await, Ok(()));
+    partner.after(10, Some(&new));
+    let jws = detached_jws(&new, BODY.as_bytes(), None).await.unwrap();
+    let later = partner.rig.post(&[("x-signature", &jws)], BODY).await.unwrap_err();
+    assert_eq!((later.kind(), later.retry_after()), (ErrorKind::Unavailable, Some(Duration::from_secs(20))));
+    let altered = detached_jws(&old, b"other", Some(&old.public_key().id())).await.unwrap();
+    partner.rig.refuses(&[("x-signature", &altered)], BODY).await;
+    partner.after(20, Some(&new));
+    assert_eq!(partner.push(&new).await, Ok(()));
 }
 
 #[tokio::test]
@@ -68,7 +85,7 @@ async fn a_new_key_is_picked_up_and_a_withdrawn_one_stops_working() {
     assert_eq!(partner.push(&old).await, Ok(()));
     partner.after(31, Some(&new));
     assert_eq!(partner.push(&new).await, Ok(()));
-    assert_eq!(partner.push(&old).await, Err(ErrorKind::Unverified));
+    assert_eq!(partner.push(&old).await, Err(ErrorKind::Unavailable));
     partner.after(601, Some(&old));
     assert_eq!(partner.push(&new).await, Err(ErrorKind::Unverified));
     assert_eq!(partner.fetches(), 3);

@@ -127,7 +127,12 @@ impl SecretStore for Platform {
 #[tokio::test]
 async fn rule_conn_005_a_pipeline_runs_with_its_tenants_credentials_which_reach_no_payload_or_lineage() {
     let peer = Peer::accepting().await;
-    let connector = builder(&memory().await).secret_store("platform", Platform).build().await.unwrap();
+    let connector = builder(&memory().await)
+        .secret_store("platform", Platform)
+        .tenant_networks(["127.0.0.1"])
+        .build()
+        .await
+        .unwrap();
     for tenant in ["north", "south"] {
         let mut spec = sending(&peer.at("/in"), token(json!({ "platform": "out" })));
         spec.transport = shared_token(json!({ "platform": "in" })).transport;

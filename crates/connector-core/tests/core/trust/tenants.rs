@@ -10,7 +10,7 @@ use connector_core::{Connector, ErrorKind, PipelineSpec, Result, State};
 use serde_json::{Value, json};
 
 use super::peer::{Peer, reply};
-use super::rig::{BODY, Rig, assert_says, post, sending, spec, webhook};
+use super::rig::{BODY, Rig, assert_says, builder, memory, post, sending, spec, webhook};
 
 const THEIRS: &str = "north-people";
 
@@ -32,7 +32,8 @@ impl Neighbours {
     /// North has something of every kind. South has the pipeline `p`, with nothing in it.
     async fn new() -> Self {
         let peer = Peer::start(|_, _| reply(200, r#"[{"id":"north-1"}]"#)).await;
-        let administrator = Rig::empty().await.connector;
+        let administrator = builder(&memory().await).master_key(MasterKey::generate().unwrap());
+        let administrator = administrator.tenant_networks(["127.0.0.0/8"]).build().await.unwrap();
         let [north, south] = ["north", "south"].map(|name| administrator.for_tenant(name).acting_as(name));
         let verify = json!({ "kind": "shared_token", "secret": "open" });
         let theirs = spec(json!({

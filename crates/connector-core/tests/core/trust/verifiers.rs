@@ -356,3 +356,16 @@ async fn a_refused_request_is_listed_with_its_time_and_reason_and_without_its_bo
     assert_eq!(listed[0].what.reason, reason);
     assert!(!format!("{listed:?}").contains("H-2"));
 }
+
+#[tokio::test]
+async fn a_jwt_that_names_an_audience_needs_the_setting_and_ed25519_is_a_name_of_eddsa() {
+    let key = SigningKey::generate(Algorithm::EdDsa);
+    let rig = Rig::with(webhook(json!({ "kind": "jwt_signature", "public_key": key.public_key().to_jwk() }))).await;
+    let mut claims = json!({ "body_sha256": Digest::of(BODY).to_string() });
+    let encode = |part: &[u8]| base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(part);
+    let input = format!("{}.{}", encode(br#"{"alg":"Ed25519"}"#), encode(claims.to_string().as_bytes()));
+    let token = format!("{input}.{}", encode(&key.sign(input.as_bytes()).await.unwrap()));
+    rig.accepts(&[("x-signature", &token)], BODY).await;
+    claims["aud"] = "payroll".into();
+    assert_says(rig.refuses(&[("x-signature", &jwt(&key, claims).await)], BODY).await, "`audience`");
+}

@@ -20,7 +20,8 @@ use story::Story;
 on_both_stores!(
     a_database_of_this_release_goes_on_working,
     a_database_of_0_1_goes_on_working,
-    decimal_does_not_reach_a_number_cell_that_0_1_read
+    decimal_does_not_reach_a_number_cell_that_0_1_read,
+    what_0_1_kept_in_the_clear_is_keyed_sealed_and_still_works,
 );
 
 const THIS_RELEASE: &str = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
@@ -105,6 +106,51 @@ async fn decimal_does_not_reach_a_number_cell_that_0_1_read(place: &Place) {
     let draft = serde_json::from_value(json!({ "mapping": { "kind": "template", "template": template } })).unwrap();
     let trial = connector.try_draft(story::SLUG, &draft, &RecordFilter::all(), 99).await.unwrap();
     assert!(trial.failed == 1 && trial.passed > 1, "{trial:?}");
+}
+
+async fn what_0_1_kept_in_the_clear_is_keyed_sealed_and_still_works(place: &Place) {
+    let keys = tempfile::tempdir().unwrap();
+    copy_keys(&kept_for(place, "0.1"), keys.path());
+    restore(place).await;
+    let (listener, database) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), place.connect().await);
+    let url = format!("http://{}/rows?token=CANARY1&a=1", listener.local_addr().unwrap());
+    let echo = async |uri: axum::http::Uri, headers: axum::http::HeaderMap| {
+        json!([{ "id": 1, "ok": uri.query() == Some("a=1&token=CANARY1") && headers["x-api-key"] == "CANARY2" }])
+            .to_string()
+    };
+    tokio::spawn(async move { axum::serve(listener, axum::Router::new().fallback(echo)).await });
+    let source = json!({ "kind": "rest", "url": url, "headers": { "X-Api-Key": "CANARY2" } }).to_string();
+    // The survey gets credentials in plain text, and the export becomes a tenant's with a receiver on loopback.
+    let receiver = json!({ "kind": "http", "url": url.split('?').next() }).to_string();
+    for (slug, old, new) in [
+        ("survey", r#"{"kind":"counter"}"#, &source[..]),
+        ("export", r#""tenant":"default""#, r#""tenant":"south""#),
+        ("export", r#"{"kind":"receiver","#, &receiver.replace('}', ",")),
+    ] {
+        let edit = match place {
+            Place::Sqlite(_) => {
+                format!("CAST(replace(CAST(body AS TEXT), '{old}', '{new}') AS BLOB) WHERE CAST(name AS TEXT)")
+            }
+            Place::Postgres(_) => {
+                format!("convert_to(replace(convert_from(body, 'UTF8'), '{old}', '{new}'), 'UTF8') WHERE name")
+            }
+        };
+        database.execute_unprepared(&format!("UPDATE connector_documents SET body = {edit} = '{slug}'")).await.unwrap();
+    }
+    database.close().await.unwrap();
+    assert!(place.holds_digest_of("erased").await && place.holds(b"CANARY").await);
+
+    let connector = Story::open(place.open().await, keys.path(), false).await.connector;
+    assert!(!place.holds_digest_of("erased").await && !place.holds(b"CANARY").await);
+    assert_eq!(connector.push(story::SLUG, &json!({ "id": "erased" })).await.unwrap().duplicates, 1);
+    let alias = connector.erase(story::SLUG, "erased").await.unwrap().alias;
+    assert_eq!(connector.search(&alias, 9).await.unwrap().len(), 1);
+    assert_eq!(connector.fetch("survey").await.unwrap().error, None);
+    assert!(place.holds(br#""ok":true"#).await);
+
+    let fault = connector.deliver_due("export").await.unwrap().fault.unwrap();
+    assert!(fault.reason.contains("a tenant chose"), "{fault:?}");
+    assert_eq!(connector.status("export").await.unwrap().backlog(), 1);
 }
 
 async fn save(place: &Place, kept: &Path) {

@@ -2,7 +2,7 @@
 
 use connector_core::Json;
 use connector_core::model::Span;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Input {
@@ -13,6 +13,8 @@ pub(super) enum Input {
     Number,
     /// Text, or a number or a boolean if it is written as one.
     Scalar,
+    /// As `Scalar`, or a secret such as `{ env: NAME }`.
+    Parameter,
     Flag,
     Select(Vec<Value>),
     Checks(Vec<Value>),
@@ -39,6 +41,14 @@ fn scalar(text: &str) -> Value {
     serde_json::from_str::<Value>(text).ok().filter(|value| *value.to_string() == *text).unwrap_or_else(|| text.into())
 }
 
+/// Reads `{ env: NAME }` and its like. JSON has its keys in quotes, so it stays text.
+fn secret(text: &str) -> Option<Value> {
+    let (form, inner) = text.strip_prefix('{')?.strip_suffix('}')?.split_once(':')?;
+    let (form, inner) = (form.trim(), inner.trim());
+    let bare = ['"', '\''].iter().find_map(|quote| inner.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(inner);
+    form.chars().all(|letter| letter.is_alphanumeric() || letter == '_').then(|| json!({ form: bare }))
+}
+
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
@@ -58,7 +68,12 @@ impl Input {
         match (self, value) {
             (Self::Json, _) => format!("{value:#}"),
             (Self::Template, _) => Json::from_setting(value).pretty(),
-            (Self::Scalar, Value::String(text))
+            (Self::Parameter, Value::Object(forms)) => forms
+                .iter()
+                .map(|(form, inner)| format!("{{ {form}: {} }}", plain(inner)).replace(":  }", ": }"))
+                .collect(),
+            (Self::Parameter, Value::String(text)) if secret(text).is_some() => value.to_string(),
+            (Self::Scalar | Self::Parameter, Value::String(text))
                 if scalar(text) != *value || text.trim() != text || text.contains('\n') =>
             {
                 value.to_string()
@@ -92,6 +107,7 @@ impl Input {
             Self::Duration => text.parse::<Span>().map_err(|error| error.to_string())?.to_string().into(),
             Self::Number => Value::Number(text.parse().map_err(|_| "give a number, in digits only")?),
             Self::Scalar => scalar(text),
+            Self::Parameter => secret(text).unwrap_or_else(|| scalar(text)),
             Self::Flag => true.into(),
             Self::Select(options) | Self::Checks(options) => {
                 options.iter().find(|option| plain(option) == text).ok_or("choose one from the list")?.clone()
@@ -112,5 +128,18 @@ impl Input {
             Self::Json => serde_json::from_str(text).map_err(not_json)?,
             Self::Template => Json::from_text(text).and_then(|json| json.to_setting("template")).map_err(not_json)?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_among_parameters_is_typed_as_in_a_manifest_and_json_stays_text() {
+        let input = Input::Pairs(Box::new(Input::Parameter));
+        let value = json!({ "a": { "env": "KEY" }, "b": { "secret": "" }, "c": "{ env: KEY }", "d": r#"{"_id": 1}"# });
+        assert_eq!(input.read(&input.show(&value)), Ok(Some(value)));
+        assert_eq!(input.read(&["key = {secret: 'a:b'}".into()]), Ok(Some(json!({ "key": { "secret": "a:b" } }))));
     }
 }

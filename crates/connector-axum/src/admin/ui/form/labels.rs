@@ -40,6 +40,7 @@ pub(super) fn of_key(key: &str) -> String {
         ("transport.records_path", _) => "Records path in a page",
         ("transport.reread_every", _) => "Read everything again every",
         ("authentication", _) => "How we sign in to the source",
+        ("allow_plain_http", _) => "Allow plain HTTP",
         ("each", _) => "People inside a record",
         ("row_annotations", _) => "Constant fields",
         ("schema", _) => "Validation schema",

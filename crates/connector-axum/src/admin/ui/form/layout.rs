@@ -125,7 +125,8 @@ impl Form {
         let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
         let schemas = Schemas { pipeline: settings.into_generator().subschema_for::<PipelineSpec>().to_value(), kinds };
         let section = |id, title, about, fields| Section { id, title, about, fields };
-        let basics = schemas.fields(&["name", "slug", "platform"], &["tenant", "direction", "id", "stamp"]);
+        let basics =
+            schemas.fields(&["name", "slug", "platform"], &["tenant", "direction", "id", "stamp", "allow_plain_http"]);
         let upkeep = schemas.fields(&["quiet_after", "retention", "enabled", "paused"], &[]);
         let sections = vec![
             section("basics", "Basics", "What this pipeline is called, and whose data it carries.", basics),

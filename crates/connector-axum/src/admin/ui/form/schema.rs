@@ -98,6 +98,9 @@ fn input(key: &str, schema: &Value) -> Input {
         },
         ["object"] | [] if key == "mapping.template" => Input::Template,
         ["object"] | [] if ["schema", "transport.body"].contains(&key) => Input::Json,
+        ["object"] if inner["additionalProperties"]["x-may-be-secret"] == true => {
+            Input::Pairs(Box::new(Input::Parameter))
+        }
         ["object"] => Input::Pairs(Box::new(on_a_line(&inner["additionalProperties"]).unwrap_or(Input::Scalar))),
         _ => Input::Scalar,
     }

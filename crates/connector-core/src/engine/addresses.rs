@@ -1,0 +1,61 @@
+//! Who chose a pipeline's addresses. Those that a tenant chose may not lead into the deployment's own network.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Connector;
+use super::catalog::Stored;
+use crate::model::{PipelineSpec, PluginSpec};
+
+/// Beside those that hold an address, the keys that decide what is asked for there.
+const REQUEST_KEYS: [&str; 11] =
+    ["body", "cursor", "draft", "entity_list", "form", "headers", "method", "paging", "params_in", "project", "query"];
+
+/// A part of a pipeline that makes calls of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Side {
+    Source,
+    Verifier,
+    Receiver,
+}
+
+impl Side {
+    pub(super) const ALL: [Self; 3] = [Self::Source, Self::Verifier, Self::Receiver];
+
+    /// Where its calls go, and what they ask for.
+    fn target(self, spec: &PipelineSpec) -> Value {
+        let (peer, login) = match self {
+            Self::Source => (Some(&spec.transport.plugin), spec.authentication.as_ref()),
+            Self::Verifier => (spec.transport.verify.as_ref(), None),
+            Self::Receiver => (Some(&spec.delivery.plugin), spec.delivery.authentication.as_ref()),
+        };
+        let is_address = |key: &str| key.ends_with("url") || key == "proxy";
+        let mut asked = json!(settings(peer, |key| is_address(key) || REQUEST_KEYS.contains(&key)));
+        for (parent, pace) in [("cursor", "overlap"), ("paging", "size")] {
+            asked.get_mut(parent).and_then(Value::as_object_mut).map(|settings| settings.remove(pace));
+        }
+        json!([peer.map(|peer| &peer.kind), asked, settings(login, is_address)])
+    }
+}
+
+fn settings(plugin: Option<&PluginSpec>, is_wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
+    let all = plugin.into_iter().flat_map(|plugin| &plugin.settings.0);
+    all.filter(|(key, _)| is_wanted(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+impl Connector {
+    /// The sides whose addresses are a tenant's choice once this handle has saved these settings.
+    pub(super) fn tenants_sides(&self, old: Option<&Stored>, new: &PipelineSpec) -> BTreeSet<Side> {
+        if self.tenant.is_none() {
+            return BTreeSet::new();
+        }
+        let is_tenants = |side: &Side| match old.filter(|old| side.target(&old.spec) == side.target(new)) {
+            Some(unchanged) => unchanged.tenants_sides.contains(side),
+            None => !self.is_staff,
+        };
+        Side::ALL.into_iter().filter(is_tenants).collect()
+    }
+}

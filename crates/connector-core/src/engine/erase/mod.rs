@@ -1,0 +1,131 @@
+//! Erasing one person: finding them, stopping their records, and wiping.
+
+mod files;
+mod remarks;
+mod report;
+mod search;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(super) use remarks::Remarks;
+pub use report::{EraseOptions, Erased, Held};
+
+use self::search::Search;
+use super::catalog::Entry;
+use super::guard::Tries;
+use super::logs::LARGEST_PAGE;
+use super::{AuditEntry, Connector};
+use crate::model::{Digest, Record, RecordFilter, State};
+use crate::rules::{Event, TombstoneKeys};
+use crate::store::{Commit, Erasure, RecordQuery, Update};
+use crate::{Error, ErrorKind, Result};
+
+const ACT: &str = "erase";
+
+impl Connector {
+    /// Wipes all that a pipeline holds about one external id, for good, and drops whatever arrives for it later.
+    ///
+    /// Unsettled records are discarded. The receiver is not told. If the pipeline has never seen the id, this changes
+    /// nothing and is [`NotFound`](ErrorKind::NotFound). It reads all that the tenant has stored, to say where else the id is.
+    pub async fn erase(&self, slug: &str, external_id: &str) -> Result<Erased> {
+        self.erase_with(slug, external_id, &EraseOptions::default()).await
+    }
+
+    /// As [`erase`](Self::erase), with options.
+    pub async fn erase_with(&self, slug: &str, external_id: &str, options: &EraseOptions) -> Result<Erased> {
+        let home = self.entry(slug).await?;
+        if external_id.trim().is_empty() {
+            return Err(Error::new(ErrorKind::Invalid, "the external id is empty; give the id to erase"));
+        }
+        let mut pipelines = self.for_tenant(home.spec.tenant_name()).entries().await?;
+        pipelines.sort_by_key(|entry| entry.key != home.key);
+        let mut searches = Vec::new();
+        for entry in pipelines {
+            let mut search = self.begin_search(&home, entry, external_id, options);
+            if search.held.erased {
+                // What waits there would otherwise outlive the erasure.
+                self.empty_outbox_of(&search.entry).await?;
+            }
+            search = self.go_on_searching(search).await?;
+            searches.push(self.search_files(search).await?);
+        }
+        if !searches[0].held.is_found() && !self.was_erased(&home, external_id).await? {
+            return Err(report::never_seen(searches.iter().map(|search| &search.held)));
+        }
+
+        let alias = self.tombstone_keys().alias(Digest::of(external_id));
+        let mut erased = Erased { records: 0, discarded: 0, alias, pipelines: Vec::new() };
+        for mut search in searches {
+            if search.held.erased && !options.dry_run && (search.held.is_found() || search.entry.key == home.key) {
+                search = Box::pin(self.wipe(search, &erased.alias)).await?;
+            }
+            erased.add(search.held);
+        }
+        if !options.dry_run {
+            self.keep_spare_tombstone_key().await;
+            self.store().scrub().await?;
+        }
+        Ok(erased)
+    }
+
+    async fn was_erased(&self, entry: &Entry, id: &str) -> Result<bool> {
+        let keys = self.tombstone_keys();
+        let aliases = [keys, TombstoneKeys { secret: None, ..keys }].map(|keys| keys.alias(Digest::of(id)));
+        let mut before = None;
+        loop {
+            let page = self.log_page::<AuditEntry>(Some(&entry.spec.slug), before, LARGEST_PAGE).await?;
+            if page.is_empty() || page.iter().any(|act| act.what.action == ACT && aliases.contains(&act.what.detail)) {
+                return Ok(!page.is_empty());
+            }
+            before = page.last().map(|act| act.seq);
+        }
+    }
+
+    /// The content goes last, so that an erasure which is cut short finds it all again.
+    async fn wipe(&self, search: Search, alias: &str) -> Result<Search> {
+        let mut records = self.stop_records(&search).await?;
+        // Until the tombstones were there, more could arrive.
+        let search = self.go_on_searching(search).await?;
+        records.extend(self.stop_records(&search).await?);
+        let entry = Arc::clone(&search.entry);
+        let remarks = self.remarks_on(&entry, search.person.clone(), &records).await?;
+        let search = self.delete_files(search).await?;
+        let mut tries = Tries::default();
+        while tries.settle(self.forget_in_bookmark(&entry, &remarks).await).await?.is_none() {}
+        while tries.settle(self.forget_in_backoff(&entry, &remarks).await).await?.is_none() {}
+        let mut erasure = Erasure { alias: alias.to_owned(), ..search.erasure.clone() };
+        self.add_remarks(&entry, &remarks, &mut erasure).await?;
+        let entries = vec![self.audit(Some(&entry), ACT, alias)];
+        self.store().commit(&Commit { erasures: vec![erasure], entries, ..Commit::default() }).await?;
+        Ok(search)
+    }
+
+    /// Discards the unsettled records that were found, and sets the tombstones. Returns all those records as they were.
+    async fn stop_records(&self, search: &Search) -> Result<Vec<Record>> {
+        let mut tries = Tries::default();
+        loop {
+            if let Some(records) = tries.settle(self.try_to_stop(search).await).await? {
+                return Ok(records);
+            }
+        }
+    }
+
+    async fn try_to_stop(&self, Search { entry, erasure, .. }: &Search) -> Result<Vec<Record>> {
+        let ids = [&erasure.own[..], &erasure.naming].concat();
+        let query = RecordQuery::new(RecordFilter { ids: ids.clone(), ..RecordFilter::all() }, ids.len());
+        let records = if ids.is_empty() { Vec::new() } else { self.store().records(&query).await? };
+        if records.iter().any(|record| record.state == State::Sending) {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            let message =
+                format!("a record of this id is being sent; pause `{}` or wait, then erase it again", entry.spec.slug);
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let mut moves = self.moves(entry);
+        moves.add(&records, Event::Discard, Some("erased"), Update::default());
+        let tombstones =
+            Erasure { pipeline: entry.key, names: erasure.names.clone(), keys: erasure.keys, ..Erasure::default() };
+        self.store().commit(&Commit { erasures: vec![tombstones], ..moves.into_commit() }).await?;
+        Ok(records)
+    }
+}

@@ -1,0 +1,286 @@
+//! Finding a person among one pipeline's records and payloads. It only reads, and can go on where it stopped.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{EraseOptions, Held};
+use crate::Result;
+use crate::engine::Connector;
+use crate::engine::catalog::Entry;
+use crate::engine::guard::compute;
+use crate::engine::logs::LARGEST_PAGE;
+use crate::engine::records::LARGEST_READ_BYTES;
+use crate::model::{Digest, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage};
+use crate::person::{Details, ERASED, Person, Sighting, parts_of};
+use crate::reader::{Reader, Start};
+use crate::rules::name_of_part;
+use crate::store::{Erasure, PayloadQuery};
+
+const MOST_LOOK_ALIKES: usize = 20;
+
+pub(super) struct Search {
+    pub(super) entry: Arc<Entry>,
+    /// For what has no id of its own, such as a reject or a body.
+    pub(super) person: Person,
+    /// For the records of other ids, where a field called `id` is somebody else's.
+    as_reference: Person,
+    /// Where ids are composite: the field of each part, and whether the person's id can be that part.
+    parts: Vec<(String, bool)>,
+    reader: Option<Arc<Reader>>,
+    details: Details,
+    payloads: HashSet<PayloadId>,
+    /// Those of the bodies that held the person.
+    pub(super) digests: HashSet<Digest>,
+    pub(super) files: Vec<PathBuf>,
+    last_record: Option<RecordId>,
+    last_payload: Option<PayloadId>,
+    pub(super) erasure: Erasure,
+    pub(super) held: Held,
+}
+
+impl Connector {
+    /// `home` is the pipeline whose id it is.
+    pub(super) fn begin_search(&self, home: &Entry, entry: Arc<Entry>, id: &str, options: &EraseOptions) -> Search {
+        let (own, is_home) = (self.id_fields(&entry), entry.key == home.key);
+        let references =
+            if options.fields.is_empty() { self.fields_that_refer_to(home) } else { options.fields.clone() };
+        // A later part of a composite id is more often a line number or a season.
+        let first = own.first().filter(|field| own.len() == 1 || options.fields.is_empty() && is_called_id(field));
+        let person = Person::new(id, references.iter().chain(first));
+        let can_be = |(place, field): (usize, &String)| {
+            (
+                field.clone(),
+                person.counts_in(field) && (place == 0 || person.is_distinctive() || !options.fields.is_empty()),
+            )
+        };
+        let parts = if own.len() > 1 { own.iter().enumerate().map(can_be).collect() } else { Vec::new() };
+        let (erased, naming_erased) = (is_home || options.everywhere, options.everywhere);
+        let mut search = Search {
+            as_reference: Person::new(id, &references),
+            person,
+            parts,
+            reader: self.bare_reader(&entry),
+            details: Details::default(),
+            payloads: HashSet::new(),
+            digests: HashSet::new(),
+            files: Vec::new(),
+            last_record: None,
+            last_payload: None,
+            erasure: Erasure { pipeline: entry.key, keys: self.tombstone_keys(), ..Erasure::default() },
+            held: Held {
+                pipeline: entry.spec.slug.clone(),
+                erased,
+                naming_erased,
+                is_dry_run: options.dry_run,
+                ..Held::default()
+            },
+            entry,
+        };
+        search.details.add_id(id);
+        if is_home {
+            search.ban_the_id();
+        }
+        search
+    }
+
+    /// The fields that make up a pipeline's external ids, in order.
+    fn id_fields(&self, entry: &Entry) -> Vec<String> {
+        if let Some(paths) = &entry.spec.id_path {
+            return paths.as_slice().to_vec();
+        }
+        let mut fields = self.bare_layout(entry).unwrap_or_default().id_path;
+        if entry.spec.each.is_some() {
+            // A member is known by its parent's id and its place.
+            fields = vec!["id".to_owned(); fields.len().max(1)];
+            fields.push("place".to_owned());
+        }
+        fields
+    }
+
+    /// For `households` with its id at `$.code`: `household`, `household_id` and `code`.
+    fn fields_that_refer_to(&self, home: &Entry) -> Vec<String> {
+        let stem = home.spec.slug.strip_suffix('s').unwrap_or(&home.spec.slug);
+        let own = Some(self.id_fields(home)).filter(|fields| matches!(&fields[..], [only] if !is_called_id(only)));
+        ["", "_id", "_ids"].map(|ending| format!("{stem}{ending}")).into_iter().chain(own.unwrap_or_default()).collect()
+    }
+
+    pub(super) async fn go_on_searching(&self, mut search: Search) -> Result<Search> {
+        let entry = Arc::clone(&search.entry);
+        let mut walk = self.walk(&entry, RecordFilter::all()).await?.with_content().starting_after(search.last_record);
+        while let Some(page) = walk.page().await? {
+            search = search.busy_with(move |search| page.iter().for_each(|record| search.see_record(record))).await?;
+            walk.settle(Ok(())).await?;
+        }
+        loop {
+            let query = PayloadQuery { after: search.last_payload, ..PayloadQuery::new(entry.key, LARGEST_PAGE) };
+            let (sizes, mut bytes) = (self.store().payloads(&query).await?, 0);
+            let fitting = sizes.iter().take_while(|payload| {
+                bytes += payload.size as usize;
+                bytes <= LARGEST_READ_BYTES
+            });
+            let query = PayloadQuery { limit: fitting.count().max(1), with_body: true, ..query };
+            let page = self.store().payloads(&query).await?;
+            search =
+                search.busy_with(move |search| page.iter().for_each(|payload| search.see_payload(payload))).await?;
+            // A busy pipeline always has one more, so a short page is the end.
+            if sizes.len() < LARGEST_PAGE && query.limit >= sizes.len() {
+                return Ok(search);
+            }
+        }
+    }
+}
+
+fn is_called_id(field: &str) -> bool {
+    Person::new("1", ["id"]).counts_in(field)
+}
+
+impl Search {
+    pub(super) async fn busy_with(mut self, work: impl FnOnce(&mut Self) + Send + 'static) -> Result<Self> {
+        compute(usize::MAX, move || {
+            work(&mut self);
+            self
+        })
+        .await
+    }
+
+    fn ban_the_id(&mut self) {
+        let (id, names) = (&self.person.id, &mut self.erasure.names);
+        names.push(Digest::of(id));
+        let places = self.parts.iter().enumerate().filter(|(_, (_, can_be))| *can_be);
+        names.extend(places.map(|(place, _)| name_of_part(place, id)));
+    }
+
+    /// Whether this external id is the person's, or has theirs as a part.
+    fn by_id(&self, external_id: &str) -> Sighting {
+        let id = &self.person.id;
+        if external_id == id {
+            return Sighting::Yes;
+        }
+        if self.parts.is_empty() || !external_id.contains('|') {
+            return Sighting::No;
+        }
+        let parts = parts_of(external_id);
+        let matching = || self.parts.iter().zip(&parts).filter(|(_, part)| *part == id).map(|(field, _)| field);
+        let is_parent = id.contains('|') && external_id.strip_prefix(id.as_str()).is_some_and(|it| it.starts_with('|'));
+        if is_parent || matching().any(|(_, can_be)| *can_be) {
+            return Sighting::Yes;
+        }
+        matching().next().map_or(Sighting::No, |(field, _)| Sighting::LookAlike(field.clone()))
+    }
+
+    fn see_record(&mut self, record: &Record) {
+        self.last_record = Some(record.id);
+        let id = record.external_id.as_ref().filter(|id| id.parse::<Digest>().ok() != Some(record.digest));
+        let by_id = record.external_id.as_deref().map_or(Sighting::No, |id| self.by_id(id));
+        let contents = || record.original.iter().chain(&record.correction);
+        let sighting = |content: &Bytes| match (id, record.reject) {
+            (Some(_), _) => self.as_reference.sighting(content),
+            (None, Some(Stage::Body)) if self.is_packed_in(content, &Origin::default()) => Sighting::Yes,
+            (None, _) => self.person.sighting(content),
+        };
+        let mut seen = Vec::from_iter(contents().map(sighting));
+        let is_named = seen.contains(&Sighting::Yes);
+        let is_wiped = match id {
+            _ if by_id == Sighting::Yes => {
+                self.ban_the_id();
+                self.take_own(record)
+            }
+            None if is_named => !self.cut_from(record) && self.take_own(record),
+            Some(id) if is_named => self.take_naming(record, id),
+            _ => {
+                seen.insert(0, by_id);
+                self.note_look_alike(seen);
+                false
+            }
+        };
+        if is_wiped {
+            contents().for_each(|content| self.details.add(content));
+            self.payloads.insert(record.payload);
+            self.erasure.names.extend(Some(record.digest).filter(|digest| *digest != Digest::default()));
+            self.held.discarded += u64::from(!record.state.is_settled());
+        }
+        let may_be_theirs = |id: &String| self.person.may_be_in(id) && (is_wiped || self.person.is_distinctive());
+        self.erasure.correlated.extend(record.correlation_id.iter().any(may_be_theirs).then_some(record.id));
+    }
+
+    fn take_own(&mut self, record: &Record) -> bool {
+        self.held.records += 1;
+        let is_whole_payload = record.reject == Some(Stage::Body) && !record.traits.is_row();
+        self.held.unread += u64::from(is_whole_payload && !record.state.is_settled());
+        self.erasure.names.extend(record.external_id.as_ref().map(Digest::of));
+        self.erasure.own.push(record.id);
+        true
+    }
+
+    /// Its id is another person's, who must go on being taken. But an id that is made from the person's cannot stay.
+    fn take_naming(&mut self, record: &Record, id: &str) -> bool {
+        self.held.naming += 1;
+        if self.held.naming_erased && self.person.is_distinctive() && self.person.may_be_in(id) {
+            self.erasure.names.push(Digest::of(id));
+            self.erasure.own.push(record.id);
+        } else if self.held.naming_erased {
+            self.erasure.naming.push(record.id);
+        }
+        self.held.naming_erased
+    }
+
+    /// Whether this is a reject in which others can stay.
+    fn cut_from(&mut self, record: &Record) -> bool {
+        let may_hold_others = matches!(record.reject, Some(Stage::Body | Stage::Envelope)) && !record.traits.is_row();
+        let original = record.original.as_ref().filter(|_| record.correction.is_none() && !record.state.is_settled());
+        let rest = original.filter(|_| may_hold_others).and_then(|original| self.person.cut_from(original));
+        let Some(rest) = rest else { return false };
+        self.held.cut += 1;
+        self.payloads.insert(record.payload);
+        self.erasure.names.push(record.digest);
+        self.erasure.cut.push((record.id, rest));
+        true
+    }
+
+    fn note_look_alike(&mut self, seen: Vec<Sighting>) {
+        let fields = &mut self.held.look_alikes;
+        let field =
+            seen.into_iter().find_map(|it| if let Sighting::LookAlike(field) = it { Some(field) } else { None });
+        if let Some(field) = field.filter(|field| fields.len() < MOST_LOOK_ALIKES || fields.contains_key(field)) {
+            *fields.entry(field).or_default() += 1;
+        }
+    }
+
+    /// Whether a body that is no UTF-8 has a record of the person. A workbook may hold the id as a number and a format.
+    fn is_packed_in(&self, body: &Bytes, origin: &Origin) -> bool {
+        self.reader.iter().filter(|_| str::from_utf8(body).is_err()).any(|reader| {
+            let arrivals = reader.read(body, origin, Start::default()).arrivals;
+            arrivals.iter().filter_map(|it| it.external_id.as_deref()).any(|id| self.by_id(id) == Sighting::Yes)
+        })
+    }
+
+    pub(super) fn is_in_body(&self, body: &Bytes, origin: &Origin) -> bool {
+        self.person.is_in(body) || self.is_packed_in(body, origin)
+    }
+
+    fn see_payload(&mut self, Payload { receipt, origin, digest, body, .. }: &Payload) {
+        let (id, person) = (receipt.payload_id, &self.person);
+        self.last_payload = Some(id);
+        let held_them = [Some(id), origin.replay_of].iter().flatten().any(|id| self.payloads.contains(id))
+            || self.digests.contains(digest)
+            || body.as_ref().is_some_and(|body| self.is_in_body(body, origin));
+        let mut wiped = origin.clone();
+        let is_named_after = |name: &String| person.may_be_in(name) || held_them && self.details.are_in(name);
+        if person.may_be_in(&origin.endpoint) || origin.file_name.iter().any(is_named_after) {
+            wiped.forget_name();
+        }
+        wiped.proof.take_if(|proof| person.may_be_in(proof));
+        wiped.lineage.iter_mut().filter(|stamp| person.may_be_in(stamp)).for_each(|stamp| ERASED.clone_into(stamp));
+        let is_in_name = |name: &String| person.is_distinctive() && person.is_in(name.as_bytes());
+        self.held.payloads += u64::from(held_them && body.is_some() || origin.file_name.iter().any(is_in_name));
+        self.erasure.origins.extend((wiped != *origin).then_some((id, wiped)));
+        if held_them {
+            self.payloads.insert(id);
+            self.digests.extend(Some(*digest).filter(|digest| *digest != Digest::default()));
+            self.erasure.bodies.push(id);
+        }
+    }
+}

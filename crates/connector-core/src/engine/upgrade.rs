@@ -1,0 +1,68 @@
+//! The part of a migration that needs the keys, and so cannot be left to the store.
+
+use super::addresses::Side;
+use super::catalog::{Entry, Snapshot};
+use super::documents::Kept;
+use super::guard::Tries;
+use super::logs::LARGEST_PAGE;
+use super::{AuditEntry, Connector};
+use crate::Result;
+use crate::model::PipelineSpec;
+use crate::store::{Commit, Expect};
+
+impl Connector {
+    pub(super) async fn upgrade(&self) -> Result<()> {
+        let mut tries = Tries::default();
+        loop {
+            if tries.settle(self.upgrade_from(&*self.snapshot().await?).await).await?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn upgrade_from(&self, snapshot: &Snapshot) -> Result<()> {
+        let mut index = snapshot.index.clone();
+        let is_of_0_1 = index.keys.tombstones.is_none() && snapshot.entries().next().is_some();
+        let keys = self.make_tombstone_keys(&mut index.keys)?;
+        let mut commit = Commit { key_tombstones: is_of_0_1.then_some(keys), ..Commit::default() };
+        for entry in snapshot.entries() {
+            let mut stored = entry.stored.clone();
+            if is_of_0_1 && self.may_be_saved_by_tenant(entry).await? {
+                stored.tenants_sides = Side::ALL.into();
+            }
+            // At every start, since the first process may have had no master key.
+            if self.shared.vault.can_seal() {
+                self.shared.vault.seal_plain_credentials(&mut stored.spec, &self.shared.plugins)?;
+            }
+            if stored != entry.stored {
+                commit.documents.push(stored.write(&stored.spec.slug, Expect::Any));
+            }
+        }
+        let leaves_copies = is_of_0_1 || !commit.documents.is_empty();
+        if leaves_copies || index.keys != snapshot.index.keys {
+            self.commit_pipelines(snapshot, &index, commit).await?;
+        }
+        if leaves_copies {
+            self.keep_spare_tombstone_key().await;
+            if let Err(error) = self.store().scrub().await {
+                tracing::warn!(%error, "the database may still hold copies of what was there before the upgrade");
+            }
+        }
+        Ok(())
+    }
+
+    /// 0.1 noted that only in the audit log, where a host's own handles all go by one name.
+    async fn may_be_saved_by_tenant(&self, entry: &Entry) -> Result<bool> {
+        let (tenant, mut before) = (entry.spec.tenant_name(), None);
+        let is_named = tenant != PipelineSpec::DEFAULT_TENANT;
+        loop {
+            let page = self.log_page::<AuditEntry>(Some(&entry.spec.slug), before, LARGEST_PAGE).await?;
+            let Some(last) = page.last() else { return Ok(is_named) };
+            if let Some(saved) = page.iter().find(|act| ["create", "edit"].contains(&act.what.action.as_str())) {
+                let actor = &saved.what.actor;
+                return Ok(actor.ends_with(&format!("@{tenant}")) || is_named && actor == "program");
+            }
+            before = Some(last.seq);
+        }
+    }
+}
