@@ -76,7 +76,11 @@ impl Environment {
         if !self.exists().await? {
             let place = match self.database()? {
                 Database::Sqlite(path) => format!("at {}", std::path::absolute(&path).unwrap_or(path).display()),
-                Database::Postgres(_) => "in the database that CONNECTOR_DATABASE_URL names".to_owned(),
+                Database::Postgres(url) => {
+                    let name = reqwest::Url::parse(url)
+                        .map(|url| format!("{}{}", url.host_str().unwrap_or_default(), url.path()));
+                    format!("in the database {} of CONNECTOR_DATABASE_URL", name.unwrap_or_default())
+                }
             };
             let fix = "set CONNECTOR_DATA_DIR and CONNECTOR_DATABASE_URL as the server has them, \
                        or make one with `connector apply`";

@@ -44,6 +44,9 @@ fn describe(applied: &Applied) {
     };
     say(format_args!("{}: {outcome}", applied.slug));
     applied.changes.iter().for_each(|change| say(format_args!("  {}", describe_change(change))));
+    if applied.trusts_addresses {
+        say("  The addresses that its tenant chose are now trusted, also loopback and private ones.");
+    }
     if applied.restarts_position {
         say(
             "  This may select other records, so the position restarts: the next run reads the source's history again.",

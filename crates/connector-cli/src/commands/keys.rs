@@ -23,6 +23,16 @@ pub(crate) struct Whose {
 }
 
 impl Whose {
+    /// A key may be made ahead of a tenant's first pipeline, but more often the name is mistyped.
+    async fn note_unknown_tenant(&self, connector: &Connector) -> Result<()> {
+        if let Some(tenant) = self.tenant()
+            && connector.for_tenant(tenant).pipelines().await?.is_empty()
+        {
+            note(format_args!("No pipeline has the tenant `{tenant}`, so nothing signs with this key yet."));
+        }
+        Ok(())
+    }
+
     /// Unless it is the default one, which signs with the connector's key.
     fn tenant(&self) -> Option<&str> {
         self.tenant.as_deref().filter(|tenant| *tenant != PipelineSpec::DEFAULT_TENANT)
@@ -33,6 +43,7 @@ impl Whose {
             let key = connector.public_key(self.pipeline.as_deref()).await?;
             return key.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no signing key; run `keys rotate`"));
         };
+        self.note_unknown_tenant(connector).await?;
         match connector.for_tenant(tenant).public_key(None).await? {
             Some(key) => Ok(key),
             None => connector.rotate_tenant_key(tenant, None).await,
@@ -86,6 +97,7 @@ impl Keys {
             Self::Import { file, whose } => {
                 let key = SigningKey::from_pem(&text_of(&file)?)?;
                 let connector = mending(env).await?;
+                whose.note_unknown_tenant(&connector).await?;
                 match whose.tenant() {
                     Some(tenant) => connector.import_tenant_key(tenant, &key).await?,
                     None => connector.import_signing_key(whose.pipeline.as_deref(), &key).await?,
@@ -97,6 +109,7 @@ impl Keys {
             }
             Self::Rotate { whose, algorithm } => {
                 let connector = mending(env).await?;
+                whose.note_unknown_tenant(&connector).await?;
                 let key = match whose.tenant() {
                     Some(tenant) => connector.rotate_tenant_key(tenant, algorithm).await?,
                     None => connector.rotate_signing_key(whose.pipeline.as_deref(), algorithm).await?,
@@ -148,6 +161,9 @@ async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Ou
     out.result(&done, format_args!("master key {} is in force; {secrets} encrypted again", done.fingerprint));
     for slug in &done.unreadable {
         note(format_args!("{slug}: its stored secrets cannot be opened; apply it again with them"));
+    }
+    for tenant in &done.tenant_keys_lost {
+        note(format_args!("{tenant}: its signing key is lost too; register `connector keys public --tenant {tenant}`"));
     }
     if done.tombstones_lost {
         note("Erased ids are no longer recognised, as their key is lost too. Erase again any that come back.");

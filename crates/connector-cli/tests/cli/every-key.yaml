@@ -58,6 +58,7 @@ pipelines:
       kind: oauth2_client_credentials
       <<: &client
         token_url: https://login.example/token
+        query: { realm: a }
         client_id: connector
         client_secret: *secret
         scope: people
@@ -203,6 +204,7 @@ pipelines:
     authentication: &session
       kind: session
       url: https://central.example/v1/sessions
+      query: { realm: a }
       username: reader@example.org
       password: *secret
       username_field: email
@@ -217,7 +219,7 @@ pipelines:
       url: https://central.example
       project: 1
       entity_list: households
-      verify: { kind: jws, jwks_url: https://partner.example/jwks.json, <<: *network }
+      verify: { kind: jws, jwks_url: https://partner.example/jwks.json, query: { v: 1 }, <<: *network }
     authentication: *session
     delivery: *file
 
@@ -233,7 +235,7 @@ pipelines:
   - slug: webhook
     transport:
       kind: webhook
-      verify: { kind: jwt_signature, jwks_url: https://partner.example/jwks.json, <<: *network }
+      verify: { kind: jwt_signature, jwks_url: https://partner.example/jwks.json, query: { v: 1 }, <<: *network }
     delivery: *file
 
   - slug: push

@@ -2,7 +2,6 @@
 //!
 //! Refresh tokens are not used: we hold the credentials, and a single-use token could not be shared between processes.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use async_trait::async_trait;
@@ -20,7 +19,7 @@ use super::placement::Placement;
 use super::renewing::Renewing;
 use crate::net::{Credentials, parse_url};
 use crate::plugin::BuildContext;
-use crate::secret::{Parameter, Secret};
+use crate::secret::{Parameter, Parameters, Secret};
 use crate::verifier::required;
 use crate::{Failure, Result};
 
@@ -37,6 +36,9 @@ const OTHER_ERRORS: [(&str, &str); 3] = [
 pub(super) struct ClientSettings {
     /// The address that gives out tokens.
     token_url: String,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    query: Parameters,
     /// The client's id.
     client_id: String,
     /// The client's secret.
@@ -45,9 +47,9 @@ pub(super) struct ClientSettings {
     scope: Option<String>,
     /// How the id and secret are sent. Left empty, the body is tried and then the header, and what works is kept.
     client_auth: Option<ClientAuth>,
-    /// Further fields that the server wants, such as audience. They are not kept secret.
+    /// Further fields that the server wants, such as audience. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    parameters: BTreeMap<String, Parameter>,
+    parameters: Parameters,
 }
 
 /// Gets a token for a user (OAuth2 password grant).
@@ -56,6 +58,9 @@ pub(super) struct ClientSettings {
 pub(super) struct PasswordSettings {
     /// The address that gives out tokens.
     token_url: String,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    query: Parameters,
     /// The user name.
     username: String,
     /// The user's password.
@@ -68,9 +73,9 @@ pub(super) struct PasswordSettings {
     scope: Option<String>,
     /// How the id and secret are sent. Left empty, the body is tried and then the header, and what works is kept.
     client_auth: Option<ClientAuth>,
-    /// Further fields that the server wants, such as audience. They are not kept secret.
+    /// Further fields that the server wants, such as audience. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    parameters: BTreeMap<String, Parameter>,
+    parameters: Parameters,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -87,7 +92,7 @@ enum ClientAuth {
 pub(super) struct OAuth2 {
     url: Url,
     /// The form's other fields.
-    fields: BTreeMap<String, Parameter>,
+    fields: Parameters,
     password: Option<Secret>,
     client_id: Option<String>,
     client_secret: Option<Secret>,
@@ -97,19 +102,29 @@ pub(super) struct OAuth2 {
 
 pub(super) fn client_credentials(settings: ClientSettings, context: &BuildContext) -> Result<Renewing<OAuth2>> {
     required("client_secret", &settings.client_secret)?;
-    let mut grant = OAuth2::new("client_credentials", &settings.token_url, settings.scope, settings.parameters)?;
+    let mut grant = OAuth2::new(
+        "client_credentials",
+        token_url(&settings.token_url, &settings.query)?,
+        settings.scope,
+        settings.parameters,
+    )?;
     (grant.client_id, grant.client_secret) = (Some(settings.client_id), Some(settings.client_secret));
     grant.renewing(settings.client_auth, context)
 }
 
 pub(super) fn password(settings: PasswordSettings, context: &BuildContext) -> Result<Renewing<OAuth2>> {
     required("password", &settings.password)?;
-    let mut grant = OAuth2::new("password", &settings.token_url, settings.scope, settings.parameters)?;
+    let mut grant =
+        OAuth2::new("password", token_url(&settings.token_url, &settings.query)?, settings.scope, settings.parameters)?;
     grant.fields.insert("username".into(), Parameter::Plain(settings.username));
     grant.password = Some(settings.password);
     grant.client_id = settings.client_id;
     grant.client_secret = settings.client_secret.filter(|secret| !secret.expose().is_empty());
     grant.renewing(settings.client_auth, context)
+}
+
+fn token_url(url: &str, query: &Parameters) -> Result<Url> {
+    Ok(Parameter::in_address(query, parse_url("token_url", url)?))
 }
 
 enum Answer {
@@ -119,15 +134,9 @@ enum Answer {
 }
 
 impl OAuth2 {
-    fn new(
-        grant_type: &str,
-        url: &str,
-        scope: Option<String>,
-        mut fields: BTreeMap<String, Parameter>,
-    ) -> Result<Self> {
+    fn new(grant_type: &str, url: Url, scope: Option<String>, mut fields: Parameters) -> Result<Self> {
         fields.insert("grant_type".into(), Parameter::Plain(grant_type.into()));
         fields.extend(scope.filter(|scope| !scope.is_empty()).map(|scope| ("scope".into(), Parameter::Plain(scope))));
-        let url = parse_url("token_url", url)?;
         Ok(Self { url, fields, password: None, client_id: None, client_secret: None, client_auth: OnceLock::new() })
     }
 
@@ -141,8 +150,7 @@ impl OAuth2 {
     fn request(&self, way: ClientAuth) -> (http::request::Builder, String) {
         let mut request = post(&self.url, "application/x-www-form-urlencoded");
         let mut form = form_urlencoded::Serializer::new(String::new());
-        form.extend_pairs(Parameter::plain(&self.fields));
-        form.extend_pairs(Parameter::secrets(&self.fields).map(|(name, secret)| (name, secret.expose())));
+        form.extend_pairs(self.fields.iter().map(|(name, value)| (name, value.text())));
         form.extend_pairs(self.password.as_ref().map(|password| ("password", password.expose())));
         let (id, secret) = (self.client_id.as_deref(), self.client_secret.as_ref().map(Secret::expose));
         if way == ClientAuth::Body {
@@ -196,11 +204,7 @@ impl Login for OAuth2 {
     }
 
     fn note_secrets(&self, request: &mut Parts) {
-        let own = Parameter::secrets(&self.fields).map(|(_, secret)| secret);
-        self.password
-            .iter()
-            .chain(&self.client_secret)
-            .chain(own)
-            .for_each(|secret| Credentials::note(request, secret.expose()));
+        Parameter::secrets(&self.fields).for_each(|(_, secret)| Credentials::note_parameter(request, secret));
+        self.password.iter().chain(&self.client_secret).for_each(|secret| Credentials::note(request, secret.expose()));
     }
 }

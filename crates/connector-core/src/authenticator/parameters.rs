@@ -1,6 +1,5 @@
 //! The secrets among a peer's `query` and `headers`. They go on a request as a login does, and so only to its origin.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,25 +8,22 @@ use http::{HeaderName, HeaderValue};
 
 use super::Authenticator;
 use super::placement::Placement;
+use crate::net::Credentials;
 use crate::plugin::BuildContext;
-use crate::secret::{Parameter, Secret};
+use crate::secret::{Parameter, Parameters, SecretParameter};
 use crate::{Error, Failure, Result};
 
 struct SecretParameters {
-    secrets: Vec<(Placement, Secret)>,
+    secrets: Vec<(Placement, SecretParameter)>,
     login: Option<Arc<dyn Authenticator>>,
 }
 
 /// The context, with an authenticator that also sends those of these values that are secrets.
-pub(crate) fn with_secrets(
-    context: &BuildContext,
-    query: &BTreeMap<String, Parameter>,
-    headers: &BTreeMap<String, Parameter>,
-) -> Result<BuildContext> {
+pub(crate) fn with_secrets(context: &BuildContext, query: &Parameters, headers: &Parameters) -> Result<BuildContext> {
     let in_query = Parameter::secrets(query).map(|(name, secret)| (Placement::Query(name.clone()), secret.clone()));
     let mut secrets = Vec::from_iter(in_query);
     for (key, secret) in Parameter::secrets(headers) {
-        let (Ok(name), Ok(_)) = (HeaderName::try_from(key), HeaderValue::try_from(secret.expose())) else {
+        let (Ok(name), Ok(_)) = (HeaderName::try_from(key), HeaderValue::try_from(secret.text.expose())) else {
             let fix = "this cannot be a header; use a name with no spaces, and one line of text";
             return Err(Error::setting(format!("headers.{key}"), fix));
         };
@@ -43,7 +39,10 @@ pub(crate) fn with_secrets(
 #[async_trait]
 impl Authenticator for SecretParameters {
     async fn authorize(&self, request: &mut Parts) -> Result<(), Failure> {
-        self.secrets.iter().try_for_each(|(placement, secret)| placement.put(secret.expose(), request))?;
+        for (placement, secret) in &self.secrets {
+            Credentials::note_parameter(request, secret);
+            placement.put(secret.text.expose(), request)?;
+        }
         match &self.login {
             Some(login) => login.authorize(request).await,
             None => Ok(()),

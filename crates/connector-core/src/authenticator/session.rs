@@ -13,7 +13,7 @@ use super::renewing::Renewing;
 use crate::json::{Node, Path};
 use crate::net::{Credentials, parse_url};
 use crate::plugin::BuildContext;
-use crate::secret::Secret;
+use crate::secret::{Parameter, Parameters, Secret};
 use crate::verifier::required;
 use crate::{Error, Failure, Result};
 
@@ -29,6 +29,9 @@ pub(super) struct Settings {
     password: Secret,
     /// Where to log in. Left empty, /v1/sessions on the same server, which suits ODK Central.
     url: Option<String>,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    query: Parameters,
     /// What the login calls the user name. Left empty: email for an email address or at /v1/sessions, else username.
     username_field: Option<String>,
     /// Where the token is in the reply, such as data.access_token. Left empty, token.
@@ -59,7 +62,7 @@ pub(super) fn build(settings: Settings, context: &BuildContext) -> Result<Renewi
     let session = Session {
         username_field: settings.username_field.unwrap_or_else(|| if by_email { "email" } else { "username" }.into()),
         token_path: Path::parse("token_path", settings.token_path.as_deref().unwrap_or("token"))?,
-        url,
+        url: Parameter::in_address(&settings.query, url),
         username: settings.username,
         password: settings.password,
     };

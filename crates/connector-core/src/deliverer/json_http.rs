@@ -1,6 +1,5 @@
 //! Sends records as JSON to any HTTP endpoint.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,7 +17,7 @@ use crate::authenticator::with_secrets;
 use crate::json::Path;
 use crate::model::{Json, Timestamp};
 use crate::plugin::BuildContext;
-use crate::secret::{Parameter, Secret};
+use crate::secret::{Parameter, Parameters, Secret};
 use crate::signer::{Signer, detached_jws};
 use crate::{Error, Failure, Result, net};
 
@@ -33,10 +32,10 @@ pub(super) struct Settings {
     method: Option<Method>,
     /// Parameters for the address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    query: BTreeMap<String, Parameter>,
+    query: Parameters,
     /// Headers for every call. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    headers: BTreeMap<String, Parameter>,
+    headers: Parameters,
     /// `list`, the default, sends a batch in one call as an array. `single` makes a call for each record.
     layout: Option<Layout>,
     /// Wraps what is sent in an object, under these keys, such as data.items.

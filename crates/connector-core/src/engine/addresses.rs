@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Connector;
 use super::catalog::Stored;
 use crate::model::{PipelineSpec, PluginSpec};
+use crate::secret::has_credentials_name;
 
 /// Beside those that hold an address, the keys that decide what is asked for there.
 const REQUEST_KEYS: [&str; 11] =
@@ -37,7 +38,15 @@ impl Side {
         for (parent, pace) in [("cursor", "overlap"), ("paging", "size")] {
             asked.get_mut(parent).and_then(Value::as_object_mut).map(|settings| settings.remove(pace));
         }
-        json!([peer.map(|peer| &peer.kind), asked, settings(login, is_address)])
+        // A credential may be renewed.
+        for place in ["headers", "query"] {
+            let values = asked.get_mut(place).and_then(Value::as_object_mut).into_iter().flatten();
+            values.filter(|(name, _)| has_credentials_name(name)).for_each(|(_, value)| *value = Value::Null);
+        }
+        // A login can set any parameter or header, and a session has an address even if it names none.
+        let is_session = login.is_some_and(|login| login.kind == "session");
+        let login = settings(login, |key| is_address(key) || ["header", "query"].contains(&key));
+        json!([peer.map(|peer| &peer.kind), asked, login, is_session])
     }
 }
 

@@ -76,6 +76,8 @@ pub struct Applied {
     pub changes: Vec<Difference>,
     /// The edit may select other records, so the position is dropped and the next run reads the source's history.
     pub restarts_position: bool,
+    /// A tenant had chosen some of its addresses. From now on they are trusted, and may be private ones.
+    pub trusts_addresses: bool,
 }
 
 /// What the specs that were already looked at will write.
@@ -178,6 +180,7 @@ impl Connector {
             None => 0,
         };
         let tenants_sides = self.tenants_sides(old.map(|old| &old.stored), &spec);
+        let trusts_addresses = old.is_some_and(|old| !old.stored.tenants_sides.is_subset(&tenants_sides));
         let stored = Stored {
             key,
             spec,
@@ -220,7 +223,16 @@ impl Connector {
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         let (slug, id) = (new.spec.slug.clone(), new.spec.id.clone().unwrap_or_default());
-        Ok(Applied { slug, id, outcome, revision: new.revision, mapping_version, changes, restarts_position })
+        Ok(Applied {
+            slug,
+            id,
+            outcome,
+            revision: new.revision,
+            mapping_version,
+            changes,
+            restarts_position,
+            trusts_addresses,
+        })
     }
 
     /// Settles whose the pipeline is, and fills in what an edit may leave out.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Connector;
 use super::catalog::Entry;
-use super::logs::{Loggable, Logged};
+use super::logs::{LARGEST_PAGE, Loggable, Logged};
 use crate::Result;
 use crate::store::{Commit, LogEntry};
 
@@ -34,6 +34,23 @@ impl Connector {
         limit: usize,
     ) -> Result<Vec<Logged<AuditEntry>>> {
         self.log_page(slug, before, limit).await
+    }
+
+    /// The latest act for which the test holds: in one pipeline, or in all that this handle sees.
+    pub(super) async fn latest_act(
+        &self,
+        slug: Option<&str>,
+        test: impl Fn(&AuditEntry) -> bool,
+    ) -> Result<Option<AuditEntry>> {
+        let mut before = None;
+        loop {
+            let page = self.audit_log(slug, before, LARGEST_PAGE).await?;
+            let Some(last) = page.last() else { return Ok(None) };
+            before = Some(last.seq);
+            if let Some(act) = page.into_iter().map(|logged| logged.what).find(&test) {
+                return Ok(Some(act));
+            }
+        }
     }
 
     pub(super) fn actor(&self) -> &str {

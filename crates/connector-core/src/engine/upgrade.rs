@@ -4,7 +4,7 @@ use super::addresses::Side;
 use super::catalog::{Entry, Snapshot};
 use super::documents::Kept;
 use super::guard::Tries;
-use super::logs::LARGEST_PAGE;
+use super::tokens::ADMINISTRATOR;
 use super::{AuditEntry, Connector};
 use crate::Result;
 use crate::model::PipelineSpec;
@@ -53,16 +53,18 @@ impl Connector {
 
     /// 0.1 noted that only in the audit log, where a host's own handles all go by one name.
     async fn may_be_saved_by_tenant(&self, entry: &Entry) -> Result<bool> {
-        let (tenant, mut before) = (entry.spec.tenant_name(), None);
+        let tenant = entry.spec.tenant_name();
         let is_named = tenant != PipelineSpec::DEFAULT_TENANT;
-        loop {
-            let page = self.log_page::<AuditEntry>(Some(&entry.spec.slug), before, LARGEST_PAGE).await?;
-            let Some(last) = page.last() else { return Ok(is_named) };
-            if let Some(saved) = page.iter().find(|act| ["create", "edit"].contains(&act.what.action.as_str())) {
-                let actor = &saved.what.actor;
-                return Ok(actor.ends_with(&format!("@{tenant}")) || is_named && actor == "program");
+        let by_tenant =
+            |act: &AuditEntry| act.actor.ends_with(&format!("@{tenant}")) || is_named && act.actor == "program";
+        let decides = |act: &AuditEntry| match act.action.as_str() {
+            "edit" if by_tenant(act) => {
+                ["authentication", "delivery", "transport"].iter().any(|key| act.detail.contains(key))
             }
-            before = Some(last.seq);
-        }
+            // Any other name may be an operator's, who changed something else.
+            "edit" => [ADMINISTRATOR, "command line", "program"].contains(&act.actor.as_str()),
+            action => action == "create",
+        };
+        Ok(self.latest_act(Some(&entry.spec.slug), decides).await?.map_or(is_named, |act| by_tenant(&act)))
     }
 }

@@ -40,12 +40,12 @@ pub(super) enum Refused {
     )]
     LinkLocal,
     #[error(
-        "a tenant chose its address, and that is a loopback or private one; use a public address, \
+        "a tenant chose its address, and that or its proxy's is loopback or private; use a public address, \
          or have the deployment's administrator save the pipeline or add the range to CONNECTOR_TENANT_NETWORKS"
     )]
     Private,
     #[error(
-        "credentials would go over plain HTTP to an address that is not known to be private; \
+        "credentials would go over plain HTTP to an address or a proxy that is not known to be private; \
          use https://, or set `allow_plain_http: true`"
     )]
     PlainHttp,

@@ -8,6 +8,8 @@ use http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::{Url, form_urlencoded};
 
+use crate::secret::SecretParameter;
+
 const MASK: &str = "REDACTED";
 /// A shorter credential could be an honest part of a record, which must not be altered.
 const UNMISTAKABLE: usize = 16;
@@ -21,6 +23,8 @@ pub(crate) struct Credentials {
     values: Vec<String>,
     /// The query parameters that carried one, and their values.
     parameters: Vec<(String, String)>,
+    /// Those that may be no credential after all, and so an honest part of a record.
+    doubtful: Vec<String>,
 }
 
 impl Credentials {
@@ -34,6 +38,12 @@ impl Credentials {
         request.extensions.get_or_insert_default::<Self>().add(secret);
     }
 
+    pub(crate) fn note_parameter(request: &mut Parts, secret: &SecretParameter) {
+        let noted = request.extensions.get_or_insert_default::<Self>();
+        noted.add(secret.text.expose());
+        noted.doubtful.extend(secret.was_plain.then(|| secret.text.expose().to_owned()));
+    }
+
     pub(crate) fn add(&mut self, secret: &str) {
         if !secret.is_empty() && !self.values.iter().any(|known| known == secret) {
             self.values.push(secret.to_owned());
@@ -42,8 +52,9 @@ impl Credentials {
 
     /// Takes whatever an authenticator changed for a credential, so that a host's own kinds are covered too.
     pub(super) fn learn(&mut self, before: &Parts, after: &Parts) {
-        for noted in after.extensions.get::<Self>().iter().flat_map(|noted| &noted.values) {
-            self.add(noted);
+        if let Some(noted) = after.extensions.get::<Self>() {
+            noted.values.iter().for_each(|value| self.add(value));
+            self.doubtful.clone_from(&noted.doubtful);
         }
         for (_, value) in after.headers.iter().filter(|(name, value)| before.headers.get(*name) != Some(value)) {
             let value = String::from_utf8_lossy(value.as_bytes());
@@ -72,7 +83,9 @@ impl Credentials {
     /// Masks credentials in a page that will be stored, where they cannot be a record's own value: long ones anywhere,
     /// and short ones in an echoed query. Any other page comes back as the same bytes.
     pub(crate) fn scrub_page(&self, page: Bytes) -> Bytes {
-        let long = self.values.iter().filter(|value| value.len() >= UNMISTAKABLE).flat_map(|value| spellings(value));
+        let is_sure =
+            |value: &&String| value.len() >= UNMISTAKABLE && !self.doubtful.iter().any(|it| it.ends_with(*value));
+        let long = self.values.iter().filter(is_sure).flat_map(|value| spellings(value));
         let in_query = self.parameters.iter().flat_map(|(name, value)| {
             spellings(value).into_iter().map(move |value| (format!("{name}={value}"), format!("{name}={MASK}")))
         });

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::parameter::{TEXT, is_secret};
-use crate::model::{PipelineSpec, PluginSpec, Settings};
+use super::named::{Named, TEXT, named_values};
+use crate::model::{PipelineSpec, PluginSpec};
 use crate::plugin::{Plugins, Role};
 
 pub(super) const SEALED: &str = "sealed";
@@ -35,32 +35,22 @@ pub(super) fn slots(spec: &mut PipelineSpec) -> impl Iterator<Item = Slot<'_>> {
     .filter_map(|(path, role, plugin)| Some(Slot { path, role, plugin: plugin? }))
 }
 
-/// Each value that has the shape of a stored secret, with its key: a setting itself, or one of its named values.
+/// Each value that has the shape of a stored secret, with its dotted key.
 pub(super) fn sealed_values(plugin: &mut PluginSpec) -> Vec<(String, &mut Value)> {
+    let mut left = Vec::from_iter(plugin.settings.0.iter_mut().map(|(key, value)| (key.clone(), value)));
     let mut found = Vec::new();
-    for (key, value) in &mut plugin.settings.0 {
+    while let Some((key, value)) = left.pop() {
         if is_sealed(value) {
-            found.push((key.clone(), value));
-        } else {
-            let inner = value.as_object_mut().into_iter().flatten().filter(|(_, value)| is_sealed(value));
-            found.extend(inner.map(|(name, value)| (format!("{key}.{name}"), value)));
+            found.push((key, value));
+            continue;
+        }
+        match value {
+            Value::Object(members) => left.extend(members.iter_mut().map(|(name, it)| (format!("{key}.{name}"), it))),
+            Value::Array(items) => left.extend(items.iter_mut().zip(0..).map(|(it, nth)| (format!("{key}.{nth}"), it))),
+            _ => {}
         }
     }
     found
-}
-
-/// The named values of the setting `key` that are secrets, in whichever form.
-pub(super) fn secret_parameters<'a>(
-    settings: &'a mut Settings,
-    key: &'a str,
-) -> impl Iterator<Item = (&'a String, &'a mut Value)> {
-    settings
-        .0
-        .get_mut(key)
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten()
-        .filter(move |(name, value)| is_secret(key, name, value))
 }
 
 /// Takes the stored secrets out of the settings, and returns them by key. References stay: they are not secret.
@@ -91,14 +81,9 @@ pub(crate) fn drop_secrets(spec: &mut PipelineSpec, plugins: &Plugins) {
     redact(spec);
     for Slot { role, plugin, .. } in slots(spec) {
         let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
-        plugin.settings.0.retain(|key, value| {
-            if let Some(named) = value.as_object_mut().filter(|_| kind.parameter_keys().any(|it| it == key)) {
-                let count = named.len();
-                named.retain(|name, value| !is_secret(key, name, value));
-                return count == 0 || !named.is_empty();
-            }
-            !kind.secret_keys().any(|it| it == key)
-        });
+        plugin.settings.0.retain(|key, _| !kind.secret_keys().any(|it| it == key));
+        let secrets = named_values(&mut plugin.settings, kind).into_iter().filter(Named::is_secret);
+        secrets.for_each(|secret| *secret.value = "".into());
     }
 }
 

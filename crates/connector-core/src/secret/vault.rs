@@ -5,8 +5,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::{Value, json};
 
-use super::parameter::{TEXT, mark_plain_credentials, refuse_plain_credentials};
-use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, sealed_values, secret_parameters, slots};
+use super::named::{Named, TEXT, WAS_PLAIN, named_values, plain_credentials, refuse_plain_credentials};
+use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, sealed_values, slots};
 use super::store::{Environment, Files};
 use super::{MasterKey, Secret, SecretStore};
 use crate::error::Problems;
@@ -102,7 +102,8 @@ impl Vault {
                 let place = place(&owner, &key);
                 let opened = self.open(value, &place).map_err(|error| error.under(&key).in_pipeline(&owner.slug));
                 if let Some(secret) = unopened.take(opened)? {
-                    *value = Self::seal_with(new, &secret, &place)?;
+                    value[SEALED] = new.seal(&secret, &place)?.into();
+                    value[SEALED_BY] = new.fingerprint().into();
                     resealed += 1;
                 }
             }
@@ -153,14 +154,16 @@ impl Vault {
                     plugin.settings.0.insert(name.to_owned(), value);
                 }
             }
-            for setting in kind.parameter_keys() {
-                for (name, value) in secret_parameters(&mut plugin.settings, setting) {
-                    let key = format!("{path}.{setting}.{name}");
-                    let kept = old.and_then(|old| old.settings.0.get(setting)?.get(name)).filter(|it| it.is_object());
-                    let empty = || Error::setting(&key, "this secret has no value; give it one, or remove it");
-                    let stored = store(&key, value.take(), kept, moved).and_then(|stored| stored.ok_or_else(empty));
-                    *value = problems.take(stored)?.unwrap_or_default();
-                }
+            let mut old_settings = old.map(|old| old.settings.clone()).unwrap_or_default();
+            let old_values = named_values(&mut old_settings, kind);
+            for Named { key, value, .. } in
+                named_values(&mut plugin.settings, kind).into_iter().filter(Named::is_secret)
+            {
+                let kept = old_values.iter().find(|old| old.key == key && old.is_secret()).map(|old| &*old.value);
+                let key = format!("{path}.{key}");
+                let empty = || Error::setting(&key, "this secret has no value; give it one, or remove it");
+                let stored = store(&key, value.take(), kept, moved).and_then(|stored| stored.ok_or_else(empty));
+                *value = problems.take(stored)?.unwrap_or_default();
             }
         }
         problems.finish()
@@ -171,13 +174,9 @@ impl Vault {
         let owner = spec.clone();
         for Slot { path, role, plugin } in slots(spec) {
             let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
-            mark_plain_credentials(plugin, kind);
-            for setting in kind.parameter_keys() {
-                for (name, value) in secret_parameters(&mut plugin.settings, setting) {
-                    if let Some(text) = value[TEXT].as_str() {
-                        *value = self.seal(&text.into(), &place(&owner, &format!("{path}.{setting}.{name}")))?;
-                    }
-                }
+            for (Named { key, value, .. }, text) in plain_credentials(&mut plugin.settings, kind) {
+                *value = self.seal(&text.into(), &place(&owner, &format!("{path}.{key}")))?;
+                value[WAS_PLAIN] = true.into();
             }
         }
         Ok(())
@@ -193,7 +192,11 @@ impl Vault {
                 _ => Ok(kept.cloned()),
             },
             Value::String(text) => match kept {
-                Some(kept) if self.open(kept, place).is_ok_and(|old| old.expose() == text) => Ok(Some(kept.clone())),
+                Some(kept)
+                    if kept[WAS_PLAIN] != true && self.open(kept, place).is_ok_and(|old| old.expose() == text) =>
+                {
+                    Ok(Some(kept.clone()))
+                }
                 _ => self.seal(&text.into(), place).map(Some),
             },
             clear if clear == json!({ "clear": true }) => Ok(None),
@@ -238,11 +241,13 @@ impl Vault {
                 *value = self.plain(spec, path, name, value).await?.expose().into();
             }
         }
-        for setting in kind.parameter_keys().collect::<Vec<_>>() {
-            for (name, value) in secret_parameters(&mut settings, setting).collect::<Vec<_>>() {
-                let secret = self.plain(spec, path, &format!("{setting}.{name}"), value).await?;
-                *value = json!({ TEXT: secret.expose() });
-            }
+        for Named { key, value, .. } in named_values(&mut settings, kind).into_iter().filter(Named::is_secret) {
+            let (secret, was_plain) = (self.plain(spec, path, &key, value).await?, value[WAS_PLAIN] == true);
+            *value = if was_plain {
+                json!({ TEXT: secret.expose(), WAS_PLAIN: true })
+            } else {
+                json!({ TEXT: secret.expose() })
+            };
         }
         Ok(settings)
     }

@@ -15,6 +15,7 @@ use super::{Pushed, Refusal, Verified, Verifier};
 use crate::Result;
 use crate::model::Timestamp;
 use crate::plugin::BuildContext;
+use crate::secret::Parameters;
 
 /// How many seconds a partner's clock may be off.
 const LEEWAY: f64 = 60.0;
@@ -31,6 +32,9 @@ pub(super) struct JwsSettings {
     second_public_key: Option<Value>,
     /// The address at which the partner publishes its keys (JWKS), instead.
     jwks_url: Option<String>,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    query: Parameters,
     /// The certificate of a private authority that vouches for that address, as PEM.
     ca_certificate: Option<String>,
     /// The HTTP proxy through which that address is reached.
@@ -51,6 +55,9 @@ pub(super) struct JwtSettings {
     second_public_key: Option<Value>,
     /// The address at which the partner publishes its keys (JWKS), instead.
     jwks_url: Option<String>,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
+    query: Parameters,
     /// The certificate of a private authority that vouches for that address, as PEM.
     ca_certificate: Option<String>,
     /// The HTTP proxy through which that address is reached.
@@ -69,8 +76,9 @@ pub(super) struct Jws {
 }
 
 pub(super) fn jws(settings: JwsSettings, context: &BuildContext) -> Result<Jws> {
-    let JwsSettings { public_key, second_public_key, jwks_url, ca_certificate, proxy, header } = settings;
-    let keys = PartnerKeys::new(KeySource { public_key, second_public_key, jwks_url, ca_certificate, proxy }, context)?;
+    let JwsSettings { public_key, second_public_key, jwks_url, query, ca_certificate, proxy, header } = settings;
+    let keys =
+        PartnerKeys::new(KeySource { public_key, second_public_key, jwks_url, query, ca_certificate, proxy }, context)?;
     let headers = match header {
         Some(name) => vec![header_name(&name)?],
         None => ["x-signature", "x-jws-signature"].map(HeaderName::from_static).into(),
@@ -95,11 +103,11 @@ pub(super) struct Jwt {
 }
 
 pub(super) fn jwt(settings: JwtSettings, context: &BuildContext) -> Result<Jwt> {
-    let JwtSettings { public_key, second_public_key, jwks_url, ca_certificate, proxy, header, issuer, audience } =
+    let JwtSettings { public_key, second_public_key, jwks_url, query, ca_certificate, proxy, header, issuer, audience } =
         settings;
     let as_bearer = header.is_none().then_some(AUTHORIZATION);
     let mut signed =
-        jws(JwsSettings { public_key, second_public_key, jwks_url, ca_certificate, proxy, header }, context)?;
+        jws(JwsSettings { public_key, second_public_key, jwks_url, query, ca_certificate, proxy, header }, context)?;
     signed.headers.extend(as_bearer);
     Ok(Jwt { signed, issuer, audience })
 }

@@ -9,6 +9,7 @@ use super::published::Published;
 use super::{PublicKey, Refusal};
 use crate::model::Timestamp;
 use crate::plugin::BuildContext;
+use crate::secret::Parameters;
 use crate::{Error, Result};
 
 /// Without a `kid` every key is tried, so their number bounds the work that a stranger can cause.
@@ -20,6 +21,7 @@ pub(super) struct KeySource {
     pub(super) public_key: Option<Value>,
     pub(super) second_public_key: Option<Value>,
     pub(super) jwks_url: Option<String>,
+    pub(super) query: Parameters,
     pub(super) ca_certificate: Option<String>,
     pub(super) proxy: Option<String>,
 }

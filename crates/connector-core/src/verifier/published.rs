@@ -14,8 +14,9 @@ use super::compact::Compact;
 use super::key_set::{KeySet, KeySource};
 use crate::Result;
 use crate::model::Timestamp;
-use crate::net::{Options, Wire, parse_url};
+use crate::net::{Credentials, Options, Wire, parse_url};
 use crate::plugin::BuildContext;
+use crate::secret::Parameter;
 
 const FRESH_FOR: Duration = Duration::from_secs(600);
 /// How long the last good set serves while the partner's address is down.
@@ -27,6 +28,8 @@ const LARGEST: usize = 1 << 20;
 
 pub(super) struct Published {
     url: Url,
+    /// The address holds a secret.
+    is_confidential: bool,
     wire: Wire,
     cache: Mutex<Cache>,
     /// Held by the one request that is fetching.
@@ -41,6 +44,8 @@ struct Cache {
     next_fetch: Timestamp,
     /// How many have succeeded.
     fetches: u64,
+    /// The latest was made within a pause.
+    was_early: bool,
 }
 
 impl Cache {
@@ -55,7 +60,9 @@ impl Published {
         let mut context = context.clone();
         (context.timeout, context.limits.payload_bytes) = (TIMEOUT, LARGEST);
         let wire = Wire::new(&context, &Options { ca_certificate: source.ca_certificate, proxy: source.proxy })?;
-        Ok(Some(Self { url: parse_url("jwks_url", &url)?, wire, cache: Mutex::default(), turn: Default::default() }))
+        let url = Parameter::in_address(&source.query, parse_url("jwks_url", &url)?);
+        let is_confidential = Parameter::secrets(&source.query).next().is_some();
+        Ok(Some(Self { url, is_confidential, wire, cache: Mutex::default(), turn: Default::default() }))
     }
 
     pub(super) async fn verify(&self, jws: &Compact<'_>, input: &[u8], now: Timestamp) -> Result<(), Refusal> {
@@ -67,7 +74,8 @@ impl Published {
             return Ok(());
         }
 
-        let after = self.refreshed(now).await;
+        // A key that is known and fails is a sender's slip or a rotation under one `kid`, and only a fetch can tell.
+        let after = self.refreshed(now, tried.as_ref().is_some_and(|(keys, _)| keys.has_key_of(jws))).await;
         // The caller is not told why: a stranger should not learn of the partner's address or its faults.
         let no_key = || Refusal::Unavailable("the partner's keys cannot be fetched from `jwks_url` at present".into());
         let keys = after.keys_within(USABLE_FOR, now).ok_or_else(no_key)?;
@@ -77,8 +85,8 @@ impl Published {
         };
         // The signature may be by a key that is newer than our copy, and senders do not repeat what gets a 401.
         match outcome {
-            Err(_) if !keys.has_key_of(jws) && after.failing => Err(no_key()),
-            Err(_) if !keys.has_key_of(jws) && after.fetches == before.fetches => {
+            Err(_) if after.failing => Err(no_key()),
+            Err(_) if after.fetches == before.fetches => {
                 let reason = "the signature is by no key that we know, and `jwks_url` was asked only a moment ago";
                 Err(Refusal::Later(reason.into(), after.next_fetch.since(now)))
             }
@@ -94,11 +102,13 @@ impl Published {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner).clone_from(cache);
     }
 
-    async fn refreshed(&self, now: Timestamp) -> Cache {
+    /// `may_be_early` allows one fetch within the pause.
+    async fn refreshed(&self, now: Timestamp, may_be_early: bool) -> Cache {
         let _turn = self.turn.lock().await;
         let mut cache = self.cache();
         // No pause is that long, unless the clock has stepped back.
-        if now < cache.next_fetch && cache.next_fetch.since(now) <= PAUSE_AFTER_SUCCESS + TIMEOUT {
+        let is_early = now < cache.next_fetch && cache.next_fetch.since(now) <= PAUSE_AFTER_SUCCESS + TIMEOUT;
+        if is_early && (!may_be_early || cache.was_early || cache.failing) {
             return cache;
         }
         // Noted beforehand, so that a caller who hangs up in mid-fetch does not escape the pause.
@@ -108,7 +118,7 @@ impl Published {
         match self.fetch().await {
             Ok(keys) => {
                 let (keys, next_fetch) = (Some((keys.into(), now)), now + PAUSE_AFTER_SUCCESS);
-                cache = Cache { keys, failing: false, next_fetch, fetches: cache.fetches + 1 };
+                cache = Cache { keys, failing: false, next_fetch, fetches: cache.fetches + 1, was_early: is_early };
             }
             Err(reason) => {
                 tracing::warn!(host = self.url.host_str(), reason, "a partner's keys could not be fetched");
@@ -121,7 +131,10 @@ impl Published {
 
     async fn fetch(&self) -> Result<KeySet, String> {
         let request = Request::get(self.url.as_str()).header(ACCEPT, "application/jwk-set+json, application/json");
-        let (head, ()) = request.body(()).map_err(|error| error.to_string())?.into_parts();
+        let (mut head, ()) = request.body(()).map_err(|error| error.to_string())?.into_parts();
+        if self.is_confidential {
+            head.extensions.insert(Credentials::default());
+        }
         let reply = self.wire.exchange(&head, Bytes::new(), TIMEOUT).await.map_err(|failure| failure.reason)?;
         if reply.status() != 200 {
             return Err(format!("`jwks_url` answered {}", reply.status()));

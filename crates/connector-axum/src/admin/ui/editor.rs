@@ -112,7 +112,9 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer>
                 }
                 _ => format!("Saved. Changed: `{}`.", changed.join("`, `")),
             };
-            visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message)).map(Answer::Saved)
+            let trust =
+                if applied.trusts_addresses { " The addresses that its tenant chose are now trusted." } else { "" };
+            visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message + trust)).map(Answer::Saved)
         }
     }
 }

@@ -114,7 +114,8 @@ pub(super) async fn upkeep(visit: Visit) -> Result<Response> {
     upkeep_with(visit, Vec::new()).await
 }
 
-pub(super) async fn upkeep_with(visit: Visit, found: Vec<String>) -> Result<Response> {
+pub(super) async fn upkeep_with(mut visit: Visit, found: Vec<String>) -> Result<Response> {
+    visit.here = visit.below_pipeline("/upkeep");
     let pipeline = Subject::of(&visit).await?;
     // A pipeline that cannot be built has no key to show, and its status says why.
     let public_key = visit.connector().public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());

@@ -1,12 +1,10 @@
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 use crate::deliverer::web::{Layout, MarkerSettings, RecordErrorSettings};
 use crate::model::Paths;
-use crate::secret::{Parameter, Secret};
+use crate::secret::{Parameter, Parameters, Secret};
 use crate::{Error, Result, net};
 
 const INGEST: &str = "/partner/ingest_data";
@@ -39,7 +37,7 @@ pub(in crate::deliverer) struct Settings {
     pub(super) kid: Option<String>,
     /// More query parameters, such as register_id and intake_form_id. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    pub(super) query: BTreeMap<String, Parameter>,
+    pub(super) query: Parameters,
     /// For a data model with a response template of its own: the value in the reply that means success.
     pub(super) success: Option<MarkerSettings>,
     /// For such a model, where the reply has the correlation id.

@@ -14,7 +14,6 @@ pub use report::{EraseOptions, Erased, Held};
 use self::search::Search;
 use super::catalog::Entry;
 use super::guard::Tries;
-use super::logs::LARGEST_PAGE;
 use super::{AuditEntry, Connector};
 use crate::model::{Digest, Record, RecordFilter, State};
 use crate::rules::{Event, TombstoneKeys};
@@ -72,14 +71,12 @@ impl Connector {
     async fn was_erased(&self, entry: &Entry, id: &str) -> Result<bool> {
         let keys = self.tombstone_keys();
         let aliases = [keys, TombstoneKeys { secret: None, ..keys }].map(|keys| keys.alias(Digest::of(id)));
-        let mut before = None;
-        loop {
-            let page = self.log_page::<AuditEntry>(Some(&entry.spec.slug), before, LARGEST_PAGE).await?;
-            if page.is_empty() || page.iter().any(|act| act.what.action == ACT && aliases.contains(&act.what.detail)) {
-                return Ok(!page.is_empty());
-            }
-            before = page.last().map(|act| act.seq);
-        }
+        let erased_it = |act: &AuditEntry| act.action == ACT && aliases.contains(&act.detail);
+        Ok(self.latest_act(Some(&entry.spec.slug), erased_it).await?.is_some())
+    }
+
+    pub(super) async fn has_erased_anybody(&self) -> Result<bool> {
+        Ok(self.latest_act(None, |act| act.action == ACT).await?.is_some())
     }
 
     /// The content goes last, so that an erasure which is cut short finds it all again.

@@ -20,6 +20,8 @@ pub struct MasterRotation {
     pub secrets: usize,
     /// The pipelines with a secret that only a lost key opens. Those secrets must be given again.
     pub unreadable: Vec<String>,
+    /// The tenants whose signing key went with the lost key. Each gets a new one, which its receivers must be given.
+    pub tenant_keys_lost: Vec<String>,
     /// The key by which erased ids are recognised went with the lost key, so they would be taken in again.
     pub tombstones_lost: bool,
 }
@@ -52,19 +54,27 @@ impl Connector {
             Some(new) => ring.add(new.to_text()).await?,
             None => ring.successor(old.as_deref(), MasterKey::generate_text).await?,
         };
+        let has_tombstones = lost && self.has_erased_anybody().await?;
         let spares = self.spare_tombstone_keys().await?;
         let rotation = self.change_keys(("rotate_master_key", new.fingerprint()), |change| {
             let KeyChange { in_force, pipelines, tenants, writes } = change;
             in_force.master = Some(new.name());
-            let tombstones_lost = self.reseal_tombstone_key(in_force, &new, &spares)?;
-            let mut rotation =
-                MasterRotation { fingerprint: new.name(), secrets: 0, unreadable: Vec::new(), tombstones_lost };
-            // One that only a lost key opens stays, and its pipelines show a fault that names the fix.
+            let tombstones_lost = self.reseal_tombstone_key(in_force, &new, &spares)? && has_tombstones;
+            let mut rotation = MasterRotation {
+                fingerprint: new.name(),
+                secrets: 0,
+                unreadable: Vec::new(),
+                tenant_keys_lost: Vec::new(),
+                tombstones_lost,
+            };
             for Revised { key: tenant, value: key, .. } in tenants {
                 let place = TenantKey::place(&tenant);
                 if let Ok(pem) = vault.open(&key.sealed, &place) {
                     let key = TenantKey { sealed: Vault::seal_with(&new, &pem, &place)?, ..key };
                     writes.push(key.write(tenant, Expect::Any));
+                } else if lost {
+                    writes.push(TenantKey::delete(&tenant, Expect::Any));
+                    rotation.tenant_keys_lost.push(tenant);
                 }
             }
             for pipeline in pipelines {

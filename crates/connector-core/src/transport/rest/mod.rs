@@ -11,7 +11,6 @@ mod settings;
 mod signs;
 mod walk;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -28,7 +27,7 @@ use super::web::Web;
 use super::{Layout, Page, PageRequest, Transport};
 use crate::authenticator::with_secrets;
 use crate::plugin::BuildContext;
-use crate::secret::Parameter;
+use crate::secret::{Parameter, Parameters};
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result, net};
 
@@ -104,7 +103,7 @@ impl Rest {
     }
 
     /// Sending both would not do, since many sources heed only one.
-    fn replaced_parameter(&self, query: &BTreeMap<String, Parameter>) -> Option<Error> {
+    fn replaced_parameter(&self, query: &Parameters) -> Option<Error> {
         let is_secret = |name: &str| matches!(query.get(name), Some(Parameter::Secret(_)));
         let (key, name) = self.params().find(|(_, name)| self.question.has(name) || is_secret(name))?;
         let mend = match key {

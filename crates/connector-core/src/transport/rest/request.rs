@@ -10,7 +10,7 @@ use super::links;
 use super::settings::{ParamsIn, RestSettings, Verb};
 use crate::json::Node;
 use crate::net::{self, Credentials};
-use crate::secret::{Parameter, Secret};
+use crate::secret::{Parameter, SecretParameter};
 use crate::transport::web;
 use crate::{Error, Failure, Result};
 
@@ -22,7 +22,7 @@ pub(super) struct Question {
     /// A POST has one.
     body: Option<Node<'static>>,
     /// Those in the body. A POST follows no redirect, and so never leaves its origin.
-    secrets: Vec<Secret>,
+    secrets: Vec<SecretParameter>,
     params_in: ParamsIn,
 }
 
@@ -33,14 +33,9 @@ impl Question {
         if settings.method == Verb::Get && (settings.body.is_some() || settings.params_in == ParamsIn::Body) {
             return Err(Error::setting("method", "a GET has no body; set this to POST"));
         }
-        let (mut body, mut secrets) = (settings.body.clone().unwrap_or_default(), Vec::new());
-        for value in body.values_mut() {
-            if let Some(text) = Parameter::secret_in(value).map(str::to_owned) {
-                secrets.push(text.as_str().into());
-                *value = text.into();
-            }
-        }
-        let body = (settings.method == Verb::Post).then(|| Node::from(&Value::Object(body)));
+        let (mut body, mut secrets) = (Value::Object(settings.body.clone().unwrap_or_default()), Vec::new());
+        body.as_object_mut().into_iter().flatten().for_each(|(_, value)| unmark(value, &mut secrets));
+        let body = (settings.method == Verb::Post).then(|| Node::from(&body));
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"))]);
         headers.extend(body.as_ref().map(|_| (CONTENT_TYPE, HeaderValue::from_static("application/json"))));
         for (name, value) in Parameter::plain(&settings.headers) {
@@ -110,8 +105,22 @@ impl Question {
             None => (Method::GET, Bytes::new()),
         };
         let (mut head, body) = web::request(method, &self.url, self.headers.clone(), body)?.into_parts();
-        self.secrets.iter().for_each(|secret| Credentials::note(&mut head, secret.expose()));
+        self.secrets.iter().for_each(|secret| Credentials::note_parameter(&mut head, secret));
         Ok(Request::from_parts(head, body))
+    }
+}
+
+/// Puts its text in place of each `{ secret: … }` and `{ plain: … }` in a body.
+fn unmark(value: &mut Value, secrets: &mut Vec<SecretParameter>) {
+    match (Parameter::marked(value), value) {
+        (Some(Parameter::Secret(secret)), value) => {
+            *value = secret.text.expose().into();
+            secrets.push(secret);
+        }
+        (Some(Parameter::Plain(_)), value) => *value = value["plain"].take(),
+        (None, Value::Object(members)) => members.values_mut().for_each(|member| unmark(member, secrets)),
+        (None, Value::Array(items)) => items.iter_mut().for_each(|item| unmark(item, secrets)),
+        (None, _) => {}
     }
 }
 

@@ -1,10 +1,8 @@
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::secret::Parameter;
+use crate::secret::Parameters;
 use crate::transport::cursor::CursorSettings;
 
 /// Reads records from a web API, page by page.
@@ -18,10 +16,10 @@ pub(in crate::transport) struct RestSettings {
     pub(super) method: Verb,
     /// Parameters for the address, by name. They are encoded for you. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    pub(super) query: BTreeMap<String, Parameter>,
+    pub(super) query: Parameters,
     /// Headers for every request, by name. Write a secret as { env: NAME } or { secret: TEXT }.
     #[serde(default)]
-    pub(super) headers: BTreeMap<String, Parameter>,
+    pub(super) headers: Parameters,
     /// The JSON object that a POST sends. A member can be a secret, written as {"secret": "TEXT"}.
     #[schemars(extend("additionalProperties" = { "x-may-be-secret": true }))]
     pub(super) body: Option<Map<String, Value>>,

@@ -75,7 +75,13 @@ async fn an_address_is_trusted_from_when_the_administrator_saves_it_until_a_tena
     assert!(is_called(&south, &source).await);
     source.transport.plugin.settings.0.insert("query".into(), json!({ "tenant": "north" }));
     assert!(!is_called(&south, &source).await);
-    assert!(is_called(&operator, &reading(&peer.at("/other"))).await);
+    let mut other = reading(&peer.at("/other"));
+    assert!(is_called(&operator, &other).await);
+    other.authentication = serde_json::from_value(json!({ "kind": "static_token", "token": "t" })).unwrap();
+    assert!(is_called(&south, &other).await);
+    other.authentication = other.authentication.map(|login| login.with("header", "Host"));
+    assert!(!is_called(&south, &other).await);
+    assert!(administrator.apply(other).await.unwrap().trusts_addresses);
 }
 
 /// The mock is a proxy, so that the public address is never dialled.

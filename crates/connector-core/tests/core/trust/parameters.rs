@@ -64,7 +64,12 @@ async fn a_credential_in_plain_text_is_refused_and_told_where_it_belongs() {
     let keyed = format!("{url}?Access_Token=CANARY");
     for (editor, transport, fix) in [
         (&connector, json!({ "kind": "rest", "url": url, "headers": { "X-Api-Key": "CANARY" } }), "{ secret: TEXT }"),
-        (&connector, json!({ "kind": "rest", "url": url, "query": { "key": 12345 } }), "{ secret: TEXT }"),
+        (&connector, json!({ "kind": "rest", "url": url, "query": { "key": 123456789 } }), "{ secret: TEXT }"),
+        (
+            &connector,
+            json!({ "kind": "rest", "url": url, "method": "POST", "body": { "a": { "password": "CANARY" } } }),
+            "body.a.password",
+        ),
         (&connector, json!({ "kind": "rest", "url": keyed }), "move it to `query`"),
         (&connector, json!({ "kind": "odk_central", "url": keyed, "project": 1, "form": "f" }), "`authentication`"),
         (&connector, json!({ "kind": "rest", "url": url, "query": { "key": { "secret": "" } } }), "has no value"),
@@ -86,16 +91,17 @@ async fn a_body_and_a_logins_parameters_can_hold_secrets_that_stay_at_home() {
     let peer = Peer::start(move |_, _| reply(200, json!({ "access_token": "t", "rows": [{}], "next": next }))).await;
     let login = json!({
         "kind": "oauth2_client_credentials", "token_url": peer.at("/login"), "client_id": "c", "client_secret": "s",
-        "parameters": { "api_key": { "secret": "p" } },
+        "parameters": { "api_key": { "secret": "p" } }, "query": { "sig": { "secret": "q" }, "token": { "plain": 7 } },
     });
     let transport = json!({
         "kind": "rest", "url": peer.at("/rows"), "method": "POST", "records_path": "rows",
-        "body": { "filter": { "env": "live" }, "token": { "secret": "CANARY" } }, "paging": { "kind": "next_url", "path": "$.next" },
+        "body": { "filter": { "env": "live" }, "auth": [{ "token": { "secret": "CANARY" } }], "token": { "plain": 7 } }, "paging": { "kind": "next_url", "path": "$.next" },
     });
     let connector = Rig::with(spec(json!({ "transport": transport, "authentication": login }))).await.connector;
     connector.fetch("p").await.unwrap();
     assert_eq!(peer.asked("/login")[0].field("api_key").unwrap(), "p");
-    assert_eq!(peer.asked("/rows")[0].body, r#"{"filter":{"env":"live"},"token":"CANARY"}"#);
+    assert_eq!(peer.asked("/rows")[0].body, r#"{"auth":[{"token":"CANARY"}],"filter":{"env":"live"},"token":7}"#);
+    assert_eq!(peer.asked("/login")[0].uri.query(), Some("sig=q&token=7"));
     assert!(stranger.asked("/rows").is_empty());
     assert!(!json!(connector.pipeline("p").await.unwrap()).to_string().contains("CANARY"));
 }

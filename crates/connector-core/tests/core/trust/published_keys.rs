@@ -72,10 +72,20 @@ async fn a_partner_that_rotates_within_the_pause_is_told_when_to_try_again() {
     let jws = detached_jws(&new, BODY.as_bytes(), None).await.unwrap();
     let later = partner.rig.post(&[("x-signature", &jws)], BODY).await.unwrap_err();
     assert_eq!((later.kind(), later.retry_after()), (ErrorKind::Unavailable, Some(Duration::from_secs(20))));
-    let altered = detached_jws(&old, b"other", Some(&old.public_key().id())).await.unwrap();
-    partner.rig.refuses(&[("x-signature", &altered)], BODY).await;
     partner.after(20, Some(&new));
     assert_eq!(partner.push(&new).await, Ok(()));
+}
+
+#[tokio::test]
+async fn a_known_kid_that_fails_gets_one_early_fetch_and_a_401_only_from_fresh_keys() {
+    let [key, _] = two_keys();
+    let partner = Partner::publishing(Some(&key)).await;
+    assert_eq!(partner.push(&key).await, Ok(()));
+    let altered = detached_jws(&key, b"other", Some(&key.public_key().id())).await.unwrap();
+    for kind in [ErrorKind::Unverified, ErrorKind::Unavailable, ErrorKind::Unavailable] {
+        assert_eq!(partner.rig.post(&[("x-signature", &altered)], BODY).await.unwrap_err().kind(), kind);
+    }
+    assert_eq!(partner.fetches(), 2);
 }
 
 #[tokio::test]

@@ -43,6 +43,19 @@ async fn a_tenant_signs_with_its_own_key_in_every_process_and_through_rotations(
 }
 
 #[tokio::test]
+async fn a_tenants_key_that_is_lost_with_the_master_key_is_named_and_replaced() {
+    let (store, folder) = (memory().await, tempfile::tempdir().unwrap());
+    let process = async || builder(&store).keys_in(folder.path()).allow_missing_keys().build().await.unwrap();
+    let connector = process().await;
+    connector.apply(spec(json!({ "tenant": "south" }))).await.unwrap();
+    let old = key_of(&connector, "south").await.unwrap();
+    std::fs::remove_file(folder.path().join("master.key")).unwrap();
+    let rotation = process().await.abandon_master_key(None).await.unwrap();
+    assert!(rotation.tenant_keys_lost == ["south"] && !rotation.tombstones_lost);
+    assert_ne!(key_of(&process().await, "south").await.unwrap(), old);
+}
+
+#[tokio::test]
 async fn a_tenant_never_gets_the_deployments_signature() {
     let (key, peer) = (SigningKey::generate(Algorithm::EdDsa), Peer::accepting().await);
     let connector = builder(&memory().await).signing_key(key.clone()).build().await.unwrap();

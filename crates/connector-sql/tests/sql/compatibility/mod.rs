@@ -112,10 +112,12 @@ async fn what_0_1_kept_in_the_clear_is_keyed_sealed_and_still_works(place: &Plac
     let keys = tempfile::tempdir().unwrap();
     copy_keys(&kept_for(place, "0.1"), keys.path());
     restore(place).await;
+    /// It only has the name of a credential, and the records hold it.
+    const FILTER: &str = "2026-q3-cash-transfer";
     let (listener, database) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), place.connect().await);
-    let url = format!("http://{}/rows?token=CANARY1&a=1", listener.local_addr().unwrap());
+    let url = format!("http://{}/rows?token=CANARY1&a=1&card_token={FILTER}", listener.local_addr().unwrap());
     let echo = async |uri: axum::http::Uri, headers: axum::http::HeaderMap| {
-        json!([{ "id": 1, "ok": uri.query() == Some("a=1&token=CANARY1") && headers["x-api-key"] == "CANARY2" }])
+        json!([{ "id": 1, "card": FILTER, "ok": uri.query().unwrap().ends_with("&token=CANARY1") && headers["x-api-key"] == "CANARY2" }])
             .to_string()
     };
     tokio::spawn(async move { axum::serve(listener, axum::Router::new().fallback(echo)).await });
@@ -146,7 +148,7 @@ async fn what_0_1_kept_in_the_clear_is_keyed_sealed_and_still_works(place: &Plac
     let alias = connector.erase(story::SLUG, "erased").await.unwrap().alias;
     assert_eq!(connector.search(&alias, 9).await.unwrap().len(), 1);
     assert_eq!(connector.fetch("survey").await.unwrap().error, None);
-    assert!(place.holds(br#""ok":true"#).await);
+    assert!(place.holds(format!(r#""card":"{FILTER}","id":1,"ok":true"#).as_bytes()).await);
 
     let fault = connector.deliver_due("export").await.unwrap().fault.unwrap();
     assert!(fault.reason.contains("a tenant chose"), "{fault:?}");
