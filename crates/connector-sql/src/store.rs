@@ -60,6 +60,9 @@ pub trait Backend: Send + Sync + 'static {
         std::future::pending().await
     }
 
+    /// Called after an erasure, with its [words](connector_core::store::Erasure::words).
+    fn erased(&self, _words: &[String]) {}
+
     /// See [`Store::scrub`].
     async fn scrub(&self) -> Result<()>;
 }
@@ -150,6 +153,7 @@ impl Store for SqlStore {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let index = &self.index;
         let receipts = in_session!(self, Write, write::apply, &index, &commit)?;
+        commit.erasures.iter().for_each(|erasure| self.backend.erased(&erasure.words));
         // A lease's holder goes on with its own work, but for what it fetched.
         if commit.fence.is_none() || !commit.intakes.is_empty() {
             self.backend.announce();

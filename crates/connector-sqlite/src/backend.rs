@@ -1,13 +1,14 @@
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use sea_orm::DatabaseConnection;
+use sea_orm::{ConnectionTrait, DatabaseConnection};
 use sqlx::SqliteConnection;
 
 use connector_core::{Error, ErrorKind, Result};
-use connector_sql::backend::{Backend, Direct, Threads, driver_error, on_thread};
+use connector_sql::backend::{Backend, Direct, Threads, database_error, driver_error, on_thread};
 
+use crate::strays::Strays;
 use crate::threads::Crew;
 
 const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
@@ -27,6 +28,7 @@ pub(crate) struct Sqlite {
 pub(crate) struct Crews {
     pub(crate) writer: Crew,
     pub(crate) readers: Crew,
+    pub(crate) strays: Arc<Mutex<Strays>>,
 }
 
 impl Sqlite {
@@ -61,8 +63,50 @@ impl Backend for Sqlite {
         self.before_writing
     }
 
-    /// `secure_delete` has zeroed the pages. Their earlier versions are in the write-ahead log until it is emptied.
+    fn erased(&self, words: &[String]) {
+        // A shorter word would be found by chance.
+        let words = words.iter().filter(|word| word.len() >= 4).cloned();
+        self.crews.iter().for_each(|crews| lock(&crews.strays).words.extend(words.clone()));
+    }
+
+    /// `secure_delete` has zeroed the rows. Their earlier versions are in the write-ahead log until it is emptied.
     async fn scrub(&self) -> Result<()> {
+        self.empty_the_log().await?;
+        if self.strays_are_left().await? {
+            // The copy that it makes could be too large for memory.
+            let vacuum = "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
+            match self.writing_threads() {
+                Some(writer) => on_thread(writer, |connection| connection.script(vacuum)).await?,
+                None => self.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)?,
+            }
+            self.empty_the_log().await?;
+            self.strays_are_left().await?;
+        }
+        Ok(())
+    }
+}
+
+fn lock(strays: &Mutex<Strays>) -> MutexGuard<'_, Strays> {
+    strays.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Sqlite {
+    /// The words are kept until the file is seen without them, so a `VACUUM` that fails is tried at the next scrub.
+    async fn strays_are_left(&self) -> Result<bool> {
+        let Some(strays) = self.crews.as_ref().map(|crews| crews.strays.clone()) else { return Ok(false) };
+        let look = move || {
+            let mut strays = lock(&strays);
+            let are_left = strays.are_left()?;
+            strays.words.retain(|_| are_left);
+            Ok(are_left)
+        };
+        let looked: std::io::Result<bool> =
+            tokio::task::spawn_blocking(look).await.unwrap_or_else(|stopped| Err(stopped.into()));
+        looked
+            .map_err(|error| Error::new(ErrorKind::Unavailable, format!("the database's file cannot be read: {error}")))
+    }
+
+    async fn empty_the_log(&self) -> Result<()> {
         let busy = match self.writing_threads() {
             Some(writer) => on_thread(writer, empty_the_log).await?,
             None => {

@@ -21,6 +21,7 @@
 mod backend;
 mod backup;
 mod open;
+mod strays;
 mod threads;
 
 pub use backup::backup;

@@ -15,6 +15,7 @@ use connector_sql::SqlStore;
 use connector_sql::backend::{database_error, driver_error, has_schema};
 
 use crate::backend::{Crews, Sqlite};
+use crate::strays::Strays;
 use crate::threads::{Crew, sqlite_error};
 
 /// How long a write waits for another process's.
@@ -76,6 +77,7 @@ async fn on_file(path: &Path) -> Result<Sqlite> {
     let crews = Crews {
         writer: Crew::start("sqlite-writer", vec![connect(path, &writing)?])?,
         readers: Crew::start("sqlite-reader", readers.collect::<Result<_>>()?)?,
+        strays: Mutex::new(Strays::of(plain_name(path)?)).into(),
     };
     Ok(Sqlite { crews: Some(crews), ..Sqlite::on(pool) })
 }

@@ -106,6 +106,7 @@ impl Connector {
         decision: &Decision,
     ) -> Result<ReleasePreview> {
         let entry = self.entry(slug).await?;
+        self.is_on_record(&entry, decision).await?;
         let (mut preview, paths) = (self.try_redactions(&entry, filter, decision, false).await?, decision.paths()?);
         let Some(held) = super::release::held_among(filter) else { return Ok(preview) };
         let context = self.build_context(&entry.spec, Editor::Administrator);

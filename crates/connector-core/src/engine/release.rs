@@ -14,7 +14,7 @@ use super::guard::contained_future;
 use crate::json::Path;
 use crate::model::{Direction, Failure, FailureKind, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::rules::Event;
-use crate::store::{Expect, Patch, Update};
+use crate::store::{DocumentWrite, Expect, Patch, Update};
 use crate::{Error, ErrorKind, Result};
 
 /// How soon a policy is asked again about a record that it left held.
@@ -127,15 +127,21 @@ impl Connector {
         let also = Update { release: Patch::Set(decision.id.clone()), ..Update::default() };
         let count = moves.add(records, Event::Release, Some(&note), also);
         let mut commit = moves.into_commit();
-        match self.decision(entry.key, &decision.id).await? {
-            None => commit.documents.push(decision.write(document_key(entry.key, &decision.id), Expect::Revision(0))),
-            Some(stored) if stored == *decision => {}
-            Some(_) => {
-                let message = "a decision with this id has another author or other redactions; give this one a new id";
-                return Err(Error::setting("id", message));
-            }
+        if !self.is_on_record(entry, decision).await? {
+            commit.documents.push(decision.write(document_key(entry.key, &decision.id), Expect::Revision(0)));
         }
         self.commit_act(entry, "release", count, commit).await
+    }
+
+    /// Fails if another decision has its id.
+    pub(super) async fn is_on_record(&self, entry: &Entry, decision: &Decision) -> Result<bool> {
+        match self.decision(entry.key, &decision.id).await? {
+            Some(stored) if stored != *decision => {
+                let message = "a decision with this id has another author or other redactions; give this one a new id";
+                Err(Error::setting("id", message))
+            }
+            stored => Ok(stored.is_some()),
+        }
     }
 
     pub(super) async fn decision(&self, pipeline: PipelineKey, id: &str) -> Result<Option<Decision>> {
@@ -233,6 +239,10 @@ impl Connector {
 pub(super) fn held_among(filter: &RecordFilter) -> Option<RecordFilter> {
     let picks_held = filter.states.is_empty() || filter.states.contains(&State::Held);
     picks_held.then(|| RecordFilter { states: vec![State::Held], ..filter.clone() })
+}
+
+pub(super) fn forget_decision(pipeline: PipelineKey, id: &str) -> DocumentWrite {
+    Decision::delete(document_key(pipeline, id), Expect::Any)
 }
 
 fn document_key(pipeline: PipelineKey, id: &str) -> String {

@@ -146,6 +146,8 @@ pub struct Arrival {
     pub original: Bytes,
     /// For a reject, how far it was read and why it went no further.
     pub reject: Option<(Stage, String)>,
+    /// For a reject that was read, and lost its id to a twin: that id. It is not stored.
+    pub(crate) disputed_id: Option<String>,
     /// What its bytes do not show.
     pub traits: Traits,
     /// It repeats an earlier part of the same file, so it is a duplicate whatever has arrived since.

@@ -16,7 +16,7 @@ impl Person {
         (!self.is_in(&rest)).then(|| rest.into())
     }
 
-    /// Only a list that is most of its envelope holds records. A smaller one is a part of one record.
+    /// Only lists that are most of their envelope hold records. A smaller one is a part of one record.
     fn cut_items(&self, node: &mut Node<'_>) -> bool {
         let size = |node: &Node<'_>| node.to_json().as_str().len();
         let whole = size(node);
@@ -25,10 +25,14 @@ impl Person {
                 items.retain(|item| !self.is_in(item.to_json().as_str().as_bytes()));
                 items.iter().any(|item| matches!(item, Node::Object(_)))
             }
-            Node::Object(members) => members
-                .iter_mut()
-                .find(|(_, value)| size(value) * 4 >= whole * 3)
-                .is_some_and(|it| self.cut_items(&mut it.1)),
+            Node::Object(members) => {
+                let holds_records =
+                    |value: &&mut Node<'_>| matches!(value, Node::List(_)) || size(value) * 4 >= whole * 3;
+                let lists = Vec::from_iter(members.iter_mut().map(|(_, value)| value).filter(holds_records));
+                let is_most = lists.iter().map(|list| size(list)).sum::<usize>() * 4 >= whole * 3;
+                is_most
+                    && lists.into_iter().map(|list| self.cut_items(list)).filter(|has_others| *has_others).count() > 0
+            }
             _ => false,
         }
     }
@@ -65,6 +69,10 @@ mod tests {
             (
                 r#"{"rows":[{"id":"007","name":"x"},{"id":"1007","fee":1.50}]}"#,
                 r#"{"rows":[{"id":"1007","fee":1.50}]}"#,
+            ),
+            (
+                r#"{"a":[{"id":"007","name":"Somebody Or Other"}],"b":[{"id":"1007"}]}"#,
+                r#"{"a":[],"b":[{"id":"1007"}]}"#,
             ),
             ("id;name\r\n007;x\r\n1007;y", "id;name\r\n1007;y"),
             ("{\"id\":\"007\"}\n{\"id\":\"1007\"}\n", "{\"id\":\"1007\"}\n"),

@@ -40,6 +40,10 @@ impl Details {
         self.0.extend(words(text).filter(|word| word.len() >= if word.contains(char::is_alphabetic) { 3 } else { 5 }));
     }
 
+    pub(crate) fn words(&self) -> impl Iterator<Item = &String> {
+        self.0.iter()
+    }
+
     /// Whether this file is named after the person.
     pub(crate) fn are_in(&self, file_name: &str) -> bool {
         words(file_name.rsplit_once('.').map_or(file_name, |(stem, _)| stem)).any(|word| self.0.contains(&word))

@@ -10,6 +10,8 @@ pub(crate) use details::Details;
 
 /// What stands in place of a position, an address or a name.
 pub(crate) const ERASED: &str = "erased";
+/// An id of this length is the same id after a word and `_`, as in the name of a file.
+const UNMISTAKABLE: usize = 8;
 /// How far back the name of a field is looked for.
 const LOOK_BACK: usize = 4096;
 
@@ -31,14 +33,18 @@ pub(crate) enum Sighting {
 }
 
 /// A field's name less its path, its marks and its letter case.
-fn bare(field: &str) -> String {
+pub(crate) fn bare(field: &str) -> String {
     let last = field.trim_end_matches([']', '\'', '"', '*', '[']).rsplit(['.', '[', '/']).next().unwrap_or_default();
     last.replace(|letter: char| !letter.is_alphanumeric(), "").to_lowercase()
 }
 
 fn is_plain_value(id: &str) -> bool {
-    let is_number = id.bytes().all(|byte| byte.is_ascii_digit()) && !id.starts_with('0');
+    let is_number = is_digits(id) && (id.len() <= 2 || !id.starts_with('0'));
     id.chars().count() == 1 || is_number && (id.len() <= 4 || id.len() <= 7 && id.ends_with("00"))
+}
+
+fn is_digits(id: &str) -> bool {
+    id.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl Person {
@@ -51,6 +57,11 @@ impl Person {
     /// Whether the id could be nothing but an id.
     pub(crate) fn is_distinctive(&self) -> bool {
         self.fields.is_none()
+    }
+
+    /// Whether the id could be a piece of a date, a time, an amount or a line number.
+    pub(crate) fn is_short(&self) -> bool {
+        !self.is_distinctive() || is_digits(&self.id) && self.id.len() <= 4
     }
 
     pub(crate) fn counts_in(&self, field: &str) -> bool {
@@ -66,7 +77,7 @@ impl Person {
                     return true;
                 }
                 let field = field_at(text, at);
-                let counts = self.counts_in(field);
+                let counts = self.counts_in(&field);
                 if seen == Sighting::No {
                     seen = Sighting::LookAlike(field[..field.floor_char_boundary(64)].to_owned());
                 }
@@ -80,27 +91,38 @@ impl Person {
         self.sighting(content) == Sighting::Yes
     }
 
-    /// `007` is neither `1007` nor `H-007`, but it is in `Patient/007` and `007.jpg`.
+    /// `007` is neither `1007`, `H-007` nor `1,007`, but it is in `Patient/007` and `007.jpg`.
     fn stands_alone(&self, text: &str, at: usize) -> bool {
+        let (before, after) = (&text[..at], &text[at + self.id.len()..]);
         let goes_on = |side: &mut dyn Iterator<Item = char>, own: Option<char>| match (side.next(), side.next()) {
             (Some(next), _) if next.is_alphanumeric() => true,
+            (Some('_'), Some(beyond)) if self.id.len() >= UNMISTAKABLE => beyond.is_numeric(),
             (Some('-' | '_'), Some(beyond)) => beyond.is_alphanumeric(),
             (Some('.'), Some(beyond)) => beyond.is_numeric() && own.is_some_and(char::is_numeric),
-            (Some('/' | ':'), Some(beyond)) => !self.is_distinctive() && beyond.is_numeric(),
+            (Some('/' | ':' | ' '), Some(beyond)) => self.is_short() && beyond.is_numeric(),
+            // In JSON, digits that start with a zero are within a text. Elsewhere a comma ends a cell.
+            (Some(','), Some(beyond)) => {
+                self.is_short() && beyond.is_numeric() && self.id.starts_with('0') && is_json(text)
+            }
             _ => false,
         };
-        !goes_on(&mut text[..at].chars().rev(), self.id.chars().next())
-            && !goes_on(&mut text[at + self.id.len()..].chars(), self.id.chars().last())
+        // Some objects are keyed by id, but a word with no digit is the name of a field.
+        let is_field = after.starts_with("\":") && !self.id.contains(char::is_numeric);
+        !is_field
+            && !goes_on(&mut before.chars().rev(), self.id.chars().next())
+            && !goes_on(&mut after.chars(), self.id.chars().last())
     }
 
-    /// Whether an error, a position, a name or a token may hold the id. Wiping one of those costs no record, so any
-    /// mark ends the id here, letter case is ignored, and Base64 is looked into.
+    /// Whether an error, a position, a name or a token may hold the id. Wiping one of those costs no record, so
+    /// Base64 is looked into and, unless the id is short, any mark ends it and letter case is ignored.
     pub(crate) fn may_be_in(&self, remark: &str) -> bool {
         if !self.is_distinctive() {
             return remark.trim() == self.id;
         }
         let id = self.id.to_lowercase();
-        let mut holds = |text: &str| has_word(&text.to_lowercase(), &id);
+        let mut holds = |text: &str| {
+            if self.is_short() { self.is_in(text.as_bytes()) } else { has_word(&text.to_lowercase(), &id) }
+        };
         texts::any(remark.as_bytes(), &mut holds) || texts::in_base64(remark).any(|text| holds(&text))
     }
 }
@@ -111,22 +133,42 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|(at, _)| ends(text[..at].chars().last()) && ends(text[at + word.len()..].chars().next()))
 }
 
+fn is_json(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '['])
+}
+
+/// The last key in this JSON. An `id` is named after the object that has it, as in `village_id`.
+fn key_at_end(json: &str) -> String {
+    let last_key = |json: &'_ str| {
+        let mut ends = json.rmatch_indices(':').filter_map(|(colon, _)| json[..colon].trim_end().strip_suffix('"'));
+        ends.next().and_then(|end| end.rsplit('"').next()).unwrap_or_default().to_owned()
+    };
+    let (key, mut depth) = (last_key(json), 0);
+    let opening = json.rmatch_indices(['{', '}']).find(|(_, brace)| {
+        depth += if *brace == "}" { 1 } else { -1 };
+        depth < 0
+    });
+    match opening.map(|(at, _)| json[..at].trim_end()).filter(|outside| key == "id" && outside.ends_with(':')) {
+        Some(outside) => format!("{}_id", last_key(outside)),
+        None => key,
+    }
+}
+
 /// The key or the column of the value at this place. The text need not be well formed, as rejects are not.
-fn field_at(text: &str, at: usize) -> &str {
+fn field_at(text: &str, at: usize) -> String {
     let before = &text[text.ceil_char_boundary(at.saturating_sub(LOOK_BACK))..at];
     if let Some(pair) = before.strip_suffix('=') {
-        return pair.rsplit(['&', '?']).next().unwrap_or_default();
+        return pair.rsplit(['&', '?']).next().unwrap_or_default().to_owned();
+    }
+    if is_json(text) {
+        return key_at_end(before);
     }
     let start = &text[..text.floor_char_boundary(LOOK_BACK)];
-    if start.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']) {
-        let mut keys = before.rmatch_indices(':').filter_map(|(colon, _)| before[..colon].trim_end().strip_suffix('"'));
-        return keys.next().and_then(|key| key.rsplit('"').next()).unwrap_or_default();
-    }
     let header = start.split(['\r', '\n']).next().unwrap_or_default();
     let separator = [',', ';', '\t', '|'].into_iter().max_by_key(|it| header.matches(*it).count()).unwrap_or(',');
     let line = before.rsplit(['\r', '\n']).next().unwrap_or_default();
     let column = line.split('"').step_by(2).map(|unquoted| unquoted.matches(separator).count()).sum();
-    header.split(separator).nth(column).unwrap_or_default().trim_matches(['"', ' ', '\u{feff}'])
+    header.split(separator).nth(column).unwrap_or_default().trim_matches(['"', ' ', '\u{feff}']).to_owned()
 }
 
 /// The parts of a composite id, as they were before they were escaped and joined.
@@ -156,12 +198,20 @@ mod tests {
 
     #[test]
     fn an_id_matches_whole() {
-        for text in ["1007", "0071", "H-007", "007_2", "007.5", "é007"] {
+        for text in ["1007", "0071", "H-007", "007_2", "007.5", "é007", "1,007", "12 007", "10:007"] {
             assert_eq!(sighting("007", format!(r#"{{"a":"{text}"}}"#)), Sighting::No, "{text}");
         }
         for text in ["007", "Patient/007", "007.jpg", "see 007.", r"a\n007", r"\u003007", "a%2C007"] {
             assert_eq!(sighting("007", format!(r#"{{"a":"{text}"}}"#)), Sighting::Yes, "{text}");
         }
+    }
+
+    #[test]
+    fn a_day_of_the_month_and_the_name_of_a_field_are_nobody() {
+        assert_eq!(sighting("07", "id,born,month\n08,07/03/1984,07"), Sighting::LookAlike("month".into()));
+        assert_eq!(sighting("name", r#"{"name":"x"}"#), Sighting::No);
+        assert_eq!(sighting("NID-4417", r#"{"NID-4417":{}}"#), sighting("NID-4417", "scan_NID-4417.pdf"));
+        assert!(!Person::new("007", [""; 0]).may_be_in("H-007.json"));
     }
 
     #[test]
@@ -188,6 +238,8 @@ mod tests {
             ("name;household_id;age\n\"a;b\";42;7;x", Sighting::Yes),
             ("name;household_id;age\nb;7;42;x", age()),
             ("age=42&household_id=7", age()),
+            (r#"{"household": {"a": {}, "id": 42}}"#, Sighting::Yes),
+            (r#"{"village": {"id": 42}, "born": "42/1"}"#, Sighting::LookAlike("village_id".into())),
         ] {
             assert_eq!(sighting("42", content), expected, "{content}");
         }

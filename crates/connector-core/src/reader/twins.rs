@@ -122,6 +122,7 @@ impl Items<'_> {
 
     fn dispute(&mut self, nth: usize, mut reject: Arrival) -> Result<()> {
         reject.traits.disputed_under = Some(self.reader.identity_fingerprint);
+        reject.disputed_id = self.arrivals[nth].external_id.clone();
         self.replace(nth, reject)
     }
 }

@@ -48,7 +48,7 @@ pub(crate) fn name_of_part(place: usize, part: &str) -> Digest {
 
 /// The names under any of which this arrival may have been erased.
 pub fn names_of(arrival: &Arrival) -> impl Iterator<Item = Digest> {
-    let id = arrival.external_id.as_deref();
+    let id = arrival.disputed_id.as_ref().or(arrival.external_id.as_ref()).map(String::as_str);
     let parts = id.filter(|id| id.contains('|')).map(parts_of).unwrap_or_default();
     let parts = parts.into_iter().enumerate().map(|(place, part)| name_of_part(place, &part));
     [arrival.digest].into_iter().chain(id.map(Digest::of)).chain(parts)
@@ -58,7 +58,7 @@ pub fn names_of(arrival: &Arrival) -> impl Iterator<Item = Digest> {
 pub fn forget(origin: &mut Origin, erased: &Arrival) {
     let (mut details, mut is_named) = (Details::default(), false);
     details.add(&erased.original);
-    for part in erased.external_id.iter().flat_map(|id| parts_of(id)) {
+    for part in erased.disputed_id.iter().chain(&erased.external_id).flat_map(|id| parts_of(id)) {
         is_named |= Person::new(&part, [""; 0]).may_be_in(&origin.endpoint);
         details.add_id(&part);
     }

@@ -179,6 +179,10 @@ pub struct Erasure {
     pub errors: Vec<(RecordId, String)>,
     /// Records whose correlation id goes.
     pub correlated: Vec<RecordId>,
+    /// Records whose release decision goes.
+    pub undecided: Vec<RecordId>,
+    /// Words of the person's records, in lower case, by which the next [scrub](super::Store::scrub) knows a stray copy.
+    pub words: Vec<String>,
     /// Log entries by id, each with its new text. `None` deletes it.
     pub entries: Vec<(i64, Option<String>)>,
 }

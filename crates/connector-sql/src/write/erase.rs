@@ -36,6 +36,7 @@ pub(super) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mu
         session.run(sql.bind(error).bind(*record)).await?;
     }
     forget_correlations(session, &erasure.correlated).await?;
+    session.run(session.sql("UPDATE connector_records SET decision = NULL WHERE id").among(&erasure.undecided)).await?;
     entries::rewrite(session, &erasure.entries).await?;
     wipe_own(session, *pipeline, own.clone(), &erasure.alias).await?;
     wipe_with_sources(session, naming.clone()).await?;

@@ -51,13 +51,13 @@ pub(super) async fn accept(
         receipt.childless = note_childless(session, intake).await?;
         ledger.childless += receipt.childless;
         ledger.unmatched = if intake.parents.matched { 0 } else { ledger.unmatched + receipt.childless };
+        receipt.held_erased = verdicts.contains(&Verdict::Erased);
         let nothing_new = receipt.childless == 0 && !verdicts.iter().any(|it| matches!(it, Verdict::New { .. }));
         if intake.policy.reread && nothing_new {
             ledger.payloads += 1;
             receipts.push(receipt);
             continue;
         }
-        receipt.held_erased = verdicts.contains(&Verdict::Erased);
         let keep_body = !(receipt.held_erased || intake.origin.run.is_some() && nothing_new);
         let mut origin = Cow::Borrowed(&intake.origin);
         if origin.proof.is_some() && !(keep_body && intake.body.is_some()) {

@@ -14,7 +14,7 @@ use connector_core::plugin::NoSettings;
 use connector_core::signer::{Algorithm, Signer, SigningKey};
 use connector_core::testing::{ScriptedDeliverer, TestClock};
 use connector_core::transport::{Page, PageRequest, Parcel};
-use connector_core::{Connector, Failure, RecordFilter, State, Transport, async_trait, http};
+use connector_core::{Connector, Failure, RecordFilter, State, Store, Transport, async_trait, http};
 use connector_sql::{SqlStore, push_in};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -217,6 +217,11 @@ async fn an_erased_person_is_nowhere(place: &Place) {
     assert_eq!(erased.pipelines.len(), SLUGS.len());
     // They come again, by each way that keeps something beside the record.
     site.post(json!([person()])).await;
+    connector.reset("fetched", false).await.unwrap();
+    for _ in 0..2 {
+        connector.fetch("fetched").await.unwrap();
+    }
+    site.store.scrub().await.unwrap();
     site.drop_file(&format!("{ID}.json"), json!([person(), bystander(8)])).await;
     connector.push("seasons", &json!({ "id": ID, "name": NAME, "season": 3 })).await.unwrap();
 

@@ -14,10 +14,11 @@ pub use report::{EraseOptions, Erased, Held};
 use self::search::Search;
 use super::catalog::Entry;
 use super::guard::Tries;
+use super::release::forget_decision;
 use super::{AuditEntry, Connector};
 use crate::model::{Digest, Record, RecordFilter, State};
 use crate::rules::{Event, TombstoneKeys};
-use crate::store::{Commit, Erasure, RecordQuery, Update};
+use crate::store::{Commit, Erasure, LeaseKind, RecordQuery, Update};
 use crate::{Error, ErrorKind, Result};
 
 const ACT: &str = "erase";
@@ -55,9 +56,15 @@ impl Connector {
 
         let alias = self.tombstone_keys().alias(Digest::of(external_id));
         let mut erased = Erased { records: 0, discarded: 0, alias, pipelines: Vec::new() };
+        let is_wiped = |search: &Search| search.held.erased && !options.dry_run;
+        // In every pipeline first, since a record that is on its way can hold the erasure up.
+        for search in searches.iter().filter(|search| is_wiped(search)) {
+            self.stop_records(search).await?;
+        }
         for mut search in searches {
-            if search.held.erased && !options.dry_run && (search.held.is_found() || search.entry.key == home.key) {
-                search = Box::pin(self.wipe(search, &erased.alias)).await?;
+            if is_wiped(&search) {
+                let is_home = search.entry.key == home.key;
+                search = Box::pin(self.wipe(search, is_home, &erased.alias)).await?;
             }
             erased.add(search.held);
         }
@@ -80,25 +87,27 @@ impl Connector {
     }
 
     /// The content goes last, so that an erasure which is cut short finds it all again.
-    async fn wipe(&self, search: Search, alias: &str) -> Result<Search> {
-        let mut records = self.stop_records(&search).await?;
+    async fn wipe(&self, search: Search, is_home: bool, alias: &str) -> Result<Search> {
         // Until the tombstones were there, more could arrive.
         let search = self.go_on_searching(search).await?;
-        records.extend(self.stop_records(&search).await?);
+        let records = self.stop_records(&search).await?;
         let entry = Arc::clone(&search.entry);
         let remarks = self.remarks_on(&entry, search.person.clone(), &records).await?;
         let search = self.delete_files(search).await?;
         let mut tries = Tries::default();
         while tries.settle(self.forget_in_bookmark(&entry, &remarks).await).await?.is_none() {}
         while tries.settle(self.forget_in_backoff(&entry, &remarks).await).await?.is_none() {}
-        let mut erasure = Erasure { alias: alias.to_owned(), ..search.erasure.clone() };
+        let mut erasure = Erasure { alias: alias.to_owned(), words: search.words(), ..search.erasure.clone() };
         self.add_remarks(&entry, &remarks, &mut erasure).await?;
-        let entries = vec![self.audit(Some(&entry), ACT, alias)];
-        self.store().commit(&Commit { erasures: vec![erasure], entries, ..Commit::default() }).await?;
+        let is_touched = is_home || search.held.is_found() || !erasure.entries.is_empty();
+        let entries = Vec::from_iter(is_touched.then(|| self.audit(Some(&entry), ACT, alias)));
+        let theirs = search.decisions.iter().filter(|(_, is_theirs_alone)| **is_theirs_alone);
+        let documents = theirs.map(|(id, _)| forget_decision(entry.key, id)).collect();
+        self.store().commit(&Commit { erasures: vec![erasure], entries, documents, ..Commit::default() }).await?;
         Ok(search)
     }
 
-    /// Discards the unsettled records that were found, and sets the tombstones. Returns all those records as they were.
+    /// Discards the unsettled records that were found, and sets the tombstones. Returns all the records that were found.
     async fn stop_records(&self, search: &Search) -> Result<Vec<Record>> {
         let mut tries = Tries::default();
         loop {
@@ -108,14 +117,27 @@ impl Connector {
         }
     }
 
+    /// Takes back what a dead worker has left on its way. No other worker would, in a pipeline that is paused.
+    async fn recall(&self, entry: &Entry, records: &[Record]) -> Result<()> {
+        let Some(held) = self.hold(entry.key, LeaseKind::Delivery).await? else {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            return Ok(());
+        };
+        let mut moves = self.moves(entry);
+        moves.add(records, Event::NotTaken, None, Update::default());
+        let recalled = self.store().commit(&Commit { fence: Some(held.lease), ..moves.into_commit() }).await;
+        held.release().await;
+        recalled.map(drop)
+    }
+
     async fn try_to_stop(&self, Search { entry, erasure, .. }: &Search) -> Result<Vec<Record>> {
         let ids = [&erasure.own[..], &erasure.naming].concat();
         let query = RecordQuery::new(RecordFilter { ids: ids.clone(), ..RecordFilter::all() }, ids.len());
         let records = if ids.is_empty() { Vec::new() } else { self.store().records(&query).await? };
         if records.iter().any(|record| record.state == State::Sending) {
-            tokio::time::sleep(Duration::from_millis(200)).await;
-            let message =
-                format!("a record of this id is being sent; pause `{}` or wait, then erase it again", entry.spec.slug);
+            self.recall(entry, &records).await?;
+            let (slug, fix) = (&entry.spec.slug, "erase it again when that call has ended");
+            let message = format!("a record of this id is being sent by `{slug}`, so nothing is wiped yet; {fix}");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
         let mut moves = self.moves(entry);

@@ -78,6 +78,8 @@ pub struct Held {
     pub unread: u64,
     /// The rejects that hold others too, and lose only the person's items or lines.
     pub cut: u64,
+    /// The other records whose error has the id.
+    pub errors: u64,
     /// The payloads that brought the person.
     pub payloads: u64,
     /// The files in the drop folder's `done`.
@@ -106,7 +108,7 @@ impl Erased {
 
 impl Held {
     pub(super) fn is_found(&self) -> bool {
-        self.records + self.naming + self.cut + self.payloads + self.files + self.waiting_files > 0
+        self.records + self.naming + self.cut + self.errors + self.payloads + self.files + self.waiting_files > 0
     }
 
     fn look_alike_fields(&self) -> String {
@@ -119,7 +121,7 @@ impl fmt::Display for Held {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let list = |naming: u64| {
-            let more = [(self.cut, "reject"), (self.payloads, "payload"), (self.files, "file")];
+            let more = [(self.cut, "reject"), (self.errors, "error"), (self.payloads, "payload"), (self.files, "file")];
             let more = more.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
             Vec::from_iter([counted(self.records + naming, "record")].into_iter().chain(more)).join(", ")
         };
@@ -145,7 +147,7 @@ impl fmt::Display for Held {
             let files = counted(self.waiting_files, "file");
             write!(
                 f,
-                " It is still in {files} of the drop folder, among records that are not stored; erase it again after a fetch."
+                " It is still in {files} of the drop folder, among records that are not stored. Erase it again once those are fetched, or edit the file."
             )?;
         }
         if !self.look_alikes.is_empty() {

@@ -1,6 +1,6 @@
 //! Finding a person among one pipeline's records and payloads. It only reads, and can go on where it stopped.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::engine::guard::compute;
 use crate::engine::logs::LARGEST_PAGE;
 use crate::engine::records::LARGEST_READ_BYTES;
 use crate::model::{Digest, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage};
-use crate::person::{Details, ERASED, Person, Sighting, parts_of};
+use crate::person::{Details, ERASED, Person, Sighting, bare, parts_of};
 use crate::reader::{Reader, Start};
 use crate::rules::name_of_part;
 use crate::store::{Erasure, PayloadQuery};
@@ -35,6 +35,8 @@ pub(super) struct Search {
     /// Those of the bodies that held the person.
     pub(super) digests: HashSet<Digest>,
     pub(super) files: Vec<PathBuf>,
+    /// The decisions whose id has the person's, and whether only their records were released by each.
+    pub(super) decisions: HashMap<String, bool>,
     last_record: Option<RecordId>,
     last_payload: Option<PayloadId>,
     pub(super) erasure: Erasure,
@@ -47,14 +49,18 @@ impl Connector {
         let (own, is_home) = (self.id_fields(&entry), entry.key == home.key);
         let references =
             if options.fields.is_empty() { self.fields_that_refer_to(home) } else { options.fields.clone() };
-        // A later part of a composite id is more often a line number or a season.
-        let first = own.first().filter(|field| own.len() == 1 || options.fields.is_empty() && is_called_id(field));
-        let person = Person::new(id, references.iter().chain(first));
+        let first = own.first().filter(|field| own.len() == 1 || options.fields.is_empty() && bare(field) == "id");
+        // `$.person.id` is found under both names.
+        let nested = first.filter(|field| bare(field) == "id").map(|field| field.replace(".id", "_id"));
+        let person = Person::new(id, references.iter().chain(first).chain(&nested));
         let can_be = |(place, field): (usize, &String)| {
-            (
-                field.clone(),
-                person.counts_in(field) && (place == 0 || person.is_distinctive() || !options.fields.is_empty()),
-            )
+            let can_be = match &options.fields[..] {
+                _ if !person.is_short() => true,
+                // A later part is more often a line number or a season.
+                [] => person.counts_in(field) && (place == 0 || person.is_distinctive() && bare(field).ends_with("id")),
+                named => named.iter().any(|name| bare(name) == bare(field)),
+            };
+            (field.clone(), can_be)
         };
         let parts = if own.len() > 1 { own.iter().enumerate().map(can_be).collect() } else { Vec::new() };
         let (erased, naming_erased) = (is_home || options.everywhere, options.everywhere);
@@ -67,6 +73,7 @@ impl Connector {
             payloads: HashSet::new(),
             digests: HashSet::new(),
             files: Vec::new(),
+            decisions: HashMap::new(),
             last_record: None,
             last_payload: None,
             erasure: Erasure { pipeline: entry.key, keys: self.tombstone_keys(), ..Erasure::default() },
@@ -103,7 +110,7 @@ impl Connector {
     /// For `households` with its id at `$.code`: `household`, `household_id` and `code`.
     fn fields_that_refer_to(&self, home: &Entry) -> Vec<String> {
         let stem = home.spec.slug.strip_suffix('s').unwrap_or(&home.spec.slug);
-        let own = Some(self.id_fields(home)).filter(|fields| matches!(&fields[..], [only] if !is_called_id(only)));
+        let own = Some(self.id_fields(home)).filter(|fields| matches!(&fields[..], [only] if bare(only) != "id"));
         ["", "_id", "_ids"].map(|ending| format!("{stem}{ending}")).into_iter().chain(own.unwrap_or_default()).collect()
     }
 
@@ -133,10 +140,6 @@ impl Connector {
     }
 }
 
-fn is_called_id(field: &str) -> bool {
-    Person::new("1", ["id"]).counts_in(field)
-}
-
 impl Search {
     pub(super) async fn busy_with(mut self, work: impl FnOnce(&mut Self) + Send + 'static) -> Result<Self> {
         compute(usize::MAX, move || {
@@ -144,6 +147,11 @@ impl Search {
             self
         })
         .await
+    }
+
+    /// The words by which a stray copy of the person's text is known.
+    pub(super) fn words(&self) -> Vec<String> {
+        self.details.words().cloned().collect()
     }
 
     fn ban_the_id(&mut self) {
@@ -182,7 +190,9 @@ impl Search {
             (None, _) => self.person.sighting(content),
         };
         let mut seen = Vec::from_iter(contents().map(sighting));
-        let is_named = seen.contains(&Sighting::Yes);
+        let has_id = |text: &String| self.person.is_distinctive() && self.person.is_in(text.as_bytes());
+        let is_named = seen.contains(&Sighting::Yes) || id.is_some_and(has_id);
+        let is_quoted = record.error.as_ref().is_some_and(has_id);
         let is_wiped = match id {
             _ if by_id == Sighting::Yes => {
                 self.ban_the_id();
@@ -202,24 +212,36 @@ impl Search {
             self.erasure.names.extend(Some(record.digest).filter(|digest| *digest != Digest::default()));
             self.held.discarded += u64::from(!record.state.is_settled());
         }
-        let may_be_theirs = |id: &String| self.person.may_be_in(id) && (is_wiped || self.person.is_distinctive());
+        self.held.errors += u64::from(is_quoted && !is_wiped && !is_named);
+        if let Some(decision) = record.release.as_ref().filter(|decision| self.person.may_be_in(decision)) {
+            *self.decisions.entry(decision.clone()).or_insert(true) &= is_wiped;
+            self.erasure.undecided.extend(is_wiped.then_some(record.id));
+        }
+        let may_be_theirs = |id: &String| match is_wiped {
+            true => self.person.may_be_in(id) || self.details.are_in(id),
+            false => !self.person.is_short() && self.person.may_be_in(id),
+        };
         self.erasure.correlated.extend(record.correlation_id.iter().any(may_be_theirs).then_some(record.id));
     }
 
     fn take_own(&mut self, record: &Record) -> bool {
         self.held.records += 1;
-        let is_whole_payload = record.reject == Some(Stage::Body) && !record.traits.is_row();
+        let has_many = |json: &Bytes| memchr::memchr_iter(b'{', json).count() > 2;
+        let is_whole_payload = match record.reject {
+            Some(Stage::Body) => !record.traits.is_row(),
+            Some(Stage::Envelope) => record.original.as_ref().is_some_and(has_many),
+            _ => false,
+        };
         self.held.unread += u64::from(is_whole_payload && !record.state.is_settled());
         self.erasure.names.extend(record.external_id.as_ref().map(Digest::of));
         self.erasure.own.push(record.id);
         true
     }
 
-    /// Its id is another person's, who must go on being taken. But an id that is made from the person's cannot stay.
+    /// Its id is another person's, who must go on being taken. But one that is made from the person's becomes the alias.
     fn take_naming(&mut self, record: &Record, id: &str) -> bool {
         self.held.naming += 1;
         if self.held.naming_erased && self.person.is_distinctive() && self.person.may_be_in(id) {
-            self.erasure.names.push(Digest::of(id));
             self.erasure.own.push(record.id);
         } else if self.held.naming_erased {
             self.erasure.naming.push(record.id);
@@ -234,6 +256,7 @@ impl Search {
         let rest = original.filter(|_| may_hold_others).and_then(|original| self.person.cut_from(original));
         let Some(rest) = rest else { return false };
         self.held.cut += 1;
+        original.iter().for_each(|original| self.details.add(original));
         self.payloads.insert(record.payload);
         self.erasure.names.push(record.digest);
         self.erasure.cut.push((record.id, rest));
@@ -249,16 +272,19 @@ impl Search {
         }
     }
 
-    /// Whether a body that is no UTF-8 has a record of the person. A workbook may hold the id as a number and a format.
+    /// Whether reading a body gives a record of the person, where searching it cannot tell. A workbook may hold the id
+    /// as a number and a format.
     fn is_packed_in(&self, body: &Bytes, origin: &Origin) -> bool {
-        self.reader.iter().filter(|_| str::from_utf8(body).is_err()).any(|reader| {
+        let is_unclear =
+            str::from_utf8(body).is_err() || matches!(self.as_reference.sighting(body), Sighting::LookAlike(_));
+        self.reader.iter().filter(|_| is_unclear).any(|reader| {
             let arrivals = reader.read(body, origin, Start::default()).arrivals;
             arrivals.iter().filter_map(|it| it.external_id.as_deref()).any(|id| self.by_id(id) == Sighting::Yes)
         })
     }
 
     pub(super) fn is_in_body(&self, body: &Bytes, origin: &Origin) -> bool {
-        self.person.is_in(body) || self.is_packed_in(body, origin)
+        self.as_reference.is_in(body) || self.is_packed_in(body, origin)
     }
 
     fn see_payload(&mut self, Payload { receipt, origin, digest, body, .. }: &Payload) {
@@ -268,7 +294,12 @@ impl Search {
             || self.digests.contains(digest)
             || body.as_ref().is_some_and(|body| self.is_in_body(body, origin));
         let mut wiped = origin.clone();
-        let is_named_after = |name: &String| person.may_be_in(name) || held_them && self.details.are_in(name);
+        let is_theirs_alone = held_them && receipt.records + receipt.rejects + receipt.duplicates == 1;
+        // A fetched file that held nothing new has no body by which to tell.
+        let may_have_held_them = held_them || body.is_none() && receipt.duplicates > 0;
+        let is_named_after = |name: &String| {
+            is_theirs_alone || person.may_be_in(name) || may_have_held_them && self.details.are_in(name)
+        };
         if person.may_be_in(&origin.endpoint) || origin.file_name.iter().any(is_named_after) {
             wiped.forget_name();
         }

@@ -112,7 +112,10 @@ impl Run<'_> {
     async fn read(&self, parcel: Parcel) -> Result<Incoming, Halt> {
         let Parcel { endpoint, body, content_type, file_name, traits, .. } = parcel;
         let run = Some(self.record.id.clone());
-        let origin = Origin { run, content_type, file_name, ..self.connector.origin(self.entry, endpoint) };
+        let mut origin = Origin { run, content_type, file_name, ..self.connector.origin(self.entry, endpoint) };
+        if self.began_at_erased {
+            origin.forget_name();
+        }
         let start = Start { traits, ..Start::default() };
         self.connector.read_payload(self.entry, &self.parts.reader, body, origin, start).await.map_err(|error| {
             let failure = if error.kind() == ErrorKind::TooLarge { Failure::configuration } else { Failure::retry };

@@ -61,6 +61,8 @@ pub(super) struct Run<'a> {
     counted: Option<PayloadId>,
     /// `each.path` has matched in a page, which clears it for the whole run.
     pub(super) has_members: bool,
+    /// It began at a position that names somebody who was erased, and its requests may repeat that.
+    pub(super) began_at_erased: bool,
 }
 
 impl<'a> Run<'a> {
@@ -86,14 +88,25 @@ impl<'a> Run<'a> {
             mapping_version: parts.mapping.version,
             ..FetchRun::default()
         };
-        let mut run =
-            Self { connector, entry, parts, held, bookmark, backfill, record, counted: None, has_members: false };
+        let mut run = Self {
+            connector,
+            entry,
+            parts,
+            held,
+            bookmark,
+            backfill,
+            record,
+            counted: None,
+            has_members: false,
+            began_at_erased: false,
+        };
         if let Some(abandoned) = run.bookmark.value.running.clone() {
             run.close_abandoned(abandoned).await?;
         }
         run.record.position_before = run.bookmark.value.position_to_log();
         run.record.position_after = run.bookmark.value.position_to_log();
-        if run.bookmark.value.position_is_erased && run.backfill.is_none() {
+        run.began_at_erased = run.bookmark.value.position_is_erased && run.backfill.is_none();
+        if run.began_at_erased {
             run.record.window = Some(Window::new(run.record.position_before.clone(), None));
         }
         Ok(run)
@@ -238,7 +251,15 @@ impl<'a> Run<'a> {
             (self.bookmark.value, self.record) = (bookmark, record);
             return Ok(());
         }
-        let receipts = self.connector.commit_and_count(&Commit { intakes, ..self.fenced(&bookmark) }).await?;
+        let commit = Commit { intakes, ..self.fenced(&bookmark) };
+        let receipts = self.connector.commit_and_count(&commit).await?;
+        let held_erased = receipts.iter().any(|receipt| receipt.held_erased);
+        let ids = commit.intakes.iter().flat_map(|intake| &intake.arrivals).filter_map(|it| it.external_id.as_ref());
+        if held_erased && ids.into_iter().any(|id| bookmark.position.as_ref() == Some(id)) {
+            // The next commit saves this.
+            bookmark.position_is_erased = true;
+            record.position_after = bookmark.position_to_log();
+        }
         self.saved(bookmark);
         self.record = record;
         for receipt in &receipts {
@@ -247,7 +268,7 @@ impl<'a> Run<'a> {
                 self.record.count(receipt);
             }
         }
-        match when_erased.filter(|_| receipts.iter().any(|receipt| receipt.held_erased)).or(when_stored) {
+        match when_erased.filter(|_| held_erased).or(when_stored) {
             Some(work) => Ok(within(self.entry.source_patience(), "transport", work).await?),
             None => Ok(()),
         }

@@ -27,9 +27,10 @@ impl Archive {
         fs::metadata(&self.folder).await?;
         let done = self.folder.join(DONE);
         let grown = HashSet::<_>::from_iter(self.watched.changed_in(&done).await?.into_iter().map(|file| file.path));
-        let (mut waiting, stored): (Vec<_>, _) = list(&done).await?.into_iter().partition(|path| grown.contains(path));
-        waiting.extend(list(&self.folder).await?);
-        waiting.extend(list(&self.folder.join(REFUSED)).await?);
+        let (mut waiting, stored): (Vec<_>, _) =
+            list(&done, true).await?.into_iter().partition(|path| grown.contains(path));
+        waiting.extend(list(&self.folder, false).await?);
+        waiting.extend(list(&self.folder.join(REFUSED), false).await?);
         Ok((stored, waiting))
     }
 
@@ -53,14 +54,19 @@ impl Archive {
     }
 }
 
-/// Its plain files. A link could lead anywhere on the server.
-async fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut entries, mut files) = match fs::read_dir(folder).await {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => (entries?, Vec::new()),
-    };
-    while let Some(entry) = entries.next_entry().await? {
-        files.extend(entry.file_type().await?.is_file().then(|| entry.path()));
+/// Its plain files, and with `deep` those of its subfolders. A link could lead anywhere on the server.
+async fn list(folder: &Path, deep: bool) -> io::Result<Vec<PathBuf>> {
+    let (mut folders, mut files) = (vec![folder.to_owned()], Vec::new());
+    while let Some(folder) = folders.pop() {
+        let mut entries = match fs::read_dir(folder).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            entries => entries?,
+        };
+        while let Some(entry) = entries.next_entry().await? {
+            let kind = entry.file_type().await?;
+            files.extend(kind.is_file().then(|| entry.path()));
+            folders.extend((deep && kind.is_dir()).then(|| entry.path()));
+        }
     }
     Ok(files)
 }

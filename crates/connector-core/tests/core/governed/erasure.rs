@@ -1,7 +1,8 @@
 use connector_core::deliverer::Reply;
 use connector_core::engine::{Decision, EraseOptions, ReplayOptions, Upload};
 use connector_core::model::{Paths, RecordFilter};
-use connector_core::{ErrorKind, Failure, Json, PipelineSpec};
+use connector_core::store::{Commit, Move, Update};
+use connector_core::{ErrorKind, Failure, Json, PipelineSpec, State, Store};
 use serde_json::json;
 
 use super::{export, files_hold, force_everything, on_disk, push_and_deliver};
@@ -209,4 +210,83 @@ async fn a_host_with_no_master_key_erases_and_heeds_the_erasures_of_one_that_has
         let again = json!([{ "id": "P-1", "size": size }, { "id": "P-2", "size": size }]);
         assert_eq!(process.push(PEOPLE, &again).await.unwrap().duplicates, 2);
     }
+}
+
+#[tokio::test]
+async fn no_stray_copy_stays_where_errors_have_grown_and_moved_between_pages() {
+    let mut spec = people();
+    (spec.delivery.max_attempts, spec.delivery.batch_size) = (1, 500);
+    let (rig, folder) = on_disk(spec).await;
+    let (name, mut random) = (|id: usize| format!("Name{id:05}x"), fastrand::Rng::with_seed(1));
+    rig.receiver.answer_with(move |call| {
+        let mut random = fastrand::Rng::with_seed(call.records[0].id.number() as u64);
+        Ok(call.records.iter().enumerate().fold(Reply::delivered(), |reply, (place, it)| match random.u8(0..10) {
+            0..3 => reply.reject(place, name(it.id.number() as usize - 1) + &".".repeat(random.usize(0..150))),
+            _ => reply,
+        }))
+    });
+    for first in (0..4000).step_by(1000) {
+        let mut pad = || "x".repeat(random.choice([0, 10, 50, 200, 600, 1500]).unwrap());
+        let person = |id| json!({ "id": format!("P-{id}"), "name": name(id), "pad": pad() });
+        rig.push(PEOPLE, &Vec::from_iter((first..first + 1000).map(person))).await.unwrap();
+        rig.deliver_due(PEOPLE).await.unwrap();
+        rig.replay(PEOPLE, &RecordFilter::all(), ReplayOptions::default()).await.unwrap();
+    }
+    // Any erasure empties the log into the file.
+    rig.erase(PEOPLE, "P-0").await.unwrap();
+    let file = std::fs::read(folder.path().join("connector.db")).unwrap();
+    let number = |page: &[u8], at: usize| usize::from(u16::from_be_bytes([page[at], page[at + 1]]));
+    let leaves = file.chunks(number(&file, 16)).filter(|page| page[0] == 0x0d);
+    let unused = leaves.filter_map(|page| page.get(8 + 2 * number(page, 3)..number(page, 5)));
+    let mut named = unused.flat_map(|bytes| bytes.windows(10)).filter_map(|word| word.strip_prefix(b"Name"));
+    let stray = named.find_map(|word| str::from_utf8(word.strip_suffix(b"x")?).ok()?.parse::<usize>().ok());
+    let stray = stray.expect("SQLite has left a copy behind");
+    rig.erase(PEOPLE, &format!("P-{stray}")).await.unwrap();
+    assert!(!files_hold(&folder, &name(stray)));
+}
+
+#[tokio::test]
+async fn twins_of_an_erased_id_are_not_kept_and_a_short_id_bans_no_line_number() {
+    let (rig, folder) = on_disk(people()).await;
+    let mut members = named("members");
+    members.id_path = Some(Paths::Many(vec!["$.hh".into(), "$.line".into()]));
+    rig.apply(members).await.unwrap();
+    rig.push(PEOPLE, &json!({ "id": "002" })).await.unwrap();
+    rig.push("members", &json!([{ "hh": "002", "line": "001" }])).await.unwrap();
+    rig.erase("members", "002").await.unwrap();
+    assert_eq!(rig.push("members", &json!({ "hh": "009", "line": "002" })).await.unwrap().records, 1);
+
+    rig.erase(PEOPLE, "002").await.unwrap();
+    let twins = Upload::new("id,name\n002,MARKER\n002,MARKERS\n003,b").file_name("a.csv");
+    assert_eq!(rig.push_bytes(PEOPLE, twins).await.unwrap().duplicates, 2);
+    assert!(!files_hold(&folder, "MARKER"));
+}
+
+#[tokio::test]
+async fn an_error_of_another_pipeline_and_a_decision_of_their_own_are_reached() {
+    let (rig, folder) = on_disk(export()).await;
+    rig.apply(named("other")).await.unwrap();
+    rig.push(PEOPLE, &json!({ "id": "MARKER-1" })).await.unwrap();
+    rig.release(PEOPLE, &RecordFilter::all(), &Decision::new("consent-MARKER-1", "data office")).await.unwrap();
+    rig.push("other", &json!({ "id": "b" })).await.unwrap();
+    rig.receiver.answer_once(Ok(Reply::delivered().reject(0, "the same phone as MARKER-1")));
+    rig.deliver_due("other").await.unwrap();
+    assert_eq!(rig.erase(PEOPLE, "MARKER-1").await.unwrap().pipelines[1].errors, 1);
+    rig.erase_with(PEOPLE, "MARKER-1", &EraseOptions::default().everywhere(true)).await.unwrap();
+    assert!(!files_hold(&folder, "MARKER") && rig.states("other").await == "failed");
+}
+
+#[tokio::test]
+async fn a_record_that_a_dead_worker_left_on_its_way_is_erased_in_a_paused_pipeline() {
+    let store = connector_sqlite::open_in_memory().await.unwrap();
+    let rig = Rig::on(store.clone(), |builder| builder).await;
+    rig.apply(people()).await.unwrap();
+    let record = rig.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap().first_record;
+    let (mut claim, mut sending) = (Commit::default(), Update::default());
+    sending.state = State::Sending;
+    claim.moves.push(Move::new(vec![record], State::Waiting, sending));
+    store.commit(&claim).await.unwrap();
+    rig.pause(PEOPLE).await.unwrap();
+    rig.erase(PEOPLE, "P-1").await.unwrap();
+    assert_eq!(rig.states(PEOPLE).await, "discarded");
 }
