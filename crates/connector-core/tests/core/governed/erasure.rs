@@ -219,7 +219,7 @@ async fn no_stray_copy_stays_where_errors_have_grown_and_moved_between_pages() {
     let (rig, folder) = on_disk(spec).await;
     let (name, mut random) = (|id: usize| format!("Name{id:05}x"), fastrand::Rng::with_seed(1));
     rig.receiver.answer_with(move |call| {
-        let mut random = fastrand::Rng::with_seed(call.records[0].id.number() as u64);
+        let mut random = fastrand::Rng::with_seed(call.records[0].id.number());
         Ok(call.records.iter().enumerate().fold(Reply::delivered(), |reply, (place, it)| match random.u8(0..10) {
             0..3 => reply.reject(place, name(it.id.number() as usize - 1) + &".".repeat(random.usize(0..150))),
             _ => reply,
