@@ -92,7 +92,7 @@ async fn the_receivers_words_are_kept_short_on_one_line_and_without_our_token() 
 #[tokio::test]
 async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
     let cases = [
-        (json!({ "headers": { "X-Api-Key": "k" } }), "headers.X-Api-Key", "`authentication`"),
+        (json!({ "headers": { "X-Api-Key": "k" } }), "headers.X-Api-Key", "`{ env: NAME }`"),
         (json!({ "headers": { "Idempotency-Key": "k" } }), "headers.Idempotency-Key", "sets this header itself"),
         (json!({ "headers": { "X-Note": "a\r\nb: c" } }), "headers.X-Note", "remove the line break"),
         (json!({ "records_at": "$.items[*]" }), "records_at", "a row of keys"),
