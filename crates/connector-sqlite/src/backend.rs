@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use sea_orm::{ConnectionTrait, DatabaseConnection};
@@ -9,7 +9,7 @@ use connector_core::{Error, ErrorKind, Result};
 use connector_sql::backend::{Backend, Direct, Threads, database_error, driver_error, on_thread};
 
 use crate::strays::Strays;
-use crate::threads::Crew;
+use crate::threads::{Crew, lock};
 
 const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
 
@@ -64,9 +64,9 @@ impl Backend for Sqlite {
     }
 
     fn erased(&self, words: &[String]) {
-        // A shorter word would be found by chance.
-        let words = words.iter().filter(|word| word.len() >= 4).cloned();
-        self.crews.iter().for_each(|crews| lock(&crews.strays).words.extend(words.clone()));
+        if let Some(crews) = &self.crews {
+            lock(&crews.strays).watch_for(words);
+        }
     }
 
     /// `secure_delete` has zeroed the rows. Their earlier versions are in the write-ahead log until it is emptied.
@@ -80,29 +80,19 @@ impl Backend for Sqlite {
                 None => self.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)?,
             }
             self.empty_the_log().await?;
+            // Seeing the file clean is what lets go of the words.
             self.strays_are_left().await?;
         }
         Ok(())
     }
 }
 
-fn lock(strays: &Mutex<Strays>) -> MutexGuard<'_, Strays> {
-    strays.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Sqlite {
-    /// The words are kept until the file is seen without them, so a `VACUUM` that fails is tried at the next scrub.
     async fn strays_are_left(&self) -> Result<bool> {
         let Some(strays) = self.crews.as_ref().map(|crews| crews.strays.clone()) else { return Ok(false) };
-        let look = move || {
-            let mut strays = lock(&strays);
-            let are_left = strays.are_left()?;
-            strays.words.retain(|_| are_left);
-            Ok(are_left)
-        };
-        let looked: std::io::Result<bool> =
-            tokio::task::spawn_blocking(look).await.unwrap_or_else(|stopped| Err(stopped.into()));
+        let looked = tokio::task::spawn_blocking(move || lock(&strays).are_left()).await;
         looked
+            .unwrap_or_else(|stopped| Err(stopped.into()))
             .map_err(|error| Error::new(ErrorKind::Unavailable, format!("the database's file cannot be read: {error}")))
     }
 

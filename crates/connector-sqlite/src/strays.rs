@@ -17,7 +17,7 @@ pub(crate) struct Strays {
     /// Never closed, since that would drop every lock that this process has on the database.
     file: Option<ManuallyDrop<File>>,
     /// Those of the people who were erased since the file was last seen to be clean.
-    pub(crate) words: HashSet<String>,
+    words: HashSet<String>,
 }
 
 impl Strays {
@@ -25,7 +25,14 @@ impl Strays {
         Self { path, file: None, words: HashSet::new() }
     }
 
+    pub(crate) fn watch_for(&mut self, words: &[String]) {
+        // A shorter word would be found by chance.
+        self.words.extend(words.iter().filter(|word| word.len() >= 4).cloned());
+    }
+
     /// Whether any of the words is in the unused part of a page. The log must have been emptied into the file.
+    ///
+    /// The words are kept until the file is seen without them, so a `VACUUM` that fails is tried at the next scrub.
     pub(crate) fn are_left(&mut self) -> io::Result<bool> {
         if self.words.is_empty() {
             return Ok(false);
@@ -42,7 +49,7 @@ impl Strays {
         pages.seek_relative((page.len() - FILE_HEADER) as i64)?;
         loop {
             match pages.read_exact(&mut page) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(false),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break,
                 read => read?,
             }
             let unused = unused_part(&page).filter(|bytes| bytes.iter().any(u8::is_ascii_alphanumeric));
@@ -51,6 +58,8 @@ impl Strays {
                 return Ok(true);
             }
         }
+        self.words.clear();
+        Ok(false)
     }
 }
 

@@ -37,7 +37,7 @@ impl Threads for Crew {
 /// Only its own thread takes the lock. It is there because the store's futures must be `Send`.
 struct Owned(Mutex<Connection>);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -29,9 +29,14 @@ impl Person {
                 let holds_records =
                     |value: &&mut Node<'_>| matches!(value, Node::List(_)) || size(value) * 4 >= whole * 3;
                 let lists = Vec::from_iter(members.iter_mut().map(|(_, value)| value).filter(holds_records));
-                let is_most = lists.iter().map(|list| size(list)).sum::<usize>() * 4 >= whole * 3;
-                is_most
-                    && lists.into_iter().map(|list| self.cut_items(list)).filter(|has_others| *has_others).count() > 0
+                if lists.iter().map(|list| size(list)).sum::<usize>() * 4 < whole * 3 {
+                    return false;
+                }
+                let mut has_others = false;
+                for list in lists {
+                    has_others |= self.cut_items(list);
+                }
+                has_others
             }
             _ => false,
         }

@@ -143,12 +143,16 @@ fn key_at_end(json: &str) -> String {
         let mut ends = json.rmatch_indices(':').filter_map(|(colon, _)| json[..colon].trim_end().strip_suffix('"'));
         ends.next().and_then(|end| end.rsplit('"').next()).unwrap_or_default().to_owned()
     };
-    let (key, mut depth) = (last_key(json), 0);
+    let key = last_key(json);
+    if key != "id" {
+        return key;
+    }
+    let mut depth = 0;
     let opening = json.rmatch_indices(['{', '}']).find(|(_, brace)| {
         depth += if *brace == "}" { 1 } else { -1 };
         depth < 0
     });
-    match opening.map(|(at, _)| json[..at].trim_end()).filter(|outside| key == "id" && outside.ends_with(':')) {
+    match opening.map(|(at, _)| json[..at].trim_end()).filter(|outside| outside.ends_with(':')) {
         Some(outside) => format!("{}_id", last_key(outside)),
         None => key,
     }

@@ -254,8 +254,8 @@ impl<'a> Run<'a> {
         let commit = Commit { intakes, ..self.fenced(&bookmark) };
         let receipts = self.connector.commit_and_count(&commit).await?;
         let held_erased = receipts.iter().any(|receipt| receipt.held_erased);
-        let ids = commit.intakes.iter().flat_map(|intake| &intake.arrivals).filter_map(|it| it.external_id.as_ref());
-        if held_erased && ids.into_iter().any(|id| bookmark.position.as_ref() == Some(id)) {
+        let mut arrivals = commit.intakes.iter().flat_map(|intake| &intake.arrivals);
+        if held_erased && bookmark.position.is_some() && arrivals.any(|it| it.external_id == bookmark.position) {
             // The next commit saves this.
             bookmark.position_is_erased = true;
             record.position_after = bookmark.position_to_log();
