@@ -4,10 +4,10 @@
 //! record's digest as it goes; `digest` is that of the whole payload.
 
 use connector_benches::workload::{Shape, pipeline, schema};
+use connector_core::crypto::{Algorithm, SigningKey, detached_jws};
 use connector_core::deliverer::canonical_json;
 use connector_core::engine::Upload;
 use connector_core::model::Digest;
-use connector_core::signer::{Algorithm, SigningKey, detached_jws};
 use connector_core::{Connector, Json, PipelineSpec};
 use criterion::{Criterion, Throughput};
 

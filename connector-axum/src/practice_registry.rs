@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use axum::extract::{DefaultBodyLimit, RawQuery, State};
 use axum::routing::{get, post};
 use bytes::Bytes;
+use connector_core::crypto::PublicKey;
 use connector_core::deliverer::canonical_json;
 use connector_core::model::{Digest, Timestamp};
-use connector_core::verifier::PublicKey;
 use connector_core::{Json, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -23,7 +23,8 @@ type Rule = dyn Fn(&Json) -> Option<String> + Send + Sync;
 ///
 /// ```
 /// use connector_axum::practice_registry::PracticeRegistry;
-/// use connector_core::signer::{Algorithm, Signer, SigningKey};
+/// use connector_core::crypto::{Algorithm, SigningKey};
+/// use connector_core::signer::Signer;
 ///
 /// let key = SigningKey::generate(Algorithm::Es256);
 /// let registry = PracticeRegistry::new(&key.public_key_pem(), "coop-1")?

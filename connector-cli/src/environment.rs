@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use connector_core::crypto::SigningKey;
 use connector_core::model::Limits;
 use connector_core::secret::MasterKey;
-use connector_core::signer::SigningKey;
 use connector_core::{Builder, Connector, Error, ErrorKind, Result};
 use connector_sql::{SqlSource, SqlStore};
 

@@ -171,3 +171,14 @@ impl Problems {
         self.0.is_empty()
     }
 }
+
+/// Why a body as a whole cannot be read.
+pub(crate) fn unreadable(reason: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Invalid, reason)
+}
+
+/// The known name that looks most like this one.
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |known: &str| strsim::jaro_winkler(name, known);
+    known.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right)))
+}

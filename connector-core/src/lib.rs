@@ -63,8 +63,13 @@
 //! | `testing` | | A test clock, a scripted deliverer and the store conformance suite |
 
 pub mod authenticator;
+mod builtin;
 mod clock;
+#[cfg(feature = "signing")]
+pub mod crypto;
 pub mod deliverer;
+mod drop_folder;
+pub mod encoding;
 pub mod engine;
 mod error;
 mod json;
@@ -84,6 +89,7 @@ mod sha256;
 pub mod signer;
 pub mod splitter;
 pub mod store;
+mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod transport;

@@ -3,10 +3,20 @@
 //! On a processor with no SHA instructions, aws-lc's assembly is much faster than sha2's portable code. So it is used
 //! wherever the `signing` feature has brought it in.
 
+use subtle::ConstantTimeEq;
+
 #[cfg(feature = "signing")]
 pub(crate) use aws_lc::{MacKey, Sha256};
 #[cfg(not(feature = "signing"))]
 pub(crate) use portable::{MacKey, Sha256};
+
+impl MacKey {
+    /// Whether one of the signatures is over `prefix` and then `body`. The body is read once, however many they are.
+    pub(crate) fn made_any(&self, signatures: &[Vec<u8>], prefix: &str, body: &[u8]) -> bool {
+        let mac = self.sign(&[prefix.as_bytes(), body]);
+        signatures.iter().any(|signature| mac[..].ct_eq(signature).into())
+    }
+}
 
 #[cfg(feature = "signing")]
 mod aws_lc {

@@ -48,7 +48,7 @@ impl Room {
         };
         let (bytes, reading) = timeout(self.read_time, self.collect(body)).await.map_err(slow)??;
         let mut inflating = None;
-        if head.headers.contains_key(CONTENT_ENCODING) || bytes.starts_with(&[0x1f, 0x8b]) {
+        if head.headers.contains_key(CONTENT_ENCODING) || connector_core::encoding::is_gzip(&bytes) {
             let most = permits(bytes.len().saturating_mul(MOST_GROWTH).min(self.largest_body));
             let turn = timeout(WAIT_TO_INFLATE, self.inflating.clone().acquire_many_owned(most)).await;
             inflating = Some(turn.ok().and_then(Result::ok).ok_or_else(busy)?);

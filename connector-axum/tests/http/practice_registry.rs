@@ -2,10 +2,11 @@
 
 use axum::Router;
 use connector_axum::practice_registry::PracticeRegistry;
+use connector_core::crypto::{Algorithm, SigningKey, detached_jws};
 use connector_core::engine::Paging;
 use connector_core::model::{Category, Record, RecordFilter};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, Signer, SigningKey, detached_jws};
+use connector_core::signer::Signer;
 use connector_core::testing::TestClock;
 use connector_core::{Connector, State};
 use serde_json::{Value, json};

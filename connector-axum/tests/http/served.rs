@@ -3,9 +3,9 @@
 use std::net::SocketAddr;
 
 use connector_axum::{WebhookLimits, health, webhooks_with};
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::model::{Limits, PluginSpec};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::{Connector, Delivery, Json, PipelineSpec};
 use connector_sqlite::sea_orm::{ConnectOptions, Database, DatabaseConnection};
 use reqwest::RequestBuilder;

@@ -3,9 +3,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use connector_core::crypto::PublicKey;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::verifier::PublicKey;
 use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
 
 use super::files;
@@ -133,7 +133,7 @@ async fn mending(env: &Environment) -> Result<Connector> {
 }
 
 fn text_of(file: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&files::read(file)?).trim_start_matches('\u{feff}').to_owned())
+    Ok(String::from_utf8_lossy(connector_core::encoding::without_bom(&files::read(file)?[..])).into_owned())
 }
 
 fn remind_of(variable: &str) {

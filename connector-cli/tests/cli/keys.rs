@@ -1,4 +1,4 @@
-use connector_core::signer::SigningKey;
+use connector_core::crypto::SigningKey;
 
 use crate::support::Site;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use connector_axum::practice_registry::PracticeRegistry;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::manifest::Manifest;
-use connector_core::signer::{Algorithm, SigningKey};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::Connector;
 use super::catalog::Stored;
+use super::catalog::secrets::has_credentials_name;
 use crate::model::{PipelineSpec, PluginSpec};
-use crate::secret::has_credentials_name;
 
 /// Beside those that hold an address, the keys that decide what is asked for there.
 const REQUEST_KEYS: [&str; 11] =

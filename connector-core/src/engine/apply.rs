@@ -5,18 +5,18 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::catalog::secrets::secret_changes;
 use super::catalog::{Entry, Index, Snapshot, Stored};
 use super::deliver::clear_backoff;
 use super::difference::{self, Difference};
 use super::documents::Kept;
 use super::fetch::selects_others;
-use super::guard::Tries;
 use super::{Connector, Tuning};
 use crate::error::Problems;
-use crate::model::{Json, PipelineKey, PipelineSpec, Settings};
+use crate::model::{Json, PipelineKey, PipelineSpec, Settings, check_name};
 use crate::plugin::BuildContext;
-use crate::secret::secret_changes;
 use crate::store::{Commit, Expect};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 /// How to apply settings.
@@ -270,15 +270,6 @@ pub(super) fn stale_edit(slug: &str, expected: u64) -> Error {
         _ => format!("somebody changed `{slug}` after revision {expected}; load it again and repeat your edit"),
     };
     Error::new(ErrorKind::Conflict, message)
-}
-
-/// Names stand in addresses and in the keys of documents, so they are kept plain.
-pub(super) fn check_name(key: &str, name: &str) -> Result<()> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
-    if plain && name.len() <= 100 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-        return Ok(());
-    }
-    Err(Error::setting(key, "use 1 to 100 letters, digits, `-`, `_` or `.`, starting with a letter or a digit"))
 }
 
 pub(super) fn check_ranges(spec: &PipelineSpec) -> Result<()> {

@@ -9,15 +9,15 @@ use http::request::Parts;
 
 use super::Connector;
 use super::addresses::Side;
+use super::catalog::secrets::{Editor, drop_secrets, redact};
 use super::catalog::{Entry, Stored};
 use super::documents::to_text;
 use super::shape::Shaper;
 use crate::error::Problems;
 use crate::mapper::Drift;
 use crate::model::{AsOf, Digest, Failure, FormatSpec, MappingStamp, PipelineSpec, PluginSpec};
-use crate::plugin::{BuildContext, Role, Shelf};
+use crate::plugin::{BuildContext, Factories, Role};
 use crate::reader::Reader;
-use crate::secret::{Editor, drop_secrets, redact};
 use crate::transport::Layout;
 use crate::verifier::{Pushed, Refusal, Verified, Verifier};
 use crate::{Authenticator, Deliverer, Error, ErrorKind, Result, Transport};
@@ -79,7 +79,7 @@ impl Assembly<'_> {
     /// `None` if its settings are wrong. With a stand-in, a secret that cannot be had is noted as lacking instead.
     async fn part<T: ?Sized>(
         &mut self,
-        (path, role, shelf): (&str, Role, &Shelf<T>),
+        (path, role, factories): (&str, Role, &Factories<T>),
         plugin: Option<&PluginSpec>,
         context: &BuildContext,
         stand_in: Option<fn(Lacking) -> Arc<T>>,
@@ -93,11 +93,9 @@ impl Assembly<'_> {
                 self.lacking.take::<()>(Err(error))?;
                 Ok(Some(stand_in(Lacking(reason))))
             }
-            (settings, _) => {
-                self.problems.take(settings.and_then(|settings| {
-                    shelf.build(&plugin.kind, &settings, context).map_err(|error| error.under(path))
-                }))
-            }
+            (settings, _) => self.problems.take(settings.and_then(|settings| {
+                factories.build(&plugin.kind, &settings, context).map_err(|error| error.under(path))
+            })),
         }
     }
 
@@ -109,8 +107,8 @@ impl Assembly<'_> {
         mut context: BuildContext,
     ) -> Result<BuildContext> {
         context.peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
-        let shelf = (path, Role::Authenticator, &self.connector.shared.plugins.authenticators);
-        context.authenticator = self.part(shelf, authentication, &context, Some(|it| Arc::new(it))).await?;
+        let factories = (path, Role::Authenticator, &self.connector.shared.plugins.authenticators);
+        context.authenticator = self.part(factories, authentication, &context, Some(|it| Arc::new(it))).await?;
         Ok(context)
     }
 
@@ -119,16 +117,18 @@ impl Assembly<'_> {
         let source = &spec.transport;
         context.timeout = source.timeout.map_or(SOURCE_TIMEOUT, |span| span.0);
         self.turn_to(Side::Verifier, &mut context);
-        let shelf = ("transport.verify", Role::Verifier, &plugins.verifiers);
-        let verifier = self.part(shelf, source.verify.as_ref(), &context, Some(|it| Arc::new(it))).await?;
+        let factories = ("transport.verify", Role::Verifier, &plugins.verifiers);
+        let verifier = self.part(factories, source.verify.as_ref(), &context, Some(|it| Arc::new(it))).await?;
         if source.verify.is_some() && verifier.is_none() {
             return Ok(None);
         }
         self.turn_to(Side::Source, &mut context);
         context = self.authenticated("authentication", &source.plugin, spec.authentication.as_ref(), context).await?;
         context.verifier = verifier;
-        let shelf = ("transport", Role::Transport, &plugins.transports);
-        let Some(transport) = self.part(shelf, Some(&source.plugin), &context, None).await? else { return Ok(None) };
+        let factories = ("transport", Role::Transport, &plugins.transports);
+        let Some(transport) = self.part(factories, Some(&source.plugin), &context, None).await? else {
+            return Ok(None);
+        };
 
         let kind = &source.plugin.kind;
         let takes_pushes = source.verify.is_none() || transport.verifier().is_some();
@@ -188,8 +188,8 @@ impl Assembly<'_> {
             true => self.connector.trial_signer(self.spec.tenant_name()).await?,
             false => self.connector.signer_of(self.spec.tenant_name()).await?,
         };
-        let shelf = ("delivery", Role::Deliverer, &self.connector.shared.plugins.deliverers);
-        self.part(shelf, Some(&delivery.plugin), &context, None).await
+        let factories = ("delivery", Role::Deliverer, &self.connector.shared.plugins.deliverers);
+        self.part(factories, Some(&delivery.plugin), &context, None).await
     }
 }
 

@@ -6,13 +6,14 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::catalog::secrets::Vault;
 use super::keys::KeySources;
 use super::{Connector, ReleasePolicy, Shared};
+use crate::builtin::FnDeliverer;
 use crate::clock::SystemClock;
-use crate::deliverer::FnDeliverer;
 use crate::model::{Failure, Limits};
 use crate::plugin::{BuildContext, NoSettings, Plugins};
-use crate::secret::{SecretStore, Vault};
+use crate::secret::SecretStore;
 use crate::splitter::Splitter;
 use crate::verifier::Verifier;
 use crate::{Authenticator, Clock, Deliverer, Delivery, Error, Mapper, Pipeline, Result, Store, Transport};
@@ -51,7 +52,7 @@ impl Builder {
         Self {
             store,
             clock: Arc::new(SystemClock),
-            plugins: Plugins::built_in(),
+            plugins: crate::builtin::plugins(),
             vault: Vault::default(),
             keys: KeySources::default(),
             limits: Limits::default(),

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 
 use super::catalog::Entry;
-use super::guard::Tries;
 use super::replay::{in_use, is_replayable};
 use super::successors::Successor;
 use super::{Connector, Step};
@@ -11,6 +10,7 @@ use crate::json::Node;
 use crate::model::{AsOf, Record, RecordId, State};
 use crate::reader::{external_id_in, require_one_value};
 use crate::store::{Patch, Update};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 /// Why a correction is refused. It is no [`Error`] yet, so that it is not taken for a lost race.

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use super::Connector;
 use super::catalog::Entry;
-use super::guard::compute;
 use crate::Result;
+use crate::encoding::inflate;
 use crate::model::{Digest, Payload, PayloadId, Record};
 use crate::reader::{Census, Reader, Start, Twins};
 use crate::store::{Order, PayloadQuery};
-use crate::verifier::inflate;
+use crate::task::compute;
 
 /// The next part of a file is looked for among so many payloads.
 const NEIGHBOURS: usize = 200;

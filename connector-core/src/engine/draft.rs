@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::Connector;
 use super::difference::{Difference, between_texts};
-use super::guard::compute;
 use super::records::LARGEST_READ_BYTES;
 use super::shape::{Shaper, Unfit};
 use crate::Result;
 use crate::mapper::Drift;
 use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
 use crate::store::{Order, RecordQuery};
+use crate::task::compute;
 
 /// The most failures and fields that a trial lists.
 const LISTED: usize = 200;

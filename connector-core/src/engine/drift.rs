@@ -1,14 +1,14 @@
 //! Holding a mapping against the records that have come lately.
 
+use super::Connector;
 use super::assemble::Runnable;
 use super::catalog::Entry;
-use super::guard::compute;
 use super::shape::Shaper;
-use super::{Connector, lock};
 use crate::Result;
 use crate::mapper::Drift;
 use crate::model::{AsOf, Record, RecordFilter, RecordId};
 use crate::store::{Order, RecordQuery};
+use crate::task::{compute, lock};
 
 /// The most records that count as recent, and as what the source had before.
 const SAMPLE: usize = 200;

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Connector;
 use super::documents::Kept;
-use super::keys::folder::KeyFiles;
 use super::tokens::{ADMINISTRATOR, AccessRole, Identity, StoredToken, document_key, random_token, same};
 use crate::Result;
 use crate::model::{Digest, Timestamp};
-use crate::secret::Secret;
+use crate::secret::{KeyFiles, Secret};
 use crate::store::{Commit, Expect};
 
 /// Stored under the digest of its secret.

@@ -8,13 +8,13 @@ use std::time::Instant;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
+use super::Connector;
 use super::catalog::Entry;
-use super::guard::compute;
-use super::{Connector, lock};
 use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt};
 use crate::reader::{Reader, Reading, Start};
 use crate::rules::IntakePolicy;
 use crate::store::{Commit, Intake};
+use crate::task::{compute, lock};
 use crate::{Error, ErrorKind, Result};
 
 /// Payloads share a commit up to this size, so that none waits long behind the others.

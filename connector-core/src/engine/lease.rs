@@ -7,9 +7,10 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Connector, lock};
+use super::Connector;
 use crate::model::PipelineKey;
 use crate::store::{Lease, LeaseKind};
+use crate::task::lock;
 use crate::{Result, Store};
 
 /// How long a crashed process holds its pipelines up.

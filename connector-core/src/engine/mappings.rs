@@ -6,13 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Connector;
-use super::apply::check_name;
 use super::catalog::Entry;
 use super::difference::{self, Difference};
 use super::documents::{Kept, Revised};
-use super::guard::Tries;
-use crate::model::{MappingSpec, PipelineSpec, PluginSpec, Timestamp};
+use crate::model::{MappingSpec, PipelineSpec, PluginSpec, Timestamp, check_name};
 use crate::store::{Commit, DocumentWrite, Expect};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 /// One version of a mapping profile. A pipeline's own mapping is the profile that is named after its slug.

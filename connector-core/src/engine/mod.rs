@@ -18,7 +18,6 @@ mod erase;
 mod fetch;
 mod gate;
 mod gauges;
-mod guard;
 mod intake;
 mod keys;
 mod lease;
@@ -46,7 +45,7 @@ mod webhook;
 mod workers;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use apply::{Applied, ApplyOptions, ApplyOutcome};
 pub use audit::AuditEntry;
@@ -71,14 +70,15 @@ pub use replay::{ReplayOptions, Replayed};
 pub use report::{Report, ReportFormat, ReportScope};
 pub use status::Status;
 pub use tokens::{AccessRole, Identity, TokenInfo, random_token};
-pub use trace::{Content, Provenance, Trace};
+pub use trace::{Content, Trace};
 pub use webhook::{Address, RefusedRequest};
 pub use workers::{Roles, Workers};
 
+use self::catalog::secrets::Vault;
 use crate::model::{Limits, Timestamp};
 use crate::plugin::{Kind, Plugins};
 use crate::rules::Now;
-use crate::secret::Vault;
+use crate::task::lock;
 use crate::{Clock, Error, ErrorKind, Pipeline, Result, Store};
 
 /// The way to everything that the connector does. It is cheap to clone.
@@ -186,9 +186,4 @@ impl std::fmt::Debug for Connector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Connector").field("tenant", &self.tenant).field("actor", &self.actor).finish_non_exhaustive()
     }
-}
-
-/// What our mutexes guard stays whole if a holder panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Connector;
 use super::apply::{check_ranges, stale_edit};
+use super::catalog::secrets::{drop_secrets, redact};
 use super::catalog::{Entry, Stored};
 use super::deliver::clear_backoff;
 use super::documents::Kept;
-use super::guard::Tries;
 use crate::model::{Counts, PipelineSpec, Span};
-use crate::secret::{drop_secrets, redact};
 use crate::store::{Commit, Expect};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 /// A stored pipeline. It holds no secret.

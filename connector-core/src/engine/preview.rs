@@ -6,9 +6,9 @@ use bytes::Bytes;
 
 use super::apply::check_ranges;
 use super::assemble::Lacking;
+use super::catalog::secrets::drop_secrets;
 use super::catalog::{Entry, Stored};
 use super::drift::first_half;
-use super::guard::compute;
 use super::shape::Shaper;
 use super::{Connector, Upload};
 use crate::deliverer::{Call, Outgoing};
@@ -17,7 +17,7 @@ use crate::mapper::{Drift, Watch};
 use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits};
 use crate::plugin::BuildContext;
 use crate::reader::{Reader, Start};
-use crate::secret::drop_secrets;
+use crate::task::compute;
 use crate::{Deliverer, Error, ErrorKind, Result};
 
 /// A pipeline's settings, built so that they can be tried on any number of bodies.

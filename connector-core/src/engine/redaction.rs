@@ -6,14 +6,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::catalog::Entry;
-use super::guard::compute;
+use super::catalog::secrets::Editor;
 use super::records::LARGEST_READ_BYTES;
 use super::{Connector, Decision};
+use crate::error::nearest;
 use crate::json::{Case, Hop, Node, Path};
 use crate::model::{Json, Record, RecordFilter};
-use crate::plugin::nearest;
-use crate::secret::Editor;
 use crate::store::{Order, RecordQuery};
+use crate::task::compute;
 use crate::{Error, Result};
 
 const SAMPLES: usize = 3;

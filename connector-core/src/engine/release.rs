@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::Connector;
 use super::catalog::Entry;
 use super::documents::Kept;
-use super::guard::contained_future;
 use crate::json::Path;
 use crate::model::{Direction, Failure, FailureKind, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::rules::Event;
 use crate::store::{DocumentWrite, Expect, Patch, Update};
+use crate::task::contained_future;
 use crate::{Error, ErrorKind, Result};
 
 /// How soon a policy is asked again about a record that it left held.

@@ -11,13 +11,13 @@ use serde::Serialize;
 use super::Connector;
 use super::catalog::Entry;
 use super::disputes::Disputes;
-use super::guard::compute;
 use super::moves::Moves;
 use super::successors::Successor;
 use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State, Traits};
 use crate::reader::Start;
 use crate::rules::{Event, IntakePolicy};
 use crate::store::{Commit, Intake, Patch, Update};
+use crate::task::compute;
 use crate::{Error, ErrorKind, Result};
 
 /// How to replay.

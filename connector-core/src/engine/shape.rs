@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::Connector;
-use super::guard::contained;
 use crate::error::Problems;
 use crate::json::{Case, Node, Path};
 use crate::mapper::{Context, Reads, Watch};
 use crate::model::{Category, Json, PipelineSpec, Traits};
 use crate::plugin::BuildContext;
 use crate::splitter::Notation;
-use crate::validator::{self, Validator};
+use crate::task::contained;
+use crate::validator::Validator;
 use crate::{Mapper, Pipeline, Result};
 
 /// Why a record cannot be sent as the pipeline stands.
@@ -113,7 +113,7 @@ impl Connector {
         }
         let mut validator = in_code.and_then(|pipeline| pipeline.validator());
         if let (None, Some(schema)) = (&validator, &spec.schema) {
-            validator = problems.take(validator::for_schema(schema).map_err(|error| error.under("schema")))?;
+            validator = problems.take(self.shared.plugins.validator(schema).map_err(|error| error.under("schema")))?;
         }
         problems.finish()?;
         let annotations =

@@ -8,9 +8,8 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use super::Connector;
-use super::apply::check_name;
 use super::documents::Kept;
-use crate::model::{Digest, Timestamp};
+use crate::model::{Digest, Timestamp, check_name};
 use crate::secret::Secret;
 use crate::store::{Commit, DocumentWrite, Expect};
 use crate::{Error, ErrorKind, Result};

@@ -3,12 +3,12 @@
 use super::addresses::Side;
 use super::catalog::{Entry, Snapshot};
 use super::documents::Kept;
-use super::guard::Tries;
 use super::tokens::ADMINISTRATOR;
 use super::{AuditEntry, Connector};
 use crate::Result;
 use crate::model::PipelineSpec;
 use crate::store::{Commit, Expect};
+use crate::task::Tries;
 
 impl Connector {
     pub(super) async fn upgrade(&self) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use super::Connector;
 use super::catalog::Entry;
-use super::guard::Tries;
 use super::records::LARGEST_READ_BYTES;
 use crate::Result;
 use crate::model::{Record, RecordFilter, RecordId};
 use crate::store::RecordQuery;
+use crate::task::Tries;
 
 const PAGE: usize = 500;
 

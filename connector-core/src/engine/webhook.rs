@@ -10,16 +10,16 @@ use http::request::Parts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::apply::check_name;
+use super::Connector;
 use super::assemble::Runnable;
 use super::catalog::{Entry, Snapshot};
-use super::guard::{compute, contained_future};
 use super::intake::Incoming;
 use super::logs::{Loggable, Logged};
-use super::{Connector, lock};
-use crate::model::{Digest, Origin, PipelineKey, Receipt, Stage, Timestamp};
+use crate::encoding::{inflate, is_gzip};
+use crate::model::{Digest, Origin, PipelineKey, Receipt, Stage, Timestamp, check_name};
 use crate::store::{Commit, Intake, LogEntry};
-use crate::verifier::{Pushed, Refusal, Verified, inflate};
+use crate::task::{compute, contained_future, lock};
+use crate::verifier::{Pushed, Refusal, Verified};
 use crate::{Error, ErrorKind, Result};
 
 const REFUSALS_KEPT: u32 = 1000;
@@ -203,7 +203,7 @@ impl Connector {
         let encoding = head.headers.get(CONTENT_ENCODING).map(|value| (CONTENT_ENCODING, value.clone()));
         let (headers, raw): (http::HeaderMap, _) = (encoding.into_iter().collect(), raw.clone());
         // A small compressed body may be a large job.
-        let work = if headers.is_empty() && raw.first() != Some(&0x1f) { 0 } else { limit };
+        let work = if headers.is_empty() && !is_gzip(&raw) { 0 } else { limit };
         compute(work, move || inflate(&headers, raw, limit)).await?
     }
 

@@ -9,9 +9,10 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Connector;
 use super::catalog::Entry;
-use super::{Connector, lock};
 use crate::model::{PipelineKey, Timestamp};
+use crate::task::lock;
 use crate::{ErrorKind, Result};
 
 /// How soon the work of another process is noticed when the store gives no hint.

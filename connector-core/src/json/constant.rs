@@ -5,6 +5,7 @@
 use serde_json::{Number, Value, json};
 
 use super::Node;
+use crate::model::Json;
 
 const KEY: &str = "$number";
 
@@ -59,5 +60,19 @@ impl Node<'_> {
             }
             scalar => scalar.to_json().parse()?,
         })
+    }
+}
+
+impl Json {
+    /// Reads it as what stands at the dotted `key` of a pipeline's settings, or as all of them if that is empty.
+    ///
+    /// A constant such as `2.50` in a template becomes `{ "$number": "2.50" }`, so that it keeps its digits.
+    pub fn to_setting(&self, key: &str) -> Result<Value, serde_json::Error> {
+        Node::parse(self.as_str())?.to_setting(&mut key.split_terminator('.').collect())
+    }
+
+    /// The reverse of [`to_setting`](Self::to_setting).
+    pub fn from_setting(setting: &Value) -> Self {
+        Node::constant(setting).to_json()
     }
 }

@@ -1,7 +1,11 @@
 //! A private JSON tree that keeps the text of numbers, and the paths that run over it.
 
+#[cfg(feature = "signing")]
+pub(crate) mod canonical;
 mod compare;
 pub(crate) mod constant;
+#[cfg(any(feature = "jmespath", feature = "signing"))]
+pub(crate) mod float;
 mod node;
 mod parse;
 mod path;

@@ -5,14 +5,17 @@ use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 use super::Node;
 use crate::model::{Digest, Json};
 
+impl Json {
+    /// The text with one member a line, and every digit as it was.
+    pub fn pretty(&self) -> String {
+        Node::parse(self.as_str()).map_or_else(|_| self.as_str().to_owned(), |it| it.text_with(PrettyFormatter::new()))
+    }
+}
+
 impl Node<'_> {
     /// Compact text, with members in their order and numbers as written.
     pub(crate) fn to_json(&self) -> Json {
         Json::from_valid(self.text_with(CompactFormatter))
-    }
-
-    pub(crate) fn pretty(&self) -> String {
-        self.text_with(PrettyFormatter::new())
     }
 
     /// The digest of the content without key order and spacing. Stored digests depend on this staying as it is.

@@ -16,9 +16,9 @@ pub use schema::json_schema;
 pub use write::to_yaml;
 use yaml::Lines;
 
+use crate::encoding::{to_utf8, without_bom};
 use crate::model::{PipelineSpec, PluginSpec};
 use crate::plugin::read_settings;
-use crate::splitter::text::to_utf8;
 use crate::{Error, Problem, Result};
 
 /// More than this for one pipeline would only bury the first.
@@ -37,7 +37,7 @@ impl Manifest {
     /// The keys that belong to a `kind` are checked when the pipelines are applied. Pass that error to
     /// [`Self::locate`].
     pub fn parse(text: &str) -> Result<Self> {
-        let (document, lines) = yaml::parse(text.trim_start_matches('\u{feff}'))?;
+        let (document, lines) = yaml::parse(without_bom(text))?;
         let mut problems = Vec::new();
         let mut pipelines = Vec::new();
         let mut slugs = HashMap::new();

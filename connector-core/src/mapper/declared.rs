@@ -23,7 +23,7 @@ pub(crate) trait Language: Send + Sync + 'static {
 pub struct Declared(pub(crate) Box<dyn Language>);
 
 impl Declared {
-    pub(super) fn new(language: impl Language) -> Self {
+    pub(crate) fn new(language: impl Language) -> Self {
         Self(Box::new(language))
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Reads;
-use super::reads::{End, Need};
+use super::reads::End;
+use super::{Need, Reads};
 use crate::json::{Case, Hop, Node};
 use crate::model::Traits;
 

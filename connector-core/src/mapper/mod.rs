@@ -2,22 +2,16 @@
 
 mod declared;
 mod drift;
-#[cfg(any(feature = "jmespath", feature = "signing"))]
-pub(crate) mod float;
-#[cfg(feature = "jmespath")]
-mod jmespath;
 mod reads;
-mod template;
 
-pub(crate) use declared::Context;
 #[doc(hidden)]
 pub use declared::Declared;
+pub(crate) use declared::{Context, Language};
 pub use drift::Drift;
 pub(crate) use drift::Watch;
-pub(crate) use reads::Reads;
+pub(crate) use reads::{Need, Read, Reads};
 
 use crate::model::Json;
-use crate::plugin::Plugins;
 
 /// Reshapes one record. It is pure: the same record always gives the same result, since retries map again.
 ///
@@ -52,10 +46,4 @@ pub trait Mapper: Send + Sync + 'static {
     fn declared(&self) -> Option<&Declared> {
         None
     }
-}
-
-pub(crate) fn register(plugins: &mut Plugins) {
-    plugins.mapper("template", |settings, context| template::TemplateMapper::new(settings, context).map(Declared::new));
-    #[cfg(feature = "jmespath")]
-    plugins.mapper("jmespath", |settings, _| jmespath::JmesPath::new(settings).map(Declared::new));
 }

@@ -9,30 +9,30 @@ const BESIDE_THE_FORM: [&str; 2] = ["__system", "__attachments"];
 
 #[derive(Clone)]
 pub(crate) struct Reads {
-    pub(super) paths: Vec<Read>,
+    pub(crate) paths: Vec<Read>,
     /// Writes a path in the mapping's language.
-    pub(super) spell: fn(&[Hop]) -> String,
+    pub(crate) spell: fn(&[Hop]) -> String,
     /// How that language says that a column may be absent.
-    pub(super) excuse: &'static str,
+    pub(crate) excuse: &'static str,
 }
 
 #[derive(Clone)]
-pub(super) struct Read {
+pub(crate) struct Read {
     /// As a message shows it.
-    pub(super) text: String,
+    pub(crate) text: String,
     /// From the top of the record.
-    pub(super) hops: Vec<Hop>,
+    pub(crate) hops: Vec<Hop>,
     /// The path itself, where it is stricter than its hops.
-    pub(super) exact: Option<Path>,
+    pub(crate) exact: Option<Path>,
     /// It uses all that lies below its end.
-    pub(super) takes_all: bool,
-    pub(super) need: Need,
+    pub(crate) takes_all: bool,
+    pub(crate) need: Need,
     /// The hops before this one lead to a list, for which another path answers.
-    pub(super) checked_from: usize,
+    pub(crate) checked_from: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Need {
+pub(crate) enum Need {
     Column,
     /// It has a default.
     Wish,
@@ -40,7 +40,7 @@ pub(super) enum Need {
 }
 
 /// Where one branch of a path ends.
-pub(super) enum End<'n, 'a> {
+pub(crate) enum End<'n, 'a> {
     Found,
     /// This value has nothing under the hop of this number.
     Absent(&'n Node<'a>, usize),
@@ -48,7 +48,7 @@ pub(super) enum End<'n, 'a> {
 
 impl Read {
     /// A branch that meets null or an empty list has no end: it shows nothing about the rest of the path.
-    pub(super) fn follow<'n, 'a>(
+    pub(crate) fn follow<'n, 'a>(
         &self,
         node: &'n Node<'a>,
         depth: usize,

@@ -2,10 +2,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
-
-use crate::json::Node;
 
 /// One JSON value, kept as text so that `2.50` and a 25-digit id stay as they were written.
 ///
@@ -36,26 +33,9 @@ impl Json {
         serde_json::from_str(&self.0)
     }
 
-    /// Reads it as what stands at the dotted `key` of a pipeline's settings, or as all of them if that is empty.
-    ///
-    /// A constant such as `2.50` in a template becomes `{ "$number": "2.50" }`, so that it keeps its digits.
-    pub fn to_setting(&self, key: &str) -> Result<Value, serde_json::Error> {
-        Node::parse(&self.0)?.to_setting(&mut key.split_terminator('.').collect())
-    }
-
-    /// The reverse of [`to_setting`](Self::to_setting).
-    pub fn from_setting(setting: &Value) -> Self {
-        Node::constant(setting).to_json()
-    }
-
     /// The JSON text.
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-
-    /// The text with one member a line, and every digit as it was.
-    pub fn pretty(&self) -> String {
-        Node::parse(&self.0).map_or_else(|_| self.0.clone(), |node| node.pretty())
     }
 }
 

@@ -7,7 +7,9 @@ mod id;
 mod json;
 mod limits;
 mod payload;
+mod provenance;
 mod record;
+mod scalar;
 mod spec;
 mod time;
 mod traits;
@@ -19,7 +21,10 @@ pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;
 pub use payload::{Arrival, Origin, Parents, Payload, Place, Receipt, Stage};
+pub use provenance::Provenance;
 pub use record::{Category, MappingStamp, Record, RecordFilter, Resend, State};
+pub use scalar::Scalar;
+pub(crate) use spec::check_name;
 pub use spec::{
     DeliverySpec, Direction, EachSpec, FormatSpec, MappingSpec, Paths, PipelineSpec, PluginSpec, Settings,
     TransportSpec,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Span;
+use crate::{Error, Result};
 
 /// The keys that belong to one kind of plugin. `Debug` shows only their names, since some are secrets.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -433,4 +434,13 @@ impl PipelineSpec {
     pub fn is_paused(&self) -> bool {
         self.paused.unwrap_or(false)
     }
+}
+
+/// Names stand in addresses and in the keys of documents, so they are kept plain.
+pub(crate) fn check_name(key: &str, name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+    if plain && name.len() <= 100 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(Error::setting(key, "use 1 to 100 letters, digits, `-`, `_` or `.`, starting with a letter or a digit"))
 }

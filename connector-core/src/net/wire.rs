@@ -16,8 +16,8 @@ use url::Url;
 
 use super::address::{Reach, Refused, origin_of};
 use super::{Credentials, Verbatim, parse_url};
+use crate::encoding::inflate;
 use crate::plugin::BuildContext;
-use crate::verifier::inflate;
 use crate::{Error, ErrorKind, Failure, Result};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);

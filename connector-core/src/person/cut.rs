@@ -3,12 +3,13 @@
 use bytes::Bytes;
 
 use super::Person;
+use crate::encoding::without_bom;
 use crate::json::Node;
 
 impl Person {
     /// The reject less the person's items or lines. `None` if nobody else is in it, or they cannot be told apart.
     pub(crate) fn cut_from(&self, reject: &[u8]) -> Option<Bytes> {
-        let text = str::from_utf8(reject).ok().map(|text| text.trim_start_matches('\u{feff}'));
+        let text = str::from_utf8(reject).ok().map(without_bom);
         let rest = match text.map(Node::parse) {
             Some(Ok(mut tree)) => self.cut_items(&mut tree).then(|| String::from(tree.to_json()).into_bytes())?,
             _ => self.cut_lines(reject)?,

@@ -8,6 +8,8 @@ use std::borrow::Cow;
 
 pub(crate) use details::Details;
 
+use crate::encoding::without_bom;
+
 /// What stands in place of a position, an address or a name.
 pub(crate) const ERASED: &str = "erased";
 /// An id of this length is the same id after a word and `_`, as in the name of a file.
@@ -134,7 +136,7 @@ fn has_word(text: &str, word: &str) -> bool {
 }
 
 fn is_json(text: &str) -> bool {
-    text.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '['])
+    without_bom(text).trim_start().starts_with(['{', '['])
 }
 
 /// The last key in this JSON. An `id` is named after the object that has it, as in `village_id`.
@@ -172,7 +174,7 @@ fn field_at(text: &str, at: usize) -> String {
     let separator = [',', ';', '\t', '|'].into_iter().max_by_key(|it| header.matches(*it).count()).unwrap_or(',');
     let line = before.rsplit(['\r', '\n']).next().unwrap_or_default();
     let column = line.split('"').step_by(2).map(|unquoted| unquoted.matches(separator).count()).sum();
-    header.split(separator).nth(column).unwrap_or_default().trim_matches(['"', ' ', '\u{feff}']).to_owned()
+    without_bom(header).split(separator).nth(column).unwrap_or_default().trim_matches(['"', ' ']).to_owned()
 }
 
 /// The parts of a composite id, as they were before they were escaped and joined.

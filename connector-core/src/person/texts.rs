@@ -8,6 +8,8 @@ use encoding_rs::WINDOWS_1252;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use percent_encoding::percent_decode_str;
 
+use crate::encoding::is_gzip;
+
 /// As far as any payload may unpack under the default limits.
 const MOST_UNPACKED: u64 = 256 << 20;
 
@@ -16,7 +18,7 @@ type Test<'a> = &'a mut dyn FnMut(&str) -> bool;
 /// Whether the test holds for any of them.
 pub(super) fn any(bytes: &[u8], test: Test<'_>) -> bool {
     let unpacked = match bytes {
-        [0x1f, 0x8b, ..] => unpack(MultiGzDecoder::new(bytes), MOST_UNPACKED),
+        _ if is_gzip(bytes) => unpack(MultiGzDecoder::new(bytes), MOST_UNPACKED),
         [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => unpack(ZlibDecoder::new(bytes), MOST_UNPACKED),
         _ => Vec::new(),
     };

@@ -6,6 +6,7 @@ use ipnet::IpNet;
 use crate::clock::SystemClock;
 use crate::model::{Limits, PipelineSpec};
 use crate::signer::Signer;
+use crate::transport::cursor::{Cursor, CursorSettings};
 use crate::verifier::Verifier;
 use crate::{Authenticator, Clock, Error, Result};
 
@@ -100,5 +101,18 @@ impl BuildContext {
             return Err(Error::setting("kind", mend));
         }
         Ok(())
+    }
+}
+
+impl Cursor {
+    /// As [`new`](Self::new), and refuses a setting that would have no effect.
+    pub fn for_source(settings: &CursorSettings, context: &BuildContext) -> Result<Self> {
+        let is_epoch = |format: &Option<String>| format.as_deref().is_some_and(|format| format.starts_with("unix"));
+        let is_all_epoch =
+            is_epoch(&settings.read_format) && (settings.write_format.is_none() || is_epoch(&settings.write_format));
+        // A `start` may be a wall time.
+        let is_zoned = settings.zone.as_deref().is_some_and(|zone| zone != "UTC") && settings.start.is_none();
+        context.refuse_idle("zone", is_all_epoch && is_zoned, "a time that is a number has no zone")?;
+        Self::new(settings)
     }
 }

@@ -8,7 +8,7 @@ mod registry;
 mod settings;
 
 pub use context::BuildContext;
+pub(crate) use registry::{Factories, Plugins};
 pub use registry::{Kind, Role};
-pub(crate) use registry::{Plugins, Shelf};
 pub use settings::NoSettings;
-pub(crate) use settings::{nearest, read_settings};
+pub(crate) use settings::read_settings;

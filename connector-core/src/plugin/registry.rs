@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -8,9 +7,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{BuildContext, nearest, read_settings};
+use super::{BuildContext, read_settings};
+use crate::error::nearest;
 use crate::model::Settings;
 use crate::splitter::Splitter;
+use crate::task::contained;
+use crate::validator::Validator;
 use crate::verifier::Verifier;
 use crate::{Authenticator, Deliverer, Error, Mapper, Result, Transport};
 
@@ -83,21 +85,24 @@ impl Kind {
 
 type Factory<T> = Box<dyn Fn(&Value, &BuildContext) -> Result<Arc<T>> + Send + Sync>;
 
-/// The kinds of one role.
-pub(crate) struct Shelf<T: ?Sized>(BTreeMap<String, Factory<T>>);
+/// Makes the validator for a schema. The keys in an error are relative to the schema.
+type CompileSchema = fn(&Value) -> Result<Arc<dyn Validator>>;
 
-impl<T: ?Sized> Default for Shelf<T> {
+/// The kinds of one role.
+pub(crate) struct Factories<T: ?Sized>(BTreeMap<String, Factory<T>>);
+
+impl<T: ?Sized> Default for Factories<T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<T: ?Sized> Shelf<T> {
+impl<T: ?Sized> Factories<T> {
     /// Builds a plugin from settings whose secrets are plain. The keys in an error are relative to those settings.
     pub(crate) fn build(&self, kind: &str, settings: &Settings, context: &BuildContext) -> Result<Arc<T>> {
         let factory = self.0.get(kind).ok_or_else(|| self.unknown(kind))?;
-        catch_unwind(AssertUnwindSafe(|| factory(&Value::Object(settings.0.clone()), context)))
-            .unwrap_or_else(|_| Err(Error::setting("kind", format!("`{kind}` panicked while it was built"))))
+        contained(|| factory(&Value::Object(settings.0.clone()), context))
+            .unwrap_or_else(|| Err(Error::setting("kind", format!("`{kind}` panicked while it was built"))))
             .map_err(|error| if error.problems().is_empty() { Error::setting("", error) } else { error })
     }
 
@@ -117,16 +122,17 @@ impl<T: ?Sized> Shelf<T> {
 #[derive(Default)]
 pub(crate) struct Plugins {
     kinds: BTreeMap<(Role, String), Kind>,
-    pub(crate) transports: Shelf<dyn Transport>,
-    pub(crate) verifiers: Shelf<dyn Verifier>,
-    pub(crate) authenticators: Shelf<dyn Authenticator>,
-    pub(crate) splitters: Shelf<dyn Splitter>,
-    pub(crate) mappers: Shelf<dyn Mapper>,
-    pub(crate) deliverers: Shelf<dyn Deliverer>,
+    pub(crate) transports: Factories<dyn Transport>,
+    pub(crate) verifiers: Factories<dyn Verifier>,
+    pub(crate) authenticators: Factories<dyn Authenticator>,
+    pub(crate) splitters: Factories<dyn Splitter>,
+    pub(crate) mappers: Factories<dyn Mapper>,
+    pub(crate) deliverers: Factories<dyn Deliverer>,
+    pub(crate) schemas: Option<CompileSchema>,
 }
 
 macro_rules! registrars {
-    ($($method:ident => $shelf:ident: $role:ident,)*) => {$(
+    ($($method:ident => $factories:ident: $role:ident,)*) => {$(
         pub(crate) fn $method<S: DeserializeOwned + JsonSchema, P: $role>(
             &mut self,
             kind: &str,
@@ -136,23 +142,12 @@ macro_rules! registrars {
             let factory: Factory<dyn $role> = Box::new(move |settings, context| {
                 Ok(Arc::new(build(read_settings(settings, Role::$role.common_keys())?, context)?))
             });
-            self.$shelf.0.insert(kind.to_owned(), factory);
+            self.$factories.0.insert(kind.to_owned(), factory);
         }
     )*};
 }
 
 impl Plugins {
-    pub(crate) fn built_in() -> Self {
-        let mut plugins = Self::default();
-        crate::transport::register(&mut plugins);
-        crate::verifier::register(&mut plugins);
-        crate::authenticator::register(&mut plugins);
-        crate::splitter::register(&mut plugins);
-        crate::mapper::register(&mut plugins);
-        crate::deliverer::register(&mut plugins);
-        plugins
-    }
-
     registrars! {
         transport => transports: Transport,
         verifier => verifiers: Verifier,
@@ -160,6 +155,11 @@ impl Plugins {
         splitter => splitters: Splitter,
         mapper => mappers: Mapper,
         deliverer => deliverers: Deliverer,
+    }
+
+    pub(crate) fn validator(&self, schema: &Value) -> Result<Arc<dyn Validator>> {
+        let lacking = "this program cannot check schemas; build it with connector-core's `schema` feature";
+        self.schemas.ok_or_else(|| Error::setting("", lacking))?(schema)
     }
 
     pub(crate) fn kind(&self, role: Role, name: &str) -> Option<&Kind> {

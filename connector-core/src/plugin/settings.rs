@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use crate::error::nearest;
 use crate::{Error, Result};
 
 /// The settings of a kind that has none.
@@ -85,10 +86,4 @@ fn wrong_value(wanted: &str) -> String {
         "u8" | "u16" | "u32" | "u64" | "usize" => "this is out of range; give a whole number from 0 up".to_owned(),
         _ => format!("unknown value; give {wanted}"),
     }
-}
-
-/// The known name that looks most like this one.
-pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let likeness = |known: &str| strsim::jaro_winkler(name, known);
-    known.into_iter().max_by(|left, right| likeness(left).total_cmp(&likeness(right)))
 }

@@ -2,12 +2,12 @@
 
 use std::convert::Infallible;
 
-use super::Items;
+use super::Collector;
+use super::collector::{not_an_object, not_json, require_one_value};
 use super::identity::Parent;
-use super::items::{not_an_object, not_json, require_one_value};
+use crate::error::unreadable;
 use crate::json::{Case, Node, Path, Route, raw};
 use crate::model::{Arrival, EachSpec, Stage};
-use crate::splitter::unreadable;
 use crate::{Error, Result};
 
 pub(super) struct Each {
@@ -61,7 +61,7 @@ impl Each {
     }
 
     /// Hands on the members. The inner error is why the item as a whole is a reject.
-    pub(super) fn open(&self, item: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
+    pub(super) fn open(&self, item: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
         let found = match self.find(item) {
             Ok(found) => found,
             Err(reason) => return Ok(Err(reason)),
@@ -128,7 +128,7 @@ impl Each {
         entry: Option<&str>,
         parent: &Parent,
         place: Option<usize>,
-        items: &Items<'_>,
+        items: &Collector<'_>,
     ) -> Result<Arrival, String> {
         let Some(own) = member.strip_suffix('}').map(str::trim_ascii_end) else {
             let what = raw::describe(member);

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use super::Items;
-use super::items::not_json;
+use super::Collector;
+use super::collector::not_json;
 use crate::Result;
+use crate::error::unreadable;
 use crate::json::{Node, Path, Route, raw};
 use crate::model::Stage;
-use crate::splitter::unreadable;
 
 /// A filter needs the envelope as a tree, which takes about 60 bytes for each value.
 const MOST_VALUES_TO_FILTER: usize = 2_000_000;
@@ -32,7 +32,7 @@ impl RecordsPath {
     }
 
     /// Hands on the items. The inner error is why the envelope is a reject, beside any items that it gave.
-    fn open(&self, owner: &Bytes, envelope: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
+    fn open(&self, owner: &Bytes, envelope: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
         let (mut reached, mut fault) = (false, None);
         let walk = self.route.follow(envelope, &mut |found| {
             reached |= found.is_some();
@@ -61,7 +61,7 @@ impl RecordsPath {
         found.starts_with('[') || self.route.branches() || self.selects && found.starts_with('{')
     }
 
-    fn hand_on(&self, owner: &Bytes, found: &str, items: &mut Items<'_>) -> Result<()> {
+    fn hand_on(&self, owner: &Bytes, found: &str, items: &mut Collector<'_>) -> Result<()> {
         if found.starts_with('[') {
             raw::children(found, |_, item| items.open_item(owner, item, Stage::Item)).map_err(unreadable)?
         } else {
@@ -69,7 +69,7 @@ impl RecordsPath {
         }
     }
 
-    fn query(&self, envelope: &str, items: &mut Items<'_>) -> Result<Result<(), String>> {
+    fn query(&self, envelope: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
         if memchr::memchr2_iter(b',', b'[', envelope.as_bytes()).count() > MOST_VALUES_TO_FILTER {
             let cause = format!("`{}` can search at most {MOST_VALUES_TO_FILTER} values", self.key);
             return Ok(Err(format!("{cause}; use only names and `*` in it, or send smaller parts")));
@@ -133,9 +133,9 @@ fn lists_in(node: &Node<'_>, path: &str, depth: usize) -> Vec<String> {
     }
 }
 
-impl Items<'_> {
+impl Collector<'_> {
     /// Takes a body that is one object. In a dropped file that holds lists, only an id shows that it is one record.
-    pub(crate) fn open_object(&mut self, owner: &Bytes, object: &str) -> Result<()> {
+    pub(super) fn open_object(&mut self, owner: &Bytes, object: &str) -> Result<()> {
         let is_explained =
             self.records_path.is_some() || self.reader.each.is_some() || self.reader.identity.has_id_path();
         if self.is_dropped_file
@@ -149,7 +149,7 @@ impl Items<'_> {
     }
 
     /// `envelope` lies in `owner`. If there is a path to follow, it is valid JSON.
-    pub(crate) fn open_envelope(&mut self, owner: &Bytes, envelope: &str) -> Result<()> {
+    pub(super) fn open_envelope(&mut self, owner: &Bytes, envelope: &str) -> Result<()> {
         let Some(path) = self.records_path else { return self.open_item(owner, envelope, Stage::Envelope) };
         path.open(owner, envelope, self)?
             .or_else(|reason| self.reject_item(owner.slice_ref(envelope.as_bytes()), Stage::Envelope, reason))

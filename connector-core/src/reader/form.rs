@@ -13,11 +13,12 @@ use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use serde_json::json;
 
-use super::Items;
+use super::Collector;
+use crate::encoding::{BOM, charset, essence, parameter, to_utf8, without_bom};
+use crate::error::unreadable;
 use crate::json::{Case, Node, raw};
 use crate::model::{Origin, Stage};
-use crate::splitter::text::{MARK, charset, essence, parameter, to_utf8};
-use crate::splitter::unreadable;
+use crate::splitter::Sink;
 use crate::{Error, Result};
 
 /// On a reject's part, it says that `records_path` has been followed already.
@@ -25,7 +26,7 @@ const OPENED: &str = "connector-opened";
 const ATTACHMENTS: &str = "__attachments";
 
 /// Reads the body if it is a form, and says whether it was. Many senders label any body as a form.
-pub(super) fn split(origin: &Origin, body: &Bytes, items: &mut Items<'_>) -> Result<bool> {
+pub(super) fn split(origin: &Origin, body: &Bytes, items: &mut Collector<'_>) -> Result<bool> {
     let Some(kind) = origin.content_type.as_deref() else { return Ok(false) };
     let has_boundary = |it: &&str| memchr::memmem::find(body, format!("--{it}").as_bytes()).is_some();
     let encoding = charset(Some(kind)).unwrap_or(UTF_8);
@@ -39,13 +40,13 @@ pub(super) fn split(origin: &Origin, body: &Bytes, items: &mut Items<'_>) -> Res
 
 /// Whether it starts with a name and `=`, as no JSON, table or archive does.
 fn is_encoded(body: &[u8]) -> bool {
-    let body = body.strip_prefix(MARK).unwrap_or(body).trim_ascii();
+    let body = without_bom(body).trim_ascii();
     let name = &body[..memchr::memchr(b'=', body).unwrap_or(0)];
     let is_odd = |byte: &u8| byte.is_ascii_control() || b"{<\",;|".contains(byte);
     !matches!(name, [] | [b'[', ..] | b"sep") && !name.iter().any(is_odd)
 }
 
-fn split_encoded(encoding: &'static Encoding, body: &[u8], items: &mut Items<'_>) -> Result<()> {
+fn split_encoded(encoding: &'static Encoding, body: &[u8], items: &mut Collector<'_>) -> Result<()> {
     let decode = |written: &[u8]| {
         let spaced = Vec::from_iter(written.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }));
         text(&Vec::from_iter(percent_encoding::percent_decode(&spaced)).into(), encoding)
@@ -55,10 +56,10 @@ fn split_encoded(encoding: &'static Encoding, body: &[u8], items: &mut Items<'_>
         let mut halves = pair.splitn(2, |byte| *byte == b'=');
         fields.add(decode(halves.next().unwrap_or_default())?, decode(halves.next().unwrap_or_default())?.into());
     }
-    items.record(String::from(fields.into_record().to_json()))
+    items.record(String::from(fields.into_record().to_json()).into())
 }
 
-fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
+fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items: &mut Collector<'_>) -> Result<()> {
     let (mut fields, mut files, mut others) = (Fields::default(), Vec::new(), Vec::new());
     for part in Part::all_in(boundary, body).now_or_never().unwrap_or_else(|| Err(malformed(())))? {
         let Origin { file_name, content_type, .. } = &part.origin;
@@ -81,7 +82,7 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
     }
     let record = fields.into_record();
     if files.is_empty() {
-        return items.record(String::from(record.to_json()));
+        return items.record(String::from(record.to_json()).into());
     }
     let entries =
         record.members().iter().map(|(key, it)| (key.to_string(), format!("{}:{}", json!(key), it.to_json().as_str())));
@@ -98,7 +99,7 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
         items.traits = traits;
         items.reject(
             body.clone(),
-            "the form's table or JSON holds no records, so its fields belong to none; send it again with some",
+            "the form's table or JSON holds no records, so its fields belong to none; send it again with some".into(),
         )?;
     }
     Ok(())
@@ -205,7 +206,7 @@ impl Enclosure {
     pub(super) fn around(&self, reject: &[u8], stage: Stage) -> Bytes {
         let opened = if stage == Stage::Item { format!("{OPENED}: true\r\n") } else { String::new() };
         // It has been decoded, whatever the part's charset says.
-        let mark = if stage == Stage::Envelope { MARK } else { &[] };
+        let mark = if stage == Stage::Envelope { BOM } else { &[] };
         let end = format!("\r\n--{}--\r\n", self.boundary);
         [&self.others[..], &self.head, opened.as_bytes(), b"\r\n", mark, reject, end.as_bytes()].concat().into()
     }

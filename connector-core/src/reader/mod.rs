@@ -1,32 +1,35 @@
 //! Turns a payload into arrivals: split, opened, identified and digested.
 
+mod collector;
 mod each;
 mod envelope;
 mod form;
+pub(crate) mod format;
 mod identity;
-mod items;
 mod twins;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+use collector::Collector;
+pub(crate) use collector::require_one_value;
 use each::Each;
 use envelope::RecordsPath;
 #[cfg(feature = "http")]
 pub(crate) use envelope::unopened;
 use identity::Identity;
-pub use items::Items;
-pub(crate) use items::require_one_value;
 pub(crate) use twins::Census;
-pub use twins::{Twins, twins};
+pub use twins::Twins;
 
+use self::format::Format;
 use crate::Result;
+use crate::error::unreadable;
 use crate::json::Node;
 use crate::model::{Arrival, Columns, Digest, Limits, Origin, Parents, PipelineSpec, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
-use crate::splitter::{Format, Splitter, unreadable};
+use crate::splitter::Splitter;
+use crate::task::contained;
 use crate::transport::Layout;
 
 /// Everything that one pipeline needs to read a payload.
@@ -109,13 +112,13 @@ impl Reader {
     /// Never fails: what cannot be read is a reject.
     pub(crate) fn read(&self, body: &Bytes, origin: &Origin, start: Start) -> Reading {
         let (from, traits) = (start.stage, start.traits.clone());
-        let mut items = Items::new(self, origin, start);
+        let mut items = Collector::new(self, origin, start);
         let read = || match from {
             Stage::Body if self.format.is_built_in() && form::split(origin, body, &mut items)? => Ok(()),
             _ => items.read(origin, body),
         };
-        let outcome = catch_unwind(AssertUnwindSafe(read))
-            .unwrap_or_else(|_| Err(unreadable("the format's reader failed on this body; save it afresh")));
+        let outcome = contained(read)
+            .unwrap_or_else(|| Err(unreadable("the format's reader failed on this body; save it afresh")));
         outcome.and_then(|()| items.finish()).unwrap_or_else(|error| {
             let reason = error.to_string();
             let arrivals = vec![Arrival { traits, ..reject(body.clone(), from, reason.clone()) }];

@@ -4,18 +4,13 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Items, Reader, Start, reject};
+use super::{Collector, Reader, Start, reject};
 use crate::Result;
-use crate::model::{Arrival, Origin, PipelineSpec, Stage};
-use crate::plugin::{BuildContext, Plugins};
-use crate::splitter::parts;
-
-const PART_BYTES: usize = 1 << 20;
+use crate::model::{Arrival, Origin, Stage};
 
 /// The ids that a table has with different content.
 #[derive(Debug, Clone, Default)]
@@ -56,24 +51,6 @@ impl Twins {
     }
 }
 
-/// Reads a table through, to find the rows that share an id. Give the result to the upload of each of its
-/// [`parts`](crate::splitter::parts). It holds 16 bytes for each row.
-///
-/// It is `None`, with at most the file's start read, if the parts need nothing: the file is small or no table, or
-/// the pipeline has a `version_path` or no `id_path`.
-pub fn twins(input: impl Read, spec: &PipelineSpec, file_name: Option<&str>) -> Option<Twins> {
-    let context = BuildContext::new(spec.clone());
-    let reader = Reader::new(spec, &Default::default(), None, &Plugins::built_in(), &context).ok()?;
-    let parts = reader.identity.may_have_twins().then(|| parts(input, spec, file_name, PART_BYTES))?.ok()?;
-    let mut census = Census::default();
-    // What cannot be read is met again, and reported, when the parts are pushed.
-    for part in parts.has_header().then_some(parts)?.map_while(Result::ok) {
-        let (file_name, rows_before) = (file_name.map(str::to_owned), part.rows_before);
-        census.add(&reader, &part.body, &Origin { file_name, rows_before, ..Origin::default() });
-    }
-    Some(census.twins())
-}
-
 /// The rows of a table that comes in parts.
 #[derive(Default)]
 pub(crate) struct Census(Vec<Sighting>);
@@ -89,7 +66,7 @@ impl Census {
     }
 }
 
-impl Items<'_> {
+impl Collector<'_> {
     /// Rejects the twins among the rows from `first` on.
     pub(super) fn dispute_rows(&mut self, first: usize) -> Result<()> {
         if !self.reader.identity.may_have_twins() {

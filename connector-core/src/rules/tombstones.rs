@@ -1,9 +1,8 @@
 //! How an erased person is recognised later, without keeping anything that a guess could be tested against.
 
-use hmac::{Hmac, KeyInit, Mac};
-
 use crate::model::{Arrival, Digest, Origin};
 use crate::person::{Details, Person, parts_of};
+use crate::sha256::MacKey;
 
 /// The keys of tombstones, as far as one process has them. `Debug` shows neither.
 ///
@@ -25,8 +24,7 @@ impl TombstoneKeys {
     /// The tombstone of a name: under the secret key if that is asked for and at hand, and else under the open one.
     pub fn tombstone(&self, name: Digest, secret: bool) -> Digest {
         let key = self.secret.filter(|_| secret).unwrap_or(self.open);
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(&key.0).expect("a key may have any length");
-        Digest(mac.chain_update(name.0).finalize().into_bytes().into())
+        Digest(MacKey::new(&key.0).sign(&[&name.0]))
     }
 
     /// What stands in the books in place of the id that has this digest.

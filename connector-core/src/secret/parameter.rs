@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::Secret;
-use super::named::{PLAIN, TEXT, WAS_PLAIN, scalar_text};
+use super::marks::{PLAIN, TEXT, WAS_PLAIN, scalar_text};
 
 pub(crate) type Parameters = BTreeMap<String, Parameter>;
 

@@ -1,6 +1,7 @@
 use async_trait::async_trait;
 
 use super::Secret;
+use crate::encoding::without_bom;
 use crate::model::Failure;
 
 /// Resolves references to secrets that are kept elsewhere.
@@ -36,7 +37,7 @@ pub trait SecretStore: Send + Sync + 'static {
     }
 }
 
-pub(super) struct Environment;
+pub(crate) struct Environment;
 
 #[async_trait]
 impl SecretStore for Environment {
@@ -50,7 +51,7 @@ impl SecretStore for Environment {
     }
 }
 
-pub(super) struct Files;
+pub(crate) struct Files;
 
 #[async_trait]
 impl SecretStore for Files {
@@ -59,7 +60,7 @@ impl SecretStore for Files {
             .await
             .map_err(|error| Failure::configuration(format!("the file {path} cannot be read: {error}")))?;
         // Editors add both, and neither is part of the secret.
-        Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
+        Ok(without_bom(&*text).trim_end_matches(['\r', '\n']).into())
     }
 
     fn serves_tenants(&self) -> bool {

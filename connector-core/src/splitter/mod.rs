@@ -1,23 +1,17 @@
 //! Breaking a payload into the items that it holds.
 
-mod choice;
-mod json;
+mod items;
 mod notation;
-mod parts;
-#[cfg(feature = "tables")]
-mod table;
-pub(crate) mod text;
 
 use bytes::Bytes;
 
-pub(crate) use choice::Format;
+pub use items::Items;
+pub(crate) use items::Sink;
 pub(crate) use notation::{Decimal, Notation};
-pub use parts::{Part, Parts, parts};
 
+use crate::Result;
+pub use crate::builtin::splitter::{Part, Parts, Twins, parts, twins};
 use crate::json::Case;
-use crate::plugin::Plugins;
-pub use crate::reader::{Items, Twins, twins};
-use crate::{Error, ErrorKind, Result};
 
 /// Breaks a body into items. It is what a pipeline's `format` chooses.
 ///
@@ -49,20 +43,8 @@ pub trait Splitter: Send + Sync + 'static {
     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()>;
 }
 
-pub(crate) fn register(plugins: &mut Plugins) {
-    plugins.splitter("json", |_: json::JsonSettings, _| Ok(json::JsonSplitter::DOCUMENT));
-    plugins.splitter("jsonl", |_: json::JsonSettings, _| Ok(json::JsonSplitter::LINES));
-    #[cfg(feature = "tables")]
-    table::register(plugins);
-}
-
-/// Why a body as a whole cannot be read.
-pub(crate) fn unreadable(reason: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Invalid, reason)
-}
-
 /// Between a name that a header has several times, and the number of the column: `note (column 4)`.
-const COPY: &str = " (column ";
+pub(crate) const COPY: &str = " (column ";
 
 /// Whether the key is that of one of several columns of this name.
 pub(crate) fn is_copy_of(name: &str, key: &str) -> bool {

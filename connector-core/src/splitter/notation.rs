@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::json::Node;
-use crate::model::{FormatSpec, Traits};
-use crate::transport::cursor::Scalar;
+use crate::model::{FormatSpec, Scalar, Traits};
 
 /// The mark before the decimals of a number that is written as text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -1,24 +1,13 @@
 //! How payloads arrive.
 
 pub mod cursor;
-mod folder;
-#[cfg(feature = "http")]
-mod odk;
 mod page;
-mod pushed;
-#[cfg(feature = "http")]
-mod rest;
-#[cfg(feature = "http")]
-mod web;
 
 use async_trait::async_trait;
 
-pub(crate) use folder::Archive;
 pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
-pub(crate) use pushed::PushTransport;
 
-use crate::plugin::Plugins;
 use crate::verifier::Verifier;
 use crate::{Error, ErrorKind, Failure, Result};
 
@@ -93,7 +82,12 @@ pub trait Transport: Send + Sync + 'static {
     }
 }
 
-fn no_position() -> Error {
+/// The host program hands the records over.
+pub(crate) struct PushTransport;
+
+impl Transport for PushTransport {}
+
+pub(crate) fn no_position() -> Error {
     Error::new(ErrorKind::Invalid, "this source has no cursor, so it has no position to set and no window to fetch")
 }
 
@@ -118,14 +112,4 @@ pub struct Layout {
     pub(crate) has_repeats: bool,
     /// Where it takes files from, and keeps them afterwards.
     pub(crate) drop_folder: Option<std::path::PathBuf>,
-}
-
-pub(crate) fn register(plugins: &mut Plugins) {
-    pushed::register(plugins);
-    plugins.transport("folder", folder::Folder::new);
-    #[cfg(feature = "http")]
-    {
-        plugins.transport("rest", rest::Rest::new);
-        plugins.transport("odk_central", odk::OdkCentral::new);
-    }
 }

@@ -1,6 +1,7 @@
+use connector_core::model::Scalar;
 use connector_core::plugin::BuildContext;
 use connector_core::secret::Secret;
-use connector_core::transport::cursor::{Cursor, CursorKind, CursorSettings, Scalar};
+use connector_core::transport::cursor::{Cursor, CursorKind, CursorSettings};
 use connector_core::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -7,11 +7,12 @@ use std::{fs, path::Path};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::deliverer::Reply;
 use connector_core::engine::{Address, Decision, EraseOptions, Paging, ReplayOptions, ReportFormat, Upload};
 use connector_core::model::Digest;
 use connector_core::plugin::NoSettings;
-use connector_core::signer::{Algorithm, Signer, SigningKey};
+use connector_core::signer::Signer;
 use connector_core::testing::{ScriptedDeliverer, TestClock};
 use connector_core::transport::{Page, PageRequest, Parcel};
 use connector_core::{Connector, Failure, RecordFilter, State, Store, Transport, async_trait, http};

@@ -3,11 +3,11 @@
 use std::ops::Deref;
 
 use connector_axum::Admin;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{AccessRole, ApplyOptions, Identity};
 use connector_core::manifest::Manifest;
 use connector_core::plugin::NoSettings;
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::testing::{ScriptedDeliverer, TestClock};
 use connector_core::{Builder, Connector};
 use reqwest::{Method, RequestBuilder, Response};

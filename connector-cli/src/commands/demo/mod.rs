@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use connector_axum::Admin;
 use connector_axum::practice_registry::PracticeRegistry;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{ApplyOptions, Gate, Paging, random_token};
 use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, Signer, SigningKey};
+use connector_core::signer::Signer;
 use connector_core::{Connector, Error, ErrorKind, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use tokio::net::TcpListener;

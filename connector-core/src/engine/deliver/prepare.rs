@@ -6,15 +6,16 @@ use super::Sender;
 use super::claim::{Member, Planned};
 use crate::Result;
 use crate::engine::documents::to_text;
-use crate::engine::guard::compute;
 use crate::engine::logs::LARGEST_PAGE;
 use crate::engine::records::LARGEST_READ_BYTES;
 use crate::engine::shape::Unfit;
-use crate::engine::trace::Provenance;
 use crate::json::{Node, Path};
-use crate::model::{Category, Digest, Direction, Json, Payload, PayloadId, Record, RecordFilter, RecordId, State};
+use crate::model::{
+    Category, Digest, Direction, Json, Payload, PayloadId, Provenance, Record, RecordFilter, RecordId, State,
+};
 use crate::rules::{Backoff, plan_calls};
 use crate::store::RecordQuery;
+use crate::task::compute;
 
 pub(super) enum Fate {
     Send(Shaped),
@@ -186,7 +187,7 @@ impl Sender {
             Digest::of([self.parts.target.0, content.0].as_flattened())
         });
         if let (Some(key), Some(payload)) = (&delivery.provenance_as, surroundings.payloads.get(&record.payload)) {
-            let mut provenance = Provenance::of(record, payload, &self.entry);
+            let mut provenance = Provenance::of(record, payload, self.entry.spec.tenant_name());
             provenance.mapping_profile.clone_from(&self.parts.mapping.profile);
             provenance.mapping_version = Some(self.parts.mapping.version);
             provenance.external_id.take_if(|_| redacted);

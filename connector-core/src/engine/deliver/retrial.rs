@@ -2,11 +2,10 @@
 
 use super::Sender;
 use crate::Result;
-use crate::engine::guard::Tries;
-use crate::engine::lock;
 use crate::model::{Category, Record, RecordFilter, RecordId, State};
 use crate::rules::Event;
 use crate::store::{Patch, RecordQuery, Update};
+use crate::task::{Tries, lock};
 
 const PAGE: usize = 500;
 

@@ -6,8 +6,8 @@ use super::Sender;
 use super::claim::{Member, Planned};
 use super::judge::Outlook;
 use crate::deliverer::{Call, Outgoing, Reply};
-use crate::engine::guard::contained_future;
 use crate::model::Failure;
+use crate::task::contained_future;
 
 /// Lets a deliverer that keeps the time-out itself say first whether the call had left.
 const GRACE: Duration = Duration::from_millis(500);

@@ -15,11 +15,11 @@ use super::send::Answered;
 use super::settle::Claims;
 use super::{DeliveryReport, Sender};
 use crate::engine::documents::Kept;
-use crate::engine::guard::Tries;
 use crate::engine::lease::Held;
 use crate::model::{Record, State};
 use crate::rules::{Backoff, Outage, Wait};
 use crate::store::{DocumentWrite, Expect, RecordQuery};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 /// How often a holder that is only waiting looks for a pause, an edit or a lost lease.

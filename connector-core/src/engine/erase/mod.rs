@@ -13,12 +13,12 @@ pub use report::{EraseOptions, Erased, Held};
 
 use self::search::Search;
 use super::catalog::Entry;
-use super::guard::Tries;
 use super::release::forget_decision;
 use super::{AuditEntry, Connector};
 use crate::model::{Digest, Record, RecordFilter, State};
 use crate::rules::{Event, TombstoneKeys};
 use crate::store::{Commit, Erasure, LeaseKind, RecordQuery, Update};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 const ACT: &str = "erase";

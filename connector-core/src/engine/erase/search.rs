@@ -10,7 +10,6 @@ use super::{EraseOptions, Held};
 use crate::Result;
 use crate::engine::Connector;
 use crate::engine::catalog::Entry;
-use crate::engine::guard::compute;
 use crate::engine::logs::LARGEST_PAGE;
 use crate::engine::records::LARGEST_READ_BYTES;
 use crate::model::{Digest, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage};
@@ -18,6 +17,7 @@ use crate::person::{Details, ERASED, Person, Sighting, bare, parts_of};
 use crate::reader::{Reader, Start};
 use crate::rules::name_of_part;
 use crate::store::{Erasure, PayloadQuery};
+use crate::task::compute;
 
 const MOST_LOOK_ALIKES: usize = 20;
 

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::Connector;
-use crate::engine::guard::contained_future;
+use crate::task::contained_future;
 use crate::{Failure, Result};
 
 /// What [`Connector::check`] found at each end.

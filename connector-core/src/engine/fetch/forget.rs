@@ -2,12 +2,12 @@
 
 use super::bookmark::Bookmark;
 use crate::Result;
+use crate::drop_folder::Archive;
 use crate::engine::Connector;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, from_text, to_text};
 use crate::engine::erase::Remarks;
 use crate::store::Expect;
-use crate::transport::Archive;
 
 impl Connector {
     pub(in crate::engine) async fn archive_of(&self, entry: &Entry) -> Result<Option<Archive>> {

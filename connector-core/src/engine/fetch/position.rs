@@ -4,9 +4,9 @@ use super::bookmark::{Bookmark, Reset};
 use crate::engine::Connector;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::Kept;
-use crate::engine::guard::Tries;
 use crate::model::{RecordId, Timestamp};
 use crate::store::{Commit, Expect};
+use crate::task::Tries;
 use crate::{Error, ErrorKind, Result};
 
 impl Connector {

@@ -6,9 +6,9 @@ use crate::engine::Connector;
 use crate::engine::assemble::Runnable;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, Revised, to_text};
-use crate::engine::guard::contained;
 use crate::model::{Digest, PipelineKey};
 use crate::store::{Commit, Expect};
+use crate::task::contained;
 use crate::transport::Window;
 use crate::{Error, ErrorKind, Result};
 

@@ -13,11 +13,11 @@ use crate::engine::Connector;
 use crate::engine::assemble::Runnable;
 use crate::engine::catalog::Entry;
 use crate::engine::documents::{Kept, Revised};
-use crate::engine::guard::Tries;
 use crate::engine::lease::Held;
 use crate::engine::logs::{LARGEST_PAGE, Loggable};
 use crate::model::{FailureKind, PayloadId, Timestamp};
 use crate::store::{Commit, Expect, Order, PayloadQuery};
+use crate::task::Tries;
 use crate::transport::{Page, PageRequest, Window};
 use crate::{Error, ErrorKind, Failure, Result};
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::engine::catalog::secrets::drop_secrets;
 use crate::model::PipelineSpec;
 use crate::plugin::Plugins;
-use crate::secret::drop_secrets;
 
 /// They change how the records are reached. Any other key, a plugin's own too, may change which they are.
 const NEUTRAL: [(&str, &str); 7] = [

@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::ring::Key;
 use super::tenants::TenantKey;
 use super::{KeyChange, wrong};
+use crate::engine::catalog::secrets::Vault;
 use crate::engine::documents::{Kept, Revised};
-use crate::secret::{MasterKey, Vault};
+use crate::secret::MasterKey;
 use crate::store::Expect;
 use crate::{Connector, Result};
 

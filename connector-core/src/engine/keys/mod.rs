@@ -3,7 +3,6 @@
 //! A process may hold several of each. The database names the one that is in force, in the catalog's index, so a
 //! change reaches every process together with the pipelines that it affects.
 
-pub(super) mod folder;
 mod master;
 mod ring;
 #[cfg(feature = "signing")]
@@ -22,14 +21,14 @@ use self::ring::Ring;
 use super::catalog::Stored;
 use super::deliver::clear_backoff;
 use super::documents::{Kept, Revised};
-use super::guard::Tries;
-use super::{Builder, Connector, lock};
+use super::{Builder, Connector};
 use crate::error::Problems;
 use crate::model::Failure;
 use crate::rules::TombstoneKeys;
 use crate::secret::MasterKey;
 use crate::signer::Signer;
 use crate::store::{Commit, DocumentWrite, Expect};
+use crate::task::{Tries, lock};
 use crate::{Error, Result};
 
 /// What the database knows of the keys in force. What is secret is sealed.

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::folder::KeyFiles;
 use super::wrong;
 use crate::Result;
-use crate::engine::lock;
-use crate::secret::{MasterKey, Secret};
+use crate::secret::{KeyFiles, MasterKey, Secret};
 use crate::signer::Signer;
+use crate::task::lock;
 
 pub(super) trait Key: Clone {
     /// What users call it.
@@ -54,12 +53,12 @@ impl Key for Arc<dyn Signer> {
 
     #[cfg(feature = "signing")]
     fn from_text(text: &str) -> Result<Self> {
-        Ok(Arc::new(crate::signer::SigningKey::from_pem(text)?))
+        Ok(Arc::new(crate::crypto::SigningKey::from_pem(text)?))
     }
 
     #[cfg(feature = "signing")]
     fn generate_text() -> Result<Secret> {
-        Ok(crate::signer::SigningKey::generate(Default::default()).to_pem())
+        Ok(crate::crypto::SigningKey::generate(Default::default()).to_pem())
     }
 
     #[cfg(not(feature = "signing"))]

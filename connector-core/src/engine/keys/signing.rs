@@ -5,16 +5,14 @@ use std::sync::Mutex;
 
 use super::ring::Key;
 use super::tenants::TenantKey;
-use crate::engine::apply::check_name;
+use crate::crypto::{Algorithm, PublicKey, SigningKey};
 use crate::engine::catalog::Entry;
+use crate::engine::catalog::secrets::SIGNING_KEY;
 use crate::engine::documents::Kept;
-use crate::engine::lock;
-use crate::model::{PipelineKey, PipelineSpec};
+use crate::model::{PipelineKey, PipelineSpec, check_name};
 use crate::plugin::{Kind, Role};
-use crate::secret::SIGNING_KEY;
-use crate::signer::{Algorithm, SigningKey};
 use crate::store::Expect;
-use crate::verifier::PublicKey;
+use crate::task::lock;
 use crate::{Connector, Error, ErrorKind, Result};
 
 /// The public halves of pipelines' own keys, by revision. Strangers can ask for them, and must not reach a secret store.

@@ -8,11 +8,11 @@ use serde_json::Value;
 use super::Absent;
 use super::ring::Key;
 use crate::engine::documents::Kept;
-use crate::engine::guard::Tries;
 use crate::model::PipelineSpec;
 use crate::secret::Secret;
 use crate::signer::Signer;
 use crate::store::{Commit, Expect};
+use crate::task::Tries;
 use crate::{Connector, Result};
 
 /// Stored under the tenant's name.

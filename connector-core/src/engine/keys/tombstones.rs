@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::InForce;
-use super::folder::KeyFiles;
-use crate::engine::{lock, random_token};
+use crate::engine::catalog::secrets::Vault;
+use crate::engine::random_token;
 use crate::model::Digest;
 use crate::rules::TombstoneKeys;
-use crate::secret::{MasterKey, Vault};
+use crate::secret::{KeyFiles, MasterKey};
+use crate::task::lock;
 use crate::{Connector, Result};
 
 const PLACE: &str = "//tombstones";

@@ -1,10 +1,9 @@
 //! A report's lines as CSV that a spreadsheet neither computes nor alters.
 
 use super::Line;
+use crate::encoding::BOM;
 use crate::{Error, ErrorKind, Result};
 
-/// Without it, spreadsheets read the file in the local code page.
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// Longer numbers are shown with an exponent, and then saved so.
 const MOST_DIGITS: usize = 11;
 /// The words that a spreadsheet reads as part of a number, a date or a time, by their first three letters.
@@ -27,7 +26,8 @@ pub(super) fn rows(lines: Vec<Line>, first: bool) -> Result<Vec<u8>> {
 
 /// The writer makes a header only above a line, and a report may have none.
 fn header() -> Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(BYTE_ORDER_MARK.to_vec());
+    // Without the mark, spreadsheets read the file in the local code page.
+    let mut writer = csv::Writer::from_writer(BOM.to_vec());
     writer.serialize(Line::default()).map_err(unwritable)?;
     let text = writer.into_inner().map_err(unwritable)?;
     Ok(text.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default().to_vec())

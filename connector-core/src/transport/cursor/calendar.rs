@@ -151,7 +151,7 @@ fn midnight(date: NaiveDate) -> NaiveDateTime {
 fn zone(name: Option<&str>) -> Result<Zone> {
     let name = name.unwrap_or("UTC");
     name.parse().map_err(|_| {
-        let near = crate::plugin::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+        let near = crate::error::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
         Error::setting("zone", format!("`{name}` is not a time zone; the nearest is {}", near.unwrap_or("UTC")))
     })
 }

@@ -12,11 +12,10 @@ use chrono::{DateTime, Datelike, TimeDelta, Utc};
 use calendar::Calendar;
 pub use scan::Scan;
 use scan::{Ceiling, Mark};
-pub use settings::{CursorKind, CursorSettings, Scalar};
+pub use settings::{CursorKind, CursorSettings};
 
 use super::{Page, PageRequest, Window};
 use crate::model::{Span, Timestamp};
-use crate::plugin::BuildContext;
 use crate::{Error, ErrorKind, Failure, Result};
 
 const DEFAULT_OVERLAP: Span = Span::from_secs(300);
@@ -73,17 +72,6 @@ impl Cursor {
         let start = settings.start.as_ref().map(|start| cursor.parse(&start.0));
         cursor.start = start.transpose().map_err(|error| Error::setting("start", error))?;
         Ok(cursor)
-    }
-
-    /// As [`new`](Self::new), and refuses a setting that would have no effect.
-    pub fn for_source(settings: &CursorSettings, context: &BuildContext) -> Result<Self> {
-        let is_epoch = |format: &Option<String>| format.as_deref().is_some_and(|format| format.starts_with("unix"));
-        let is_all_epoch =
-            is_epoch(&settings.read_format) && (settings.write_format.is_none() || is_epoch(&settings.write_format));
-        // A `start` may be a wall time.
-        let is_zoned = settings.zone.as_deref().is_some_and(|zone| zone != "UTC") && settings.start.is_none();
-        context.refuse_idle("zone", is_all_epoch && is_zoned, "a time that is a number has no zone")?;
-        Self::new(settings)
     }
 
     /// For [`Transport::parse_position`](crate::Transport::parse_position).

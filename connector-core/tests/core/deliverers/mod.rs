@@ -13,10 +13,10 @@ mod replies;
 
 use std::time::Duration;
 
+use connector_core::crypto::PublicKey;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{DeliveryReport, Upload};
 use connector_core::model::{Category, Record};
-use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::verifier::PublicKey;
 use connector_core::{PipelineSpec, Problem, Result, State};
 use serde_json::{Value, json};
 

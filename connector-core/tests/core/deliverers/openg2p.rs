@@ -1,8 +1,8 @@
 use connector_core::Json;
+use connector_core::crypto::PublicKey;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::deliverer::canonical_json;
 use connector_core::model::Category;
-use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::verifier::PublicKey;
 use serde_json::{Value, json};
 
 use super::receiver::Receiver;

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, SystemTime};
 
 use axum::response::Response;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{FetchRun, RunOutcome, Status};
 use connector_core::model::{RecordFilter, Timestamp};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::store::RecordQuery;
 use connector_core::testing::{ScriptedDeliverer, TestClock};
 use connector_core::{Builder, Clock, Connector, PipelineSpec, State, Store};

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use connector_core::crypto::PublicKey;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::verifier::PublicKey;
 use connector_core::{Connector, ErrorKind, Store};
 use futures_util::future::join_all;
 use serde_json::{Value, json};

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{ApplyOptions, Paging, ReportFormat, Upload};
 use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::testing::TestClock;
 use connector_core::{Connector, PipelineSpec, Store};
 use serde_json::{Value, json};

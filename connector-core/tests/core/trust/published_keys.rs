@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use connector_core::ErrorKind;
-use connector_core::signer::{Algorithm, SigningKey, detached_jws};
+use connector_core::crypto::{Algorithm, SigningKey, detached_jws};
 use futures_util::future::join_all;
 use serde_json::json;
 

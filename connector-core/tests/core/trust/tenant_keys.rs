@@ -1,8 +1,8 @@
 //! Each tenant's own signing key.
 
+use connector_core::crypto::PublicKey;
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::Upload;
-use connector_core::signer::{Algorithm, SigningKey};
-use connector_core::verifier::PublicKey;
 use connector_core::{Connector, ErrorKind};
 use serde_json::{Value, json};
 

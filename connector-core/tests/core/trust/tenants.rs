@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
+use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::engine::{Address, Decision, Draft, Paging, Pushes, ReportFormat, Tuning, Upload};
 use connector_core::model::{MappingSpec, PluginSpec, Record, RecordFilter, Timestamp};
 use connector_core::secret::MasterKey;
-use connector_core::signer::{Algorithm, SigningKey};
 use connector_core::{Connector, ErrorKind, PipelineSpec, Result, State};
 use serde_json::{Value, json};
 

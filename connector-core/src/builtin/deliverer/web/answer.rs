@@ -1,0 +1,180 @@
+//! From a receiver's response to a [`Reply`], or to the right kind of [`Failure`].
+//!
+//! The reason of a failure is logged and shown to viewers, so it is in our own words. The receiver's may echo a record,
+//! and are quoted only in the reason of the one record that they are about.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{Response, StatusCode};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::RecordErrors;
+use crate::deliverer::{Call, Reply};
+use crate::encoding::without_bom;
+use crate::json::{Node, Path};
+use crate::model::Timestamp;
+use crate::net::{self, Credentials};
+use crate::{Error, Failure, Result};
+
+const LONGEST_QUOTE: usize = 300;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::builtin::deliverer) struct MarkerSettings {
+    /// Where the reply says how it went, such as status.
+    path: String,
+    /// What it says there when it has the records, such as ok.
+    equals: Value,
+}
+
+/// The value by which a reply says that the call succeeded.
+pub(in crate::builtin::deliverer) struct Marker {
+    path: Path,
+    equals: String,
+}
+
+impl Marker {
+    pub(in crate::builtin::deliverer) fn new(settings: MarkerSettings) -> Result<Self> {
+        let equals = Node::from(&settings.equals).scalar_text().map(str::to_owned);
+        Ok(Self {
+            path: Path::parse("success.path", &settings.path)?,
+            equals: equals.ok_or_else(|| Error::setting("success.equals", "give text, a number, true or false"))?,
+        })
+    }
+
+    pub(in crate::builtin::deliverer) fn verdict(&self, answer: &Answer<'_>) -> Verdict {
+        match answer.text_at(&self.path) {
+            Some(found) if found == self.equals => Verdict::Accepted,
+            Some(_) => Verdict::Refused(format!("the reply's `{}` is not `{}`", self.path, self.equals)),
+            None => Verdict::Failed(Failure::retry(format!(
+                "the reply has no `{}`, so the outcome is unknown; check `url` and `success`",
+                self.path
+            ))),
+        }
+    }
+}
+
+/// What a response says about a call as a whole.
+pub(in crate::builtin::deliverer) enum Verdict {
+    Accepted,
+    /// It refused the records at these places, for these reasons, beside those that `record_errors` finds.
+    Named {
+        named: BTreeMap<usize, String>,
+        others_wait: bool,
+    },
+    /// It took nothing, because of what the call held.
+    Refused(String),
+    /// A refusal if the reply names records, and otherwise this failure.
+    RefusedOr(Failure),
+    Failed(Failure),
+}
+
+/// A response, with its body read once.
+pub(in crate::builtin::deliverer) struct Answer<'a> {
+    response: &'a Response<Bytes>,
+    text: &'a str,
+    /// A list if the body is lines of JSON, and null if it is no JSON at all.
+    pub(in crate::builtin::deliverer) body: Node<'a>,
+}
+
+impl<'a> Answer<'a> {
+    /// `text` is the response's body.
+    pub(in crate::builtin::deliverer) fn new(response: &'a Response<Bytes>, text: &'a str) -> Self {
+        let text = without_bom(&*text).trim();
+        let lines = || text.lines().map(Node::parse).collect::<Result<_, _>>().map(Node::List);
+        let body = Node::parse(text).or_else(|error| if text.starts_with('{') { lines() } else { Err(error) });
+        Self { response, text, body: body.unwrap_or_default() }
+    }
+
+    pub(in crate::builtin::deliverer) fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    pub(in crate::builtin::deliverer) fn text(&self) -> &str {
+        self.text
+    }
+
+    pub(in crate::builtin::deliverer) fn content_type(&self) -> String {
+        let value = self.response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        value.unwrap_or_default().to_ascii_lowercase()
+    }
+
+    pub(in crate::builtin::deliverer) fn text_at(&self, path: &Path) -> Option<&str> {
+        path.first(&self.body)?.scalar_text().filter(|text| !text.is_empty())
+    }
+
+    /// What a status other than 2xx means.
+    pub(in crate::builtin::deliverer) fn verdict_of_status(&self, now: Timestamp) -> Option<Verdict> {
+        let status = self.status();
+        let reason = |advice: &str| format!("the receiver answered HTTP {status}{advice}");
+        let failure = match status.as_u16() {
+            200..=299 => return None,
+            408 | 425 | 503 => Failure::unavailable(reason("")),
+            // It asks for a wait even if it names none, so no record is ever taken for the cause.
+            429 => Failure::unavailable(reason("")).after(Default::default()),
+            502 => Failure::bad_gateway(reason("; the server behind it may be down, or may have stored the records")),
+            300..=399 => Failure::blocked(reason("; records follow no redirect, so put the final address in `url`")),
+            401 | 403 | 407 => Failure::blocked(reason("; check `authentication`, and that we are allowed in")),
+            402 | 404..=406 | 410 | 411 | 414 | 415 | 421 | 426 | 428 | 431 | 501 | 505 | 511 => {
+                Failure::blocked(reason("; check `url`, and any gateway on the way"))
+            }
+            413 => return Some(Verdict::Refused(reason("; lower `batch_size`, or have its size limit raised"))),
+            // 409 is also how a receiver says that an earlier try of this call is still running.
+            400..=499 if status != StatusCode::CONFLICT => return Some(Verdict::Refused(reason(""))),
+            _ => Failure::retry(reason(", and may have stored the records; see its log")),
+        };
+        let wait = net::retry_after(self.response.headers(), now);
+        let failure = wait.into_iter().fold(failure, Failure::after);
+        Some(if status == StatusCode::CONFLICT { Verdict::RefusedOr(failure) } else { Verdict::Failed(failure) })
+    }
+
+    /// The outcome of the call. `complaint` is the receiver's own account of a refusal.
+    pub(in crate::builtin::deliverer) fn settle(
+        &self,
+        call: &Call,
+        verdict: Verdict,
+        record_errors: &RecordErrors,
+        correlation_id: Option<&str>,
+        complaint: &str,
+    ) -> Result<Reply, Failure> {
+        let credentials = Credentials::of(self.response);
+        let quote = |text: &str| shortened(&credentials.scrub(text));
+        let (named, others_wait) = match (verdict, record_errors.read(&self.body, call)) {
+            (Verdict::Failed(failure), _) => return Err(failure),
+            (Verdict::Refused(_) | Verdict::RefusedOr(_), Some(named)) if !named.is_empty() => (named, true),
+            (Verdict::RefusedOr(failure), _) => return Err(failure),
+            (Verdict::Refused(reason), _) if call.records.len() > 1 || complaint.is_empty() => {
+                return Err(Failure::reject(reason));
+            }
+            (Verdict::Refused(reason), _) => return Err(Failure::reject(format!("{reason}: {}", quote(complaint)))),
+            (Verdict::Accepted, Some(named)) => (named, false),
+            (Verdict::Named { named, others_wait }, Some(listed)) => {
+                (named.into_iter().chain(listed).collect(), others_wait)
+            }
+            (_, None) => {
+                let reason = "the reply lists an error that names no one record of the call; check `record_errors`";
+                return Err(Failure::retry(reason));
+            }
+        };
+        // Credentials that are short enough to be part of an honest id are left in it.
+        let kept = |text: &str| String::from_utf8_lossy(&credentials.scrub_page(text.to_owned().into())).into_owned();
+        let reason = |why: &str| format!("the receiver refused it: {}", quote(why));
+        Ok(Reply {
+            correlation_id: correlation_id.map(|id| shortened(&kept(id))),
+            rejected: named.iter().map(|(place, why)| (*place, reason(why))).collect(),
+            others_wait,
+            text: Some(kept(self.text)),
+        })
+    }
+}
+
+/// One line of bounded length.
+fn shortened(text: &str) -> String {
+    let mut line: String = text.chars().take(LONGEST_QUOTE).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    line.extend(text.chars().nth(LONGEST_QUOTE).map(|_| '…'));
+    line
+}

@@ -1,0 +1,108 @@
+//! The template language: compiled once into [`Template`], then rendered for each record.
+
+mod compile;
+mod convert;
+mod numbers;
+mod reads;
+mod render;
+mod selector;
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::convert::Type;
+use self::selector::Selector;
+use crate::Result;
+use crate::json::Node;
+use crate::mapper::{Context, Language, Reads};
+use crate::model::Json;
+use crate::plugin::BuildContext;
+use crate::splitter::Decimal;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Settings {
+    /// The record to send, with a path such as $.first_name wherever a value from the source belongs.
+    template: Value,
+}
+
+enum Template {
+    /// JSON text.
+    Constant(String),
+    /// Each key is JSON text, with its colon.
+    Object(Vec<(String, Template)>),
+    List(Vec<Template>),
+    Field(Box<Field>),
+}
+
+/// A value that comes from the record.
+struct Field {
+    /// Its place in the output, such as `members[].age`. Empty for the whole record.
+    name: String,
+    source: Source,
+    when_missing: Missing,
+    /// Its source may lack the column.
+    is_optional: bool,
+    split: Option<String>,
+    lookup: Option<HashMap<String, Node<'static>>>,
+    declared: Option<Type>,
+    decimal: Option<Decimal>,
+}
+
+enum Source {
+    Path(Selector),
+    Each { list: Selector, item: Template },
+    Join { parts: Template, separator: String },
+}
+
+/// What to do when a value is absent, null or empty text.
+enum Missing {
+    Keep,
+    Fail,
+    /// JSON text.
+    Default(String),
+}
+
+impl Template {
+    fn reads_record(&self) -> bool {
+        match self {
+            Self::Constant(_) => false,
+            Self::Object(members) => members.iter().any(|(_, member)| member.reads_record()),
+            Self::List(items) => items.iter().any(Self::reads_record),
+            Self::Field(_) => true,
+        }
+    }
+}
+
+pub(super) struct TemplateMapper {
+    template: Template,
+    reads_record: bool,
+    most_bytes: usize,
+}
+
+impl TemplateMapper {
+    pub(super) fn new(settings: Settings, context: &BuildContext) -> Result<Self> {
+        let template = compile::whole(&settings.template)?;
+        Ok(Self { reads_record: template.reads_record(), template, most_bytes: context.limits().record_bytes })
+    }
+}
+
+impl Language for TemplateMapper {
+    fn reads(&self) -> Reads {
+        reads::of(&self.template)
+    }
+
+    fn map(&self, record: Node<'_>, context: Context<'_>) -> Result<Json, String> {
+        let rendered = render::whole(&self.template, &record, context, self.most_bytes)?;
+        if rendered.text == "{}" || (self.reads_record && !rendered.matched) {
+            return Err("the template finds nothing in the record; compare its paths with the record's keys".into());
+        }
+        if !rendered.text.starts_with('{') {
+            return Err("the template gives something other than an object; a mapped record must be one".into());
+        }
+        Ok(Json::from_valid(rendered.text))
+    }
+}

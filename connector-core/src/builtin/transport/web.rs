@@ -1,0 +1,167 @@
+//! What the sources that speak HTTP share: one call, and what its reply means for a run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use encoding_rs::UTF_8;
+use http::header::{CONTENT_TYPE, DATE, HeaderMap};
+use http::{Method, Request, Response, StatusCode};
+use url::Url;
+
+use crate::encoding::{charset, without_bom};
+use crate::model::{FailureKind, Timestamp};
+use crate::net::{self, Client, Credentials};
+use crate::plugin::BuildContext;
+use crate::transport::Parcel;
+use crate::{Clock, Failure, Result};
+
+pub(super) struct Web {
+    client: Client,
+    clock: Arc<dyn Clock>,
+    /// The statuses that mean "try later" to this source, beside the usual ones.
+    passing: Vec<u16>,
+}
+
+/// A reply of any status. No failure made from one quotes it: it may hold credentials, or people.
+pub(super) struct Reply {
+    pub(super) response: Response<Bytes>,
+    /// The source's clock when it was asked.
+    pub(super) asked_at: Timestamp,
+    /// Why it is no page, if it is none.
+    failure: Option<Failure>,
+}
+
+impl Web {
+    pub(super) fn new(context: &BuildContext, options: &net::Options, passing: Vec<u16>) -> Result<Self> {
+        Ok(Self { client: Client::new(context, options)?, clock: context.clock(), passing })
+    }
+
+    pub(super) async fn send(&self, request: Request<Bytes>) -> Result<Reply, Failure> {
+        let sent_at = self.clock.now();
+        let response = self.client.send(request).await.map_err(|mut failure| {
+            // Reading changes nothing, so an unknown outcome is as good as none.
+            if failure.kind == FailureKind::Retry {
+                failure.kind = FailureKind::Unavailable;
+            }
+            failure
+        })?;
+        let now = self.clock.now();
+        // A slow source dates its reply long after it has looked at its records.
+        let took = Duration::from_secs(now.since(sent_at).as_secs());
+        let asked_at = date(response.headers()).map_or(sent_at, |date| date - took);
+        Ok(Reply { failure: self.judge(&response, now), response, asked_at })
+    }
+
+    fn judge(&self, response: &Response<Bytes>, now: Timestamp) -> Option<Failure> {
+        let status = response.status();
+        let says = |mend: &str| format!("the source answered {status}; {mend}");
+        let mut failure = match status.as_u16() {
+            code if matches!(code, 408 | 429 | 502..=504) || self.passing.contains(&code) => {
+                Failure::unavailable(says("it will be asked again"))
+            }
+            202 => Failure::unavailable(says("its records are not ready, and it will be asked again")),
+            200..=299 => return None,
+            401 | 403 => Failure::blocked(says("check `authentication`, and what that account may read")),
+            300..=399 | 404 | 405 => Failure::blocked(says("check the address, and that the account may see it")),
+            500.. if status != StatusCode::NOT_IMPLEMENTED => Failure::retry(says("if that lasts, ask its operator")),
+            _ => Failure::configuration(says("it does not accept the request, so check the cursor and the paging")),
+        };
+        if failure.kind == FailureKind::Unavailable {
+            failure.retry_after = net::retry_after(response.headers(), now);
+        }
+        Some(failure)
+    }
+}
+
+impl Reply {
+    pub(super) fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    /// The reply, if its status says that it is what we asked for.
+    pub(super) fn success(mut self) -> Result<Self, Failure> {
+        self.failure.take().map_or(Ok(self), Err)
+    }
+
+    /// The reply without any credential that it echoes, if it can be a page of records.
+    pub(super) fn page(self) -> Result<Self, Failure> {
+        let mut reply = self.success()?;
+        if reply.response.body().trim_ascii_start().starts_with(b"<") && reply.is_html() {
+            let mend = "that is often a login or maintenance page, so check the address and `authentication`";
+            return Err(Failure::retry(format!("the source answered with an HTML page, not with records; {mend}")));
+        }
+        let body = std::mem::take(reply.response.body_mut());
+        *reply.response.body_mut() = Credentials::of(&reply.response).scrub_page(body);
+        Ok(reply)
+    }
+
+    fn is_html(&self) -> bool {
+        let start = self.response.body().trim_ascii_start().iter().take(14).map(u8::to_ascii_lowercase);
+        let start: Vec<u8> = start.collect();
+        start.starts_with(b"<html")
+            || start == b"<!doctype html"
+            || self.content_type().is_some_and(|kind| kind.starts_with("text/html"))
+    }
+
+    pub(super) fn content_type(&self) -> Option<&str> {
+        self.header(CONTENT_TYPE.as_str())
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// The body in its declared charset, and whether it had to be mended.
+    pub(super) fn text(&self) -> (Cow<'_, str>, bool) {
+        let (text, _, is_mended) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
+        (text, is_mended)
+    }
+
+    /// The body, less a byte order mark.
+    pub(super) fn json(&self) -> &[u8] {
+        without_bom(&self.response.body()[..])
+    }
+}
+
+pub(super) fn request(method: Method, url: &Url, headers: HeaderMap, body: Bytes) -> Result<Request<Bytes>, Failure> {
+    let mut request = Request::new(body);
+    let unfit = |error| Failure::configuration(format!("the address to ask cannot be used: {error}"));
+    (*request.method_mut(), *request.uri_mut()) = (method, url.as_str().parse().map_err(unfit)?);
+    *request.headers_mut() = headers;
+    Ok(request)
+}
+
+/// Sets a query parameter, in place of any that has its name. The rest of the query stays as it was written.
+pub(super) fn set_parameter(url: &mut Url, name: &str, value: &str) {
+    // Some servers do not take `+` for a space.
+    let encode =
+        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
+    let ours = format!("{}={}", encode(name).replace("%24", "$"), encode(value));
+    let other = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
+    let pairs: Vec<&str> = url.query().unwrap_or_default().split('&').filter(other).chain([ours.as_str()]).collect();
+    let query = pairs.join("&");
+    url.set_query(Some(&query));
+}
+
+pub(super) fn json_parcel(endpoint: String, body: impl Into<Bytes>) -> Parcel {
+    Parcel { content_type: Some("application/json".into()), must_be_readable: true, ..Parcel::new(endpoint, body) }
+}
+
+/// Names where a page stops being JSON, and quotes none of it.
+pub(super) fn not_json(error: &serde_json::Error) -> Failure {
+    Failure::retry(if error.is_eof() {
+        "the source's page is empty or cut off; it will be asked for again".to_owned()
+    } else {
+        let (line, column) = (error.line(), error.column());
+        format!(
+            "the source's page is not the JSON that was expected, at line {line}, column {column}; check the address"
+        )
+    })
+}
+
+fn date(headers: &HeaderMap) -> Option<Timestamp> {
+    httpdate::parse_http_date(headers.get(DATE)?.to_str().ok()?).ok().map(Timestamp::from)
+}

@@ -1,0 +1,212 @@
+//! Making one call to a receiver, and reporting what happened.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+#[cfg(feature = "signing")]
+pub use crate::json::canonical::canonical_json;
+use crate::model::{CallId, Failure, Json, RecordId, Timestamp};
+use crate::signer::Signer;
+
+/// Makes one call and reports what happened, for the call and for each record.
+///
+/// Delivery is at least once: after an unknown outcome the same call comes again, under the same [`Call::id`].
+/// Calls overlap only when the pipeline's `concurrency` is above 1, and never hold the same external id. A deliverer
+/// does not retry. A call that panics or outlasts its time-out counts as [`Failure::retry`].
+///
+/// ```
+/// use connector_core::deliverer::{Call, Deliverer, Reply};
+/// use connector_core::{Failure, async_trait};
+/// # async fn publish(_: &str, _: &[&str]) -> std::io::Result<String> { Ok("42".into()) }
+///
+/// struct Queue;
+///
+/// #[async_trait]
+/// impl Deliverer for Queue {
+///     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
+///         let messages: Vec<&str> = call.records.iter().map(|record| record.value.as_str()).collect();
+///         // The queue may have taken them before the error, so the outcome is unknown.
+///         let offset = publish(&call.id.to_string(), &messages).await.map_err(Failure::retry)?;
+///         Ok(Reply::delivered().correlation_id(offset))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Deliverer: Send + Sync + 'static {
+    /// Sends the records. The [kind](crate::model::FailureKind) of a failure decides what happens to them.
+    async fn deliver(&self, call: &Call) -> Result<Reply, Failure>;
+
+    /// The most records that one call can take now. By default, a whole batch.
+    fn call_size(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The key that it signs with, if it signs.
+    fn signer(&self) -> Option<Arc<dyn Signer>> {
+        None
+    }
+
+    /// The body that [`Self::deliver`] would send, if it sends one. Sends nothing.
+    async fn render(&self, _call: &Call) -> Result<Option<Json>, Failure> {
+        Ok(None)
+    }
+
+    /// Tries the receiver's address and login, and says what it found. Sends no record.
+    async fn check(&self) -> Result<String, Failure> {
+        Ok("there is nothing to check".to_owned())
+    }
+
+    /// Tries the path that a call takes, with no record. `None` if there is no way to.
+    ///
+    /// While records that died in an outage wait for its end, a probe that failed and then passes sends them again.
+    async fn probe(&self) -> Option<Probe> {
+        None
+    }
+
+    /// Whether a probe must pass before the first call to each target, since a wrong call would be lost in silence.
+    fn needs_probe(&self) -> bool {
+        false
+    }
+}
+
+/// What a probe found.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Probe {
+    /// Whether a call would get through.
+    pub outcome: Result<(), Failure>,
+    /// The receiver kept the probe as if it were a record, so no other is made unless an operator asks.
+    pub stored: bool,
+}
+
+impl From<Result<(), Failure>> for Probe {
+    fn from(outcome: Result<(), Failure>) -> Self {
+        Self { outcome, stored: false }
+    }
+}
+
+/// One call to make.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Call {
+    /// Stays the same for as long as the members and their content do. Pass it on as the idempotency key.
+    pub id: CallId,
+    /// The records, in the order received. Never empty.
+    pub records: Vec<Outgoing>,
+    /// The present moment.
+    pub now: Timestamp,
+    /// How long the call may take.
+    pub timeout: Duration,
+}
+
+/// One mapped record in a call. `Debug` leaves out all that could be about a person.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Outgoing {
+    /// Our id.
+    pub id: RecordId,
+    /// The source's id.
+    pub external_id: Option<String>,
+    /// The mapped record: a JSON object, on one line.
+    pub value: Json,
+}
+
+impl Outgoing {
+    /// For tests of a deliverer.
+    pub fn new(id: RecordId, value: Json) -> Self {
+        Self { id, external_id: None, value }
+    }
+}
+
+impl std::fmt::Debug for Outgoing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Outgoing").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+/// The answer to a call that was understood.
+#[derive(Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The receiver's id for the call.
+    pub correlation_id: Option<String>,
+    /// The records that it refused: their place in the call, from 0, and its reason.
+    pub rejected: Vec<(usize, String)>,
+    /// It took none of the others either, so they wait.
+    pub others_wait: bool,
+    /// Its answer in full, which an export keeps as the delivery receipt.
+    pub text: Option<String>,
+}
+
+impl Reply {
+    /// The receiver has every record, except those then marked by [`Reply::reject`].
+    pub fn delivered() -> Self {
+        Self::default()
+    }
+
+    /// Sets the receiver's id for the call.
+    #[must_use]
+    pub fn correlation_id(mut self, id: impl Into<String>) -> Self {
+        self.correlation_id = Some(id.into());
+        self
+    }
+
+    /// Marks the record at this place in the call as refused.
+    #[must_use]
+    pub fn reject(mut self, place: usize, reason: impl Into<String>) -> Self {
+        self.rejected.push((place, reason.into()));
+        self
+    }
+
+    /// Says that the records that were not refused were not taken either.
+    #[must_use]
+    pub fn others_wait(mut self) -> Self {
+        self.others_wait = true;
+        self
+    }
+}
+
+impl std::fmt::Debug for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut reply = f.debug_struct("Reply");
+        reply.field("correlation_id", &self.correlation_id).field("rejected", &self.rejected.len());
+        reply.field("others_wait", &self.others_wait).finish_non_exhaustive()
+    }
+}
+
+/// One record, read as your own type, for a function registered with `deliver_fn`.
+pub struct Delivery<T> {
+    pub(crate) record_id: RecordId,
+    pub(crate) external_id: Option<String>,
+    pub(crate) call_id: CallId,
+    pub(crate) value: T,
+}
+
+impl<T> Delivery<T> {
+    /// Our id of the record. It is the same on every try.
+    pub fn record_id(&self) -> RecordId {
+        self.record_id
+    }
+
+    /// The source's id of the record.
+    pub fn external_id(&self) -> Option<&str> {
+        self.external_id.as_deref()
+    }
+
+    /// An idempotency key: the same on every try, and new after a replay or a change of mapping.
+    pub fn call_id(&self) -> CallId {
+        self.call_id
+    }
+
+    /// The mapped record.
+    pub fn value(&self) -> &T {
+        &self.value
+    }
+
+    /// The mapped record, to keep.
+    pub fn into_value(self) -> T {
+        self.value
+    }
+}
