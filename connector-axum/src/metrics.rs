@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use connector_core::engine::Gate;
+use connector_core::engine::TokenAuth;
 use connector_core::{Connector, Error, ErrorKind, Result};
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, StatusCode};
@@ -26,11 +26,11 @@ static RECORDER: LazyLock<Result<PrometheusHandle, BuildError>> =
 /// This installs the process's `metrics` recorder, so call it before the workers start. A host that has a recorder of
 /// its own calls [`Connector::publish_metrics`] before each scrape instead.
 pub fn metrics<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Result<Router<S>> {
-    metrics_with(connector, Gate::new(connector))
+    metrics_with(connector, connector.token_auth())
 }
 
-/// As [`metrics`], for the tokens that this gate admits.
-pub fn metrics_with<S: Clone + Send + Sync + 'static>(connector: &Connector, gate: Gate) -> Result<Router<S>> {
+/// As [`metrics`], for whoever these `tokens` admit.
+pub fn metrics_with<S: Clone + Send + Sync + 'static>(connector: &Connector, tokens: TokenAuth) -> Result<Router<S>> {
     let unset =
         |error| Error::new(ErrorKind::Conflict, format!("the Prometheus recorder cannot be installed: {error}"));
     let recorder = RECORDER.as_ref().map_err(unset)?;
@@ -45,15 +45,20 @@ pub fn metrics_with<S: Clone + Send + Sync + 'static>(connector: &Connector, gat
         });
     });
     let connector = connector.clone();
-    let route = get(move |headers: HeaderMap| async move { scrape(&connector, &gate, recorder, &headers).await });
+    let route = get(move |headers: HeaderMap| async move { scrape(&connector, &tokens, recorder, &headers).await });
     Ok(Router::new().route("/metrics", route))
 }
 
-async fn scrape(connector: &Connector, gate: &Gate, recorder: &PrometheusHandle, headers: &HeaderMap) -> Response {
+async fn scrape(
+    connector: &Connector,
+    tokens: &TokenAuth,
+    recorder: &PrometheusHandle,
+    headers: &HeaderMap,
+) -> Response {
     let refusal = (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "send a token; a viewer's will do\n");
     let Some(token) = crate::bearer(headers) else { return refusal.into_response() };
     let read = async {
-        let Some(identity) = gate.identify(token).await? else { return Ok(None) };
+        let Some(identity) = tokens.identify(token).await? else { return Ok(None) };
         let handle = connector.on_behalf_of(&identity);
         handle.publish_metrics().await?;
         Ok::<_, Error>(Some(match handle.tenant() {

@@ -82,9 +82,9 @@ impl Environment {
                     format!("in the database {} of CONNECTOR_DATABASE_URL", name.unwrap_or_default())
                 }
             };
-            let fix = "set CONNECTOR_DATA_DIR and CONNECTOR_DATABASE_URL as the server has them, \
+            let hint = "set CONNECTOR_DATA_DIR and CONNECTOR_DATABASE_URL as the server has them, \
                        or make one with `connector apply`";
-            return Err(Error::new(ErrorKind::NotFound, format!("there is no deployment {place}; {fix}")));
+            return Err(Error::new(ErrorKind::NotFound, format!("there is no deployment {place}; {hint}")));
         }
         from_command_line(self.making().await?.make_no_keys()).await
     }

@@ -33,7 +33,7 @@ pub enum ErrorKind {
     Internal,
 }
 
-/// An error whose message names the cause and, where there is one, the mend.
+/// An error whose message names the cause and, where there is one, the fix.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -117,7 +117,7 @@ pub struct Problem {
     pub key: String,
     /// The line of the manifest, when the settings came from one.
     pub line: Option<usize>,
-    /// The cause and the mend.
+    /// The cause and the fix.
     pub message: String,
 }
 

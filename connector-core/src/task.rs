@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Failure, Result};
 
 /// `None` if it panics. The panic's message is dropped, since it may quote a record.
 pub(crate) fn contained<T>(plugin: impl FnOnce() -> T) -> Option<T> {
@@ -18,6 +18,19 @@ pub(crate) async fn contained_future<T>(plugin: impl Future<Output = T>) -> Opti
     AssertUnwindSafe(plugin).catch_unwind().await.ok()
 }
 
+/// Turns a plugin's panic, or its never answering, into a failure.
+pub(crate) async fn within<T>(
+    patience: Duration,
+    plugin: &str,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    match tokio::time::timeout(patience, contained_future(work)).await {
+        Ok(Some(done)) => done,
+        Ok(None) => Err(Failure::retry(format!("the {plugin} panicked; report that to its author"))),
+        Err(_) => Err(Failure::retry(format!("the {plugin} gave no answer in time; if it is slow, raise `timeout`"))),
+    }
+}
+
 /// Works through `bytes` of input, off the async threads if that would hold them up.
 pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     const INLINE_BYTES: usize = 128 << 10;
@@ -25,15 +38,25 @@ pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce()
     done.ok_or_else(|| Error::new(ErrorKind::Internal, "a plugin panicked; nothing was changed"))
 }
 
+/// Repeats a step that reads and then writes under a guard, for as long as it loses races.
+pub(crate) async fn retry_on_conflict<T, Done: Future<Output = Result<T>>>(step: impl Fn() -> Done) -> Result<T> {
+    let mut retry = ConflictRetry::default();
+    loop {
+        if let Some(done) = retry.check(step().await).await? {
+            return Ok(done);
+        }
+    }
+}
+
 /// Counts the tries of a step that reads and then writes under a guard.
 #[derive(Default)]
-pub(crate) struct Tries(u64);
+pub(crate) struct ConflictRetry(u64);
 
-impl Tries {
+impl ConflictRetry {
     const MOST: u64 = 20;
 
     /// The step's value, or `None` if it lost a race and should start again from its read.
-    pub(crate) async fn settle<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+    pub(crate) async fn check<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if error.kind() == ErrorKind::Conflict && self.0 < Self::MOST => {
                 self.0 += 1;

@@ -1,8 +1,8 @@
-//! Who is calling, and what they may do.
+//! Who is calling. What they may do is decided by their handle.
 
 use async_trait::async_trait;
-use connector_core::engine::{AccessRole, Applied, ApplyOptions, Identity};
-use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
+use connector_core::engine::Identity;
+use connector_core::{Connector, Result};
 use http::request::Parts;
 
 use super::Admin;
@@ -10,7 +10,7 @@ use super::Admin;
 /// The host's own answer to who is calling the admin API or the Admin UI.
 ///
 /// Roles, tenants, the audit log and the guard against forged requests apply as they do to tokens. To take named tokens
-/// as well, fall back on a [`Gate`](connector_core::engine::Gate).
+/// as well, fall back on a [`TokenAuth`](connector_core::engine::TokenAuth).
 ///
 /// ```
 /// use connector_core::engine::{AccessRole, Identity};
@@ -56,38 +56,10 @@ impl Admin {
     pub(super) async fn caller(&self, parts: &Parts, session: Option<&str>) -> Result<Option<Caller>> {
         let identity = match (&self.host, session, crate::bearer(&parts.headers)) {
             (Some(host), ..) => host.identify(parts).await?,
-            (None, Some(session), _) => self.gate.session(session).await?,
-            (None, None, Some(token)) => self.gate.identify(token).await?,
+            (None, Some(session), _) => self.tokens.session(session).await?,
+            (None, None, Some(token)) => self.tokens.identify(token).await?,
             (None, None, None) => None,
         };
         Ok(identity.map(|identity| Caller { connector: self.connector.on_behalf_of(&identity), identity }))
-    }
-}
-
-impl Caller {
-    pub(super) fn require(&self, role: AccessRole) -> Result<()> {
-        if self.identity.role >= role {
-            return Ok(());
-        }
-        let message = format!("this needs the role {role}, and yours is {}; ask an admin", self.identity.role);
-        Err(Error::new(ErrorKind::Forbidden, message))
-    }
-
-    /// The handle for saving or trying these settings.
-    ///
-    /// Below admin it is a tenant's, which cannot name the server's files and variables. Otherwise an operator could
-    /// have a pipeline send them the admin token.
-    pub(super) async fn editor(&self, spec: &PipelineSpec) -> Connector {
-        if self.identity.role >= AccessRole::Admin || self.connector.tenant().is_some() {
-            return self.connector.clone();
-        }
-        let stored = self.connector.pipeline(&spec.slug).await.ok();
-        self.connector.for_tenant(stored.as_ref().map_or(spec, |stored| &stored.spec).tenant_name())
-    }
-
-    /// Saves a pipeline that is at this revision. 0 creates it.
-    pub(super) async fn save(&self, spec: PipelineSpec, revision: u64, dry_run: bool) -> Result<Applied> {
-        let options = ApplyOptions::default().revision(revision).dry_run(dry_run);
-        Ok(self.editor(&spec).await.apply_all(&[spec], options).await?.remove(0))
     }
 }

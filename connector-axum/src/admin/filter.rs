@@ -1,11 +1,9 @@
 //! The query that picks records.
 
+use connector_core::State;
 use connector_core::model::{AsOf, Category, PayloadId, RecordFilter, RecordId, Timestamp};
 use connector_core::schemars::{self, JsonSchema};
-use connector_core::{Result, State};
 use serde::Deserialize;
-
-use super::access::Caller;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,10 +34,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn for_caller(&self, caller: &Caller) -> Result<RecordFilter> {
-        if self.error.is_some() {
-            caller.require(Caller::SEES_CONTENT)?;
-        }
+    pub(super) fn to_filter(&self) -> RecordFilter {
         let mut filter = RecordFilter::all();
         filter.ids.extend(self.id);
         filter.external_ids.extend(self.external_id.clone());
@@ -48,6 +43,6 @@ impl Filter {
         (filter.category, filter.error) = (self.category, self.error.clone());
         (filter.mapping_version, filter.since, filter.until) = (self.mapping_version, self.since, self.until);
         filter.as_of = self.as_of;
-        Ok(filter)
+        filter
     }
 }

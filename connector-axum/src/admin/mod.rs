@@ -7,13 +7,12 @@ mod filter;
 mod reply;
 mod request;
 mod ui;
-mod withheld;
 
 use std::sync::Arc;
 
 use axum::Router;
 use connector_core::Connector;
-use connector_core::engine::Gate;
+use connector_core::engine::TokenAuth;
 use connector_core::secret::Secret;
 
 pub use access::Authorize;
@@ -36,7 +35,7 @@ pub fn admin<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Router<
 #[must_use]
 pub struct Admin {
     connector: Connector,
-    gate: Gate,
+    tokens: TokenAuth,
     host: Option<Box<dyn Authorize>>,
     webhooks_at: Option<String>,
 }
@@ -44,12 +43,12 @@ pub struct Admin {
 impl Admin {
     /// Admits the connector's named tokens.
     pub fn new(connector: &Connector) -> Self {
-        Self { connector: connector.clone(), gate: Gate::new(connector), host: None, webhooks_at: None }
+        Self { connector: connector.clone(), tokens: connector.token_auth(), host: None, webhooks_at: None }
     }
 
     /// Also admits this token, as an admin of every tenant.
     pub fn admin_token(mut self, token: impl Into<Secret>) -> Self {
-        self.gate = self.gate.admin_token(&token.into());
+        self.tokens = self.tokens.admin_token(&token.into());
         self
     }
 

@@ -8,7 +8,7 @@ use http::header::RETRY_AFTER;
 use serde::Serialize;
 
 #[derive(Serialize)]
-struct Answer {
+struct WebhookResponse {
     accepted: bool,
     #[serde(flatten)]
     receipt: Option<Receipt>,
@@ -17,12 +17,13 @@ struct Answer {
 }
 
 pub(super) fn to_partner(outcome: Result<Receipt>) -> Response {
-    let refusal = |error: String| Json(Answer { accepted: false, receipt: None, error: Some(error) });
+    let refusal = |error: String| Json(WebhookResponse { accepted: false, receipt: None, error: Some(error) });
     let error = match outcome {
         Ok(mut receipt) => {
             let error = receipt.unreadable.take();
             let status = if error.is_none() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-            return (status, Json(Answer { accepted: error.is_none(), receipt: Some(receipt), error })).into_response();
+            return (status, Json(WebhookResponse { accepted: error.is_none(), receipt: Some(receipt), error }))
+                .into_response();
         }
         Err(error) => error,
     };

@@ -62,10 +62,10 @@ pub fn webhooks_with<S: Clone + Send + Sync + 'static>(connector: &Connector, li
         .route("/webhook/by-slug/{slug}/", post(by_slug))
         .route("/webhook/{id}", post(by_id))
         .route("/webhook/{id}/", post(by_id))
-        .with_state(Arc::new(Gate { connector: connector.clone(), room }))
+        .with_state(Arc::new(Webhooks { connector: connector.clone(), room }))
 }
 
-struct Gate {
+struct Webhooks {
     connector: Connector,
     room: Room,
 }
@@ -81,15 +81,15 @@ struct Id {
     id: String,
 }
 
-async fn by_slug(State(gate): State<Arc<Gate>>, Path(Slug { slug }): Path<Slug>, request: Request) -> Response {
-    answer::to_partner(gate.take(Address::Slug(slug), request).await)
+async fn by_slug(State(webhooks): State<Arc<Webhooks>>, Path(Slug { slug }): Path<Slug>, request: Request) -> Response {
+    answer::to_partner(webhooks.take(Address::Slug(slug), request).await)
 }
 
-async fn by_id(State(gate): State<Arc<Gate>>, Path(Id { id }): Path<Id>, request: Request) -> Response {
-    answer::to_partner(gate.take(Address::Id(id), request).await)
+async fn by_id(State(webhooks): State<Arc<Webhooks>>, Path(Id { id }): Path<Id>, request: Request) -> Response {
+    answer::to_partner(webhooks.take(Address::Id(id), request).await)
 }
 
-impl Gate {
+impl Webhooks {
     async fn take(self: Arc<Self>, address: Address, request: Request) -> Result<Receipt> {
         let (head, mut body) = request.into_parts();
         if let Err(error) = self.connector.admits(&address).await {

@@ -96,7 +96,7 @@ impl Keys {
             Self::Generate { file, algorithm } => generate(&file, algorithm)?,
             Self::Import { file, whose } => {
                 let key = SigningKey::from_pem(&text_of(&file)?)?;
-                let connector = mending(env).await?;
+                let connector = fixing(env).await?;
                 whose.note_unknown_tenant(&connector).await?;
                 match whose.tenant() {
                     Some(tenant) => connector.import_tenant_key(tenant, &key).await?,
@@ -108,7 +108,7 @@ impl Keys {
                 key.public_key().clone()
             }
             Self::Rotate { whose, algorithm } => {
-                let connector = mending(env).await?;
+                let connector = fixing(env).await?;
                 whose.note_unknown_tenant(&connector).await?;
                 let key = match whose.tenant() {
                     Some(tenant) => connector.rotate_tenant_key(tenant, algorithm).await?,
@@ -128,7 +128,7 @@ impl Keys {
 }
 
 /// Opens the database even without its keys, since these commands are how lost ones are replaced.
-async fn mending(env: &Environment) -> Result<Connector> {
+async fn fixing(env: &Environment) -> Result<Connector> {
     from_command_line(env.making().await?.allow_missing_keys()).await
 }
 
@@ -155,7 +155,7 @@ fn generate(file: &Path, algorithm: Algorithm) -> Result<PublicKey> {
 
 async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Output) -> Result<ExitCode> {
     let new = to.map(|file| text_of(file)?.parse::<MasterKey>()).transpose()?;
-    let connector = mending(env).await?;
+    let connector = fixing(env).await?;
     let done = if lost { connector.abandon_master_key(new).await? } else { connector.rotate_master_key(new).await? };
     let secrets = counted(done.secrets as u64, "secret");
     out.result(&done, format_args!("master key {} is in force; {secrets} encrypted again", done.fingerprint));

@@ -129,9 +129,9 @@ async fn try_manifest(
 }
 
 fn describe(trial: &Trial) {
-    let Trial { passed, failed, skipped, mended, broken, changed, .. } = *trial;
+    let Trial { passed, failed, skipped, fixed, broken, changed, .. } = *trial;
     say(format_args!("{passed} would pass and {failed} would fail; {skipped} could not be tried."));
-    say(format_args!("Beside today: {mended} mended, {broken} broken, {changed} changed."));
+    say(format_args!("Beside today: {fixed} fixed, {broken} broken, {changed} changed."));
     trial.drift.warnings().iter().for_each(|warning| say(format_args!("  ? {warning}")));
     for failure in &trial.failures {
         let records = counted(failure.records, "record");

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use axum::Router;
 use connector_axum::Admin;
-use connector_core::engine::{Gate, Roles};
+use connector_core::engine::{Roles, TokenAuth};
 use connector_core::secret::Secret;
 use connector_core::{Connector, Error, Result};
 
@@ -63,8 +63,8 @@ impl Serve {
 
     async fn routes(&self, connector: &Connector, env: &Environment, token: Option<Secret>) -> Result<Router> {
         let token = if token.is_some() { token } else { kept_admin_token(env).await };
-        let gate = token.iter().fold(Gate::new(connector), Gate::admin_token);
-        let watched = connector_axum::health(connector).merge(connector_axum::metrics_with(connector, gate)?);
+        let tokens = token.iter().fold(connector.token_auth(), TokenAuth::admin_token);
+        let watched = connector_axum::health(connector).merge(connector_axum::metrics_with(connector, tokens)?);
         if !self.role.contains(&Role::Api) {
             return Ok(watched);
         }
@@ -79,8 +79,8 @@ impl Serve {
 pub(super) fn admin_token_from_environment() -> Result<Option<Secret>> {
     match text_in(ADMIN_TOKEN) {
         Some(token) if token.trim().chars().count() < SHORTEST_TOKEN => {
-            let fix = "make one with `openssl rand -hex 32`, or unset it to have one made";
-            Err(Error::setting(ADMIN_TOKEN, format!("under {SHORTEST_TOKEN} characters, it could be guessed; {fix}")))
+            let hint = "make one with `openssl rand -hex 32`, or unset it to have one made";
+            Err(Error::setting(ADMIN_TOKEN, format!("under {SHORTEST_TOKEN} characters, it could be guessed; {hint}")))
         }
         token => Ok(token.map(Secret::from)),
     }
@@ -88,7 +88,7 @@ pub(super) fn admin_token_from_environment() -> Result<Option<Secret>> {
 
 /// With no token of its own, as on a read-only disk, a process still admits the named ones.
 async fn kept_admin_token(env: &Environment) -> Option<Secret> {
-    let kept = Gate::admin_token_in(&env.data_dir).await;
+    let kept = TokenAuth::admin_token_in(&env.data_dir).await;
     match &kept {
         Ok(_) => tracing::info!("the admin token is in {}", env.data_dir.join("admin.token").display()),
         Err(error) => tracing::warn!("only named tokens can sign in, since {error}"),

@@ -37,7 +37,7 @@ async fn serve_makes_a_private_admin_token_once_and_heeds_named_ones_at_once() {
 }
 
 #[tokio::test]
-async fn the_demo_stays_up_with_two_pipelines_and_dead_letters_to_mend() {
+async fn the_demo_stays_up_with_two_pipelines_and_dead_letters_to_fix() {
     let site = Site::new();
     // Killed, it cannot clear its folder away, so that goes into ours.
     let mut demo =

@@ -89,7 +89,7 @@ fn dead_letters_are_corrected_replayed_or_discarded() {
 }
 
 #[test]
-fn a_wrong_manifest_is_refused_whole_with_its_line_key_and_mend() {
+fn a_wrong_manifest_is_refused_whole_with_its_line_key_and_fix() {
     let site = Site::new();
     let second = "  - slug: other\n    transport: { kind: push }\n    delivery:\n      kind: openg2p\n";
     for (rest, expected) in [

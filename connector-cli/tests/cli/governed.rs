@@ -35,7 +35,7 @@ fn a_mapping_is_tried_applied_compared_and_gone_back_from() {
     site.write("draft.yaml", manifest("{ size: { $path: $.size, as: integer }, tel: $.phone }", ""));
     let trial = site.run("mappings try draft.yaml");
     assert_eq!(trial.status, 1, "{trial:?}");
-    for line in ["0 mended, 1 broken, 1 changed", r#"~ size: "4" -> 4 (1 record"#, "[configuration] (1 record"] {
+    for line in ["0 fixed, 1 broken, 1 changed", r#"~ size: "4" -> 4 (1 record"#, "[configuration] (1 record"] {
         assert!(trial.stdout.contains(line), "{trial:?}");
     }
     assert_eq!(site.json("mappings try draft.yaml --id 007")[0]["passed"], 1);

@@ -15,8 +15,8 @@ pub(super) fn required<'a>(key: &str, secret: &'a Secret) -> Result<&'a str> {
 
 /// Reads the setting `header`.
 pub(super) fn header_name(text: &str) -> Result<HeaderName> {
-    let mend = "this is not the name of a header; write it like X-Api-Key, with no space or colon";
-    text.trim().parse().map_err(|_| Error::setting("header", mend))
+    let hint = "this is not the name of a header; write it like X-Api-Key, with no space or colon";
+    text.trim().parse().map_err(|_| Error::setting("header", hint))
 }
 
 /// What HTTP Basic encodes.

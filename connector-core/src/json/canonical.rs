@@ -31,29 +31,29 @@ pub fn canonical_json(value: &Json) -> Result<String> {
 
 /// Appends the canonical text, or says which field has none.
 pub(crate) fn write(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), String> {
-    write_node(value, out).map_err(|Unfit { field, cause }| {
+    write_node(value, out).map_err(|Unwritable { field, cause }| {
         let field = field.strip_prefix('.').unwrap_or(&field);
         format!("`{field}` is {cause}; map it as a string, with `as: string`")
     })
 }
 
-struct Unfit {
+struct Unwritable {
     field: String,
     cause: &'static str,
 }
 
-impl Unfit {
+impl Unwritable {
     fn inside(self, step: &str) -> Self {
         Self { field: step.to_owned() + &self.field, ..self }
     }
 }
 
-fn write_node(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), Unfit> {
+fn write_node(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), Unwritable> {
     match value {
         Node::Null => write_scalar((), out),
         Node::Bool(value) => write_scalar(value, out),
         Node::Text(text) => write_string(out, text),
-        Node::Number(text) => write_number(text, out).map_err(|cause| Unfit { field: String::new(), cause })?,
+        Node::Number(text) => write_number(text, out).map_err(|cause| Unwritable { field: String::new(), cause })?,
         Node::List(items) => {
             out.push(b'[');
             for (nth, item) in items.iter().enumerate() {

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::query::{self, Segment, Selector};
-use super::select::Search;
+use super::select::{Search, place};
 use super::{Case, Node};
 use crate::{Error, Result};
 
@@ -51,11 +51,6 @@ impl Step {
     }
 }
 
-pub(super) fn place(index: i64, length: usize) -> Option<usize> {
-    let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
-}
-
 impl Segment {
     /// Its selector, if it has one and goes down one level.
     pub(super) fn only(&self) -> Option<&Selector> {
@@ -80,7 +75,7 @@ impl Path {
     pub(crate) fn parse(key: &str, text: &str) -> Result<Self> {
         if text.starts_with('$') {
             let segments = query::parse(text)
-                .map_err(|mend| Error::setting(key, format!("`{text}` is not a JSONPath; {mend}")))?;
+                .map_err(|hint| Error::setting(key, format!("`{text}` is not a JSONPath; {hint}")))?;
             Ok(Self { text: text.to_owned(), steps: segments.iter().map(Segment::step).collect(), segments })
         } else if text.is_empty() {
             Err(Error::setting(key, "the path is empty; write it like data.items or $.data.items"))

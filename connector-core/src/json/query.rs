@@ -84,7 +84,7 @@ impl Test {
     }
 }
 
-/// The error is the mend.
+/// The error is the fix.
 type Checked<T> = Result<T, &'static str>;
 
 const SYNTAX: &str = "write it like $.a.b or $.a[0], and put a key that holds - / @ or a space in brackets: $['a-b']";

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use super::path::place;
 use super::query::{Inner, Operand, Pattern, Segment, Selector, Test, regex};
 use super::{Case, Node};
 
@@ -115,4 +114,9 @@ fn slice<'n, T>(items: &'n [T], start: Option<i64>, end: Option<i64>, step: i64,
         1.. => found.extend(within.iter().step_by(stride)),
         _ => found.extend(within.iter().rev().step_by(stride)),
     }
+}
+
+pub(super) fn place(index: i64, length: usize) -> Option<usize> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    if index < 0 { length.checked_sub(distance) } else { (distance < length).then_some(distance) }
 }

@@ -32,7 +32,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Reads a manifest, or refuses it whole with each problem's line, key and mend.
+    /// Reads a manifest, or refuses it whole with each problem's line, key and fix.
     ///
     /// The keys that belong to a `kind` are checked when the pipelines are applied. Pass that error to
     /// [`Self::locate`].

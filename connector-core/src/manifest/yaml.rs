@@ -66,8 +66,8 @@ fn not_yaml(text: &str, error: &ScanError) -> Error {
             (line, "this line is indented with a tab, or holds a no-break space; use plain spaces".to_owned())
         }
         None => {
-            let mend = "check the indentation, and put quotes around a value that holds any of : # [ ] { } , * & !";
-            (line, format!("this is not YAML or JSON at column {column}: {}; {mend}", error.info()))
+            let hint = "check the indentation, and put quotes around a value that holds any of : # [ ] { } , * & !";
+            (line, format!("this is not YAML or JSON at column {column}: {}; {hint}", error.info()))
         }
     };
     Error::settings(vec![Problem { line: Some(line), ..problem("", message) }])

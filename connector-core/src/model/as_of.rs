@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Record, serde_as_text};
+use super::serde_as_text;
 use crate::{Error, ErrorKind};
 
 /// A moment in one pipeline's history, by its own counters and not by a clock. It ties an act to what was seen.
@@ -12,13 +12,6 @@ pub struct AsOf {
     pub records: u64,
     /// How many changes had been made to them.
     pub changes: u64,
-}
-
-impl AsOf {
-    /// Whether the record was there at that moment, and has not changed since.
-    pub fn covers(self, record: &Record) -> bool {
-        record.id.number() <= self.records && record.changed <= self.changes
-    }
 }
 
 impl fmt::Display for AsOf {

@@ -31,7 +31,7 @@ pub enum FailureKind {
 pub struct Failure {
     /// What happens next.
     pub kind: FailureKind,
-    /// The cause, and the mend where one is known.
+    /// The cause, and the fix where one is known.
     pub reason: String,
     /// How long the other side asked us to stay away.
     pub retry_after: Option<Duration>,
@@ -99,7 +99,7 @@ impl Failure {
 pub struct Fault {
     /// `transient` if it may pass by itself.
     pub category: Category,
-    /// The cause, and the mend where one is known.
+    /// The cause, and the fix where one is known.
     pub reason: String,
     /// When it began.
     pub since: Timestamp,

@@ -80,7 +80,7 @@ impl State {
 }
 
 named_enum!(
-    /// The kind of cause behind a failure, which tells an operator what to mend.
+    /// The kind of cause behind a failure, which tells an operator what to fix.
     Category, "category" {
         /// A system was briefly out of reach. Replay.
         #[default]
@@ -356,5 +356,12 @@ impl RecordFilter {
     pub fn pipeline(mut self, pipeline: PipelineKey) -> Self {
         self.pipelines = vec![pipeline];
         self
+    }
+}
+
+impl AsOf {
+    /// Whether the record was there at that moment, and has not changed since.
+    pub fn covers(self, record: &Record) -> bool {
+        record.id.number() <= self.records && record.changed <= self.changes
     }
 }

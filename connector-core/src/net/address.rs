@@ -19,9 +19,9 @@ pub(crate) fn parse_url(key: &str, text: &str) -> Result<Url> {
         return Err(wrong("the address must start with http:// or https://"));
     }
     if !url.username().is_empty() || url.password().is_some() {
-        let mend = "a user name or password in an address would be stored and shown in the clear; take it out, \
+        let hint = "a user name or password in an address would be stored and shown in the clear; take it out, \
                     and give it as `authentication: { kind: basic, username: ..., password: ... }`";
-        return Err(Error::setting(key, mend));
+        return Err(Error::setting(key, hint));
     }
     Ok(url)
 }

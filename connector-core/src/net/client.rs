@@ -19,10 +19,6 @@ use crate::{Authenticator, Failure, Result};
 
 const MOST_REDIRECTS: usize = 5;
 
-/// A request extension: the reply is a file, so gzip is inflated only if `Content-Encoding` says so.
-#[derive(Clone, Copy)]
-pub(crate) struct Verbatim;
-
 /// A response extension: the address that gave it, after any redirects.
 #[derive(Clone)]
 pub(crate) struct Landed(pub(crate) Url);
@@ -69,9 +65,9 @@ impl Client {
                 None => call.exchange(&head).await?,
             };
             if abroad && authenticator.is_some() && is_refusal(&response) {
-                let mend = "credentials go only to the origin of `url`, so if that is the right place, put it there";
+                let hint = "credentials go only to the origin of `url`, so if that is the right place, put it there";
                 return Err(Failure::blocked(format!(
-                    "we were sent on to {}, which refused us; {mend}",
+                    "we were sent on to {}, which refused us; {hint}",
                     origin_of(&url)
                 )));
             }

@@ -8,7 +8,7 @@ pub(crate) mod signs;
 mod wire;
 
 pub(crate) use address::parse_url;
-pub(crate) use client::{Client, Landed, Verbatim};
+pub(crate) use client::{Client, Landed};
 pub(crate) use credentials::Credentials;
 pub(crate) use retry_after::retry_after;
-pub(crate) use wire::{Options, Wire};
+pub(crate) use wire::{Options, Verbatim, Wire};

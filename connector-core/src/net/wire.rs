@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::address::{Reach, Refused, origin_of};
-use super::{Credentials, Verbatim, parse_url};
+use super::{Credentials, parse_url};
 use crate::encoding::inflate;
 use crate::plugin::BuildContext;
 use crate::{Error, ErrorKind, Failure, Result};
@@ -66,8 +66,8 @@ impl Wire {
         let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
         let options = Options { ca_certificate: given(&options.ca_certificate), proxy: given(&options.proxy) };
         if options.ca_certificate.is_some() && !options.certificates().is_ok_and(|found| !found.is_empty()) {
-            let mend = "this is not a certificate; give the text that starts with -----BEGIN CERTIFICATE-----";
-            return Err(Error::setting("ca_certificate", mend));
+            let hint = "this is not a certificate; give the text that starts with -----BEGIN CERTIFICATE-----";
+            return Err(Error::setting("ca_certificate", hint));
         }
         let proxy = options.proxy.as_deref().map(|proxy| parse_url("proxy", proxy)).transpose()?;
         let reach = Reach { allow_link_local: context.allow_link_local, ..Reach::default() };
@@ -156,8 +156,8 @@ impl Wire {
             let route = route();
             let built = tokio::task::spawn_blocking(move || route.build(tls)).await.map_err(Failure::unavailable)?;
             built.map_err(|error| {
-                let mend = "check `ca_certificate`, and that the system's certificates are installed";
-                Failure::blocked(format!("TLS cannot be set up: {}; {mend}", root_cause(&error.without_url())))
+                let hint = "check `ca_certificate`, and that the system's certificates are installed";
+                Failure::blocked(format!("TLS cannot be set up: {}; {hint}", root_cause(&error.without_url())))
             })
         })
         .await
@@ -216,3 +216,7 @@ fn describe(error: reqwest::Error, peer: &str) -> Failure {
         Failure::retry(format!("the connection to {peer} broke before its reply was complete: {cause}"))
     }
 }
+
+/// A request extension: the reply is a file, so gzip is inflated only if `Content-Encoding` says so.
+#[derive(Clone, Copy)]
+pub(crate) struct Verbatim;

@@ -97,8 +97,8 @@ impl BuildContext {
     /// Fails if a tenant is saving these settings. Call it in a plugin that touches the local disk.
     pub fn require_administrator(&self) -> Result<()> {
         if self.by_tenant {
-            let mend = "this reaches the server's own disk, so only the deployment's administrator may set it up";
-            return Err(Error::setting("kind", mend));
+            let hint = "this reaches the server's own disk, so only the deployment's administrator may set it up";
+            return Err(Error::setting("kind", hint));
         }
         Ok(())
     }

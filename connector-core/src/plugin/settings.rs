@@ -13,7 +13,7 @@ use crate::{Error, Result};
 #[non_exhaustive]
 pub struct NoSettings {}
 
-/// Reads settings, turning serde's complaint into one that names the key and the mend.
+/// Reads settings, turning serde's complaint into one that names the key and the fix.
 ///
 /// `beside` are the keys that stand next to these in a manifest, so that a slip in one of them is recognised too.
 pub(crate) fn read_settings<T: DeserializeOwned>(settings: &Value, beside: &[&str]) -> Result<T> {
@@ -65,7 +65,7 @@ fn wrong_type(found: &str, wanted: &str) -> String {
         Some("null" | "unit") => "empty",
         _ => "a number",
     };
-    let mend = match wanted {
+    let hint = match wanted {
         "a string" | "path string" if found == "empty" => "give it a value",
         "a string" | "path string" => "give text, in quotes; a time needs its unit, like 30s",
         "a boolean" => "write true or false",
@@ -74,7 +74,7 @@ fn wrong_type(found: &str, wanted: &str) -> String {
         _ if wanted == "a map" || wanted.starts_with("struct ") => "give a set of keys, like { key: value }",
         _ => return format!("this is {found}; give {wanted}"),
     };
-    format!("this is {found}; {mend}")
+    format!("this is {found}; {hint}")
 }
 
 fn quotes_value(complaint: &str) -> bool {

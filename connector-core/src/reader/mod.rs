@@ -1,28 +1,24 @@
 //! Turns a payload into arrivals: split, opened, identified and digested.
 
 mod collector;
-mod each;
-mod envelope;
-mod form;
 pub(crate) mod format;
 mod identity;
-mod twins;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use collector::Collector;
-pub(crate) use collector::require_one_value;
-use each::Each;
-use envelope::RecordsPath;
+use collector::each::Each;
+use collector::envelope::RecordsPath;
 #[cfg(feature = "http")]
-pub(crate) use envelope::unopened;
+pub(crate) use collector::envelope::unopened;
+pub(crate) use collector::require_one_value;
+pub(crate) use collector::twins::Census;
+pub use collector::twins::Twins;
+use format::Format;
 use identity::Identity;
-pub(crate) use twins::Census;
-pub use twins::Twins;
 
-use self::format::Format;
 use crate::Result;
 use crate::error::unreadable;
 use crate::json::Node;
@@ -114,7 +110,7 @@ impl Reader {
         let (from, traits) = (start.stage, start.traits.clone());
         let mut items = Collector::new(self, origin, start);
         let read = || match from {
-            Stage::Body if self.format.is_built_in() && form::split(origin, body, &mut items)? => Ok(()),
+            Stage::Body if self.format.is_built_in() && collector::form::split(origin, body, &mut items)? => Ok(()),
             _ => items.read(origin, body),
         };
         let outcome = contained(read)

@@ -152,21 +152,21 @@ pub fn classify(
 }
 
 /// The last arrival of an id in a payload.
-struct LastWord {
+struct LastArrival {
     nth: usize,
     /// Then so are those before it, or a payload with an id's old and new content, sent twice, would deliver both again.
     is_unversioned_duplicate: bool,
 }
 
 /// Of the ids that the pipeline knows.
-fn last_words<'a>(arrivals: &'a [Arrival], history: &History, policy: &IntakePolicy) -> HashMap<&'a str, LastWord> {
+fn last_words<'a>(arrivals: &'a [Arrival], history: &History, policy: &IntakePolicy) -> HashMap<&'a str, LastArrival> {
     let mut last = HashMap::new();
     for (nth, arrival) in arrivals.iter().enumerate() {
         if let Some(id) = arrival.external_id.as_deref()
             && let Some(earlier) = history.records.get(id)
         {
             let is_unversioned_duplicate = arrival.version.is_none() && repeats_latest(arrival, earlier, policy);
-            last.insert(id, LastWord { nth, is_unversioned_duplicate });
+            last.insert(id, LastArrival { nth, is_unversioned_duplicate });
         }
     }
     last

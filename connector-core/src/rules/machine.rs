@@ -44,7 +44,7 @@ pub(crate) enum Event {
     /// It maps to what was last delivered for its id.
     Unchanged,
     /// Its mapping or its schema failed, before any call.
-    Unfit(Category),
+    TransformFailed(Category),
     Delivered,
     /// Its call did not arrive, or was turned down for another record's sake.
     NotTaken,
@@ -127,7 +127,7 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
         (Waiting | Failed, Event::Hold) => to(Held),
         (Waiting | Failed, Event::Claim) => change(Standing { state: Sending, ..from }),
         (Waiting | Failed, Event::Unchanged) | (Sending, Event::Delivered) => to(Delivered),
-        (Waiting | Failed, Event::Unfit(category)) => spend(category, Blame::Record, false),
+        (Waiting | Failed, Event::TransformFailed(category)) => spend(category, Blame::Record, false),
         (Sending, Event::Refused(category, blame)) => spend(category, blame, false),
         (Sending, Event::NotTaken) => change(Standing { state: Waiting, ..from }),
         (Sending, Event::Unknown { blame, repeat }) => {
@@ -181,7 +181,7 @@ mod tests {
             (Event::Hold, "- held - held - - - -"),
             (Event::Claim, "- sending - sending - - - -"),
             (Event::Unchanged, "- delivered - delivered - - - -"),
-            (Event::Unfit(Category::Validation), "- failed - failed - - - -"),
+            (Event::TransformFailed(Category::Validation), "- failed - failed - - - -"),
             (Event::Delivered, "- - delivered - - - - -"),
             (Event::NotTaken, "- - waiting - - - - -"),
             (unknown(Blame::Unproven, true), "- - failed - - - - -"),

@@ -17,7 +17,7 @@ use crate::json::Case;
 ///
 /// A splitter is pure, and accounts for everything in the body: each part goes to `items`, in order, as a record or
 /// as a reject. If the body as a whole cannot be read, return an error. What was handed over so far is then dropped,
-/// and the body is kept as one reject. A reason names the cause and the mend, and never quotes the body.
+/// and the body is kept as one reject. A reason names the cause and the fix, and never quotes the body.
 ///
 /// ```
 /// use connector_core::splitter::{Items, Splitter};

@@ -29,6 +29,26 @@ pub struct Commit {
     pub entries: Vec<LogEntry>,
 }
 
+impl Commit {
+    pub(crate) fn of(documents: impl IntoIterator<Item = DocumentWrite>) -> Self {
+        Self::default().with_documents(documents)
+    }
+
+    pub(crate) fn with_documents(mut self, documents: impl IntoIterator<Item = DocumentWrite>) -> Self {
+        self.documents.extend(documents);
+        self
+    }
+
+    pub(crate) fn with_entry(mut self, entry: LogEntry) -> Self {
+        self.entries.push(entry);
+        self
+    }
+
+    pub(crate) fn fenced_by(self, lease: Lease) -> Self {
+        Self { fence: Some(lease), ..self }
+    }
+}
+
 /// A payload to accept.
 ///
 /// Under the pipeline's intake lock, a store:

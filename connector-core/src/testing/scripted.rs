@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use crate::deliverer::{Call, Deliverer, Reply};
 use crate::model::{Failure, Json};
 
-type Answer = Result<Reply, Failure>;
-type Rule = Arc<dyn Fn(&Call) -> Answer + Send + Sync>;
+type ScriptedReply = Result<Reply, Failure>;
+type Rule = Arc<dyn Fn(&Call) -> ScriptedReply + Send + Sync>;
 
 /// A deliverer that answers as it is told, and remembers its calls. Its clones share all that.
 ///
@@ -17,7 +17,7 @@ pub struct ScriptedDeliverer(Arc<Mutex<Script>>);
 
 #[derive(Default)]
 struct Script {
-    next: VecDeque<Answer>,
+    next: VecDeque<ScriptedReply>,
     rule: Option<Rule>,
     call_size: Option<usize>,
     calls: Vec<Call>,

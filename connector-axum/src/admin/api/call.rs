@@ -131,7 +131,7 @@ fn json_content<T: JsonSchema>(schemas: &mut SchemaGenerator) -> Value {
     json!({ "application/json": { "schema": schemas.subschema_for::<T>() } })
 }
 
-pub(super) trait Answer: Send + 'static {
+pub(super) trait ApiResponse: Send + 'static {
     const STATUS: StatusCode = StatusCode::OK;
     const PAGED: bool = false;
 
@@ -142,7 +142,7 @@ pub(super) trait Answer: Send + 'static {
     fn body(self) -> Response;
 }
 
-impl Answer for () {
+impl ApiResponse for () {
     const STATUS: StatusCode = StatusCode::NO_CONTENT;
 
     fn body(self) -> Response {
@@ -153,7 +153,7 @@ impl Answer for () {
 /// A worker will do it.
 pub(super) struct Queued;
 
-impl Answer for Queued {
+impl ApiResponse for Queued {
     const STATUS: StatusCode = StatusCode::ACCEPTED;
 
     fn body(self) -> Response {
@@ -161,7 +161,7 @@ impl Answer for Queued {
     }
 }
 
-impl<T: Serialize + JsonSchema + Send + 'static> Answer for Data<T> {
+impl<T: Serialize + JsonSchema + Send + 'static> ApiResponse for Data<T> {
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
         Some(json_content::<T>(schemas))
     }
@@ -173,7 +173,7 @@ impl<T: Serialize + JsonSchema + Send + 'static> Answer for Data<T> {
 
 pub(super) struct Created<T>(pub(super) T);
 
-impl<T: Serialize + JsonSchema + Send + 'static> Answer for Created<T> {
+impl<T: Serialize + JsonSchema + Send + 'static> ApiResponse for Created<T> {
     const STATUS: StatusCode = StatusCode::CREATED;
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
@@ -193,7 +193,7 @@ pub(super) struct Page<T> {
     pub(super) next: Option<String>,
 }
 
-impl<T: Serialize + JsonSchema + Send + 'static> Answer for Page<T> {
+impl<T: Serialize + JsonSchema + Send + 'static> ApiResponse for Page<T> {
     const PAGED: bool = true;
 
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value> {
@@ -205,7 +205,7 @@ impl<T: Serialize + JsonSchema + Send + 'static> Answer for Page<T> {
     }
 }
 
-impl Answer for Download {
+impl ApiResponse for Download {
     fn describe(_: &mut SchemaGenerator) -> Option<Value> {
         Some(json!({ "application/octet-stream": {} }))
     }
@@ -220,7 +220,7 @@ impl Answer for Download {
 pub(super) struct ProblemDetails<'a> {
     status: u16,
     title: &'a str,
-    /// The cause and the mend.
+    /// The cause and the fix.
     detail: String,
     /// The wrong settings, one by one.
     problems: &'a [Problem],

@@ -53,11 +53,11 @@ async fn list_activity(call: Call<Since>) -> Result<Data<BTreeMap<String, Vec<Ac
 
 async fn list_runs(call: Call<OfPipeline>) -> Result<Page<Logged<FetchRun>>> {
     let (slug, paging) = (call.query.pipeline.as_deref(), &call.paging);
-    Ok(paging.log(call.caller.visible(call.connector().runs(slug, paging.key()?, paging.limit).await?)))
+    Ok(paging.log(call.connector().runs(slug, paging.key()?, paging.limit).await?))
 }
 
 async fn show_run(call: Call) -> Result<Data<Logged<FetchRun>>> {
-    Ok(Data(call.caller.visible(call.connector().run(call.slug(), call.path.get("run")).await?)))
+    call.connector().run(call.slug(), call.path.get("run")).await.map(Data)
 }
 
 async fn list_calls(call: Call<OfPipeline>) -> Result<Page<Logged<CallRecord>>> {
@@ -91,12 +91,11 @@ impl From<Payload> for Listed {
 
 async fn list_payloads(call: Call) -> Result<Page<Listed>> {
     let payloads = call.connector().payloads(call.slug(), call.paging.key()?, call.paging.limit).await?;
-    let listed = call.caller.visible(payloads).into_iter().map(Listed::from);
-    Ok(call.paging.page(listed.collect(), |payload| payload.receipt.payload_id))
+    Ok(call.paging.page(payloads.into_iter().map(Listed::from).collect(), |payload| payload.receipt.payload_id))
 }
 
 async fn show_payload(call: Call) -> Result<Data<Listed>> {
-    Ok(Data(call.caller.visible(call.connector().payload(call.path.parse("payload")?).await?.1).into()))
+    Ok(Data(call.connector().payload(call.path.parse("payload")?).await?.1.into()))
 }
 
 async fn download_payload(call: Call) -> Result<Download> {

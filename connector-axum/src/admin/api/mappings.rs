@@ -65,7 +65,7 @@ async fn preview_sample(call: Call<NoQuery, Data<Sample>>) -> Result<Data<Vec<Ou
     let Sample { pipeline, body, file_name } = call.body.0;
     let mut upload = Upload::new(body);
     upload.file_name = file_name;
-    let previewed = call.caller.editor(&pipeline).await.preview(&pipeline).await?.read(upload).await?;
+    let previewed = call.caller.connector.preview(&pipeline).await?.read(upload).await?;
     let outcome = |Previewed { row, external_id, outcome, .. }| {
         let (category, error) = outcome.as_ref().err().cloned().unzip();
         Outcome { row, external_id, mapped: outcome.ok(), category, error }
@@ -74,7 +74,7 @@ async fn preview_sample(call: Call<NoQuery, Data<Sample>>) -> Result<Data<Vec<Ou
 }
 
 async fn try_draft(call: Call<Filter, Data<Draft>>) -> Result<Data<Trial>> {
-    call.connector().try_draft(call.slug(), &call.body.0, &call.filter()?, TRIED).await.map(Data)
+    call.connector().try_draft(call.slug(), &call.body.0, &call.query.to_filter(), TRIED).await.map(Data)
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

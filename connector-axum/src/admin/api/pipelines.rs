@@ -63,11 +63,11 @@ struct AtRevision {
 }
 
 async fn list_statuses(call: Call) -> Result<Data<Vec<Status>>> {
-    Ok(Data(call.caller.visible(call.connector().statuses().await?)))
+    call.connector().statuses().await.map(Data)
 }
 
 async fn show_status(call: Call) -> Result<Data<Status>> {
-    Ok(Data(call.caller.visible(call.connector().status(call.slug()).await?)))
+    call.connector().status(call.slug()).await.map(Data)
 }
 
 async fn list_pipelines(call: Call) -> Result<Data<Vec<PipelineInfo>>> {
@@ -78,15 +78,21 @@ async fn show_pipeline(call: Call) -> Result<Data<PipelineInfo>> {
     call.connector().pipeline(call.slug()).await.map(Data)
 }
 
+/// Saves a pipeline that is at this revision. 0 creates it.
+async fn save<Q>(call: &Call<Q, Data<PipelineSpec>>, revision: u64, dry_run: bool) -> Result<Applied> {
+    let options = ApplyOptions::default().revision(revision).dry_run(dry_run);
+    Ok(call.connector().apply_all(std::slice::from_ref(&call.body.0), options).await?.remove(0))
+}
+
 async fn create_pipeline(call: Call<Saving, Data<PipelineSpec>>) -> Result<Created<Applied>> {
-    call.caller.save(call.body.0, 0, call.query.dry_run).await.map(Created)
+    save(&call, 0, call.query.dry_run).await.map(Created)
 }
 
 async fn edit_pipeline(call: Call<Editing, Data<PipelineSpec>>) -> Result<Data<Applied>> {
     if call.connector().pipeline(call.slug()).await?.spec.slug != call.body.0.slug {
         return Err(Error::setting("slug", "it must be the one in the address; a slug cannot change"));
     }
-    call.caller.save(call.body.0, call.query.revision, call.query.dry_run).await.map(Data)
+    save(&call, call.query.revision, call.query.dry_run).await.map(Data)
 }
 
 async fn tune_pipeline(call: Call<AtRevision, Data<Tuning>>) -> Result<Data<PipelineInfo>> {

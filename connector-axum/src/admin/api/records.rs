@@ -2,7 +2,7 @@
 
 use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
 use connector_core::engine::{Decision, EraseOptions, Erased, Paging, ReleasePreview, ReplayOptions, Replayed, Trace};
-use connector_core::model::{AsOf, Record, RecordFilter, Tally};
+use connector_core::model::{AsOf, Record, Tally};
 use connector_core::schemars::{self, JsonSchema};
 use connector_core::{Bytes, Json, Result};
 use serde::{Deserialize, Serialize};
@@ -30,12 +30,6 @@ pub(super) fn add_to(table: &mut Table) {
     table.add("POST /api/pipelines/{slug}/erase", Admin, "Wipe all that is held about one id, for good", erase_person);
 }
 
-impl<B> Call<Filter, B> {
-    pub(super) fn filter(&self) -> Result<RecordFilter> {
-        self.query.for_caller(&self.caller)
-    }
-}
-
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Search {
@@ -52,12 +46,12 @@ struct Found {
 }
 
 async fn search_records(call: Call<Search>) -> Result<Data<Vec<Found>>> {
-    let found = call.caller.visible(call.connector().search(&call.query.q, 1000).await?);
+    let found = call.connector().search(&call.query.q, 1000).await?;
     Ok(Data(found.into_iter().rev().map(|(pipeline, record)| Found { pipeline, record }).collect()))
 }
 
 async fn trace_record(call: Call) -> Result<Data<Trace>> {
-    Ok(Data(call.caller.visible(call.connector().trace(call.path.parse("record")?).await?)))
+    call.connector().trace(call.path.parse("record")?).await.map(Data)
 }
 
 /// Each form is text, so that no client's JSON reader rounds a number in it.
@@ -101,12 +95,12 @@ async fn correct_record(call: Call<Seen, Raw>) -> Result<()> {
 
 async fn list_records(call: Call<Filter>) -> Result<Page<Record>> {
     let paging = Paging::newest(call.paging.limit).after(call.paging.key()?);
-    let records = call.connector().records(call.slug(), &call.filter()?, paging).await?;
-    Ok(call.paging.page(call.caller.visible(records), |record| record.id))
+    let records = call.connector().records(call.slug(), &call.query.to_filter(), paging).await?;
+    Ok(call.paging.page(records, |record| record.id))
 }
 
 async fn tally_records(call: Call<Filter>) -> Result<Data<Vec<Tally>>> {
-    Ok(Data(call.caller.visible(call.connector().tally(call.slug(), &call.filter()?).await?)))
+    call.connector().tally(call.slug(), &call.query.to_filter()).await.map(Data)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -120,7 +114,7 @@ struct Replay {
 
 async fn replay_records(call: Call<Filter, Data<Replay>>) -> Result<Data<Replayed>> {
     let options = ReplayOptions::default().force(call.body.0.force).dry_run(call.body.0.dry_run);
-    call.connector().replay(call.slug(), &call.filter()?, options).await.map(Data)
+    call.connector().replay(call.slug(), &call.query.to_filter(), options).await.map(Data)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -137,7 +131,9 @@ struct Affected {
 }
 
 async fn discard_records(call: Call<Filter, Data<Discard>>) -> Result<Data<Affected>> {
-    Ok(Data(Affected { records: call.connector().discard(call.slug(), &call.filter()?, &call.body.0.reason).await? }))
+    Ok(Data(Affected {
+        records: call.connector().discard(call.slug(), &call.query.to_filter(), &call.body.0.reason).await?,
+    }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,7 +159,7 @@ enum Released {
 }
 
 async fn release_records(call: Call<Filter, Data<Release>>) -> Result<Data<Released>> {
-    let (Release { id, author, redactions, dry_run }, filter) = (&call.body.0, call.filter()?);
+    let (Release { id, author, redactions, dry_run }, filter) = (&call.body.0, call.query.to_filter());
     let decision = redactions.iter().fold(Decision::new(id, author), Decision::redact);
     Ok(Data(match dry_run {
         true => Released::Previewed(call.connector().preview_release(call.slug(), &filter, &decision).await?),

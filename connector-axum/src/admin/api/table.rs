@@ -16,7 +16,7 @@ use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::call::{Answer, Body, Call, Paging, ProblemDetails, problem, problem_as};
+use super::call::{ApiResponse, Body, Call, Paging, ProblemDetails, problem, problem_as};
 use crate::admin::Admin;
 use crate::admin::access::Caller;
 use crate::admin::fields::Fields;
@@ -43,7 +43,7 @@ impl Table {
         H: Fn(Call<Q, B>) -> Done + Copy + Send + Sync + 'static,
         Q: DeserializeOwned + JsonSchema + Send + 'static,
         B: Body,
-        A: Answer,
+        A: ApiResponse,
         Done: Future<Output = Result<A>> + Send + 'static,
     {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
@@ -87,7 +87,7 @@ impl Table {
             "paths": self.paths,
             "components": {
                 "schemas": self.schemas.take_definitions(true),
-                "responses": { "Problem": { "description": "What went wrong, and the mend.", "content": error } },
+                "responses": { "Problem": { "description": "What went wrong, and the fix.", "content": error } },
                 "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
             },
         }));
@@ -115,7 +115,7 @@ async fn admit(admin: &Admin, role: AccessRole, parts: &Parts) -> Result<Caller>
         // The host may go by a cookie, which a browser sends for any site.
         request::require_own_origin(parts)?;
     }
-    caller.require(role).map(|()| caller)
+    caller.connector.require(role).map(|()| caller)
 }
 
 /// The body is read only once the caller is known.

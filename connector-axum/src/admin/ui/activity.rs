@@ -10,28 +10,13 @@ use connector_core::model::{Category, Record, RecordFilter, RecordId};
 use connector_core::{Result, State};
 
 use super::bulk::Act;
+use super::picking::{PICKING, picked};
 use super::visit::{ROWS, Visit};
 use super::{dead_letters, words};
 use crate::admin::filter::Filter;
 use crate::admin::request::{parse, read_query};
 
 const SEARCHED: usize = 200;
-
-/// The fields of a page's query that pick records.
-pub(super) const PICKING: &[&str] =
-    &["cause", "id", "payload", "state", "category", "mapping_version", "since", "until"];
-
-/// The records of this pipeline that the page's query picks.
-pub(super) async fn picked(visit: &Visit, slug: &str) -> Result<RecordFilter> {
-    let mut filter = read_query::<Filter>(&visit.fields.only(PICKING).with("cause", ""))?.for_caller(&visit.caller)?;
-    if filter.category.is_some() && filter.states.is_empty() {
-        filter.states = vec![State::Failed, State::Dead];
-    }
-    if let Some(cause) = visit.fields.given("cause") {
-        filter.error = Some(dead_letters::error_behind(visit, slug, cause).await?);
-    }
-    Ok(filter)
-}
 
 #[derive(Template)]
 #[template(path = "activity.html")]
@@ -84,12 +69,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
     let key = marks.iter().map(|(slug, id)| format!("{slug}~{id}")).collect::<Vec<_>>().join(",");
     let older =
         lists.iter_mut().any(|(_, list)| list.peek().is_some()).then(|| visit.fields.with("after", key).query());
-    visit.show(&Activity {
-        visit: &visit,
-        pipelines: connector.pipelines().await?,
-        records: visit.caller.visible(records),
-        older,
-    })
+    visit.show(&Activity { visit: &visit, pipelines: connector.pipelines().await?, records, older })
 }
 
 #[derive(Template)]
@@ -100,7 +80,7 @@ struct Search<'a> {
 }
 
 pub(super) async fn search(visit: Visit) -> Result<Response> {
-    let mut records = visit.caller.visible(visit.connector().search(visit.fields.get("q"), SEARCHED).await?);
+    let mut records = visit.connector().search(visit.fields.get("q"), SEARCHED).await?;
     if let [(_, only)] = &records[..] {
         return Ok(visit.redirect(&format!("/records/{}", only.id)));
     }

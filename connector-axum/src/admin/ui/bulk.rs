@@ -7,7 +7,7 @@ use connector_core::model::{AsOf, RecordFilter, Tally};
 use connector_core::{ErrorKind, Result, State};
 use http::StatusCode;
 
-use super::activity::{PICKING, picked};
+use super::picking::{PICKING, picked};
 use super::visit::Visit;
 use super::words::{self, counted, number};
 use crate::admin::fields::Fields;

@@ -2,6 +2,7 @@
 
 use axum::response::AppendHeaders;
 use connector_core::model::Digest;
+use cookie::{Cookie, SameSite};
 use http::header::{COOKIE, HeaderName, SET_COOKIE};
 use http::request::Parts;
 
@@ -24,23 +25,21 @@ pub(super) struct Notice {
 pub(super) struct Cookies {
     pub(super) session: Option<String>,
     notice: Fields,
-    attributes: String,
+    path: String,
+    is_secure: bool,
 }
 
 impl Cookies {
     pub(super) fn of(parts: &Parts) -> Self {
-        let named = |name: &str| {
-            let headers = parts.headers.get_all(COOKIE).iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
-            let value = |pair: &str| pair.trim().strip_prefix(name)?.strip_prefix('=').map(str::to_owned);
-            headers.filter_map(|header| header.split(';').find_map(value)).next()
-        };
+        let headers = parts.headers.get_all(COOKIE).iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
+        let sent = Vec::from_iter(headers.flat_map(Cookie::split_parse).flatten());
+        let named = |name| sent.iter().find(|cookie| cookie.name() == name).map_or("", Cookie::value);
         let prefix = request::prefix(parts).replace(';', "%3B");
-        let path = if prefix.is_empty() { "/" } else { &prefix };
-        let secure = if request::is_https(parts) { "; Secure" } else { "" };
         Self {
-            session: named(SESSION).filter(|secret| !secret.is_empty()),
-            notice: Fields::parse(named(NOTICE).unwrap_or_default().as_bytes()),
-            attributes: format!("Path={path}; HttpOnly; SameSite=Lax{secure}"),
+            session: Some(named(SESSION).to_owned()).filter(|secret| !secret.is_empty()),
+            notice: Fields::parse(named(NOTICE).as_bytes()),
+            path: if prefix.is_empty() { "/".to_owned() } else { prefix },
+            is_secure: request::is_https(parts),
         }
     }
 
@@ -67,7 +66,8 @@ impl Cookies {
     }
 
     fn set(&self, name: &str, value: Option<&str>) -> SetCookie {
-        let ended = if value.is_none() { "; Max-Age=0" } else { "" };
-        AppendHeaders([(SET_COOKIE, format!("{name}={}; {}{ended}", value.unwrap_or_default(), self.attributes))])
+        let cookie = Cookie::build((name, value.unwrap_or_default())).path(&self.path).secure(self.is_secure);
+        let cookie = if value.is_none() { cookie.removal() } else { cookie };
+        AppendHeaders([(SET_COOKIE, cookie.http_only(true).same_site(SameSite::Lax).to_string())])
     }
 }

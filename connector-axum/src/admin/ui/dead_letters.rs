@@ -2,13 +2,13 @@
 
 use askama::Template;
 use axum::response::Response;
-use connector_core::engine::{PipelineInfo, Status};
+use connector_core::engine::{AccessRole, PipelineInfo, Status};
 use connector_core::model::{Digest, RecordFilter, Tally};
 use connector_core::{Error, ErrorKind, Result, State};
 
+use super::picking::{causes, fingerprint};
 use super::visit::Visit;
 use super::words;
-use crate::admin::access::Caller;
 use crate::admin::fields::Fields;
 
 /// The most causes that are listed for one pipeline.
@@ -22,27 +22,11 @@ struct DeadLetters<'a> {
     queues: Vec<(Status, Vec<Tally>)>,
 }
 
-/// An error may quote a record, so links carry this in its place.
-fn fingerprint(error: &str) -> String {
-    Digest::of(error).to_string()[..24].to_owned()
-}
-
 /// The query that picks the records of one cause.
 fn picking(cause: &Tally) -> Fields {
     let category = cause.category.map(|category| category.as_str()).unwrap_or_default();
     let error = cause.error.as_deref().map(fingerprint).unwrap_or_default();
     Fields::default().with("state", State::Dead).with("category", category).with("cause", error)
-}
-
-async fn causes(visit: &Visit, slug: &str) -> Result<Vec<Tally>> {
-    Ok(visit.caller.visible(visit.connector().tally(slug, &RecordFilter::all().state(State::Dead)).await?))
-}
-
-pub(super) async fn error_behind(visit: &Visit, slug: &str, cause: &str) -> Result<String> {
-    visit.caller.require(Caller::SEES_CONTENT)?;
-    let mut errors = causes(visit, slug).await?.into_iter().filter_map(|tally| tally.error);
-    let gone = || Error::new(ErrorKind::NotFound, "no dead letter has this cause any more");
-    errors.find(|error| fingerprint(error) == cause).ok_or_else(gone)
 }
 
 pub(super) async fn show(visit: Visit) -> Result<Response> {

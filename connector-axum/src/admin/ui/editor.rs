@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::{IntoResponse, Response};
-use connector_core::engine::{ApplyOutcome, Draft, Previewed, Trial, Upload};
+use connector_core::engine::{ApplyOptions, ApplyOutcome, Draft, Previewed, Trial, Upload};
 use connector_core::mapper::Drift;
 use connector_core::model::RecordFilter;
 use connector_core::{PipelineSpec, Result, manifest};
@@ -19,7 +19,7 @@ use super::{health, words};
 const TRIED_RECORDS: usize = 1000;
 const SHOWN_SAMPLES: usize = 20;
 
-enum Answer {
+enum EditorResult {
     Saved(Response),
     Sample(Vec<Previewed>, Drift),
     Stored(Trial),
@@ -29,7 +29,7 @@ fn figures(trial: &Trial) -> [(&'static str, u64); 5] {
     [
         ("Would be sent", trial.passed),
         ("Held back", trial.failed),
-        ("Newly mended", trial.mended),
+        ("Newly fixed", trial.fixed),
         ("Newly broken", trial.broken),
         ("Changed", trial.changed),
     ]
@@ -42,7 +42,7 @@ struct Editor<'a> {
     saved: Option<&'a Subject>,
     form: Filled<'a>,
     revision: u64,
-    tried: Option<Answer>,
+    tried: Option<EditorResult>,
 }
 
 #[derive(Template)]
@@ -77,7 +77,7 @@ pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Re
             Err(mistakes) => Err(mistakes),
         };
         match outcome {
-            Ok(Answer::Saved(response)) => return Ok(response),
+            Ok(EditorResult::Saved(response)) => return Ok(response),
             Ok(answer) => tried = Some(answer),
             Err(found) => mistakes = found,
         }
@@ -87,22 +87,23 @@ pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Re
     Ok((status, visit.show(&Editor { visit: &visit, saved: saved.as_ref(), form, revision, tried })?).into_response())
 }
 
-async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer> {
+async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorResult> {
     match visit.fields.get("do") {
         "sample" => {
             let sample = visit.fields.get("sample");
             let name = if sample.trim_start().starts_with(['{', '[']) { "sample.json" } else { "sample.csv" };
-            let mut preview = visit.caller.editor(&spec).await.preview(&spec).await?;
+            let mut preview = visit.connector().preview(&spec).await?;
             let records = preview.read(Upload::new(sample.to_owned()).file_name(name)).await?;
             let drift = preview.drift(&records);
-            Ok(Answer::Sample(records, drift))
+            Ok(EditorResult::Sample(records, drift))
         }
         "stored" => {
             let (draft, all) = (Draft::from(&spec), RecordFilter::all());
-            visit.connector().try_draft(&spec.slug, &draft, &all, TRIED_RECORDS).await.map(Answer::Stored)
+            visit.connector().try_draft(&spec.slug, &draft, &all, TRIED_RECORDS).await.map(EditorResult::Stored)
         }
         _ => {
-            let applied = visit.caller.save(spec, revision, false).await?;
+            let applied =
+                visit.connector().apply_all(&[spec], ApplyOptions::default().revision(revision)).await?.remove(0);
             let changed: Vec<_> = applied.changes.iter().map(|change| change.key.as_str()).collect();
             let message = match applied.outcome {
                 ApplyOutcome::Created => "The pipeline is created. Test its connection next.".to_owned(),
@@ -114,7 +115,7 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<Answer>
             };
             let trust =
                 if applied.trusts_addresses { " The addresses that its tenant chose are now trusted." } else { "" };
-            visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message + trust)).map(Answer::Saved)
+            visit.finish(&format!("/pipelines/{}", applied.slug), Ok(message + trust)).map(EditorResult::Saved)
         }
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
         None => {}
     }
     if let dead @ 1.. = status.count(State::Dead) {
-        let advice = "These are not delivered until somebody mends them.";
+        let advice = "These are not delivered until somebody fixes them.";
         add(
             "bad",
             words::counted(dead, "dead letter"),

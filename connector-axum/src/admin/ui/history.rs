@@ -23,7 +23,7 @@ struct Runs<'a> {
 }
 
 pub(super) async fn runs(visit: Visit) -> Result<Response> {
-    let runs = visit.caller.visible(visit.connector().runs(Some(visit.slug()), visit.field("after")?, ROWS).await?);
+    let runs = visit.connector().runs(Some(visit.slug()), visit.field("after")?, ROWS).await?;
     visit.show(&Runs { visit: &visit, pipeline: Subject::of(&visit).await?, older: visit.older_in_log(&runs), runs })
 }
 

@@ -14,6 +14,7 @@ mod history;
 mod overview;
 mod pages;
 mod people;
+mod picking;
 mod pipeline;
 mod record;
 mod session;

@@ -57,7 +57,7 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: R
     let Some(caller) = admin.caller(&parts, cookies.session.as_deref()).await? else {
         return ask_to_sign_in(&admin, &parts);
     };
-    caller.require(role)?;
+    caller.connector.require(role)?;
     request::require_own_site(&parts)?;
 
     // Under the host's own sign-in there is no session of ours, so the cookie only anchors the forms.

@@ -19,7 +19,7 @@ impl Subject {
     pub(super) async fn of(visit: &Visit) -> Result<Self> {
         let (info, status) =
             tokio::try_join!(visit.connector().pipeline(visit.slug()), visit.connector().status(visit.slug()))?;
-        Ok(Self { info, status: visit.caller.visible(status) })
+        Ok(Self { info, status })
     }
 
     pub(super) fn has_webhook(&self) -> bool {

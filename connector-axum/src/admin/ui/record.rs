@@ -1,4 +1,4 @@
-//! One record: its story, its content, and mending it.
+//! One record: its story, its content, and fixing it.
 
 use askama::Template;
 use axum::response::{IntoResponse, Response};
@@ -69,7 +69,7 @@ impl RecordPage<'_> {
 
 async fn page(visit: &Visit, mistake: Option<&Error>) -> Result<Response> {
     let id = visit.path.parse("record")?;
-    let trace = visit.caller.visible(visit.connector().trace(id).await?);
+    let trace = visit.connector().trace(id).await?;
     let content = if visit.operates() { visit.connector().content(id).await? } else { Content::default() };
     let latest = content.correction.as_ref().or(content.original.as_ref()).map(Text::of);
     let draft =

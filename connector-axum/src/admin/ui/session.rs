@@ -55,7 +55,7 @@ async fn answer(admin: &Admin, base: &str, parts: &Parts, body: Body) -> Result<
     request::require_own_site(parts)?;
     let fields = Fields::parse(&axum::body::to_bytes(body, LARGEST_FORM).await.map_err(request::invalid)?);
     let next = fields.given("next").filter(|next| is_own_page(next)).unwrap_or("/overview");
-    let Some(session) = admin.gate.sign_in(fields.get("token").trim()).await? else {
+    let Some(session) = admin.tokens.sign_in(fields.get("token").trim()).await? else {
         return Ok((StatusCode::UNAUTHORIZED, render(&SignIn { base, next, refused: true })?).into_response());
     };
     let cookie = Cookies::of(parts).set_session(Some(session.expose()));
@@ -69,7 +69,7 @@ fn is_own_page(path: &str) -> bool {
 
 pub(super) async fn sign_out(visit: Visit) -> Result<Response> {
     if let Some(session) = &visit.cookies.session {
-        visit.admin.gate.sign_out(session).await?;
+        visit.admin.tokens.sign_out(session).await?;
     }
     Ok((visit.cookies.set_session(None), visit.redirect("/sign-in")).into_response())
 }

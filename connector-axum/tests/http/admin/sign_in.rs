@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use connector_axum::Authorize;
-use connector_core::engine::{AccessRole, Gate, Identity};
+use connector_core::engine::{AccessRole, Identity, TokenAuth};
 use connector_core::{Connector, PipelineSpec, Result, async_trait};
 use http::request::Parts;
 
@@ -35,7 +35,7 @@ async fn a_session_ends_at_sign_out_with_its_token_and_after_twelve_hours() {
     site.revoke_token("some-viewer").await.unwrap();
     site.token(AccessRole::Viewer, None).await;
     assert_eq!(revoked.get("/overview").await.0, 303);
-    site.clock.advance(Gate::SESSION_LIFE - Duration::from_secs(1));
+    site.clock.advance(TokenAuth::SESSION_LIFE - Duration::from_secs(1));
     assert_eq!(lasting.get("/overview").await.0, 200);
     site.clock.advance(Duration::from_secs(1));
     assert_eq!(lasting.get("/overview").await.0, 303);
@@ -49,14 +49,14 @@ async fn another_process_knows_the_session_and_the_database_holds_neither_it_nor
     };
     let (one, other) = (open().await, open().await);
     let token = one.create_token(Identity::new("clerk", AccessRole::Operator)).await.unwrap();
-    let session = Gate::new(&one).sign_in(token.expose()).await.unwrap().unwrap();
-    assert_eq!(Gate::new(&other).session(session.expose()).await.unwrap().unwrap().name, "clerk");
+    let session = one.token_auth().sign_in(token.expose()).await.unwrap().unwrap();
+    assert_eq!(other.token_auth().session(session.expose()).await.unwrap().unwrap().name, "clerk");
 
-    let own = Gate::new(&one).admin_token(&"old".into()).sign_in("old").await.unwrap().unwrap();
+    let own = one.token_auth().admin_token(&"old".into()).sign_in("old").await.unwrap().unwrap();
     for (present, admitted) in [("old", true), ("new", false), ("", false)] {
-        let gate = Gate::new(&other).admin_token(&present.into());
-        assert_eq!(gate.session(own.expose()).await.unwrap().is_some(), admitted);
-        assert!(gate.identify("").await.unwrap().is_none());
+        let tokens = other.token_auth().admin_token(&present.into());
+        assert_eq!(tokens.session(own.expose()).await.unwrap().is_some(), admitted);
+        assert!(tokens.identify("").await.unwrap().is_none());
     }
 
     let files = std::fs::read_dir(folder.path()).unwrap().filter_map(|file| std::fs::read(file.unwrap().path()).ok());

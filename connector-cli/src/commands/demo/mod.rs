@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use connector_axum::Admin;
 use connector_axum::practice_registry::PracticeRegistry;
 use connector_core::crypto::{Algorithm, SigningKey};
-use connector_core::engine::{ApplyOptions, Gate, Paging, random_token};
+use connector_core::engine::{ApplyOptions, Paging, random_token};
 use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
 use connector_core::secret::MasterKey;
@@ -57,7 +57,7 @@ impl Demo {
         connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
         let routes =
             Admin::new(&connector).admin_token(token.clone()).router().merge(connector_axum::webhooks(&connector));
-        let metrics = connector_axum::metrics_with(&connector, Gate::new(&connector).admin_token(&token))?;
+        let metrics = connector_axum::metrics_with(&connector, connector.token_auth().admin_token(&token))?;
         let routes = routes.merge(connector_axum::health(&connector)).merge(metrics);
         let server = Server::start(self.listener().await?, routes);
         let webhook = format!("{}/webhook/by-slug/{SLUG}", server.url);
@@ -84,7 +84,7 @@ impl Demo {
             let mut scenery = Scenery::with_a_day_behind_it(&connector, &clock, &registry_server.url).await?;
             let workers = connector.spawn_workers();
             tell("");
-            tell("The Admin UI has a day of invented records, a fetched pipeline, and dead letters to mend.");
+            tell("The Admin UI has a day of invented records, a fetched pipeline, and dead letters to fix.");
             tell(&format!("   Open   {}", server.url));
             tell(&format!("   Token  {}", token.expose()));
             tell("It stays up until Ctrl-C, and keeps nothing.");

@@ -23,7 +23,7 @@ use crate::plugin::BuildContext;
 use crate::secret::{Parameter, Parameters, Secret};
 use crate::{Failure, Result};
 
-/// The errors of RFC 6749 that are not about the client's credentials, and their mends.
+/// The errors of RFC 6749 that are not about the client's credentials, and their fixes.
 const OTHER_ERRORS: [(&str, &str); 3] = [
     ("invalid_grant", "check `username` and `password`"),
     ("invalid_scope", "check `scope`"),
@@ -127,7 +127,7 @@ fn token_url(url: &str, query: &Parameters) -> Result<Url> {
     Ok(Parameter::in_address(query, parse_url("token_url", url)?))
 }
 
-enum Answer {
+enum TokenResponse {
     Granted(Grant),
     /// Another way of sending the client's credentials may do better.
     ClientRefused(Failure),
@@ -167,7 +167,7 @@ impl OAuth2 {
         (request, form.finish())
     }
 
-    async fn ask(&self, line: &Line<'_>, way: ClientAuth) -> Result<Answer, Failure> {
+    async fn ask(&self, line: &Line<'_>, way: ClientAuth) -> Result<TokenResponse, Failure> {
         let (request, form) = self.request(way);
         let reply = line.send(&self.url, request, form).await?;
         let fields: Value =
@@ -175,17 +175,17 @@ impl OAuth2 {
         let (at, status) = (shown(&self.url), reply.status());
         if let Some(token) = fields["access_token"].as_str().filter(|token| status.is_success() && !token.is_empty()) {
             self.client_auth.get_or_init(|| way);
-            return Ok(Answer::Granted(Grant { token: token.into(), lasts: line.lifetime(&reply, &fields) }));
+            return Ok(TokenResponse::Granted(Grant { token: token.into(), lasts: line.lifetime(&reply, &fields) }));
         }
-        if let Some((error, mend)) = OTHER_ERRORS.iter().find(|(error, _)| fields["error"] == *error) {
-            return Err(Failure::blocked(format!("{at} gave no token ({error}); {mend}")));
+        if let Some((error, hint)) = OTHER_ERRORS.iter().find(|(error, _)| fields["error"] == *error) {
+            return Err(Failure::blocked(format!("{at} gave no token ({error}); {hint}")));
         }
         if status.is_success() && fields["error"].is_null() {
             return Err(Failure::blocked(format!("the reply of {at} has no `access_token`; check `token_url`")));
         }
         let user = if self.password.is_some() { "`username`, `password`, " } else { "" };
         let reason = format!("{at} gave no token ({status}); check {user}`client_id` and `client_secret`");
-        Ok(Answer::ClientRefused(Failure::blocked(reason)))
+        Ok(TokenResponse::ClientRefused(Failure::blocked(reason)))
     }
 }
 
@@ -194,12 +194,12 @@ impl Login for OAuth2 {
     async fn log_in(&self, line: &Line<'_>) -> Result<Grant, Failure> {
         let known = self.client_auth.get().copied();
         let mut answer = self.ask(line, known.unwrap_or(ClientAuth::Body)).await?;
-        if known.is_none() && matches!(answer, Answer::ClientRefused(_)) {
+        if known.is_none() && matches!(answer, TokenResponse::ClientRefused(_)) {
             answer = self.ask(line, ClientAuth::Basic).await?;
         }
         match answer {
-            Answer::Granted(grant) => Ok(grant),
-            Answer::ClientRefused(failure) => Err(failure),
+            TokenResponse::Granted(grant) => Ok(grant),
+            TokenResponse::ClientRefused(failure) => Err(failure),
         }
     }
 

@@ -24,8 +24,8 @@ pub(crate) fn with_secrets(context: &BuildContext, query: &Parameters, headers: 
     let mut secrets = Vec::from_iter(in_query);
     for (key, secret) in Parameter::secrets(headers) {
         let (Ok(name), Ok(_)) = (HeaderName::try_from(key), HeaderValue::try_from(secret.text.expose())) else {
-            let fix = "this cannot be a header; use a name with no spaces, and one line of text";
-            return Err(Error::setting(format!("headers.{key}"), fix));
+            let hint = "this cannot be a header; use a name with no spaces, and one line of text";
+            return Err(Error::setting(format!("headers.{key}"), hint));
         };
         secrets.push((Placement::Header { name, prefix: String::new() }, secret.clone()));
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::web::{self, Answer, Layout, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
+use super::web::{self, HttpResponse, Layout, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
 use crate::builtin::authenticator::with_secrets;
 use crate::crypto::detached_jws;
 use crate::deliverer::{Call, Deliverer, Probe, Reply};
@@ -126,7 +126,7 @@ impl JsonHttp {
     }
 
     /// What a reply with a status of 2xx says.
-    fn verdict_of_success(&self, call: &Call, answer: &Answer<'_>) -> Verdict {
+    fn verdict_of_success(&self, call: &Call, answer: &HttpResponse<'_>) -> Verdict {
         match self.success.as_ref().map(|marker| marker.verdict(answer)) {
             Some(Verdict::Accepted) if answer.status() != StatusCode::MULTI_STATUS => Verdict::Accepted,
             Some(Verdict::Accepted) | None => web::verdict_of_signs(call, answer, &self.record_errors),
@@ -157,9 +157,9 @@ impl Deliverer for JsonHttp {
         }
         let response = self.client.send(request).await?;
         let text = String::from_utf8_lossy(response.body());
-        let answer = Answer::new(&response, &text);
+        let answer = HttpResponse::new(&response, &text);
         let verdict = answer.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(call, &answer));
-        answer.settle(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text())
+        answer.to_reply(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text())
     }
 
     fn call_size(&self) -> usize {
@@ -186,7 +186,7 @@ impl Deliverer for JsonHttp {
         let status = response.status();
         // An address that takes only records may well have no answer to HEAD.
         let head_is_unknown = [StatusCode::NOT_FOUND, StatusCode::METHOD_NOT_ALLOWED, StatusCode::NOT_IMPLEMENTED];
-        match Answer::new(&response, "").verdict_of_status(Timestamp::default()) {
+        match HttpResponse::new(&response, "").verdict_of_status(Timestamp::default()) {
             None => Ok("the receiver answers".to_owned()),
             Some(Verdict::Failed(failure)) if !head_is_unknown.contains(&status) => Err(failure),
             Some(_) => Ok(format!("the server answers HEAD with HTTP {status}; only a delivery can prove the address")),

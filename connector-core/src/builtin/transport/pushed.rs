@@ -18,8 +18,8 @@ impl Transport for WebhookTransport {
 pub(super) fn register(plugins: &mut Plugins) {
     plugins.transport("push", |_: NoSettings, _: &BuildContext| Ok(PushTransport));
     plugins.transport("webhook", |_: NoSettings, context: &BuildContext| {
-        let mend = "a webhook must say how it knows the partner; add `verify: { kind: hmac_sha256, secret: ... }`, \
+        let hint = "a webhook must say how it knows the partner; add `verify: { kind: hmac_sha256, secret: ... }`, \
                     or `verify: { kind: none }` to accept anybody";
-        context.verifier().map(WebhookTransport).ok_or_else(|| Error::setting("verify", mend))
+        context.verifier().map(WebhookTransport).ok_or_else(|| Error::setting("verify", hint))
     });
 }

@@ -1,9 +1,8 @@
 //! What the sources that speak HTTP share: one call, and what its reply means for a run.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
-
-use std::borrow::Cow;
 
 use bytes::Bytes;
 use encoding_rs::UTF_8;
@@ -57,7 +56,7 @@ impl Web {
 
     fn judge(&self, response: &Response<Bytes>, now: Timestamp) -> Option<Failure> {
         let status = response.status();
-        let says = |mend: &str| format!("the source answered {status}; {mend}");
+        let says = |hint: &str| format!("the source answered {status}; {hint}");
         let mut failure = match status.as_u16() {
             code if matches!(code, 408 | 429 | 502..=504) || self.passing.contains(&code) => {
                 Failure::unavailable(says("it will be asked again"))
@@ -90,8 +89,8 @@ impl Reply {
     pub(super) fn page(self) -> Result<Self, Failure> {
         let mut reply = self.success()?;
         if reply.response.body().trim_ascii_start().starts_with(b"<") && reply.is_html() {
-            let mend = "that is often a login or maintenance page, so check the address and `authentication`";
-            return Err(Failure::retry(format!("the source answered with an HTML page, not with records; {mend}")));
+            let hint = "that is often a login or maintenance page, so check the address and `authentication`";
+            return Err(Failure::retry(format!("the source answered with an HTML page, not with records; {hint}")));
         }
         let body = std::mem::take(reply.response.body_mut());
         *reply.response.body_mut() = Credentials::of(&reply.response).scrub_page(body);
@@ -114,10 +113,10 @@ impl Reply {
         self.response.headers().get(name)?.to_str().ok()
     }
 
-    /// The body in its declared charset, and whether it had to be mended.
+    /// The body in its declared charset, and whether it had to be fixed.
     pub(super) fn text(&self) -> (Cow<'_, str>, bool) {
-        let (text, _, is_mended) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
-        (text, is_mended)
+        let (text, _, is_fixed) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
+        (text, is_fixed)
     }
 
     /// The body, less a byte order mark.

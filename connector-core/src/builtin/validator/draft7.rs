@@ -19,8 +19,8 @@ pub(super) struct Draft7 {
 impl CompiledSchema for Draft7 {
     fn compile(schema: &Value, survey: &Survey) -> Result<Self> {
         if let Some(key) = &survey.beyond_valico {
-            let mend = "build it with connector-core's `jsonschema` feature";
-            return Err(Error::setting(key, format!("this program's validator would misjudge this; {mend}")));
+            let hint = "build it with connector-core's `jsonschema` feature";
+            return Err(Error::setting(key, format!("this program's validator would misjudge this; {hint}")));
         }
         let mut scope = Scope::new();
         let id = scope

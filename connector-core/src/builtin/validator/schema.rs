@@ -10,7 +10,7 @@ use crate::Result;
 use crate::model::Json;
 use crate::validator::Validator;
 
-/// Enough to mend a record in one go, while records with the same faults still share one reason.
+/// Enough to fix a record in one go, while records with the same faults still share one reason.
 const FAULTS_SHOWN: usize = 5;
 
 /// One way in which a record misses its schema.

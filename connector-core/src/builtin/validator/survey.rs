@@ -141,8 +141,8 @@ impl Survey {
         let text = value.as_str().unwrap_or_default();
         let misjudged = match keyword {
             "format" if !among(FORMATS, text) => {
-                let mend = format!("use `pattern`, or one of {}", FORMATS.replace(' ', ", "));
-                return Err(wrong(at, format!("this format would not be checked; {mend}")));
+                let hint = format!("use `pattern`, or one of {}", FORMATS.replace(' ', ", "));
+                return Err(wrong(at, format!("this format would not be checked; {hint}")));
             }
             "format" => !among(FORMATS_OF_VALICO, text),
             "$schema" => !text.contains("/draft-07/") && !text.contains("/draft-06/"),

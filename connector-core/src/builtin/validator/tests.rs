@@ -1,4 +1,4 @@
-//! A build has one judge or the other, so only here can the two be compared.
+//! A build has one validator or the other, so only here can the two be compared.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use super::schema::validator;
 use crate::Json;
 
 #[test]
-fn both_judges_give_the_same_verdicts_and_quote_no_value() {
+fn both_validators_give_the_same_verdicts_and_quote_no_value() {
     let cases = [
         (
             json!({ "type": "integer" }),

@@ -9,7 +9,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::checks::{after_scheme, header};
-use super::key_set::{KeySource, PartnerKeys};
+use super::key_set::KeySource;
+use super::partner_keys::PartnerKeys;
 use crate::Result;
 use crate::builtin::settings::header_name;
 use crate::crypto::jws::Compact;

@@ -1,16 +1,12 @@
-//! A partner's public keys: those held on the pipeline, and those that it publishes.
+//! A set of public keys, and the settings that say where a partner's are.
 
 use serde_json::Value;
 
-#[cfg(feature = "http")]
-use super::published::Published;
+use crate::Result;
 use crate::crypto::PublicKey;
 use crate::crypto::jws::{Compact, usual_name};
-use crate::model::Timestamp;
-use crate::plugin::BuildContext;
 use crate::secret::Parameters;
 use crate::verifier::{Refusal, unverified};
-use crate::{Error, Result};
 
 /// Without a `kid` every key is tried, so their number bounds the work that a stranger can cause.
 const MOST_KEYS: usize = 32;
@@ -26,73 +22,32 @@ pub(super) struct KeySource {
     pub(super) proxy: Option<String>,
 }
 
-pub(super) struct PartnerKeys {
-    held: KeySet,
-    #[cfg(feature = "http")]
-    published: Option<Published>,
-}
-
-impl PartnerKeys {
-    #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    pub(super) fn new(source: KeySource, context: &BuildContext) -> Result<Self> {
-        let mut held = KeySet::default();
-        for (key, value) in [("public_key", &source.public_key), ("second_public_key", &source.second_public_key)] {
-            if let Some(value) = value.as_ref().filter(|value| *value != "") {
-                held.0.extend(KeySet::from_setting(value).map_err(|mend| Error::setting(key, mend))?.0);
-            }
-        }
-        if held.is_empty() && source.jwks_url.is_none() {
-            return Err(Error::setting("public_key", "give the partner's key here, or its address as `jwks_url`"));
-        }
-        #[cfg(not(feature = "http"))]
-        if source.jwks_url.is_some() {
-            return Err(Error::setting("jwks_url", "this needs the `http` feature of connector-core; turn it on"));
-        }
-        Ok(Self {
-            held,
-            #[cfg(feature = "http")]
-            published: Published::new(source, context)?,
-        })
-    }
-
-    /// Checks that one of the keys made the signature of `jws` over `input`.
-    #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    pub(super) async fn verify(&self, jws: &Compact<'_>, input: &[u8], now: Timestamp) -> Result<(), Refusal> {
-        let outcome = self.held.verify(jws, input);
-        #[cfg(feature = "http")]
-        if let (Err(_), Some(published)) = (&outcome, &self.published) {
-            return published.verify(jws, input, now).await;
-        }
-        outcome
-    }
-}
-
 #[derive(Default, PartialEq)]
-pub(super) struct KeySet(Vec<Entry>);
+pub(super) struct KeySet(pub(super) Vec<PartnerKey>);
 
 #[derive(PartialEq)]
-struct Entry {
+pub(super) struct PartnerKey {
     key: PublicKey,
     kid: Option<String>,
     algorithm: Option<String>,
 }
 
 impl KeySet {
-    fn from_setting(value: &Value) -> Result<Self, String> {
+    pub(super) fn from_setting(value: &Value) -> Result<Self, String> {
         let jwks = match value.as_str().map(str::trim) {
             Some(text) if text.starts_with('{') => serde_json::from_str(text).unwrap_or_default(),
             Some(pem) => {
                 let key = PublicKey::from_pem(pem).map_err(|error| error.to_string())?;
-                return Ok(Self(vec![Entry { key, kid: None, algorithm: None }]));
+                return Ok(Self(vec![PartnerKey { key, kid: None, algorithm: None }]));
             }
             None => value.clone(),
         };
         if members(&jwks).iter().any(|jwk| jwk.get("d").is_some()) {
             return Err("this is a private key; give only its public half, without `d`".into());
         }
-        let mend =
+        let hint =
             "this holds no key for signatures; give a P-256, Ed25519 or RSA (2048 bits or more) key, as JWK or PEM";
-        Some(Self::from_jwks(&jwks)).filter(|set| !set.is_empty()).ok_or_else(|| mend.into())
+        Some(Self::from_jwks(&jwks)).filter(|set| !set.is_empty()).ok_or_else(|| hint.into())
     }
 
     /// The keys of a JWKS, or one JWK. Those that we cannot read, or that are not for signatures, are passed over.
@@ -101,11 +56,15 @@ impl KeySet {
             jwk["use"].as_str().is_none_or(|purpose| purpose == "sig")
                 && jwk["key_ops"].as_array().is_none_or(|allowed| allowed.iter().any(|operation| operation == "verify"))
         };
-        let entries = members(jwks).iter().filter(for_signatures).filter_map(|jwk| {
+        let keys = members(jwks).iter().filter(for_signatures).filter_map(|jwk| {
             let text = |name: &str| jwk[name].as_str().map(str::to_owned);
-            Some(Entry { key: PublicKey::from_jwk(jwk)?, kid: text("kid"), algorithm: text("alg").map(usual_name) })
+            Some(PartnerKey {
+                key: PublicKey::from_jwk(jwk)?,
+                kid: text("kid"),
+                algorithm: text("alg").map(usual_name),
+            })
         });
-        Self(entries.take(MOST_KEYS).collect())
+        Self(keys.take(MOST_KEYS).collect())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -114,18 +73,18 @@ impl KeySet {
 
     /// Whether `jws` names one of these keys.
     pub(super) fn has_key_of(&self, jws: &Compact<'_>) -> bool {
-        jws.kid.is_some() && self.0.iter().any(|entry| entry.kid == jws.kid)
+        jws.kid.is_some() && self.0.iter().any(|known| known.kid == jws.kid)
     }
 
     pub(super) fn verify(&self, jws: &Compact<'_>, input: &[u8]) -> Result<(), Refusal> {
-        let made_it = |entry: &Entry| {
-            (entry.kid.is_none() || jws.kid.is_none() || entry.kid == jws.kid)
-                && entry.algorithm.as_ref().is_none_or(|algorithm| *algorithm == jws.algorithm)
-                && entry.key.verifies(&jws.algorithm, input, &jws.signature)
+        let made_it = |known: &PartnerKey| {
+            (known.kid.is_none() || jws.kid.is_none() || known.kid == jws.kid)
+                && known.algorithm.as_ref().is_none_or(|algorithm| *algorithm == jws.algorithm)
+                && known.key.verifies(&jws.algorithm, input, &jws.signature)
         };
         if self.0.iter().any(made_it) {
             Ok(())
-        } else if jws.kid.is_some() && !self.has_key_of(jws) && self.0.iter().all(|entry| entry.kid.is_some()) {
+        } else if jws.kid.is_some() && !self.has_key_of(jws) && self.0.iter().all(|known| known.kid.is_some()) {
             Err(unverified("the signature's `kid` is not among the partner's keys"))
         } else {
             Err(unverified("the signature does not match; check the key, and sign the very bytes sent"))

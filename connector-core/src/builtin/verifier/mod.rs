@@ -6,6 +6,8 @@ mod hmac_sha256;
 mod jws;
 #[cfg(feature = "signing")]
 mod key_set;
+#[cfg(feature = "signing")]
+mod partner_keys;
 #[cfg(feature = "http")]
 mod published;
 mod shared;

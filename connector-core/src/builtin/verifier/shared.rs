@@ -45,9 +45,9 @@ pub(super) struct BasicSettings {
 }
 
 /// Digests of the right answers, so that a comparison gives away not even their length.
-struct Answers(Vec<[u8; 32]>);
+struct Digests(Vec<[u8; 32]>);
 
-impl Answers {
+impl Digests {
     fn new(answers: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         Self(answers.into_iter().map(|answer| Sha256::digest(answer).into()).collect())
     }
@@ -59,7 +59,7 @@ impl Answers {
 }
 
 pub(super) struct SharedToken {
-    tokens: Answers,
+    tokens: Digests,
     headers: Vec<HeaderName>,
     query: Option<String>,
 }
@@ -71,7 +71,7 @@ pub(super) fn token(settings: TokenSettings, _: &BuildContext) -> Result<SharedT
         None => vec![HeaderName::from_static("x-webhook-token"), AUTHORIZATION],
     };
     Ok(SharedToken {
-        tokens: Answers::new(tokens.iter().map(|(_, token)| token.trim())),
+        tokens: Digests::new(tokens.iter().map(|(_, token)| token.trim())),
         headers,
         query: settings.query,
     })
@@ -100,12 +100,12 @@ impl Verifier for SharedToken {
     }
 }
 
-pub(super) struct Basic(Answers);
+pub(super) struct Basic(Digests);
 
 pub(super) fn basic(settings: BasicSettings, _: &BuildContext) -> Result<Basic> {
     let passwords = live("password", &settings.password, settings.second_password.as_ref())?;
     let pairs = passwords.iter().map(|(_, password)| basic_pair(&settings.username, password));
-    Ok(Basic(Answers::new(pairs.collect::<Result<Vec<_>>>()?)))
+    Ok(Basic(Digests::new(pairs.collect::<Result<Vec<_>>>()?)))
 }
 
 #[async_trait]

@@ -45,7 +45,7 @@ enum Key {
 
 pub(super) fn build(settings: Settings, _: &BuildContext) -> Result<StandardWebhooks> {
     let secrets = live("secret", &settings.secret, settings.second_secret.as_ref())?;
-    let keys = secrets.iter().map(|(key, text)| Key::read(text.trim()).map_err(|mend| Error::setting(key, mend)));
+    let keys = secrets.iter().map(|(key, text)| Key::read(text.trim()).map_err(|hint| Error::setting(key, hint)));
     Ok(StandardWebhooks { keys: keys.collect::<Result<_>>()?, tolerance: settings.tolerance })
 }
 

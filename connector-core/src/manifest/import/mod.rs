@@ -73,10 +73,10 @@ fn carry(mut spec: PipelineSpec, fields: &mut Fields, registry_url: &str) -> Opt
             None
         }
         other => {
-            let mend = "have the source post to a webhook, or write a `Transport` for it";
+            let hint = "have the source post to a webhook, or write a `Transport` for it";
             fields.give_up(
                 "transport_type",
-                format!("there is no `{other}` transport, so this pipeline is left out; {mend}"),
+                format!("there is no `{other}` transport, so this pipeline is left out; {hint}"),
             );
             return None;
         }

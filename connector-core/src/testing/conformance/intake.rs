@@ -136,11 +136,11 @@ pub async fn a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on(sto
     for arrival in [arrival("x", "a"), arrival("y", "a"), reject("1"), reject("2"), reject("3"), arrival("y", "a")] {
         store.push([arrival]).await;
     }
-    let mend = async |number, arrival| store.push([Arrival { replay_of: Some(id(number)), ..arrival }]).await.outdated;
-    assert_eq!(mend(3, arrival("y", "b")).await, 1, "`y` was said again after that reject");
-    assert_eq!(mend(4, arrival("x", "b")).await, 0);
-    assert_eq!(mend(3, arrival("x", "c")).await, 1);
-    assert_eq!(mend(5, arrival("x", "d")).await, 0, "the record before it is the later to be stored, and the older");
+    let hint = async |number, arrival| store.push([Arrival { replay_of: Some(id(number)), ..arrival }]).await.outdated;
+    assert_eq!(hint(3, arrival("y", "b")).await, 1, "`y` was said again after that reject");
+    assert_eq!(hint(4, arrival("x", "b")).await, 0);
+    assert_eq!(hint(3, arrival("x", "c")).await, 1);
+    assert_eq!(hint(5, arrival("x", "d")).await, 0, "the record before it is the later to be stored, and the older");
     assert_eq!(store.matching(RecordFilter { replay_of: vec![id(3)], ..in_one() }).await, [6, 8]);
     assert_eq!(store.matching(in_one().state(State::Superseded)).await, [6, 8]);
 

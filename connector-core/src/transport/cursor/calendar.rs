@@ -5,7 +5,6 @@ use std::fmt::Write as _;
 use chrono::{
     DateTime, FixedOffset, LocalResult, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike, Utc,
 };
-
 use serde::{Deserialize, Serialize};
 
 use super::CursorSettings;
@@ -49,8 +48,8 @@ impl Calendar {
         for (key, format) in [("read_format", &settings.read_format), ("write_format", &settings.write_format)] {
             let Some(format) = format else { continue };
             if calendar.write_as(DateTime::UNIX_EPOCH, format).is_none_or(|written| written == *format) {
-                let mend = "use unix, unix_ms, or a strftime pattern such as %Y-%m-%d %H:%M:%S";
-                return Err(Error::setting(key, format!("`{format}` is not a time format; {mend}")));
+                let hint = "use unix, unix_ms, or a strftime pattern such as %Y-%m-%d %H:%M:%S";
+                return Err(Error::setting(key, format!("`{format}` is not a time format; {hint}")));
             }
         }
         Ok(calendar)

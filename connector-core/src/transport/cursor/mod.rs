@@ -134,8 +134,8 @@ impl Cursor {
             return Err(Failure::configuration(format!("no value of the cursor `{}` is {expected}", self.path)));
         };
         if self.ascending && !marks.iter().filter(|mark| self.repeated_for(mark).is_none()).is_sorted() {
-            let mend = "ask the source to sort by it, or remove `ascending`";
-            return Err(Failure::configuration(format!("the records do not rise by `{}`; {mend}", self.path)));
+            let hint = "ask the source to sort by it, or remove `ascending`";
+            return Err(Failure::configuration(format!("the records do not rise by `{}`; {hint}", self.path)));
         }
         scan.unfiltered = scan.asked.as_ref().is_some_and(|asked| self.precedes(scan, lowest, asked));
         scan.highest = scan.highest.take().max(Some(highest.clone()));

@@ -90,7 +90,7 @@ async fn the_receivers_words_are_kept_short_on_one_line_and_without_our_token() 
 }
 
 #[tokio::test]
-async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
+async fn wrong_settings_are_refused_with_their_key_and_the_fix() {
     let cases = [
         (json!({ "headers": { "X-Api-Key": "k" } }), "headers.X-Api-Key", "`{ env: NAME }`"),
         (json!({ "headers": { "Idempotency-Key": "k" } }), "headers.Idempotency-Key", "sets this header itself"),
@@ -100,9 +100,9 @@ async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
         (json!({ "success": { "path": "ok", "equals": [] } }), "success.equals", "give text"),
         (json!({ "method": "GET" }), "method", "POST"),
     ];
-    for (wrong, key, mend) in cases {
+    for (wrong, key, hint) in cases {
         let problem = problem(&with(http("http://127.0.0.1"), wrong), json!({})).await;
         assert_eq!(problem.key, format!("delivery.{key}"));
-        assert!(problem.message.contains(mend), "{problem}");
+        assert!(problem.message.contains(hint), "{problem}");
     }
 }

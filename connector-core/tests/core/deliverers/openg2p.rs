@@ -111,7 +111,7 @@ async fn native_and_templated_replies_give_each_record_its_correlation_id() {
 }
 
 #[tokio::test]
-async fn a_refused_sender_model_or_signature_shows_the_mend_and_its_records_wait() {
+async fn a_refused_sender_model_or_signature_shows_the_fix_and_its_records_wait() {
     let nack = json!({ "message": { "ack_status": "NACK", "error": { "code": "REQ-VAL-001" } } });
     let cases = [
         (200, refusal("REGP-ERR-001", "PARTNER_NOT_REGISTERED"), "check `sender`"),
@@ -122,12 +122,12 @@ async fn a_refused_sender_model_or_signature_shows_the_mend_and_its_records_wait
         (200, nack, "register our public key"),
         (400, json!({ "errors": [{ "code": "G2P-REQ-102", "message": "Invalid Input." }] }), "cannot read the request"),
     ];
-    for (status, reply, mend) in cases {
+    for (status, reply, hint) in cases {
         let registry = Receiver::always(status, &reply).await;
         let sender = Sender::new(&with(openg2p(&registry.url), json!({ "batch_size": 2 }))).await;
         let fault = sender.send(THREE).await.fault.unwrap();
         assert_eq!((sender.outcomes().await, fault.category), (vec![WAITING; 3], Category::Configuration), "{reply}");
-        assert!(fault.reason.contains(mend), "{}", fault.reason);
+        assert!(fault.reason.contains(hint), "{}", fault.reason);
     }
 }
 
@@ -169,7 +169,7 @@ async fn large_integers_keep_their_digits_and_one_that_cannot_be_signed_fails_al
 }
 
 #[tokio::test]
-async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
+async fn wrong_settings_are_refused_with_their_key_and_the_fix() {
     let cases = [
         (json!({ "layout": null }), "layout", "has is_list set"),
         (json!({ "data_model": " " }), "data_model", "this is empty"),
@@ -182,10 +182,10 @@ async fn wrong_settings_are_refused_with_their_key_and_the_mend() {
         (json!({ "query": { "data_model": "X" } }), "query.data_model", "already sets this"),
         (json!({ "signing_key": "not a key" }), "signing_key", "PEM"),
     ];
-    for (wrong, key, mend) in cases {
+    for (wrong, key, hint) in cases {
         let problem = problem(&with(openg2p("http://127.0.0.1"), wrong), json!({})).await;
         assert_eq!(problem.key, format!("delivery.{key}"));
-        assert!(problem.message.contains(mend), "{problem}");
+        assert!(problem.message.contains(hint), "{problem}");
     }
     for key in ["sender", "register"] {
         let problem = problem(&openg2p("http://127.0.0.1"), json!({ key: null })).await;

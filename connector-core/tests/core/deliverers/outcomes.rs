@@ -61,9 +61,9 @@ async fn a_gateways_refusal_shows_a_fault_and_records_follow_no_redirect() {
 
 #[tokio::test]
 async fn twenty_runs_of_403_drop_nothing_and_the_backlog_drains_after_the_fix() {
-    let mended = Arc::new(AtomicBool::new(false));
-    let is_mended = mended.clone();
-    let status = move || if is_mended.load(Ordering::SeqCst) { StatusCode::OK } else { StatusCode::FORBIDDEN };
+    let fixed = Arc::new(AtomicBool::new(false));
+    let is_fixed = fixed.clone();
+    let status = move || if is_fixed.load(Ordering::SeqCst) { StatusCode::OK } else { StatusCode::FORBIDDEN };
     let receiver = Receiver::answering(move |_| (status(), success().to_string())).await;
     let sender = Sender::new(&with(openg2p(&receiver.url), json!({ "max_attempts": 3 }))).await;
     sender.send(THREE).await;
@@ -71,7 +71,7 @@ async fn twenty_runs_of_403_drop_nothing_and_the_backlog_drains_after_the_fix() 
         assert!((1..=2).contains(&sender.deliver_later().await.calls));
     }
     assert_eq!(sender.outcomes().await, [WAITING; 3]);
-    mended.store(true, Ordering::SeqCst);
+    fixed.store(true, Ordering::SeqCst);
     assert_eq!(sender.deliver_later().await.fault, None);
     assert_eq!(sender.outcomes().await, [DELIVERED; 3]);
 }

@@ -258,7 +258,7 @@ async fn the_receiver_may_hold_a_revived_version_though_an_older_one_was_deliver
 }
 
 #[tokio::test]
-async fn a_mended_version_gets_past_one_that_keeps_being_turned_away() {
+async fn a_fixed_version_gets_past_one_that_keeps_being_turned_away() {
     for concurrency in [1, 3] {
         let rig = holding(&[], |spec| spec.delivery.concurrency = concurrency).await;
         rig.receiver.limit_calls_to(1);

@@ -19,7 +19,7 @@ async fn replay(rig: &Rig, filter: RecordFilter, force: bool) -> Replayed {
 }
 
 #[tokio::test]
-async fn a_wrong_mapping_fills_the_dead_letter_queue_and_a_replay_after_the_mend_empties_it_in_order() {
+async fn a_wrong_mapping_fills_the_dead_letter_queue_and_a_replay_after_the_fix_empties_it_in_order() {
     let rig = Rig::with(mapping_from("$.nmae")).await;
     let records: Vec<_> = (0..1200).map(|nth| json!({ "id": nth, "name": nth })).collect();
     rig.push(PEOPLE, &records).await.unwrap();

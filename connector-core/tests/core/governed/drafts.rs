@@ -23,7 +23,7 @@ async fn a_draft_is_compared_with_today_and_nothing_is_saved_or_sent() {
 
     let trial = rig.acting_as("editor").try_draft(PEOPLE, &draft, &RecordFilter::all(), 100).await.unwrap();
     assert_eq!([trial.passed, trial.failed, trial.skipped], [3, 2, 1]);
-    assert_eq!([trial.mended, trial.broken, trial.changed], [1, 2, 1]);
+    assert_eq!([trial.fixed, trial.broken, trial.changed], [1, 2, 1]);
     let size = json!({ "key": "size", "before": "04", "after": 4, "records": 1, "example": ids[1] });
     assert_eq!(json!(trial.fields), json!([size]));
     let failures: Vec<_> = trial.failures.iter().map(|it| (it.category.as_str(), it.example)).collect();

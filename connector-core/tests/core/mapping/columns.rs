@@ -101,9 +101,9 @@ async fn rows_that_wait_for_a_setting_go_once_it_is_given() {
     rig.push_bytes(PEOPLE, Upload::new("id;Fee\na;25.000\nb;NA").file_name("people.csv")).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
     assert_eq!(rig.taken(), [""; 0]);
-    let mended = formatted(template, json!({ "decimal": ",", "missing": ["NA"] }));
-    assert_eq!(rig.try_draft(PEOPLE, &(&mended).into(), &RecordFilter::all(), 9).await.unwrap().mended, 2);
-    rig.apply(mended).await.unwrap();
+    let fixed = formatted(template, json!({ "decimal": ",", "missing": ["NA"] }));
+    assert_eq!(rig.try_draft(PEOPLE, &(&fixed).into(), &RecordFilter::all(), 9).await.unwrap().fixed, 2);
+    rig.apply(fixed).await.unwrap();
     rig.replay(PEOPLE, &RecordFilter::all(), ReplayOptions::default()).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
     assert_eq!(rig.taken(), [r#"{"fee":25000}"#, r#"{"fee":null}"#]);

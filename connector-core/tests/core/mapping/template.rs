@@ -192,7 +192,7 @@ fn a_template_that_multiplies_a_record_stops_at_the_limit() {
 }
 
 #[test]
-fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_mend() {
+fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_fix() {
     let cases: [(Value, &str, &str); 19] = [
         (json!({ "$pth": "$.a" }), ".$pth", "the nearest known key is `$path`"),
         (json!({ "path": "$.a", "as": "string" }), ".path", "written `$path`"),
@@ -214,10 +214,10 @@ fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_mend() {
         (json!({ "$path": "$.a", "lookup": ["a"] }), ".lookup", "a table of codes"),
         (json!({ "$join": ["a", "b"] }), ".$join", "with a path among them"),
     ];
-    for (wrong, key, mend) in cases {
+    for (wrong, key, hint) in cases {
         let problem = problem(&templated(json!({ "out": wrong })));
         assert_eq!(problem.key, format!("mapping.template.out{key}"));
-        assert!(problem.message.contains(mend), "{problem}");
+        assert!(problem.message.contains(hint), "{problem}");
     }
     for no_object in [json!({}), json!(["$.a"]), json!("text"), json!({ "$each": "$.a" })] {
         assert!(problem(&templated(no_object)).message.contains("a template is an object"));

@@ -27,7 +27,7 @@ fn refusal(text: &str) -> String {
 }
 
 #[test]
-fn every_problem_is_given_with_its_line_key_and_mend() {
+fn every_problem_is_given_with_its_line_key_and_fix() {
     let text = with(
         "      batch_size: many\n    id_pth: $.id\n    enabled: no\n  - slug: households\n    transport: { kind: push }",
     );

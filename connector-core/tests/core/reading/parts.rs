@@ -86,17 +86,17 @@ fn a_file_is_read_no_further_than_the_part_that_is_asked_for() {
 }
 
 #[test]
-fn what_cannot_be_cut_is_refused_past_the_limit_with_the_mend() {
+fn what_cannot_be_cut_is_refused_past_the_limit_with_the_fix() {
     let mut limits = Limits::default();
     limits.payload_bytes = 100;
     let document = serde_json::to_string_pretty(&vec![json!({ "id": 1 }); 40]).unwrap();
     let long_row = format!("id,name\n1,a\n2,{}\n3,c\n", "b".repeat(200));
-    for (name, body, mend) in
+    for (name, body, hint) in
         [("a.json", document, "save it as CSV or JSON Lines"), ("a.csv", long_row, "after 1 rows")]
     {
         let all = parts(body.as_bytes(), &spec(json!({})), Some(name), 50).unwrap().within(limits);
         let error = all.last().unwrap().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::TooLarge);
-        assert!(error.to_string().contains(mend), "{error}");
+        assert!(error.to_string().contains(hint), "{error}");
     }
 }

@@ -29,7 +29,7 @@ async fn a_table_saved_another_way_is_all_duplicates() {
 }
 
 #[tokio::test]
-async fn a_rejected_row_is_read_again_under_the_mended_setting_and_keeps_its_row() {
+async fn a_rejected_row_is_read_again_under_the_fixed_setting_and_keeps_its_row() {
     let rig = Rig::with(spec(json!({}))).await;
     let body = &b"Households\nid;name\n1;Abebe\n2;Zo\xe9\n"[..];
     let receipt = rig.push_bytes(PEOPLE, Upload::new(body).file_name("people.csv")).await.unwrap();
@@ -89,7 +89,7 @@ async fn an_imported_webhook_finds_the_record_and_the_id_that_python_found() {
 }
 
 #[tokio::test]
-async fn a_workbooks_reject_stays_one_until_it_is_mended_and_keeps_its_number_cells() {
+async fn a_workbooks_reject_stays_one_until_it_is_fixed_and_keeps_its_number_cells() {
     let mapping =
         json!({ "kind": "template", "template": { "fee": { "$path": "$.fee", "as": "number" }, "size": "$.size" } });
     let with = |missing: &[&str]| spec(json!({ "mapping": mapping, "format": { "decimal": ",", "missing": missing } }));

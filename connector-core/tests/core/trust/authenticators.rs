@@ -129,7 +129,7 @@ async fn token_replies_are_read_as_servers_really_write_them() {
 }
 
 #[tokio::test]
-async fn a_failed_login_names_the_mend_and_costs_the_records_nothing() {
+async fn a_failed_login_names_the_fix_and_costs_the_records_nothing() {
     let replies = [
         (200, r#"{"error":"invalid_scope"}"#, "check `scope`"),
         (401, "{}", "`client_secret`"),
@@ -137,11 +137,11 @@ async fn a_failed_login_names_the_mend_and_costs_the_records_nothing() {
         (404, "", "check that address"),
         (500, "", "500"),
     ];
-    for (status, body, mend) in replies {
+    for (status, body, hint) in replies {
         let peer = issuer(move |_, _| reply(status, body)).await;
         let report = send_one(&client_of(&peer).await.connector).await;
         assert_eq!((report.delivered, report.failed, peer.asked("/in").len()), (0, 0, 0));
-        assert_says(format!("{:?}", report.fault), mend);
+        assert_says(format!("{:?}", report.fault), hint);
     }
 }
 

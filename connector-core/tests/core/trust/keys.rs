@@ -147,10 +147,10 @@ async fn given_keys_rotate_with_no_pause_for_processes_that_were_given_both() {
 async fn lost_keys_can_be_replaced_and_the_secrets_given_again() {
     let (store, lost, folder) = (memory().await, tempdir().unwrap(), tempdir().unwrap());
     store_a_secret(&in_folder(&store, lost.path()).await).await;
-    let mending = builder(&store).keys_in(folder.path()).allow_missing_keys().build().await.unwrap();
-    assert_says(mending.rotate_master_key(None).await.unwrap_err(), "--lost");
-    assert_eq!(mending.abandon_master_key(None).await.unwrap().unreadable, ["p"]);
-    mending.rotate_signing_key(None, None).await.unwrap();
+    let fixing = builder(&store).keys_in(folder.path()).allow_missing_keys().build().await.unwrap();
+    assert_says(fixing.rotate_master_key(None).await.unwrap_err(), "--lost");
+    assert_eq!(fixing.abandon_master_key(None).await.unwrap().unreadable, ["p"]);
+    fixing.rotate_signing_key(None, None).await.unwrap();
 
     let restarted = in_folder(&store, folder.path()).await;
     assert!(!opens_it(&restarted).await);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use connector_core::engine::{
-    AccessRole, Address, ApplyOptions, ApplyOutcome, Decision, Gate, Identity, Paging, ReplayOptions, Upload,
+    AccessRole, Address, ApplyOptions, ApplyOutcome, Decision, Identity, Paging, ReplayOptions, Upload,
 };
 use connector_core::manifest::Manifest;
 use connector_core::model::{Direction, MappingSpec, PluginSpec, Record, RecordFilter};
@@ -169,7 +169,7 @@ impl Story {
         assert!(audit.iter().any(|entry| entry.what.action == "discard"));
         assert_eq!(connector.refused_requests(Some(SLUG), None, 9).await.unwrap().len(), 1);
         let token = fs::read_to_string(folder.join("token")).unwrap();
-        assert_eq!(Gate::new(connector).identify(&token).await.unwrap().unwrap().name, "clerk");
+        assert_eq!(connector.token_auth().identify(&token).await.unwrap().unwrap().name, "clerk");
         assert!(connector.public_key(None).await.unwrap().is_some());
 
         assert_eq!(self.add_once().await.first_record, before[0].id);

@@ -89,7 +89,7 @@ impl Input {
         }
     }
 
-    /// The value of what was submitted. `None` leaves the setting out, and the error says what to mend.
+    /// The value of what was submitted. `None` leaves the setting out, and the error says what to fix.
     pub(super) fn read(&self, texts: &[String]) -> Result<Option<Value>, String> {
         match (self, texts.first().map(|text| text.trim())) {
             (_, None | Some("")) => Ok(None),

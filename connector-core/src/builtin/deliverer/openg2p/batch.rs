@@ -1,4 +1,3 @@
-use super::envelope::Envelope;
 use crate::deliverer::Call;
 use crate::json::{Node, canonical};
 
@@ -16,23 +15,22 @@ pub(super) struct Batch {
 
 impl Batch {
     /// Fails with the place and the reason of each record that cannot be signed.
-    pub(super) fn new(call: &Call, envelope: &Envelope) -> Result<Self, Vec<(usize, String)>> {
-        let register = envelope.register.as_str();
+    pub(super) fn new(call: &Call, register: &str, envelope_depth: usize) -> Result<Self, Vec<(usize, String)>> {
         let ending = format!(",\"{REGISTER_KEY}\":{}}}", serde_json::Value::from(register));
         let room = call.records.iter().map(|record| record.value.as_str().len() + ending.len()).sum();
         let mut batch = Self { wire: Vec::with_capacity(room), canonical: Vec::with_capacity(room) };
-        let depth = (DEEPEST - envelope.depth).min(crate::model::Limits::DEEPEST);
-        let mut unfit = Vec::new();
+        let depth = (DEEPEST - envelope_depth).min(crate::model::Limits::DEEPEST);
+        let mut refused = Vec::new();
         for (place, record) in call.records.iter().enumerate() {
             if place > 0 {
                 batch.wire.push(b',');
                 batch.canonical.push(b',');
             }
             if let Err(reason) = batch.add(record.value.as_str(), register, &ending, depth) {
-                unfit.push((place, reason));
+                refused.push((place, reason));
             }
         }
-        if unfit.is_empty() { Ok(batch) } else { Err(unfit) }
+        if refused.is_empty() { Ok(batch) } else { Err(refused) }
     }
 
     /// `ending` is the text that adds the register to an object, in place of its closing brace.

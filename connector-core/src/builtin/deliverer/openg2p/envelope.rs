@@ -56,8 +56,8 @@ impl Envelope {
     fn check_signature_settings(&self) -> Result<()> {
         let mut sample = self.unsigned(&Call::default());
         if self.signed.is_empty() || !self.signed.iter().all(|part| find(&sample, part).is_some_and(is_signable)) {
-            let mend = "use message, header, message.payload or [header, message]";
-            return Err(Error::setting("signature.over", format!("this is not a part of the envelope; {mend}")));
+            let hint = "use message, header, message.payload or [header, message]";
+            return Err(Error::setting("signature.over", format!("this is not a part of the envelope; {hint}")));
         }
         if self.signed.iter().any(|part| self.signature_at.starts_with(part)) {
             let message = "a signature cannot sit inside what it covers; set `at: signature`, or change `over`";

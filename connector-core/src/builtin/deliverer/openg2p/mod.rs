@@ -13,12 +13,13 @@ use async_trait::async_trait;
 use http::Method;
 use url::Url;
 
-use self::batch::Batch;
-use self::call_size::CallSize;
-use self::envelope::Envelope;
-use self::reply::{Model, ReplyReader};
-use self::settings::Settings;
-use super::web::{self, Answer, Layout};
+use batch::Batch;
+use call_size::CallSize;
+use envelope::Envelope;
+use reply::{Model, ReplyReader};
+use settings::Settings;
+
+use super::web::{self, HttpResponse, Layout};
 use crate::builtin::authenticator::with_secrets;
 use crate::deliverer::{Call, Deliverer, Probe, Reply};
 use crate::model::{CallId, Json};
@@ -65,7 +66,7 @@ impl OpenG2p {
         let model = async {
             let body = self.envelope.seal_probe(&call, self.signer.as_ref()).await?;
             let response = self.client.send(web::delivery(Method::POST, &self.probe, &call, body.into())?).await?;
-            self.replies.read_probe(&call, &Answer::new(&response, &String::from_utf8_lossy(response.body())))
+            self.replies.read_probe(&call, &HttpResponse::new(&response, &String::from_utf8_lossy(response.body())))
         };
         let model = model.await;
         let stored = model == Ok(Model::SingleAndStored);
@@ -87,14 +88,16 @@ impl OpenG2p {
 impl Deliverer for OpenG2p {
     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
         // The registry would answer such a record with an internal error, on every try and for the whole call.
-        let batch = match Batch::new(call, &self.envelope) {
+        let batch = match Batch::new(call, &self.envelope.register, self.envelope.depth) {
             Ok(batch) => batch,
             Err(rejected) => return Ok(Reply { rejected, others_wait: true, ..Reply::default() }),
         };
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
         let began = Instant::now();
         let reply = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await.and_then(
-            |response| self.replies.read(call, &Answer::new(&response, &String::from_utf8_lossy(response.body()))),
+            |response| {
+                self.replies.read(call, &HttpResponse::new(&response, &String::from_utf8_lossy(response.body())))
+            },
         );
         let stored = reply.as_ref().is_ok_and(|reply| !reply.others_wait);
         self.list_size.note(call.records.len(), stored, began.elapsed(), call.timeout);
@@ -110,7 +113,8 @@ impl Deliverer for OpenG2p {
     }
 
     async fn render(&self, call: &Call) -> Result<Option<Json>, Failure> {
-        let batch = Batch::new(call, &self.envelope).map_err(|mut unfit| Failure::reject(unfit.swap_remove(0).1))?;
+        let batch = Batch::new(call, &self.envelope.register, self.envelope.depth)
+            .map_err(|mut unfit| Failure::reject(unfit.swap_remove(0).1))?;
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
         Ok(Some(Json::from_valid(String::from_utf8_lossy(&body).into_owned())))
     }

@@ -2,7 +2,9 @@
 
 use http::StatusCode;
 
-use crate::builtin::deliverer::web::{Answer, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict};
+use crate::builtin::deliverer::web::{
+    HttpResponse, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict,
+};
 use crate::deliverer::{Call, Reply};
 use crate::json::{Node, Path};
 use crate::{Failure, Result};
@@ -46,16 +48,16 @@ impl ReplyReader {
         })
     }
 
-    pub(super) fn read(&self, call: &Call, answer: &Answer<'_>) -> Result<Reply, Failure> {
+    pub(super) fn read(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Reply, Failure> {
         let (body, complaint) = (&answer.body, complaint(answer));
         let verdict = self.verdict(call, answer);
         let own_id = self.correlation_id.as_ref().and_then(|path| answer.text_at(path));
         let correlation_id = own_id.or_else(|| texts(body, CORRELATION_ID).next());
-        answer.settle(call, verdict, &self.record_errors, correlation_id, complaint)
+        answer.to_reply(call, verdict, &self.record_errors, correlation_id, complaint)
     }
 
     /// What the reply to a probe says of the data model.
-    pub(super) fn read_probe(&self, call: &Call, answer: &Answer<'_>) -> Result<Model, Failure> {
+    pub(super) fn read_probe(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Model, Failure> {
         match (texts(&answer.body, CODE).next(), complaint(answer)) {
             (Some("REQ-VAL-000"), "INVALID_REQUEST") => Ok(Model::List),
             (Some("REQ-VAL-000"), why) if why.starts_with("No incoming_model_semantic_patterns row") => {
@@ -69,7 +71,7 @@ impl ReplyReader {
         }
     }
 
-    fn verdict(&self, call: &Call, answer: &Answer<'_>) -> Verdict {
+    fn verdict(&self, call: &Call, answer: &HttpResponse<'_>) -> Verdict {
         let is_malformed = matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
         match answer.verdict_of_status(call.now) {
             Some(_) if is_malformed && framework_code(&answer.body) == Some("G2P-REQ-102") => {
@@ -80,7 +82,7 @@ impl ReplyReader {
         }
     }
 
-    fn verdict_of_body(&self, answer: &Answer<'_>, complaint: &str) -> Verdict {
+    fn verdict_of_body(&self, answer: &HttpResponse<'_>, complaint: &str) -> Verdict {
         let says = |words: &[&str]| texts(&answer.body, STATUS).any(|status| words.contains(&status));
         if says(&["ERROR", "ERR", "NACK", "rjct"]) {
             refusal(texts(&answer.body, CODE).next().unwrap_or_default(), complaint)
@@ -98,7 +100,7 @@ impl ReplyReader {
     }
 }
 
-fn complaint<'n>(answer: &'n Answer<'_>) -> &'n str {
+fn complaint<'n>(answer: &'n HttpResponse<'_>) -> &'n str {
     texts(&answer.body, COMPLAINT).next().unwrap_or(answer.text())
 }
 

@@ -46,7 +46,7 @@ impl Marker {
         })
     }
 
-    pub(in crate::builtin::deliverer) fn verdict(&self, answer: &Answer<'_>) -> Verdict {
+    pub(in crate::builtin::deliverer) fn verdict(&self, answer: &HttpResponse<'_>) -> Verdict {
         match answer.text_at(&self.path) {
             Some(found) if found == self.equals => Verdict::Accepted,
             Some(_) => Verdict::Refused(format!("the reply's `{}` is not `{}`", self.path, self.equals)),
@@ -74,14 +74,14 @@ pub(in crate::builtin::deliverer) enum Verdict {
 }
 
 /// A response, with its body read once.
-pub(in crate::builtin::deliverer) struct Answer<'a> {
+pub(in crate::builtin::deliverer) struct HttpResponse<'a> {
     response: &'a Response<Bytes>,
     text: &'a str,
     /// A list if the body is lines of JSON, and null if it is no JSON at all.
     pub(in crate::builtin::deliverer) body: Node<'a>,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> HttpResponse<'a> {
     /// `text` is the response's body.
     pub(in crate::builtin::deliverer) fn new(response: &'a Response<Bytes>, text: &'a str) -> Self {
         let text = without_bom(&*text).trim();
@@ -133,7 +133,7 @@ impl<'a> Answer<'a> {
     }
 
     /// The outcome of the call. `complaint` is the receiver's own account of a refusal.
-    pub(in crate::builtin::deliverer) fn settle(
+    pub(in crate::builtin::deliverer) fn to_reply(
         &self,
         call: &Call,
         verdict: Verdict,

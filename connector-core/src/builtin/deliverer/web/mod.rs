@@ -14,9 +14,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-pub(super) use self::answer::{Answer, Marker, MarkerSettings, Verdict};
-pub(super) use self::record_errors::{RecordErrorSettings, RecordErrors};
-pub(super) use self::success::verdict_of_signs;
+pub(super) use answer::{HttpResponse, Marker, MarkerSettings, Verdict};
+pub(super) use record_errors::{RecordErrorSettings, RecordErrors};
+pub(super) use success::verdict_of_signs;
+
 use crate::crypto::SigningKey;
 use crate::deliverer::Call;
 use crate::json::Path;

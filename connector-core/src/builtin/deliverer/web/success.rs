@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use http::StatusCode;
 
 use super::parts::{full_lists, in_order};
-use super::{Answer, RecordErrors, Verdict};
+use super::{HttpResponse, RecordErrors, Verdict};
 use crate::Failure;
 use crate::deliverer::{Call, Outgoing};
 use crate::json::Node;
@@ -18,7 +18,7 @@ type Part<'n, 'a> = (Option<Sign>, &'n Node<'a>);
 
 pub(in crate::builtin::deliverer) fn verdict_of_signs(
     call: &Call,
-    answer: &Answer<'_>,
+    answer: &HttpResponse<'_>,
     record_errors: &RecordErrors,
 ) -> Verdict {
     let (status, body) = (answer.status(), &answer.body);
@@ -57,7 +57,7 @@ pub(in crate::builtin::deliverer) fn verdict_of_signs(
 }
 
 /// Frameworks send a bare `OK` as HTML too, so the media type alone does not tell.
-fn is_web_page(answer: &Answer<'_>) -> bool {
+fn is_web_page(answer: &HttpResponse<'_>) -> bool {
     if answer.body != Node::Null {
         return false;
     }
@@ -65,7 +65,7 @@ fn is_web_page(answer: &Answer<'_>) -> bool {
     (answer.content_type().contains("html") && text.contains('<')) || PAGE_TAGS.iter().any(|tag| text.contains(tag))
 }
 
-fn sign_of_whole(call: &Call, answer: &Answer<'_>) -> Option<Sign> {
+fn sign_of_whole(call: &Call, answer: &HttpResponse<'_>) -> Option<Sign> {
     match (&answer.body, &call.records[..]) {
         _ if answer.content_type().starts_with("application/problem") => Some(Sign::Failed),
         (Node::Null, _) if answer.text().starts_with('<') => sign_of_markup(answer.text()),

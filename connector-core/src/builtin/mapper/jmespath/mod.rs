@@ -14,7 +14,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::numbers::Spellings;
+use numbers::Spellings;
+
 use crate::error::nearest;
 use crate::json::{Case, Node};
 use crate::mapper::{Context, Language, Reads};
@@ -95,10 +96,10 @@ fn plain(reason: &ErrorReason) -> String {
 fn check(ast: &Ast, expression: &str) -> Result<()> {
     let parts: Vec<&Ast> = match ast {
         Ast::Literal { value, .. } if numbers::is_rounded(value, expression) => {
-            let mend = "compare it as text, like to_string(id) == '123'";
+            let hint = "compare it as text, like to_string(id) == '123'";
             return Err(Error::setting(
                 "expression",
-                format!("a number of over 64 bits would lose digits here; {mend}"),
+                format!("a number of over 64 bits would lose digits here; {hint}"),
             ));
         }
         Ast::Function { name, .. } if RUNTIME.get_function(name).is_none() => {

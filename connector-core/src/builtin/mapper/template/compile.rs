@@ -83,8 +83,8 @@ impl Place {
                 Some(escaped) if escaped.starts_with('$') => escaped,
                 Some(_) => {
                     let near = nearest(key, FORMS.map(|(form, _)| form)).unwrap_or_default();
-                    let mend = format!("the nearest known key is `{near}`; to send a key of this name, write `${key}`");
-                    return Err(place.wrong(format!("unknown key; {mend}")));
+                    let hint = format!("the nearest known key is `{near}`; to send a key of this name, write `${key}`");
+                    return Err(place.wrong(format!("unknown key; {hint}")));
                 }
             };
             place.name = if self.name.is_empty() { key.to_owned() } else { format!("{}.{key}", self.name) };
@@ -95,11 +95,11 @@ impl Place {
 
     fn long_form(&self, form: &str, options: &[&str], keys: &Map<String, Value>) -> Result<Template> {
         if let Some(stray) = keys.keys().find(|key| *key != form && !options.contains(&key.as_str())) {
-            let mend = match nearest(stray, options.iter().copied()) {
+            let hint = match nearest(stray, options.iter().copied()) {
                 Some(near) if !stray.starts_with('$') => format!("the nearest known key is `{near}`"),
                 _ => "remove it".to_owned(),
             };
-            return Err(self.option(stray).wrong(format!("unknown key beside `{form}`; {mend}")));
+            return Err(self.option(stray).wrong(format!("unknown key beside `{form}`; {hint}")));
         }
         let (place, value) = (self.option(form), &keys[form]);
         let source = match form {

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use chrono::format::{Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate};
 
-use super::numbers::{self, Hand, is_digits};
+use super::numbers::{self, NumberStyle, is_digits};
 use crate::json::Node;
 use crate::model::Typed;
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ impl Type {
     }
 
     /// The value of this type that the text stands for, or why there is none.
-    pub(super) fn convert<'a>(&self, text: &'a str, hand: Hand) -> Result<Node<'a>, String> {
+    pub(super) fn convert<'a>(&self, text: &'a str, hand: NumberStyle) -> Result<Node<'a>, String> {
         let trimmed = text.trim();
         match self {
             Self::String => Ok(Node::Text(text.into())),
@@ -46,7 +46,7 @@ impl Type {
             Self::Boolean => boolean(trimmed).map(Node::Bool).ok_or_else(|| {
                 "is none of true, false, yes, no, 1 and 0; correct it, or translate it with `lookup`".into()
             }),
-            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == Hand::Cell(Typed::Plain)))
+            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == NumberStyle::Cell(Typed::Plain)))
                 .and_then(|iso| iso.parse().ok())
                 .or_else(|| format.read(trimmed))
                 .map(|date| date.to_string().into())

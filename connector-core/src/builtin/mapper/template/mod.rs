@@ -13,8 +13,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::convert::Type;
-use self::selector::Selector;
+use convert::Type;
+use selector::Selector;
+
 use crate::Result;
 use crate::json::Node;
 use crate::mapper::{Context, Language, Reads};

@@ -17,7 +17,7 @@ const UNGROUPED: &str =
 
 /// Who wrote a value's text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Hand {
+pub(super) enum NumberStyle {
     /// It is a JSON number, or an entry of `lookup`.
     Program,
     /// We did, for a workbook's date or number.
@@ -32,8 +32,9 @@ pub(super) enum Hand {
 type Converted<'t> = Result<Cow<'t, str>, &'static str>;
 
 /// `4.0` is whole. An exponent is refused: a spreadsheet writes one where it has already dropped an id's last digits.
-pub(super) fn integer(text: &str, hand: Hand) -> Converted<'_> {
-    let hand = if matches!(hand, Hand::Unknown { .. }) { Hand::Unknown { likely_comma: true } } else { hand };
+pub(super) fn integer(text: &str, hand: NumberStyle) -> Converted<'_> {
+    let hand =
+        if matches!(hand, NumberStyle::Unknown { .. }) { NumberStyle::Unknown { likely_comma: true } } else { hand };
     let wrong = "is not a whole number in plain digits; correct it, or declare `as: number` or `as: string`";
     convert(text, hand, wrong, |text| {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
@@ -42,31 +43,33 @@ pub(super) fn integer(text: &str, hand: Hand) -> Converted<'_> {
     })
 }
 
-pub(super) fn number(text: &str, hand: Hand) -> Converted<'_> {
+pub(super) fn number(text: &str, hand: NumberStyle) -> Converted<'_> {
     convert(text, hand, "is not a number; correct it, or declare `as: string`", in_json)
 }
 
 fn convert<'t>(
     text: &'t str,
-    hand: Hand,
+    hand: NumberStyle,
     wrong: &'static str,
     read: fn(&str) -> Option<Cow<'_, str>>,
 ) -> Converted<'t> {
     let is_mark = |letter: char| letter == ',' || letter == '.' || GROUPING.contains(&letter);
     let read_with = |decimal| plain(text, decimal).filter(|plain| in_json(plain).is_some());
     match hand {
-        Hand::Cell(Typed::Masked) => {
+        NumberStyle::Cell(Typed::Masked) => {
             read(&text.replace(|it: char| !it.is_ascii_digit(), "")).map(|it| it.into_owned().into()).ok_or(wrong)
         }
-        Hand::Person(decimal) if text.contains(is_mark) => match read_with(decimal) {
+        NumberStyle::Person(decimal) if text.contains(is_mark) => match read_with(decimal) {
             Some(plain) => read(&plain).map(|digits| digits.into_owned().into()).ok_or(wrong),
             None => Err(if text.contains(char::is_alphabetic) { wrong } else { UNGROUPED }),
         },
-        Hand::Unknown { likely_comma } if text.contains(is_mark) => match (in_json(text), read_with(Decimal::Comma)) {
-            (Some(_), Some(_)) if likely_comma => Err(AMBIGUOUS),
-            (None, comma) if comma.is_some() || read_with(Decimal::Point).is_some() => Err(UNDECLARED),
-            _ => read(text).ok_or(wrong),
-        },
+        NumberStyle::Unknown { likely_comma } if text.contains(is_mark) => {
+            match (in_json(text), read_with(Decimal::Comma)) {
+                (Some(_), Some(_)) if likely_comma => Err(AMBIGUOUS),
+                (None, comma) if comma.is_some() || read_with(Decimal::Point).is_some() => Err(UNDECLARED),
+                _ => read(text).ok_or(wrong),
+            }
+        }
         _ => read(text).ok_or(wrong),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use super::numbers::Hand;
+use super::numbers::NumberStyle;
 use super::selector::{Reach, Scope};
 use super::{Field, Missing, Selector, Source, Template, Type};
 use crate::json::{Case, Node, write_string};
@@ -30,7 +30,7 @@ pub(super) fn whole(
         out: Vec::with_capacity(640),
         matches: 0,
         most_bytes,
-        hand: decimal.map_or(Hand::Unknown { likely_comma }, Hand::Person),
+        hand: decimal.map_or(NumberStyle::Unknown { likely_comma }, NumberStyle::Person),
         is_untyped: traits.is_untyped,
         typed: traits.typed.iter().filter_map(|(name, typed)| Some((record.member(name)?.address(), *typed))).collect(),
     };
@@ -46,7 +46,7 @@ struct Writer {
     matches: usize,
     most_bytes: usize,
     /// Who wrote the record's text.
-    hand: Hand,
+    hand: NumberStyle,
     /// By address, the cells that nobody wrote as text.
     typed: HashMap<usize, Typed>,
     is_untyped: bool,
@@ -161,8 +161,8 @@ impl Writer {
             let present = writer.template(item, &Scope { node, parent: Some(scope), ..*scope })?;
             // Leaving it out would drop a member of a household without a word.
             if !present && matches!(item, Template::Object(_)) {
-                let mend = "inside `$each`, `$` is the item and `$parent` is what holds the list";
-                return Err(field.fails(format_args!("the template finds nothing in an item of `{list}`; {mend}")));
+                let hint = "inside `$each`, `$` is the item and `$parent` is what holds the list";
+                return Err(field.fails(format_args!("the template finds nothing in an item of `{list}`; {hint}")));
             }
             Ok(present)
         })?;
@@ -207,15 +207,16 @@ impl Writer {
         }
         let Some(value) = value else { return Ok(false) };
         let hand = match value {
-            _ if field.lookup.is_some() => Hand::Program,
-            Node::Number(_) => Hand::Program,
-            _ if let Some(typed) = self.typed.get(&value.address()) => Hand::Cell(*typed),
+            _ if field.lookup.is_some() => NumberStyle::Program,
+            Node::Number(_) => NumberStyle::Program,
+            _ if let Some(typed) = self.typed.get(&value.address()) => NumberStyle::Cell(*typed),
             Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
-                Hand::Unknown {
-                    likely_comma: field.decimal.map_or(self.hand, Hand::Person) == Hand::Person(Decimal::Comma),
+                NumberStyle::Unknown {
+                    likely_comma: field.decimal.map_or(self.hand, NumberStyle::Person)
+                        == NumberStyle::Person(Decimal::Comma),
                 }
             }
-            _ => field.decimal.map_or(self.hand, Hand::Person),
+            _ => field.decimal.map_or(self.hand, NumberStyle::Person),
         };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
             return self.piece(field, value, hand);
@@ -226,7 +227,7 @@ impl Writer {
     }
 
     /// Looks a value up, converts it and writes it.
-    fn piece(&mut self, field: &Field, value: &Node<'_>, hand: Hand) -> Written {
+    fn piece(&mut self, field: &Field, value: &Node<'_>, hand: NumberStyle) -> Written {
         let value = match &field.lookup {
             Some(table) if !field.is_missing(value) => table
                 .get(field.text_of(value)?)

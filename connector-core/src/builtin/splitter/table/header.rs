@@ -5,11 +5,11 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::rows::is_figure;
-use super::search::missing;
+use super::search::{is_same, missing};
 use super::{MOST_COLUMNS, Row, Table, lost};
 use crate::Result;
 use crate::error::unreadable;
-use crate::json::{Case, write_string};
+use crate::json::write_string;
 use crate::model::{Columns, Traits, Typed};
 use crate::splitter::{COPY, Items};
 
@@ -85,14 +85,14 @@ impl Header {
         Some(if let Some(fault) = row.fault {
             format!("cannot be read: {fault}")
         } else if !missing.is_empty() {
-            let mend = "correct the file, or `format.columns`, `header_row` or `separator`";
-            format!("lacks `{}`; {mend}", missing.join("`, `"))
+            let hint = "correct the file, or `format.columns`, `header_row` or `separator`";
+            format!("lacks `{}`; {hint}", missing.join("`, `"))
         } else if self.sorted.len() < row.cells.len() {
             format!("has over {MOST_COLUMNS} columns; remove some")
         } else {
             let (_, columns) = self.repeated.iter().find(|(name, _)| is_used(name))?;
-            let mend = "rename it, map only the other columns, or set `format.header_row`";
-            format!("repeats a name in column {}; {mend}", columns[1] + 1)
+            let hint = "rename it, map only the other columns, or set `format.header_row`";
+            format!("repeats a name in column {}; {hint}", columns[1] + 1)
         })
     }
 
@@ -217,10 +217,6 @@ impl Header {
         json.push(b'}');
         json
     }
-}
-
-pub(super) fn is_same(name: &str, cell: &str) -> bool {
-    Case::Any.matches(name.trim(), cell.trim())
 }
 
 /// An order in which a name is quick to find in any letter case, since every cell is looked for.

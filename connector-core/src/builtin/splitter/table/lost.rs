@@ -12,7 +12,7 @@ const ERRORS: &str = "#N/A #REF! #VALUE! #DIV/0! #NAME? #NULL! #NUM! #SPILL! #CA
                       #VALEUR! #NOM? #NOMBRE! #N/D #¡REF! #¡VALOR! #¡DIV/0! #¿NOMBRE? #VALOR! #NOME? #NV #BEZUG! #WERT! \
                       #¡NUM! #NÚM! #ZAHL! #VALORE! #RIF! #WAARDE! #VERW! #N/B #Н/Д #ЗНАЧ! #ССЫЛКА! #ДЕЛ/0! #ИМЯ?";
 
-/// Why the cell has no value, and the mend.
+/// Why the cell has no value, and the fix.
 pub(super) fn fault_of(cell: &str) -> Option<String> {
     Some(match cell {
         _ if !cell.starts_with(['#', 'E']) => return None,

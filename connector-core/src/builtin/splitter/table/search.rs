@@ -1,9 +1,9 @@
 //! Which row is the header.
 
-use super::header::is_same;
 use super::rows::is_figure;
 use super::{Row, Table};
 use crate::error::unreadable;
+use crate::json::Case;
 use crate::{Error, Result};
 
 /// The header's place in the sample.
@@ -83,4 +83,8 @@ fn unsure(row: &Row<'_>, because: &str) -> Error {
 /// Those of `columns` that the row lacks.
 pub(super) fn missing<'t>(table: &'t Table, row: &Row<'_>) -> Vec<&'t str> {
     table.columns.iter().map(String::as_str).filter(|name| !row.texts().any(|cell| is_same(name, cell))).collect()
+}
+
+pub(super) fn is_same(name: &str, cell: &str) -> bool {
+    Case::Any.matches(name.trim(), cell.trim())
 }

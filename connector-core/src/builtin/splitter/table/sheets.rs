@@ -4,7 +4,6 @@ use calamine::{DataRef, DataType as _, Reader as _, SheetType, SheetVisible};
 
 use super::archive::damaged;
 use super::search::missing;
-use super::workbook::Workbook;
 use super::{MOST_COLUMNS, Row, SAMPLE, Table};
 use crate::Result;
 use crate::error::unreadable;
@@ -16,6 +15,8 @@ enum Fit {
     Some,
     None,
 }
+
+pub(super) type Workbook = calamine::Xlsx<std::io::Cursor<Vec<u8>>>;
 
 pub(super) fn choose(table: &Table, workbook: &mut Workbook) -> Result<String> {
     let mut sheets = workbook.sheets_metadata().to_vec();

@@ -11,15 +11,14 @@ use super::cell::{Cell, Style};
 use super::delimited::above_header;
 use super::header::Header;
 use super::search::header_in;
-use super::{MOST_COLUMNS, Row, SAMPLE, Table, lost, sheets};
+use super::sheets::{self, Workbook};
+use super::{MOST_COLUMNS, Row, SAMPLE, Table, lost};
 use crate::Result;
 use crate::error::unreadable;
 use crate::model::Columns;
 use crate::splitter::Items;
 
 const MOST_ROWS: u32 = 1 << 20;
-
-pub(super) type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
 pub(super) fn split(table: &Table, body: &[u8], items: &mut Items<'_>) -> Result<()> {
     let Archive { bytes, asks_to_calculate } = Archive::open(body, table.limits.payload_bytes as u64)?;

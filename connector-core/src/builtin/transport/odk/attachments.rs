@@ -57,8 +57,8 @@ impl Attachments {
         let most = context.limits().record_bytes.saturating_sub(ROOM_FOR_ANSWERS) / 4 * 3;
         let cap = cap.unwrap_or(DEFAULT_BYTES.min(most));
         if cap > most {
-            let mend = format!("a record has room for {most} bytes of files; give that or less, or raise the limit");
-            return Err(Error::setting("attachment_bytes", mend));
+            let hint = format!("a record has room for {most} bytes of files; give that or less, or raise the limit");
+            return Err(Error::setting("attachment_bytes", hint));
         }
         let mut capped = context.clone();
         capped.limits.payload_bytes = cap;

@@ -75,8 +75,8 @@ impl OdkCentral {
                 (join(&join(&project, &steps), ["Submissions"]), Some(submissions))
             }
             (None, Some(_)) if settings.draft || settings.attachments || !settings.review_states.is_empty() => {
-                let mend = "entities have no drafts, files or review states; remove those settings";
-                return Err(Error::setting("entity_list", mend));
+                let hint = "entities have no drafts, files or review states; remove those settings";
+                return Err(Error::setting("entity_list", hint));
             }
             (None, Some(list)) => (join(&project, ["datasets", &format!("{list}.svc"), "Entities"]), None),
             _ => return Err(Error::setting("form", "give either the id of a form here, or an `entity_list`")),
@@ -138,8 +138,8 @@ impl OdkCentral {
         }
         let reply = self.web.send(get(&url)?).await?;
         if reply.status() == StatusCode::NOT_FOUND {
-            let mend = "check `url`, `project` and the name, and that it is published";
-            return Err(Failure::blocked(format!("Central has no such form or entity list (404); {mend}")));
+            let hint = "check `url`, `project` and the name, and that it is published";
+            return Err(Failure::blocked(format!("Central has no such form or entity list (404); {hint}")));
         }
         Ok(reply)
     }

@@ -38,11 +38,11 @@ pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
 
 /// The parser takes no space before `=`, no accent and no bare media type. None of them is of use outside an address.
 fn within_the_grammar(line: &str) -> String {
-    let mend = |piece: &str| {
+    let hint = |piece: &str| {
         let (parameters, address) = piece.split_at(piece.rfind('<').unwrap_or(piece.len()));
         parameters.replace(" =", "=").replace(|letter: char| letter == '/' || !letter.is_ascii(), "_") + address
     };
-    line.split_inclusive('>').map(mend).collect()
+    line.split_inclusive('>').map(hint).collect()
 }
 
 /// Only the first `rel` counts. Sentry marks the link past its last page as having no results.

@@ -15,13 +15,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use paging::{Paging, Way};
-use progress::Progress;
-use request::{Question, has_parameter};
+use paging::{Method, Paging};
+use progress::{Habits, Progress, Walk};
+use request::{RestRequest, has_parameter};
 use rows::RowFinder;
 use settings::{ParamsIn, RestSettings};
 use signs::SignReader;
-use walk::{Habits, Step, Walk};
+use walk::Step;
 
 use super::web::Web;
 use crate::builtin::authenticator::with_secrets;
@@ -35,7 +35,7 @@ const HABITS: &str = "rest.habits";
 
 pub(super) struct Rest {
     web: Web,
-    question: Question,
+    request: RestRequest,
     progress: Option<Progress>,
     paging: Paging,
     finder: RowFinder,
@@ -51,11 +51,11 @@ pub(super) struct Rest {
 
 impl Rest {
     pub(super) fn new(settings: RestSettings, context: &BuildContext) -> Result<Self> {
-        let (question, spec) = (Question::new(&settings)?, context.spec());
+        let (request, spec) = (RestRequest::new(&settings)?, context.spec());
         let progress = settings.cursor.map(|cursor| Progress::new(cursor, context));
         let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
         let mut rest = Self {
-            question,
+            request,
             web: Web::new(
                 &with_secrets(context, &settings.query, &settings.headers)?,
                 &options,
@@ -84,7 +84,7 @@ impl Rest {
         }
 
         let has_cursor = rest.progress.is_some();
-        let is_one_page = matches!(rest.paging.way, Way::Single) && !has_cursor;
+        let is_one_page = matches!(rest.paging.way, Method::Single) && !has_cursor;
         context.refuse_idle(
             "reread_every",
             rest.is_reread && !has_cursor,
@@ -105,14 +105,14 @@ impl Rest {
     /// Sending both would not do, since many sources heed only one.
     fn replaced_parameter(&self, query: &Parameters) -> Option<Error> {
         let is_secret = |name: &str| matches!(query.get(name), Some(Parameter::Secret(_)));
-        let (key, name) = self.params().find(|(_, name)| self.question.has(name) || is_secret(name))?;
-        let mend = match key {
+        let (key, name) = self.params().find(|(_, name)| self.request.has(name) || is_secret(name))?;
+        let hint = match key {
             "cursor.param" => {
                 "move that into `cursor.template`, and set `cursor.start` so that the first run sends it too"
             }
             _ => "remove that one",
         };
-        Some(Error::setting(key, format!("this would replace the fixed parameter `{name}`; {mend}")))
+        Some(Error::setting(key, format!("this would replace the fixed parameter `{name}`; {hint}")))
     }
 
     async fn read(&self, request: &PageRequest) -> Result<(Walk, Step), Failure> {
@@ -168,6 +168,6 @@ impl Transport for Rest {
     async fn check(&self) -> Result<String, Failure> {
         let (_, Step { rows, .. }) = self.read(&PageRequest::default()).await?;
         let found = rows.map(|rows| format!("; records on its first page: {rows}")).unwrap_or_default();
-        Ok(format!("{} answered{found}", self.question.endpoint()))
+        Ok(format!("{} answered{found}", self.request.endpoint()))
     }
 }

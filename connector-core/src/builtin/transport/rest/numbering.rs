@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use super::Rest;
-use super::paging::Way;
+use super::paging::Method;
 use super::place::{Guard, Outline, Stop};
-use super::progress::Progress;
-use super::walk::Walk;
+use super::progress::{Progress, Walk};
 use crate::Failure;
 use crate::model::Category;
 use crate::transport::cursor::Scan;
@@ -25,7 +24,7 @@ impl Rest {
     /// Settles the number that the source counts from, by asking it unless the settings say.
     pub(super) async fn find_first(&self, walk: &mut Walk) -> Result<(), Failure> {
         let usual = match self.paging.way {
-            Way::Numbered(_) => walk.habits.counts_from_one.then_some(1),
+            Method::Numbered(_) => walk.habits.counts_from_one.then_some(1),
             _ => Some(0),
         };
         walk.first = walk.first.or(self.paging.counting().and_then(|counting| counting.first)).or(usual);
@@ -85,7 +84,7 @@ impl Rest {
         let (rows, _) = self.open(&answer, &tree)?;
         trial.scan = Scan::default();
         if let Some(progress) = &self.progress {
-            progress.observe(&mut trial, (&answer.question, &answer.reply), &tree, &rows)?;
+            progress.observe(&mut trial, (&answer.request, &answer.reply), &tree, &rows)?;
         }
         let says_no_more = self.paging.says_more(&tree)? == Some(false);
         Ok(Tried { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan, says_no_more })

@@ -2,7 +2,7 @@
 
 use super::links;
 use super::place::{Guard, Outline, Place, Pointer, Stop};
-use super::request::Question;
+use super::request::RestRequest;
 use super::settings::{Counting, PagingSettings};
 use super::signs::{self, Signs};
 use crate::builtin::transport::web::Reply;
@@ -15,11 +15,11 @@ const DEFAULT_SIZE: u32 = 100;
 const TOTAL_SLACK: u64 = 2;
 
 pub(super) struct Paging {
-    pub(super) way: Way,
+    pub(super) way: Method,
     more_path: Option<Path>,
 }
 
-pub(super) enum Way {
+pub(super) enum Method {
     Single,
     NextUrl(Path),
     LinkHeader,
@@ -29,8 +29,8 @@ pub(super) enum Way {
 }
 
 /// What paging needs to know of a page.
-pub(super) struct Leaf<'p> {
-    pub(super) question: &'p Question,
+pub(super) struct PageInfo<'p> {
+    pub(super) request: &'p RestRequest,
     pub(super) reply: &'p Reply,
     pub(super) tree: &'p Node<'p>,
     pub(super) outline: Outline,
@@ -51,7 +51,7 @@ pub(super) enum Turn {
 impl Paging {
     /// The keys in an error are relative to `paging`.
     pub(super) fn new(settings: Option<PagingSettings>, context: &BuildContext) -> Result<Self> {
-        let counted = |way: fn(Counting) -> Way, counting: Counting| {
+        let counted = |way: fn(Counting) -> Method, counting: Counting| {
             if counting.size == Some(0) {
                 return Err(Error::setting("size", "a page needs room for a record; give 1 or more"));
             }
@@ -60,31 +60,33 @@ impl Paging {
             Ok((way(counting.clone()), counting.more_path))
         };
         let (way, more_path) = match settings {
-            None => (Way::Single, None),
-            Some(PagingSettings::NextUrl { path, more_path }) => (Way::NextUrl(Path::parse("path", &path)?), more_path),
-            Some(PagingSettings::LinkHeader {}) => (Way::LinkHeader, None),
-            Some(PagingSettings::Token { path, param, more_path }) => {
-                (Way::Token(Path::parse("path", &path)?, param), more_path)
+            None => (Method::Single, None),
+            Some(PagingSettings::NextUrl { path, more_path }) => {
+                (Method::NextUrl(Path::parse("path", &path)?), more_path)
             }
-            Some(PagingSettings::Offset(counting)) => counted(Way::Offset, counting)?,
-            Some(PagingSettings::Page(counting)) => counted(Way::Numbered, counting)?,
+            Some(PagingSettings::LinkHeader {}) => (Method::LinkHeader, None),
+            Some(PagingSettings::Token { path, param, more_path }) => {
+                (Method::Token(Path::parse("path", &path)?, param), more_path)
+            }
+            Some(PagingSettings::Offset(counting)) => counted(Method::Offset, counting)?,
+            Some(PagingSettings::Page(counting)) => counted(Method::Numbered, counting)?,
         };
         Ok(Self { way, more_path: more_path.map(|path| Path::parse("more_path", &path)).transpose()? })
     }
 
     pub(super) fn reads_the_body(&self) -> bool {
-        !matches!(self.way, Way::Single | Way::LinkHeader)
+        !matches!(self.way, Method::Single | Method::LinkHeader)
     }
 
     pub(super) fn counting(&self) -> Option<&Counting> {
-        if let Way::Offset(counting) | Way::Numbered(counting) = &self.way { Some(counting) } else { None }
+        if let Method::Offset(counting) | Method::Numbered(counting) = &self.way { Some(counting) } else { None }
     }
 
     /// The parameters that it sets, each with the key that names it.
     pub(super) fn params(&self) -> Vec<(&'static str, &str)> {
         match &self.way {
-            Way::Token(_, param) => vec![("paging.param", param)],
-            Way::Offset(counting) | Way::Numbered(counting) => {
+            Method::Token(_, param) => vec![("paging.param", param)],
+            Method::Offset(counting) | Method::Numbered(counting) => {
                 let size = counting.size_param.as_deref().map(|param| ("paging.size_param", param));
                 [("paging.param", &*counting.param)].into_iter().chain(size).collect()
             }
@@ -93,16 +95,16 @@ impl Paging {
     }
 
     /// Aims a question at one page of a source that counts from `first`. With none, it names no number.
-    pub(super) fn aim(&self, question: &mut Question, stop: &Stop, first: Option<u32>) -> Result<(), Failure> {
+    pub(super) fn aim(&self, request: &mut RestRequest, stop: &Stop, first: Option<u32>) -> Result<(), Failure> {
         match (&self.way, &stop.pointer) {
-            (Way::NextUrl(_) | Way::LinkHeader, Some(link)) => question.go_to(&link.text)?,
-            (Way::Token(_, param), Some(token)) => question.set(param, &token.text, token.is_number),
-            (Way::Offset(counting) | Way::Numbered(counting), _) => {
+            (Method::NextUrl(_) | Method::LinkHeader, Some(link)) => request.go_to(&link.text)?,
+            (Method::Token(_, param), Some(token)) => request.set(param, &token.text, token.is_number),
+            (Method::Offset(counting) | Method::Numbered(counting), _) => {
                 if let Some(first) = first {
-                    question.set(&counting.param, &(stop.skip + u64::from(first)).to_string(), true);
+                    request.set(&counting.param, &(stop.skip + u64::from(first)).to_string(), true);
                 }
                 if let Some(param) = &counting.size_param {
-                    question.set(param, &counting.size.unwrap_or(DEFAULT_SIZE).to_string(), true);
+                    request.set(param, &counting.size.unwrap_or(DEFAULT_SIZE).to_string(), true);
                 }
             }
             _ => {}
@@ -111,52 +113,52 @@ impl Paging {
     }
 
     /// A short page is not the end.
-    pub(super) fn turn(&self, place: &Place, leaf: &Leaf<'_>) -> Result<Turn, Failure> {
-        let (here, Outline { rows, ends, .. }) = (&place.stop, leaf.outline);
-        if self.says_more(leaf.tree)? == Some(false) {
+    pub(super) fn turn(&self, place: &Place, page: &PageInfo<'_>) -> Result<Turn, Failure> {
+        let (here, Outline { rows, ends, .. }) = (&place.stop, page.outline);
+        if self.says_more(page.tree)? == Some(false) {
             return Ok(Turn::End);
         }
         let (found, is_absent) = match (&self.way, ends) {
-            (Way::Single, _) => return Ok(Turn::Silence),
-            (Way::Offset(_) | Way::Numbered(_), None) => return Ok(Turn::End),
-            (Way::Offset(_), Some(_)) if rows > 1 => {
+            (Method::Single, _) => return Ok(Turn::Silence),
+            (Method::Offset(_) | Method::Numbered(_), None) => return Ok(Turn::End),
+            (Method::Offset(_), Some(_)) if rows > 1 => {
                 return Ok(Turn::On(Stop::skipping(here.skip + rows - 1, Guard::Overlap)));
             }
             // It held only the overlap, so nothing followed that.
-            (Way::Offset(_), Some((only, _))) if here.guard == Guard::Overlap && place.is_anchor(only) => {
+            (Method::Offset(_), Some((only, _))) if here.guard == Guard::Overlap && place.is_anchor(only) => {
                 return Ok(Turn::On(Stop::skipping(here.skip + 1, Guard::None)));
             }
-            (Way::Offset(_) | Way::Numbered(_), Some(_)) => {
+            (Method::Offset(_) | Method::Numbered(_), Some(_)) => {
                 return Ok(Turn::On(Stop::skipping(here.skip + 1, Guard::Recheck)));
             }
-            (Way::NextUrl(path) | Way::Token(path, _), _) => {
-                (pointer("paging.path", path, leaf.tree)?, path.first(leaf.tree).is_none())
+            (Method::NextUrl(path) | Method::Token(path, _), _) => {
+                (pointer("paging.path", path, page.tree)?, path.first(page.tree).is_none())
             }
-            (Way::LinkHeader, _) => {
-                (links::next_in_header(leaf.reply)?.map(|text| Pointer { text, is_number: false }), true)
+            (Method::LinkHeader, _) => {
+                (links::next_in_header(page.reply)?.map(|text| Pointer { text, is_number: false }), true)
             }
         };
         let Some(found) = found else { return Ok(if is_absent { Turn::Silence } else { Turn::End }) };
-        let mut next = self.stop_at(found, leaf)?;
+        let mut next = self.stop_at(found, page)?;
         if ends.is_none() {
             next.guard = Guard::None;
         }
         // A source may keep one token for a whole reading, and end it with an empty page.
-        Ok(if leaf.listed == 0 && next.pointer == here.pointer { Turn::End } else { Turn::On(next) })
+        Ok(if page.listed == 0 && next.pointer == here.pointer { Turn::End } else { Turn::On(next) })
     }
 
-    fn stop_at(&self, pointer: Pointer, leaf: &Leaf<'_>) -> Result<Stop, Failure> {
-        if let Way::Token(_, param) = &self.way {
+    fn stop_at(&self, pointer: Pointer, page: &PageInfo<'_>) -> Result<Stop, Failure> {
+        if let Method::Token(_, param) = &self.way {
             let guard = if links::is_count(param, &pointer.text) { Guard::Recheck } else { Guard::None };
             return Ok(Stop::at(pointer, guard));
         }
         if pointer.is_number {
-            let mend = "point it at a link, or use the kind `token`";
-            return Err(Failure::configuration(format!("`paging.path` finds a number, not a link; {mend}")));
+            let hint = "point it at a link, or use the kind `token`";
+            return Err(Failure::configuration(format!("`paging.path` finds a number, not a link; {hint}")));
         }
-        let asked = leaf.question.url();
-        let mut link = links::keep(&pointer.text, asked, leaf.reply)?;
-        let guard = links::guard(links::landed(asked, leaf.reply), &mut link, leaf.outline.rows);
+        let asked = page.request.url();
+        let mut link = links::keep(&pointer.text, asked, page.reply)?;
+        let guard = links::guard(links::landed(asked, page.reply), &mut link, page.outline.rows);
         Ok(Stop::at(Pointer { text: link.into(), is_number: false }, guard))
     }
 
@@ -172,28 +174,28 @@ impl Paging {
     }
 
     /// Fails unless the source has shown that this page, after which the paging finds no other, is its last.
-    pub(super) fn require_end(&self, place: &Place, leaf: &Leaf<'_>, turn: &Turn) -> Result<(), Failure> {
-        let later_pages = leaf.signs.pages.as_ref().filter(|(count, _)| *count > place.stop.depth + 1);
+    pub(super) fn require_end(&self, place: &Place, page: &PageInfo<'_>, turn: &Turn) -> Result<(), Failure> {
+        let later_pages = page.signs.pages.as_ref().filter(|(count, _)| *count > place.stop.depth + 1);
         let is_silent = matches!(turn, Turn::Silence);
-        let later_pages = later_pages.filter(|_| is_silent || leaf.listed == 0).map(|(_, sign)| &**sign);
-        let link = leaf.signs.link.as_deref().filter(|_| is_silent).or(later_pages);
-        let sign = match self.says_more(leaf.tree)? {
+        let later_pages = later_pages.filter(|_| is_silent || page.listed == 0).map(|(_, sign)| &**sign);
+        let link = page.signs.link.as_deref().filter(|_| is_silent).or(later_pages);
+        let sign = match self.says_more(page.tree)? {
             Some(more) => more.then_some("`paging.more_path`"),
-            None => leaf.signs.more.as_deref().or(link),
+            None => page.signs.more.as_deref().or(link),
         };
-        let listed = place.listed_with(leaf.outline, leaf.listed);
+        let listed = place.listed_with(page.outline, page.listed);
         let is_far = |total: &u64| total.saturating_sub(listed) > TOTAL_SLACK.max(total / 10);
         let cause = match (sign, place.total.filter(is_far)) {
             (Some(sign), _) => format!("the source has more records, as {sign} shows"),
             (None, Some(total)) => format!("the source states a total of {total} records, and gave {listed}"),
             (None, None) => return Ok(()),
         };
-        let mend = match self.way {
-            Way::Single => "set `paging`",
+        let hint = match self.way {
+            Method::Single => "set `paging`",
             _ if sign.is_some() => "check the kind and `path` of `paging`",
             _ => "check `paging`, and if the source caps a search, sort it and set `cursor.ascending`",
         };
-        Err(Failure::configuration(format!("{cause}; {mend}. If that sign misleads, list it in `ignore_signs`")))
+        Err(Failure::configuration(format!("{cause}; {hint}. If that sign misleads, list it in `ignore_signs`")))
     }
 }
 

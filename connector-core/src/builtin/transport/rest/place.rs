@@ -92,13 +92,13 @@ pub(super) struct Place {
     /// Steps back since `furthest` last grew.
     setbacks: u32,
     empty_pages: u32,
-    circle: Circle,
+    circle: CycleCheck,
 }
 
 /// Brent's way of finding a cycle of any length in constant space.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Circle {
+struct CycleCheck {
     steps: u64,
     landmark: Option<i64>,
     repeats: u32,
@@ -173,7 +173,7 @@ impl Place {
         self.stop = self.trail.pop().unwrap_or_default();
         self.stop.is_unsure = false;
         self.previous = Outline::default();
-        self.circle = Circle::default();
+        self.circle = CycleCheck::default();
         self.setbacks += 1;
         if self.setbacks > MOST_SETBACKS {
             return Err(Failure::retry(

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::links;
 use super::paging::pointer;
-use super::request::Question;
-use super::walk::Walk;
+use super::place::Place;
+use super::request::RestRequest;
 use crate::builtin::transport::web::Reply;
 use crate::json::{Node, Path};
 use crate::plugin::BuildContext;
@@ -57,23 +59,19 @@ impl Progress {
     }
 
     /// Puts the cursor on a question, and returns what it added, for provenance.
-    pub(super) fn put(&self, walk: &Walk, question: &mut Question) -> Result<Option<String>, Failure> {
+    pub(super) fn put(&self, walk: &Walk, request: &mut RestRequest) -> Result<Option<String>, Failure> {
         let Some(from) = self.cursor.bounds(&walk.scan).from else { return Ok(None) };
-        let Some(param) = &self.settings.param else { return question.follow(&from).map(|()| None) };
+        let Some(param) = &self.settings.param else { return request.follow(&from).map(|()| None) };
         let text = self.settings.template.as_deref().unwrap_or(PLACEHOLDER).replace(PLACEHOLDER, &from);
         let may_be_number = self.settings.kind != CursorKind::Opaque || walk.habits.has_numeric_tokens;
-        question.set(
-            param,
-            &text,
-            may_be_number && text.parse::<i128>().is_ok_and(|number| number.to_string() == text),
-        );
+        request.set(param, &text, may_be_number && text.parse::<i128>().is_ok_and(|number| number.to_string() == text));
         Ok(Some(format!("{param}={text}")))
     }
 
     pub(super) fn observe(
         &self,
         walk: &mut Walk,
-        (question, reply): (&Question, &Reply),
+        (request, reply): (&RestRequest, &Reply),
         tree: &Node<'_>,
         rows: &[&Node<'_>],
     ) -> Result<(), Failure> {
@@ -83,14 +81,14 @@ impl Progress {
             let Some(mut token) = found.find_map(Result::transpose).transpose()? else { return Ok(()) };
             walk.habits.has_numeric_tokens = token.is_number;
             if self.settings.param.is_none() {
-                token.text = links::keep(&token.text, question.url(), reply)?.into();
+                token.text = links::keep(&token.text, request.url(), reply)?.into();
             }
             return self.cursor.observe(&mut walk.scan, [token.text.as_str()]);
         }
         let found: Vec<&Node<'_>> = rows.iter().filter_map(|row| self.path.first(row)).collect();
         if found.is_empty() && !rows.is_empty() {
-            let (path, mend) = (&self.path, "check it, and that `records_path` finds the records");
-            return Err(Failure::configuration(format!("no record in the page has the cursor `{path}`; {mend}")));
+            let (path, hint) = (&self.path, "check it, and that `records_path` finds the records");
+            return Err(Failure::configuration(format!("no record in the page has the cursor `{path}`; {hint}")));
         }
         let given = found.into_iter().filter(|value| **value != Node::Null && value.scalar_text() != Some(""));
         self.cursor.observe(&mut walk.scan, given.map(|value| value.scalar_text().unwrap_or_default()))
@@ -101,4 +99,27 @@ impl Progress {
         let excluded = |row: &Node<'_>| Some(self.cursor.excludes(scan, self.path.first(row)?.scalar_text()?));
         rows.iter().filter(|row| excluded(row) == Some(true)).map(|row| row.address()).collect()
     }
+}
+
+/// All that the next page needs to know of those before it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Walk {
+    pub(super) scan: Scan,
+    pub(super) place: Place,
+    /// The number that the source counts from.
+    pub(super) first: Option<u32>,
+    pub(super) habits: Habits,
+}
+
+/// What earlier windows have shown of the source too.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Habits {
+    /// The most rows that a page has had.
+    pub(super) widest: u64,
+    /// The `size` under which it had them.
+    pub(super) size: Option<u32>,
+    pub(super) counts_from_one: bool,
+    pub(super) has_numeric_tokens: bool,
 }

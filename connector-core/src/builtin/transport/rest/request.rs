@@ -16,7 +16,7 @@ use crate::{Error, Failure, Result};
 
 /// One request, which starts as the settings give it and gains the cursor and the place.
 #[derive(Clone)]
-pub(super) struct Question {
+pub(super) struct RestRequest {
     url: Url,
     headers: HeaderMap,
     /// A POST has one.
@@ -26,7 +26,7 @@ pub(super) struct Question {
     params_in: ParamsIn,
 }
 
-impl Question {
+impl RestRequest {
     pub(super) fn new(settings: &RestSettings) -> Result<Self> {
         let mut url = net::parse_url("url", &settings.url)?;
         Parameter::plain(&settings.query).for_each(|(name, value)| web::set_parameter(&mut url, name, value));

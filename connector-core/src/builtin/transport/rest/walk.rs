@@ -5,13 +5,12 @@ use std::collections::HashSet;
 
 use encoding_rs::UTF_8;
 use http::StatusCode;
-use serde::{Deserialize, Serialize};
 
 use super::Rest;
-use super::paging::{Leaf, Turn, Way};
+use super::paging::{Method, PageInfo, Turn};
 use super::place::{Guard, Outline, Place, Stop, endless};
-use super::progress::Progress;
-use super::request::Question;
+use super::progress::{Progress, Walk};
+use super::request::RestRequest;
 use super::rows::items;
 use super::signs::Signs;
 use crate::Failure;
@@ -19,41 +18,17 @@ use crate::builtin::transport::web::{self, Reply};
 use crate::encoding::charset;
 use crate::json::Node;
 use crate::transport::Parcel;
-use crate::transport::cursor::Scan;
-
-/// All that the next page needs to know of those before it.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Walk {
-    pub(super) scan: Scan,
-    pub(super) place: Place,
-    /// The number that the source counts from.
-    pub(super) first: Option<u32>,
-    pub(super) habits: Habits,
-}
-
-/// What earlier windows have shown of the source too.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Habits {
-    /// The most rows that a page has had.
-    pub(super) widest: u64,
-    /// The `size` under which it had them.
-    pub(super) size: Option<u32>,
-    pub(super) counts_from_one: bool,
-    pub(super) has_numeric_tokens: bool,
-}
 
 /// The source's answer for one page.
-pub(super) struct Answer {
-    pub(super) question: Question,
+pub(super) struct RestPage {
+    pub(super) request: RestRequest,
     endpoint: String,
     pub(super) reply: Reply,
     /// The source says, by its status alone, that it has no such records.
     is_blank: bool,
 }
 
-impl Answer {
+impl RestPage {
     pub(super) fn text(&self) -> Cow<'_, str> {
         if self.is_blank { "[]".into() } else { self.reply.text().0 }
     }
@@ -74,12 +49,12 @@ impl Rest {
         self.progress.is_some() || self.paging.reads_the_body() || self.finder.has_path()
     }
 
-    pub(super) async fn ask(&self, walk: &Walk, stop: &Stop) -> Result<Answer, Failure> {
-        let mut question = self.question.clone();
-        let asked = self.progress.as_ref().map(|progress| progress.put(walk, &mut question)).transpose()?;
-        let endpoint = [self.question.endpoint().to_owned()].into_iter().chain(asked.flatten());
-        self.paging.aim(&mut question, stop, walk.first)?;
-        let reply = self.web.send(question.to_request()?).await?;
+    pub(super) async fn ask(&self, walk: &Walk, stop: &Stop) -> Result<RestPage, Failure> {
+        let mut request = self.request.clone();
+        let asked = self.progress.as_ref().map(|progress| progress.put(walk, &mut request)).transpose()?;
+        let endpoint = [self.request.endpoint().to_owned()].into_iter().chain(asked.flatten());
+        self.paging.aim(&mut request, stop, walk.first)?;
+        let reply = self.web.send(request.to_request()?).await?;
         let is_blank = match reply.status() {
             StatusCode::NO_CONTENT => true,
             StatusCode::NOT_FOUND => stop.skip > 0 && self.paging.counting().is_some(),
@@ -87,11 +62,11 @@ impl Rest {
             _ => false,
         };
         let reply = if is_blank { reply } else { reply.page()? };
-        Ok(Answer { question, endpoint: endpoint.collect::<Vec<_>>().join("?"), reply, is_blank })
+        Ok(RestPage { request, endpoint: endpoint.collect::<Vec<_>>().join("?"), reply, is_blank })
     }
 
     /// A page that is no JSON document stands as text, and counts as one row.
-    pub(super) fn parse<'t>(&self, answer: &Answer, text: &'t str) -> Result<Node<'t>, Failure> {
+    pub(super) fn parse<'t>(&self, answer: &RestPage, text: &'t str) -> Result<Node<'t>, Failure> {
         if self.needs_json() || answer.is_blank {
             return Node::parse(text).map_err(|error| web::not_json(&error));
         }
@@ -109,7 +84,7 @@ impl Rest {
     /// The rows and the signs of a page. It fails if the page is not whole.
     pub(super) fn open<'n, 'a>(
         &self,
-        answer: &Answer,
+        answer: &RestPage,
         tree: &'n Node<'a>,
     ) -> Result<(Vec<&'n Node<'a>>, Signs), Failure> {
         let rows = self.finder.rows(tree)?;
@@ -129,15 +104,15 @@ impl Rest {
     /// Reads the page where the walk stands.
     pub(super) async fn step(&self, walk: &mut Walk, is_backfill: bool) -> Result<Step, Failure> {
         let answer = self.ask(walk, &walk.place.stop).await?;
-        let Answer { question, reply, .. } = &answer;
+        let RestPage { request, reply, .. } = &answer;
         walk.scan.note_clock(reply.asked_at);
         let text = answer.text();
         let mut tree = self.parse(&answer, &text)?;
         let is_json = !matches!(tree, Node::Text(_));
         let (rows, signs) = self.open(&answer, &tree)?;
         if let (Some(list), 0) = (&signs.other_list, walk.habits.widest) {
-            let mend = "point it there, or list that in `ignore_signs` if it holds no records";
-            return Err(Failure::configuration(format!("`records_path` finds nothing, but {list} is a list; {mend}")));
+            let hint = "point it there, or list that in `ignore_signs` if it holds no records";
+            return Err(Failure::configuration(format!("`records_path` finds nothing, but {list} is a list; {hint}")));
         }
         let paged = self.paged(&tree, &rows);
         let outline = self.finder.outline(&paged);
@@ -155,7 +130,7 @@ impl Rest {
         let mut outside = HashSet::new();
         if let Some(progress) = &self.progress {
             let asked = progress.cursor.bounds(&walk.scan);
-            progress.observe(walk, (question, reply), &tree, &rows)?;
+            progress.observe(walk, (request, reply), &tree, &rows)?;
             if rows.is_empty() && progress.cursor.guesses_spelling(&walk.scan) {
                 // A bound in another spelling than the source's own may have hidden its rows.
                 let unbounded = self.try_page(&Walk::default(), walk.first.map(u64::from)).await;
@@ -178,7 +153,7 @@ impl Rest {
         let only_overlap = outline.rows == 1 && outline.ends.is_some_and(|(only, _)| walk.place.is_anchor(only));
         let is_news = rows.len() > outside.len() && !only_overlap && !walk.place.is_repeat(outline);
         let is_last =
-            !self.advance(walk, &Leaf { question, reply, tree: &tree, outline, listed, signs: &signs }).await?;
+            !self.advance(walk, &PageInfo { request, reply, tree: &tree, outline, listed, signs: &signs }).await?;
         walk.habits.widest = walk.habits.widest.max(outline.rows);
 
         let mut parcel = web::json_parcel(answer.endpoint.clone(), reply.response.body().clone());
@@ -187,7 +162,7 @@ impl Rest {
         } else if let Some(charset) = charset(reply.content_type()).filter(|charset| *charset != UTF_8) {
             parcel.content_type = Some(format!("application/json; charset={}", charset.name()));
         }
-        // Text that had to be mended to be parsed must not be written back.
+        // Text that had to be fixed to be parsed must not be written back.
         if !outside.is_empty() && !reply.text().1 {
             tree.prune(&outside);
             parcel = web::json_parcel(parcel.endpoint, String::from(tree.to_json()));
@@ -216,7 +191,7 @@ impl Rest {
 
     async fn is_first_page(&self, walk: &Walk, page: Outline) -> Result<bool, Failure> {
         // A source that counts from 1 may give its last page for 0.
-        let may_be_last = matches!(self.paging.way, Way::Numbered(_)) && walk.first == Some(0);
+        let may_be_last = matches!(self.paging.way, Method::Numbered(_)) && walk.first == Some(0);
         Ok(self.look_at(walk, &Stop::default()).await? == page
             && !(may_be_last && self.look_at(walk, &Stop::skipping(1, Guard::None)).await? != page))
     }
@@ -241,23 +216,23 @@ impl Rest {
     }
 
     /// Moves the walk past a page, and says whether to ask for another.
-    async fn advance(&self, walk: &mut Walk, leaf: &Leaf<'_>) -> Result<bool, Failure> {
+    async fn advance(&self, walk: &mut Walk, page: &PageInfo<'_>) -> Result<bool, Failure> {
         let cursor = self.progress.as_ref().map(|Progress { cursor, .. }| cursor);
         if cursor.is_some_and(|cursor| cursor.is_past_end(&walk.scan)) {
             return Ok(false);
         }
-        let mut turn = self.paging.turn(&walk.place, leaf)?;
-        if matches!(turn, Turn::On(_)) && self.repeats_last_page(walk, leaf.outline).await? {
+        let mut turn = self.paging.turn(&walk.place, page)?;
+        if matches!(turn, Turn::On(_)) && self.repeats_last_page(walk, page.outline).await? {
             turn = Turn::End;
         }
         let ended = match turn {
             Turn::On(_) => Ok(()),
-            _ => self.paging.require_end(&walk.place, leaf, &turn),
+            _ => self.paging.require_end(&walk.place, page, &turn),
         };
         // With no paging, only asking again can show whether the source held anything back.
-        let may_have_more = matches!(turn, Turn::On(_)) || matches!(self.paging.way, Way::Single) || ended.is_err();
+        let may_have_more = matches!(turn, Turn::On(_)) || matches!(self.paging.way, Method::Single) || ended.is_err();
         if may_have_more
-            && leaf.listed > 0
+            && page.listed > 0
             && cursor.is_some_and(|cursor| cursor.ask_again(&mut walk.scan, ended.is_err()))
         {
             walk.place = Place::default();
@@ -266,7 +241,7 @@ impl Rest {
             return Ok(true);
         }
         match turn {
-            Turn::On(next) => walk.place.step_on(next, leaf.outline, leaf.listed).map(|()| true),
+            Turn::On(next) => walk.place.step_on(next, page.outline, page.listed).map(|()| true),
             _ => ended.map(|()| false),
         }
     }

@@ -5,7 +5,7 @@ mod slots;
 mod vault;
 
 pub(crate) use named::has_credentials_name;
-pub(crate) use slots::{drop_secrets, redact, secret_changes};
+pub(crate) use slots::{drop_secrets, hide_secrets, secret_changes};
 #[cfg(feature = "signing")]
 pub(crate) use vault::SIGNING_KEY;
-pub(crate) use vault::{Editor, Vault};
+pub(crate) use vault::Vault;

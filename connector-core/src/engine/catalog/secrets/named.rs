@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use super::slots::is_sealed;
 use crate::error::Problems;
 use crate::model::{PluginSpec, Settings};
 use crate::plugin::Kind;
@@ -118,11 +117,11 @@ pub(super) fn refuse_plain_credentials(path: &str, plugin: &mut PluginSpec, kind
         let key = format!("{path}.{}", named.key);
         problems.require(named.plain_credential().is_none(), &key, format!("this {CAUSE}; write it {FORMS}"));
     }
-    let fix =
+    let hint =
         if has_query(kind) { format!("move it to `query`, {FORMS}") } else { "give it under `authentication`".into() };
     for (key, address) in addresses(&mut plugin.settings, kind) {
         for (name, _) in take_credentials(address.as_str().unwrap_or_default()).1 {
-            problems.require(false, &format!("{path}.{key}"), format!("the parameter `{name}` {CAUSE}; {fix}"));
+            problems.require(false, &format!("{path}.{key}"), format!("the parameter `{name}` {CAUSE}; {hint}"));
         }
     }
 }
@@ -145,6 +144,14 @@ pub(super) fn plain_credentials<'a>(settings: &'a mut Settings, kind: &Kind) -> 
         .into_iter()
         .filter_map(|named| named.plain_credential().map(|text| (named, text)))
         .collect()
+}
+
+pub(super) const SEALED: &str = "sealed";
+pub(super) const SEALED_BY: &str = "master_key";
+
+/// Whether this is a stored secret. Redaction goes by its shape, so it works in a process that lacks the plugin.
+pub(super) fn is_sealed(value: &Value) -> bool {
+    value.get(SEALED).is_some() && value.get(SEALED_BY).is_some()
 }
 
 #[cfg(test)]

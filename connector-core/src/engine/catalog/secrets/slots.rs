@@ -5,18 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::named::{Named, named_values};
+use super::named::{Named, is_sealed, named_values};
 use crate::model::{PipelineSpec, PluginSpec};
 use crate::plugin::{Plugins, Role};
 use crate::secret::marks::TEXT;
-
-pub(super) const SEALED: &str = "sealed";
-pub(super) const SEALED_BY: &str = "master_key";
-
-/// Whether this is a stored secret. Redaction goes by its shape, so it works in a process that lacks the plugin.
-pub(super) fn is_sealed(value: &Value) -> bool {
-    value.get(SEALED).is_some() && value.get(SEALED_BY).is_some()
-}
 
 pub(super) struct Slot<'a> {
     pub(super) path: &'static str,
@@ -57,7 +49,7 @@ pub(super) fn sealed_values(plugin: &mut PluginSpec) -> Vec<(String, &mut Value)
 /// Takes the stored secrets out of the settings, and returns them by key. References stay: they are not secret.
 ///
 /// A named value stays as an empty secret, since leaving it out of an edit would remove it.
-pub(crate) fn redact(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
+pub(crate) fn hide_secrets(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
     let mut stored = BTreeMap::new();
     for Slot { path, plugin, .. } in slots(spec) {
         let own: Vec<_> =
@@ -72,14 +64,14 @@ pub(crate) fn redact(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
 
 /// The keys whose stored secret differs, and whether each was set before and is set after.
 pub(crate) fn secret_changes(before: Option<&PipelineSpec>, after: &PipelineSpec) -> Vec<(String, bool, bool)> {
-    let (old, new) = (redact(&mut before.cloned().unwrap_or_default()), redact(&mut after.clone()));
+    let (old, new) = (hide_secrets(&mut before.cloned().unwrap_or_default()), hide_secrets(&mut after.clone()));
     let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
     keys.into_iter().map(|key| (key.clone(), old.contains_key(key), new.contains_key(key))).collect()
 }
 
 /// Takes out stored secrets and references alike.
 pub(crate) fn drop_secrets(spec: &mut PipelineSpec, plugins: &Plugins) {
-    redact(spec);
+    hide_secrets(spec);
     for Slot { role, plugin, .. } in slots(spec) {
         let Some(kind) = plugins.kind(role, &plugin.kind) else { continue };
         plugin.settings.0.retain(|key, _| !kind.secret_keys().any(|it| it == key));

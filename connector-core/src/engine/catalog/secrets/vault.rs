@@ -5,8 +5,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde_json::{Value, json};
 
-use super::named::{Named, named_values, plain_credentials, refuse_plain_credentials};
-use super::slots::{SEALED, SEALED_BY, Slot, destinations, is_sealed, sealed_values, slots};
+use super::named::{Named, SEALED, SEALED_BY, is_sealed, named_values, plain_credentials, refuse_plain_credentials};
+use super::slots::{Slot, destinations, sealed_values, slots};
+use crate::engine::access::Caller;
 use crate::error::Problems;
 use crate::model::{PipelineSpec, PluginSpec, Settings};
 use crate::plugin::{Kind, Plugins};
@@ -16,13 +17,6 @@ use crate::{Error, Result};
 
 /// It never leaves us, so it may stay when the receiver's address changes.
 pub(crate) const SIGNING_KEY: &str = "signing_key";
-
-/// Who is saving settings.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Editor {
-    Administrator,
-    Tenant,
-}
 
 pub(crate) struct Vault {
     /// The keys that this process holds, and the fingerprint of the one in force. That one seals, and all open.
@@ -71,8 +65,8 @@ impl Vault {
     /// The stored form of a secret that belongs in `place`.
     pub(crate) fn seal(&self, secret: &Secret, place: &str) -> Result<Value> {
         let in_force = self.keys.read().unwrap_or_else(PoisonError::into_inner).1.clone().ok_or_else(|| {
-            let mend = "give the builder `keys_in` or `master_key`, or write a reference such as { env: NAME }";
-            Error::setting("", format!("there is no master key to encrypt this secret with; {mend}"))
+            let hint = "give the builder `keys_in` or `master_key`, or write a reference such as { env: NAME }";
+            Error::setting("", format!("there is no master key to encrypt this secret with; {hint}"))
         })?;
         let key = self.key(&in_force).ok_or_else(|| {
             Error::setting("", format!("this process lacks master key {in_force}; start it again with that key"))
@@ -83,10 +77,10 @@ impl Vault {
     pub(crate) fn open(&self, stored: &Value, place: &str) -> Result<Secret> {
         let fingerprint = stored[SEALED_BY].as_str().unwrap_or_default();
         let key = self.key(fingerprint).ok_or_else(|| {
-            let mend = "start with that key, or give the secret again";
+            let hint = "start with that key, or give the secret again";
             Error::setting(
                 "",
-                format!("it is encrypted with master key {fingerprint}, which this process lacks; {mend}"),
+                format!("it is encrypted with master key {fingerprint}, which this process lacks; {hint}"),
             )
         })?;
         let opened = stored[SEALED].as_str().and_then(|sealed| key.open(sealed, place));
@@ -125,7 +119,7 @@ impl Vault {
         spec: &mut PipelineSpec,
         stored: Option<&PipelineSpec>,
         plugins: &Plugins,
-        editor: Editor,
+        caller: &Caller,
     ) -> Result<()> {
         let edit = spec.clone();
         let mut before = stored.cloned().unwrap_or_default();
@@ -137,13 +131,13 @@ impl Vault {
             let moved = stored.is_some_and(|stored| destinations(&edit, path) != destinations(stored, path));
             // It would be hidden from reads, and hold up a rotation of the master key.
             for (name, _) in sealed_values(plugin) {
-                let mend = format!("`{SEALED}` beside `{SEALED_BY}` marks a stored secret; use another name");
-                problems.require(false, &format!("{path}.{name}"), mend);
+                let hint = format!("`{SEALED}` beside `{SEALED_BY}` marks a stored secret; use another name");
+                problems.require(false, &format!("{path}.{name}"), hint);
             }
             refuse_plain_credentials(path, plugin, kind, &mut problems);
             let store = |key: &str, given: Value, kept: Option<&Value>, moved: bool| {
                 let value = self.stored_form(given, kept, moved, &place(&edit, key));
-                let value = value.and_then(|value| value.map(|value| self.permit(value, editor)).transpose());
+                let value = value.and_then(|value| value.map(|value| self.permit(value, caller)).transpose());
                 value.map_err(|error| error.under(key))
             };
             for name in kind.secret_keys() {
@@ -204,10 +198,10 @@ impl Vault {
         }
     }
 
-    fn permit(&self, value: Value, editor: Editor) -> Result<Value> {
-        if editor == Editor::Tenant && self.reference(&value).is_ok_and(|(store, _)| !store.serves_tenants()) {
-            let mend = "this kind of reference is for the deployment's administrator; give the secret itself";
-            return Err(Error::setting("", mend));
+    fn permit(&self, value: Value, caller: &Caller) -> Result<Value> {
+        if !caller.is_administrator() && self.reference(&value).is_ok_and(|(store, _)| !store.serves_tenants()) {
+            let hint = "this kind of reference is for the deployment's administrator; give the secret itself";
+            return Err(Error::setting("", hint));
         }
         Ok(value)
     }

@@ -123,14 +123,14 @@ async fn a_deleted_submission_that_we_never_had_is_neither_stored_nor_listed() {
 }
 
 #[tokio::test]
-async fn a_wrong_password_and_a_wrong_form_each_name_their_mend() {
-    for (login, mend) in
+async fn a_wrong_password_and_a_wrong_form_each_name_their_fix() {
+    for (login, hint) in
         [("auth-login-bad-password", "check `username` and `password`"), ("auth-login-ok", "no such form")]
     {
         let rig = Rig::new().await;
         let answer = move |asked: &Asked| if asked.uri.path() == "/v1/sessions" { login } else { "err-unknown-form" };
         let central = rig.source(move |asked, _| replay(answer(asked))).await;
         rig.save(pipeline(&central, json!({}))).await;
-        assert!(rig.failure().await.contains(mend));
+        assert!(rig.failure().await.contains(hint));
     }
 }

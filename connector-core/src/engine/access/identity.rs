@@ -1,0 +1,84 @@
+//! Who somebody is, and what they may do.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// What somebody may do. Each role includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AccessRole {
+    /// Sees settings, counts and states, but nothing from inside a record.
+    Viewer,
+    /// Also sees records, and runs and edits pipelines.
+    Operator,
+    /// Also erases, retires, manages tokens and reads the audit log.
+    Admin,
+}
+
+impl AccessRole {
+    /// Every role, the weakest first.
+    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin];
+
+    /// The name that users type and see.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+impl fmt::Display for AccessRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for AccessRole {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let unknown = || Error::setting("role", "use viewer, operator or admin");
+        Self::ALL.iter().copied().find(|role| role.as_str() == text).ok_or_else(unknown)
+    }
+}
+
+/// Who is calling.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Identity {
+    /// A person or a program.
+    pub name: String,
+    /// What they may do.
+    pub role: AccessRole,
+    /// The only tenant that they see. When absent, they see all.
+    #[serde(default)]
+    pub tenant: Option<String>,
+}
+
+impl Identity {
+    /// Somebody who sees every tenant.
+    pub fn new(name: impl Into<String>, role: AccessRole) -> Self {
+        Self { name: name.into(), role, tenant: None }
+    }
+
+    /// Narrows them to one tenant.
+    #[must_use]
+    pub fn tenant(mut self, tenant: impl Into<String>) -> Self {
+        self.tenant = Some(tenant.into());
+        self
+    }
+
+    /// `name`, or `name@tenant`: what the audit log calls them, and what a token is revoked by.
+    pub fn label(&self) -> String {
+        self.tenant.as_ref().map_or_else(|| self.name.clone(), |tenant| format!("{}@{tenant}", self.name))
+    }
+}

@@ -1,0 +1,180 @@
+//! Trying a mapping or a schema on stored records before it is saved.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::AdminService;
+use crate::Result;
+use crate::engine::base::LARGEST_READ_BYTES;
+use crate::engine::catalog::{Difference, TransformError, Transformer, differences_in_text};
+use crate::mapper::Drift;
+use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
+use crate::store::{Order, RecordQuery};
+use crate::task::compute;
+
+/// The most failures and fields that a trial lists.
+const LISTED: usize = 200;
+
+/// A mapping and a schema to try. What is `None` is tried without.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Draft {
+    /// The mapping.
+    pub mapping: Option<MappingSpec>,
+    /// The schema.
+    pub schema: Option<Value>,
+    /// The `decimal` and `missing` to map under. When absent, those that are saved.
+    pub format: Option<FormatSpec>,
+}
+
+impl From<&PipelineSpec> for Draft {
+    fn from(spec: &PipelineSpec) -> Self {
+        Self {
+            mapping: spec.mapping.clone(),
+            schema: spec.schema.clone(),
+            format: Some(spec.format.clone().unwrap_or_default()),
+        }
+    }
+}
+
+/// What a draft makes of stored records, beside what today's settings do.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Trial {
+    /// Records that the draft would send.
+    pub passed: u64,
+    /// Records that it would hold back.
+    pub failed: u64,
+    /// Rejects, and records whose content was wiped. They were not tried.
+    pub skipped: u64,
+    /// Records that pass, and do not today.
+    #[serde(rename = "mended")]
+    pub fixed: u64,
+    /// Records that fail, and do not today.
+    pub broken: u64,
+    /// Records whose mapped form differs from today's.
+    pub changed: u64,
+    /// Why records fail, the commonest reason first.
+    pub failures: Vec<TrialFailure>,
+    /// The fields that differ, in the order of their keys.
+    pub fields: Vec<FieldChange>,
+    /// Where the draft and the pipeline's recent records are apart.
+    pub drift: Drift,
+}
+
+/// One reason for which a draft holds records back.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TrialFailure {
+    /// Its category.
+    pub category: Category,
+    /// The reason.
+    pub reason: String,
+    /// How many records fail for it.
+    pub records: u64,
+    /// One of them.
+    pub example: RecordId,
+}
+
+/// One field that a draft maps differently.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FieldChange {
+    /// The field, with its two values in the example.
+    #[serde(flatten)]
+    pub difference: Difference,
+    /// In how many records it differs.
+    pub records: u64,
+    /// One of them.
+    pub example: RecordId,
+}
+
+#[derive(Default)]
+struct Findings {
+    trial: Trial,
+    failures: BTreeMap<TransformError, TrialFailure>,
+    fields: BTreeMap<String, FieldChange>,
+}
+
+impl Findings {
+    fn add(&mut self, example: RecordId, today: Result<Json, TransformError>, drafted: Result<Json, TransformError>) {
+        let trial = &mut self.trial;
+        match (today, drafted) {
+            (today, Err(error)) => {
+                trial.failed += 1;
+                trial.broken += u64::from(today.is_ok());
+                let (category, reason) = error.clone();
+                self.failures.entry(error).or_insert(TrialFailure { category, reason, records: 0, example }).records +=
+                    1;
+            }
+            (Err(_), Ok(_)) => (trial.passed, trial.fixed) = (trial.passed + 1, trial.fixed + 1),
+            (Ok(today), Ok(drafted)) => {
+                let differences = differences_in_text(today.as_str(), drafted.as_str());
+                trial.passed += 1;
+                trial.changed += u64::from(!differences.is_empty());
+                for difference in differences {
+                    let field = self.fields.entry(difference.key.clone());
+                    field.or_insert(FieldChange { difference, records: 0, example }).records += 1;
+                }
+            }
+        }
+    }
+
+    fn finish(self) -> Trial {
+        let mut failures: Vec<_> = self.failures.into_values().collect();
+        failures.sort_by_key(|failure| std::cmp::Reverse(failure.records));
+        failures.truncate(LISTED);
+        Trial { failures, fields: self.fields.into_values().take(LISTED).collect(), ..self.trial }
+    }
+}
+
+impl AdminService<'_> {
+    pub(crate) async fn try_draft(
+        &self,
+        slug: &str,
+        draft: &Draft,
+        filter: &RecordFilter,
+        limit: usize,
+    ) -> Result<Trial> {
+        let pipeline = self.find(slug).await?;
+        let (mapping, schema) = (draft.mapping.clone(), draft.schema.clone());
+        let format = draft.format.clone().or_else(|| pipeline.spec.format.clone());
+        let spec = PipelineSpec { mapping, schema, format, ..PipelineSpec::clone(&pipeline.spec) };
+        let context = self.catalog.build_context(&spec, self.caller);
+        let today = self.catalog.bare_transformer(&pipeline.spec).await?;
+        let drafted = self.catalog.transformer(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
+        self.catalog.audit_view(self.caller, &pipeline, "a trial of a draft").await?;
+        let drift = self.drift(&pipeline, &drafted).await?;
+
+        let query = RecordQuery::new(filter.clone().pipeline(pipeline.key), 0).with_content(LARGEST_READ_BYTES);
+        let (mut query, mut left) = (RecordQuery { order: Order::NewestFirst, ..query }, limit);
+        let mut work = (today, drafted, Findings::default());
+        while left > 0 {
+            query.limit = left.min(500);
+            let page = self.base.store.records(&query).await?;
+            let Some(last) = page.last() else { break };
+            (query.after, left) = (Some(last.id), left.saturating_sub(page.len()));
+            let redactions = self.delivery.redactions(pipeline.key, &page).await?;
+            work = compute(usize::MAX, move || {
+                let (today, drafted, findings) = &mut work;
+                for record in &page {
+                    let Some(content) = record.content().filter(|_| record.reject.is_none()) else {
+                        findings.trial.skipped += 1;
+                        continue;
+                    };
+                    let paths =
+                        record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
+                    let transform = |transformer: &Transformer| transformer.transform(content, &record.traits, paths);
+                    findings.add(record.id, transform(today), transform(drafted));
+                }
+                work
+            })
+            .await?;
+        }
+        Ok(Trial { drift, ..work.2.finish() })
+    }
+}

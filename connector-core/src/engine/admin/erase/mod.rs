@@ -1,0 +1,127 @@
+//! Erasing one person: finding them, stopping their records, and wiping.
+
+mod files;
+mod mentions;
+mod report;
+mod search;
+mod source;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use report::{EraseOptions, Erased, Holdings};
+use search::Search;
+
+use super::AdminService;
+use crate::engine::access::AuditEntry;
+use crate::engine::catalog::PipelineRevision;
+use crate::engine::delivery::forget_decision;
+use crate::model::{Digest, Record, RecordFilter, State};
+use crate::rules::{Event, TombstoneKeys};
+use crate::store::{Commit, Erasure, LeaseKind, RecordQuery, Update};
+use crate::task::retry_on_conflict;
+use crate::{Error, ErrorKind, Result};
+
+impl AdminService<'_> {
+    pub(crate) async fn erase_with(&self, slug: &str, external_id: &str, options: &EraseOptions) -> Result<Erased> {
+        let home = self.find(slug).await?;
+        if external_id.trim().is_empty() {
+            return Err(Error::new(ErrorKind::Invalid, "the external id is empty; give the id to erase"));
+        }
+        let mut pipelines = self.catalog.visible(&self.caller.for_tenant(home.spec.tenant_name())).await?;
+        pipelines.sort_by_key(|pipeline| pipeline.key != home.key);
+        let mut searches = Vec::new();
+        for pipeline in pipelines {
+            let mut search = self.begin_search(&home, pipeline, external_id, options);
+            if search.holdings.erased {
+                // What waits there would otherwise outlive the erasure.
+                self.intake.empty_outbox_of(&search.pipeline).await?;
+            }
+            search = self.go_on_searching(search).await?;
+            searches.push(self.search_files(search).await?);
+        }
+        if !searches[0].holdings.is_found() && !self.was_erased(&home, external_id).await? {
+            return Err(report::never_seen(searches.iter().map(|search| &search.holdings)));
+        }
+
+        let alias = self.catalog.keys.tombstone_keys().alias(Digest::of(external_id));
+        let mut erased = Erased { records: 0, discarded: 0, alias, pipelines: Vec::new() };
+        let is_wiped = |search: &Search| search.holdings.erased && !options.dry_run;
+        // In every pipeline first, since a record that is on its way can hold the erasure up.
+        for search in searches.iter().filter(|search| is_wiped(search)) {
+            retry_on_conflict(|| self.stop_records(search)).await?;
+        }
+        for mut search in searches {
+            if is_wiped(&search) {
+                let is_home = search.pipeline.key == home.key;
+                search = Box::pin(self.wipe(search, is_home, &erased.alias)).await?;
+            }
+            erased.add(search.holdings);
+        }
+        if !options.dry_run {
+            self.catalog.keys.keep_spare_tombstone_key().await;
+            self.base.store.scrub().await?;
+        }
+        Ok(erased)
+    }
+
+    async fn was_erased(&self, pipeline: &PipelineRevision, id: &str) -> Result<bool> {
+        let keys = self.catalog.keys.tombstone_keys();
+        let aliases = [keys, TombstoneKeys { secret: None, ..keys }].map(|keys| keys.alias(Digest::of(id)));
+        let erased_it = |act: &AuditEntry| act.action == AuditEntry::ERASE && aliases.contains(&act.detail);
+        Ok(self.catalog.latest_act(Some(&pipeline.spec.slug), erased_it).await?.is_some())
+    }
+
+    /// The content goes last, so that an erasure which is cut short finds it all again.
+    async fn wipe(&self, search: Search, is_home: bool, alias: &str) -> Result<Search> {
+        // Until the tombstones were there, more could arrive.
+        let search = self.go_on_searching(search).await?;
+        let records = retry_on_conflict(|| self.stop_records(&search)).await?;
+        let pipeline = Arc::clone(&search.pipeline);
+        let mentions = self.mentions_of(&pipeline, search.person.clone(), &records).await?;
+        let search = self.delete_files(search).await?;
+        retry_on_conflict(|| self.forget_in_bookmark(&pipeline, &mentions)).await?;
+        retry_on_conflict(|| self.forget_in_backoff(&pipeline, &mentions)).await?;
+        let mut erasure = Erasure { alias: alias.to_owned(), words: search.words(), ..search.erasure.clone() };
+        self.add_mentions(&pipeline, &mentions, &mut erasure).await?;
+        let is_touched = is_home || search.holdings.is_found() || !erasure.entries.is_empty();
+        let entries =
+            Vec::from_iter(is_touched.then(|| pipeline.audit(self.caller, self.base.now(), AuditEntry::ERASE, alias)));
+        let theirs = search.decisions.iter().filter(|(_, is_theirs_alone)| **is_theirs_alone);
+        let documents = theirs.map(|(id, _)| forget_decision(pipeline.key, id)).collect();
+        self.base.store.commit(&Commit { erasures: vec![erasure], entries, documents, ..Commit::default() }).await?;
+        Ok(search)
+    }
+
+    /// Takes back what a dead worker has left on its way. No other worker would, in a pipeline that is paused.
+    async fn recall(&self, pipeline: &PipelineRevision, records: &[Record]) -> Result<()> {
+        let Some(guard) = self.base.hold(pipeline.key, LeaseKind::Delivery).await? else {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            return Ok(());
+        };
+        let mut moves = self.moves(pipeline);
+        moves.add(records, Event::NotTaken, None, Update::default());
+        let recalled = self.base.commit(moves.into_commit().fenced_by(guard.lease)).await;
+        guard.release().await;
+        recalled
+    }
+
+    /// Discards the unsettled records that were found, and sets the tombstones. Returns all the records that were found.
+    async fn stop_records(&self, Search { pipeline, erasure, .. }: &Search) -> Result<Vec<Record>> {
+        let ids = [&erasure.own[..], &erasure.naming].concat();
+        let query = RecordQuery::new(RecordFilter { ids: ids.clone(), ..RecordFilter::all() }, ids.len());
+        let records = if ids.is_empty() { Vec::new() } else { self.base.store.records(&query).await? };
+        if records.iter().any(|record| record.state == State::Sending) {
+            self.recall(pipeline, &records).await?;
+            let (slug, hint) = (&pipeline.spec.slug, "erase it again when that call has ended");
+            let message = format!("a record of this id is being sent by `{slug}`, so nothing is wiped yet; {hint}");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let mut moves = self.moves(pipeline);
+        moves.add(&records, Event::Discard, Some("erased"), Update::default());
+        let tombstones =
+            Erasure { pipeline: pipeline.key, names: erasure.names.clone(), keys: erasure.keys, ..Erasure::default() };
+        self.base.store.commit(&Commit { erasures: vec![tombstones], ..moves.into_commit() }).await?;
+        Ok(records)
+    }
+}

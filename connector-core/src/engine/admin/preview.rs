@@ -1,0 +1,174 @@
+//! Shows what settings would make of a body. It stores nothing, sends nothing, and opens no secret.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::AdminService;
+use super::drift::first_half;
+use crate::deliverer::{Call, Outgoing};
+use crate::engine::base::Base;
+use crate::engine::catalog::{
+    MissingSecret, PipelineRevision, StoredPipeline, Transformer, check_ranges, drop_secrets,
+};
+use crate::engine::intake::Upload;
+use crate::error::Problems;
+use crate::mapper::{Drift, Watch};
+use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits};
+use crate::plugin::BuildContext;
+use crate::reader::{Reader, Start};
+use crate::task::compute;
+use crate::{Deliverer, Error, ErrorKind, Result};
+
+/// A pipeline's settings, built so that they can be tried on any number of bodies.
+pub struct Preview {
+    base: Arc<Base>,
+    pipeline: PipelineRevision,
+    parts: Arc<(Reader, Transformer)>,
+    deliverer: Option<Arc<dyn Deliverer>>,
+    reads_pages: bool,
+    watch: Option<Watch>,
+    has_watched: bool,
+}
+
+/// What one item of a body would become. `Debug` leaves out all that could be about a person.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Previewed {
+    /// Its item, line or row, from 1. `None` if the body as a whole cannot be read.
+    pub row: Option<u32>,
+    /// The source's id.
+    pub external_id: Option<String>,
+    /// What would be sent, or why nothing would.
+    pub outcome: Result<Json, (Category, String)>,
+    /// What it was mapped from, unless it is a reject.
+    source: Option<(Bytes, Traits)>,
+}
+
+impl std::fmt::Debug for Previewed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Previewed").field("row", &self.row).field("outcome", &self.outcome).finish_non_exhaustive()
+    }
+}
+
+impl AdminService<'_> {
+    pub(crate) async fn preview(&self, spec: &PipelineSpec) -> Result<Preview> {
+        Box::pin(self.build_preview(spec)).await.map_err(|error| error.in_pipeline(&spec.slug))
+    }
+
+    async fn build_preview(&self, given: &PipelineSpec) -> Result<Preview> {
+        let (mut spec, plugins) = (given.clone(), &self.catalog.plugins);
+        drop_secrets(&mut spec, plugins);
+        // The tenant decides whose mapping profiles are read.
+        let stored = self.find(&spec.slug).await.ok().and_then(|stored| stored.spec.tenant.clone());
+        spec.tenant = self.caller.tenant().map(str::to_owned).or(spec.tenant).or(stored);
+        let context = self.catalog.build_context(&spec, self.caller);
+        let mut problems = Problems::default();
+        problems.take(check_ranges(&spec))?;
+
+        // A part that cannot be built without the secret that it was given is done without.
+        let (source, target) = (&spec.transport.plugin, &spec.delivery.plugin);
+        let mut side = stand_in(&context, source, spec.authentication.is_some());
+        side.verifier = spec.transport.verify.as_ref().map(|_| Arc::new(MissingSecret::in_preview()) as _);
+        let transport = match plugins.transports.build(&source.kind, &source.settings, &side) {
+            Err(_) if *source != given.transport.plugin => None,
+            built => problems.take(built.map_err(|error| error.under("transport")))?,
+        };
+        let mut side = stand_in(&context, target, spec.delivery.authentication.is_some());
+        side.signer = self.catalog.trial_signer(spec.tenant_name()).await?;
+        let deliverer = match plugins.deliverers.build(&target.kind, &target.settings, &side) {
+            Err(_) if *target != given.delivery.plugin => None,
+            built => problems.take(built.map_err(|error| error.under("delivery")))?,
+        };
+
+        let layout = transport.as_ref().map(|transport| transport.layout()).unwrap_or_default();
+        let reader = problems.take(Reader::new(&spec, &layout, None, plugins, &context))?;
+        let transformer = problems.take(self.catalog.transformer(&spec, None, &context).await)?;
+        let Some(parts) = reader.zip(transformer).filter(|_| problems.is_empty()) else {
+            return Err(problems.into_error());
+        };
+        let reads_pages = transport.is_some_and(|transport| transport.fetches()) && spec.transport.verify.is_none();
+        let pipeline = PipelineRevision::new(StoredPipeline { spec, ..StoredPipeline::default() }, 0);
+        let watch = parts.1.watch();
+        Ok(Preview {
+            base: self.base.clone(),
+            pipeline,
+            parts: Arc::new(parts),
+            deliverer,
+            reads_pages,
+            watch,
+            has_watched: false,
+        })
+    }
+}
+
+fn stand_in(context: &BuildContext, peer: &PluginSpec, logs_in: bool) -> BuildContext {
+    let peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
+    BuildContext {
+        peer_url,
+        authenticator: logs_in.then(|| Arc::new(MissingSecret::in_preview()) as _),
+        ..context.clone()
+    }
+}
+
+impl Preview {
+    /// Splits, maps and validates a body. For a pipeline that only fetches, it is read as a page of the source.
+    pub async fn read(&self, upload: Upload) -> Result<Vec<Previewed>> {
+        self.base.require_within_limit(&upload.body)?;
+        let mut origin = upload.origin(self.pipeline.origin("preview", self.base.now()));
+        origin.run = self.reads_pages.then(|| "preview".to_owned());
+        let parts = self.parts.clone();
+        compute(upload.body.len(), move || {
+            let (reader, transformer) = &*parts;
+            let reading = reader.read(&upload.body, &origin, Start { twins: upload.twins, ..Start::default() });
+            let previewed = |Arrival { row, external_id, original, reject, traits, .. }| {
+                let row = reading.unreadable.is_none().then_some(row);
+                if let Some((_, why)) = reject {
+                    return Previewed {
+                        row,
+                        external_id: None,
+                        outcome: Err((Category::Permanent, why)),
+                        source: None,
+                    };
+                }
+                let outcome = transformer.transform(&original, &traits, &[]);
+                Previewed { row, external_id, outcome, source: Some((original, traits)) }
+            };
+            reading.arrivals.into_iter().map(previewed).collect()
+        })
+        .await
+    }
+
+    /// What these records, with all that were given here before, show of the mapping.
+    ///
+    /// A field is new if the first half of the first records lacks it.
+    pub fn drift(&mut self, records: &[Previewed]) -> Drift {
+        let Some(watch) = &mut self.watch else { return Drift::default() };
+        let sources = Vec::from_iter(records.iter().filter_map(|record| record.source.as_ref()));
+        let known = if self.has_watched { 0 } else { first_half(sources.len()) };
+        self.has_watched |= known > 0;
+        sources[..known].iter().for_each(|(content, traits)| watch.know(content, traits));
+        sources.iter().for_each(|(content, traits)| watch.see(content, traits));
+        watch.drift()
+    }
+
+    /// The bodies of the calls that would carry those of these records that can be sent.
+    pub async fn envelopes(&self, records: &[Previewed]) -> Result<Vec<Json>> {
+        let (delivery, now) = (&self.pipeline.spec.delivery, self.base.now());
+        let none = || Error::new(ErrorKind::Invalid, format!("`{}` has no envelope to show", delivery.plugin.kind));
+        let deliverer = self.deliverer.as_ref().ok_or_else(none)?;
+        let outgoing = |record: &Previewed| {
+            let id = RecordId::new(PipelineKey::default(), record.row?.into());
+            Some(Outgoing { id, external_id: record.external_id.clone(), value: record.outcome.clone().ok()? })
+        };
+        let outgoing: Vec<Outgoing> = records.iter().filter_map(outgoing).collect();
+        let mut envelopes = Vec::new();
+        for records in outgoing.chunks(delivery.batch_size.min(deliverer.call_size()).max(1)) {
+            let id = CallId(uuid::Uuid::new_v4().into_bytes());
+            let call = Call { id, records: records.to_vec(), now, timeout: delivery.timeout.0 };
+            let body = deliverer.render(&call).await.map_err(|failure| Error::new(ErrorKind::Invalid, failure))?;
+            envelopes.push(body.ok_or_else(none)?);
+        }
+        Ok(envelopes)
+    }
+}

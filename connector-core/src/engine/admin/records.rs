@@ -1,0 +1,118 @@
+//! Looking up records and payloads.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::AdminService;
+use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES};
+use crate::engine::catalog::PipelineRevision;
+use crate::model::{Payload, PayloadId, Record, RecordFilter, RecordId, Tally};
+use crate::store::{Order, PayloadQuery, RecordQuery};
+use crate::{Error, ErrorKind, Result};
+
+/// Which page of a list of records. By default, the first hundred that were received.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Paging {
+    /// The last record of the page before.
+    pub after: Option<RecordId>,
+    /// The most records to return, up to 1000.
+    pub limit: usize,
+    /// The order.
+    pub order: Order,
+}
+
+impl Default for Paging {
+    fn default() -> Self {
+        Self::oldest(100)
+    }
+}
+
+impl Paging {
+    /// This many, in the order received.
+    pub const fn oldest(limit: usize) -> Self {
+        Self { after: None, limit, order: Order::OldestFirst }
+    }
+
+    /// This many, from the latest back.
+    pub const fn newest(limit: usize) -> Self {
+        Self { order: Order::NewestFirst, ..Self::oldest(limit) }
+    }
+
+    /// Goes on after this record.
+    #[must_use]
+    pub const fn after(mut self, record: Option<RecordId>) -> Self {
+        self.after = record;
+        self
+    }
+}
+
+fn unknown(id: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no `{id}`; check the id"))
+}
+
+impl AdminService<'_> {
+    pub(crate) async fn records(&self, slug: &str, filter: &RecordFilter, paging: Paging) -> Result<Vec<Record>> {
+        self.caller.may_use(filter)?;
+        let query =
+            RecordQuery::new(filter.clone().pipeline(self.find(slug).await?.key), paging.limit.min(LARGEST_PAGE));
+        self.base.store.records(&RecordQuery { order: paging.order, after: paging.after, ..query }).await
+    }
+
+    pub(crate) async fn tally(&self, slug: &str, filter: &RecordFilter) -> Result<Vec<Tally>> {
+        self.caller.may_use(filter)?;
+        self.base.store.tally(&filter.clone().pipeline(self.find(slug).await?.key)).await
+    }
+
+    pub(crate) async fn search(&self, id: &str, limit: usize) -> Result<Vec<(String, Record)>> {
+        let slugs: HashMap<_, _> = self.pipelines().await?.iter().map(|it| (it.key, it.spec.slug.clone())).collect();
+        let (id, limit) = (id.trim(), limit.min(LARGEST_PAGE));
+        if slugs.is_empty() || id.is_empty() {
+            return Ok(Vec::new());
+        }
+        let visible = RecordFilter { pipelines: slugs.keys().copied().collect(), ..RecordFilter::all() };
+        let filters = [
+            id.parse().ok().map(|id| visible.clone().id(id)),
+            id.parse().ok().map(|id| RecordFilter { payload: Some(id), ..visible.clone() }),
+            Some(visible.clone().external_id(id)),
+            Some(RecordFilter { correlation_id: Some(id.to_owned()), ..visible }),
+        ];
+        let mut found = Vec::new();
+        for filter in filters.into_iter().flatten() {
+            let query = RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter, limit) };
+            found.extend(self.base.store.records(&query).await?);
+        }
+        found.sort_unstable_by_key(|record| (record.received_at, record.id));
+        found.dedup_by_key(|record| record.id);
+        let newest = found.split_off(found.len().saturating_sub(limit));
+        Ok(newest.into_iter().filter_map(|it| Some((slugs.get(&it.id.pipeline())?.clone(), it))).collect())
+    }
+
+    pub(crate) async fn payloads(&self, slug: &str, before: Option<PayloadId>, limit: usize) -> Result<Vec<Payload>> {
+        let query = PayloadQuery::new(self.find(slug).await?.key, limit.min(LARGEST_PAGE));
+        self.base.store.payloads(&PayloadQuery { order: Order::NewestFirst, after: before, ..query }).await
+    }
+
+    pub(crate) async fn payload(&self, id: PayloadId) -> Result<(String, Payload)> {
+        let (pipeline, payload) = self.one_payload(id, false).await?;
+        Ok((pipeline.spec.slug.clone(), payload))
+    }
+
+    pub(crate) async fn payload_with_body(&self, id: PayloadId) -> Result<Payload> {
+        let (pipeline, payload) = self.one_payload(id, true).await?;
+        self.catalog.audit_view(self.caller, &pipeline, id.to_string()).await?;
+        Ok(payload)
+    }
+
+    async fn one_payload(&self, id: PayloadId, with_body: bool) -> Result<(Arc<PipelineRevision>, Payload)> {
+        let pipeline = self.catalog.owner(self.caller, id.pipeline()).await?.ok_or_else(|| unknown(id))?;
+        Ok((pipeline, self.base.stored_payload(id, with_body).await?.ok_or_else(|| unknown(id))?))
+    }
+
+    pub(super) async fn one_record(&self, id: RecordId, with_content: bool) -> Result<(Arc<PipelineRevision>, Record)> {
+        let pipeline = self.catalog.owner(self.caller, id.pipeline()).await?.ok_or_else(|| unknown(id))?;
+        let query = RecordQuery::new(RecordFilter::all().pipeline(pipeline.key).id(id), 1);
+        let query = RecordQuery { content_bytes: with_content.then_some(LARGEST_READ_BYTES), ..query };
+        Ok((pipeline, self.base.store.records(&query).await?.pop().ok_or_else(|| unknown(id))?))
+    }
+}

@@ -1,0 +1,282 @@
+//! Sending stored records again, under the settings of today.
+
+mod correct;
+mod disputes;
+mod successors;
+
+use std::collections::HashMap;
+use std::ops::AddAssign;
+
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use disputes::Disputes;
+use successors::Successor;
+
+use super::AdminService;
+use crate::engine::catalog::PipelineRevision;
+use crate::engine::delivery::Moves;
+use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State, Traits};
+use crate::reader::Start;
+use crate::rules::{Event, IntakePolicy};
+use crate::store::{Commit, Intake, Patch, Update};
+use crate::task::compute;
+use crate::{ErrorKind, Result};
+
+/// How to replay.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct ReplayOptions {
+    /// Also send a record whose id has a later version, which the receiver will then hold in its place.
+    pub force: bool,
+    /// Count, but change nothing.
+    pub dry_run: bool,
+}
+
+impl ReplayOptions {
+    /// Sets [`force`](#structfield.force).
+    #[must_use]
+    pub fn force(mut self, force: bool) -> Self {
+        self.force = force;
+        self
+    }
+
+    /// Sets [`dry_run`](#structfield.dry_run).
+    #[must_use]
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.dry_run = dry_run;
+        self
+    }
+}
+
+/// What a replay did, or would do, with the records that it picked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// Put back in the queue, copied into a new record, or read at last.
+    pub replayed: u64,
+    /// Left alone, since their id has a later version.
+    pub outdated: u64,
+    /// Left alone, since they have been replayed already, as new records that stand in their place.
+    pub copied: u64,
+    /// Rejects that still cannot be read.
+    pub unreadable: u64,
+    /// Left alone, since retention or an erasure wiped their content.
+    pub wiped: u64,
+    /// For a dry run, the moment of these counts. A replay under it reaches nothing else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<AsOf>,
+}
+
+impl AddAssign for Replayed {
+    fn add_assign(&mut self, more: Self) {
+        self.replayed += more.replayed;
+        self.outdated += more.outdated;
+        self.copied += more.copied;
+        self.unreadable += more.unreadable;
+        self.wiped += more.wiped;
+    }
+}
+
+/// The commit that replays one page of records.
+struct Plan<'a> {
+    admin: &'a AdminService<'a>,
+    pipeline: &'a PipelineRevision,
+    force: bool,
+    payloads: HashMap<PayloadId, Payload>,
+    moves: Moves<'a>,
+    intakes: Vec<Intake>,
+    outcome: Replayed,
+    /// Why the last reject still cannot be read.
+    unreadable: Option<String>,
+}
+
+impl AdminService<'_> {
+    pub(crate) async fn replay(&self, slug: &str, filter: &RecordFilter, options: ReplayOptions) -> Result<Replayed> {
+        let pipeline = self.find(slug).await?;
+        pipeline.require_in_use(ErrorKind::Disabled)?;
+        let mut filter = filter.clone();
+        let names_ids = !filter.ids.is_empty() || !filter.external_ids.is_empty();
+        if filter.states.is_empty() && !(options.force && names_ids) {
+            filter.states = vec![State::Failed, State::Dead];
+        }
+        let mut replayed = Replayed::default();
+        if options.dry_run {
+            replayed.as_of = Some(*filter.as_of.get_or_insert(self.base.moment_of(pipeline.key).await?));
+        }
+        let seen = filter.as_of;
+        // Who picks one reject has chosen between it and its twin.
+        let mut disputes = (filter.ids.len() != 1).then(Disputes::default);
+        let mut walk = self.base.walk(pipeline.key, filter).await?.with_content();
+        while let Some(page) = walk.page().await? {
+            replayed += walk.advance(self.replay_page(&pipeline, page, options, seen, disputes.as_mut()).await).await?;
+        }
+        Ok(replayed)
+    }
+
+    async fn replay_page(
+        &self,
+        pipeline: &PipelineRevision,
+        mut page: Vec<Record>,
+        options: ReplayOptions,
+        seen: Option<AsOf>,
+        mut disputes: Option<&mut Disputes>,
+    ) -> Result<Replayed> {
+        page.retain(is_replayable);
+        let successors = self.successors(pipeline, &page, options.force, seen).await?;
+        let mut plan = self.plan_replay(pipeline, &page, options.force).await?;
+        let has_disputes = disputes.is_some() && page.iter().any(|record| record.traits.disputed_under.is_some());
+        let standing = match has_disputes {
+            true => Some(self.catalog.runnable(pipeline).await?.reader.identity_fingerprint()),
+            false => None,
+        };
+        for record in &page {
+            match successors.get(&record.id) {
+                Some(Successor::Version(_)) => plan.outcome.outdated += 1,
+                Some(Successor::Copy(_)) => plan.outcome.copied += 1,
+                // Nothing has changed that could settle it, and read alone it would pass.
+                None if standing.is_some() && record.traits.disputed_under == standing => plan.outcome.unreadable += 1,
+                None => plan.add_unless_twin(record, disputes.as_deref_mut()).await?,
+            }
+        }
+        if options.dry_run || plan.outcome.replayed + plan.outcome.unreadable == 0 {
+            return Ok(plan.outcome);
+        }
+        let detail = format!("{} records{}", plan.outcome.replayed, if options.force { ", forced" } else { "" });
+        plan.commit("replay", detail).await
+    }
+
+    async fn plan_replay<'a>(
+        &'a self,
+        pipeline: &'a PipelineRevision,
+        records: &[Record],
+        force: bool,
+    ) -> Result<Plan<'a>> {
+        let (payloads, moves) = (self.base.payloads_of(pipeline.key, records).await?, self.moves(pipeline));
+        let (intakes, outcome, unreadable) = Default::default();
+        Ok(Plan { admin: self, pipeline, force, payloads, moves, intakes, outcome, unreadable })
+    }
+}
+
+fn is_replayable(record: &Record) -> bool {
+    match record.state {
+        State::Held | State::Waiting | State::Sending => false,
+        // Such a reject has been read, and what it held has records of its own.
+        State::Superseded => record.reject.is_none(),
+        _ => true,
+    }
+}
+
+impl Plan<'_> {
+    async fn add(&mut self, record: &Record, also: Update) -> Result<()> {
+        match (record.content(), record.reject) {
+            (None, _) => self.outcome.wiped += 1,
+            (Some(content), Some(stage)) => self.read_again(record, content.clone(), stage, also).await?,
+            (Some(_), None) if record.state.is_settled() => self.copy(record, also),
+            (Some(_), None) => {
+                let hold = self.admin.intake.intake_policy(self.pipeline).hold && record.release.is_none();
+                let also = Update { resend: self.force.then_some(Resend::Force), ..also };
+                self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, None, also);
+            }
+        }
+        Ok(())
+    }
+
+    async fn add_unless_twin(&mut self, record: &Record, disputes: Option<&mut Disputes>) -> Result<()> {
+        if let Some(disputes) = disputes.filter(|_| record.reject.is_some()) {
+            let first = self.origin(record).replay_of.unwrap_or(record.payload);
+            if let Some(why) = disputes.reason(self.admin, self.pipeline, (record, first)).await? {
+                self.keep_reject(record, why, Update::default());
+                return Ok(());
+            }
+        }
+        self.add(record, Update::default()).await
+    }
+
+    fn keep_reject(&mut self, record: &Record, why: &str, also: Update) {
+        self.moves.add([record], Event::Amend, Some(why), Update { error: Patch::Set(why.to_owned()), ..also });
+        self.outcome.unreadable += 1;
+        self.unreadable = Some(why.to_owned());
+    }
+
+    fn copy(&mut self, record: &Record, also: Update) {
+        // This is also the guard by which only one of two clicks gets through.
+        self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
+        let Record { id, row, external_id, version, digest, original, correction, release, traits, .. } =
+            record.clone();
+        let (original, replay_of) = (original.unwrap_or_default(), Some(id));
+        let arrival = Arrival {
+            row,
+            external_id,
+            version,
+            digest,
+            original,
+            replay_of,
+            correction,
+            release,
+            traits,
+            ..Arrival::default()
+        };
+        self.take_in(record, vec![arrival], true);
+    }
+
+    async fn read_again(&mut self, record: &Record, content: Bytes, stage: Stage, also: Update) -> Result<()> {
+        let (parts, origin) = (self.admin.catalog.runnable(self.pipeline).await?, self.origin(record));
+        let traits = Traits { disputed_under: None, ..record.traits.clone() };
+        let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
+        let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, start).arrivals).await?;
+        if let [Arrival { reject: Some((_, why)), .. }] = &arrivals[..] {
+            self.keep_reject(record, why, also);
+            return Ok(());
+        }
+        let has_rows_of_its_own = stage == Stage::Body && arrivals.len() > 1;
+        for arrival in &mut arrivals {
+            arrival.replay_of = Some(record.id);
+            arrival.row = if has_rows_of_its_own { arrival.row } else { record.row };
+        }
+        let event = if record.state.is_settled() { Event::Copy } else { Event::Supersede };
+        self.moves.add([record], event, Some("it was read at last"), also);
+        self.take_in(record, arrivals, false);
+        Ok(())
+    }
+
+    fn origin(&self, record: &Record) -> Origin {
+        let origin = self.payloads.get(&record.payload).map(|payload| payload.origin.clone()).unwrap_or_default();
+        Origin { replay_of: origin.replay_of.or(Some(record.payload)), ..origin }
+    }
+
+    /// Neighbours from one payload share one that has no body.
+    fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, repeat: bool) {
+        self.outcome.replayed += 1;
+        let (origin, policy) = (self.origin(record), self.admin.intake.intake_policy(self.pipeline));
+        let policy = IntakePolicy { repeat, force: self.force, fetched: origin.run.is_some(), ..policy };
+        match self.intakes.last_mut().filter(|last| repeat && last.policy == policy && last.origin == origin) {
+            Some(last) => last.arrivals.extend(arrivals),
+            None => {
+                let digest = self.payloads.get(&record.payload).map(|payload| payload.digest).unwrap_or_default();
+                self.intakes.push(Intake {
+                    digest,
+                    arrivals,
+                    policy,
+                    ..self.admin.intake.blank_intake(self.pipeline, origin)
+                });
+            }
+        }
+    }
+
+    async fn commit(mut self, action: &str, detail: String) -> Result<Replayed> {
+        let mut commit = Commit { intakes: self.intakes, ..self.moves.into_commit() };
+        commit.entries.push(self.pipeline.audit(self.admin.caller, self.admin.base.now(), action, detail));
+        let receipts = self.admin.intake.commit_and_count(&commit).await?;
+        self.admin.base.wakes.wake(self.pipeline.key);
+        // Only the store can tell, under its lock, what has arrived by now.
+        for (intake, receipt) in commit.intakes.iter().zip(receipts) {
+            let is_all_outdated = receipt.outdated > 0 && receipt.outdated == receipt.records;
+            let outdated = if intake.policy.repeat { receipt.outdated } else { u64::from(is_all_outdated) };
+            self.outcome.replayed -= outdated;
+            self.outcome.outdated += outdated;
+        }
+        Ok(self.outcome)
+    }
+}

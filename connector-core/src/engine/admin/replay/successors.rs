@@ -1,0 +1,90 @@
+//! Finding the records that have taken others' places.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::Result;
+use crate::engine::admin::AdminService;
+use crate::engine::catalog::PipelineRevision;
+use crate::model::{AsOf, Record, RecordFilter, RecordId, State};
+use crate::rules::replaces;
+use crate::store::{Order, RecordQuery};
+
+const PAGE: usize = 2000;
+
+/// Why a record is not to be sent again.
+#[derive(Clone, Copy)]
+pub(super) enum Successor {
+    /// This record of its id is later.
+    Version(RecordId),
+    /// It was replayed or corrected as this record.
+    Copy(RecordId),
+}
+
+impl AdminService<'_> {
+    /// For each of these records that has one, what stands in its place. With `force`, a later version does not.
+    ///
+    /// What has been discarded or superseded since the moment `seen` still stands, as it did in that count.
+    pub(super) async fn successors(
+        &self,
+        pipeline: &PipelineRevision,
+        records: &[Record],
+        force: bool,
+        seen: Option<AsOf>,
+    ) -> Result<HashMap<RecordId, Successor>> {
+        let (mut successors, now) = (HashMap::new(), self.base.now());
+        let named = || records.iter().filter(|record| record.reject.is_none() && record.external_id.is_some());
+        let external_ids: HashSet<String> = named().filter_map(|record| record.external_id.clone()).collect();
+        let (mut latest, mut last) = (HashMap::<Option<String>, Record>::new(), HashMap::new());
+        if !external_ids.is_empty() {
+            let filter = RecordFilter { external_ids: Vec::from_iter(external_ids), ..RecordFilter::all() };
+            self.each_standing(pipeline, filter, seen, |other| {
+                last.entry(other.external_id.clone()).or_insert(other.id);
+                if latest.get(&other.external_id).is_none_or(|best| replaces(&other, best, now)) {
+                    latest.insert(other.external_id.clone(), other);
+                }
+            })
+            .await?;
+        }
+        for record in named().filter(|_| !force) {
+            let later = latest.get(&record.external_id).filter(|later| replaces(later, record, now));
+            successors.extend(later.map(|later| (record.id, Successor::Version(later.id))));
+        }
+
+        let replay_of = Vec::from_iter(records.iter().filter(|it| it.state.is_settled()).map(|record| record.id));
+        if !replay_of.is_empty() {
+            self.each_standing(pipeline, RecordFilter { replay_of, ..RecordFilter::all() }, seen, |copy| {
+                // Once something else has gone after its copy, the receiver no longer holds it.
+                let stands =
+                    !copy.state.is_settled() || last.get(&copy.external_id).is_none_or(|last| *last == copy.id);
+                if let Some(source) = copy.replay_of.filter(|_| stands) {
+                    successors.entry(source).or_insert(Successor::Copy(copy.id));
+                }
+            })
+            .await?;
+        }
+        Ok(successors)
+    }
+
+    /// Visits the records that match and were neither discarded nor superseded, newest first.
+    async fn each_standing(
+        &self,
+        pipeline: &PipelineRevision,
+        filter: RecordFilter,
+        seen: Option<AsOf>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
+        let mut query =
+            RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter.pipeline(pipeline.key), PAGE) };
+        let stood = |it: &Record| seen.is_some_and(|seen| it.id.number() <= seen.records && !seen.covers(it));
+        loop {
+            let page = self.base.store.records(&query).await?;
+            query.after = page.last().map(|record| record.id).filter(|_| page.len() == PAGE);
+            page.into_iter()
+                .filter(|it| !matches!(it.state, State::Discarded | State::Superseded) || stood(it))
+                .for_each(&mut visit);
+            if query.after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}

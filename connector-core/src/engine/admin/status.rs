@@ -1,0 +1,198 @@
+//! How the pipelines stand.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::AdminService;
+use crate::engine::access::Redact;
+use crate::engine::catalog::PipelineRevision;
+use crate::engine::intake::{Bookmark, FetchRun};
+use crate::mapper::Drift;
+use crate::model::{Activity, AsOf, Category, Counts, Fault, State, Timestamp};
+use crate::rules::Backoff;
+use crate::{ErrorKind, Result};
+
+/// So many parents in a row in which `each.path` finds nothing mean that it is wrong.
+const MOST_UNMATCHED: u64 = 50;
+
+/// How one pipeline stands. `received` always equals `duplicates` plus the sum of `states`.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its slug.
+    pub slug: String,
+    /// Its label.
+    pub name: Option<String>,
+    /// Whose it is.
+    pub tenant: String,
+    /// Whether it accepts and fetches.
+    pub enabled: bool,
+    /// Whether fetching and delivery are stopped.
+    pub paused: bool,
+    /// Whether it was retired.
+    pub retired: bool,
+    /// Every item that was acknowledged, and every record that a replay made.
+    pub received: u64,
+    /// Items that we already had.
+    pub duplicates: u64,
+    /// Parents in which `each` found no member. They are no records, and no part of `received`.
+    pub childless: u64,
+    /// The records in each state. Every state is there.
+    #[serde(flatten)]
+    pub states: BTreeMap<State, u64>,
+    /// The moment of these counts. An act under it reaches nothing that has arrived or changed since.
+    pub as_of: AsOf,
+    /// When the oldest record of the backlog was received.
+    pub oldest_pending: Option<Timestamp>,
+    /// When something new last arrived.
+    pub last_arrival: Option<Timestamp>,
+    /// Nothing new has arrived for longer than its `quiet_after`.
+    pub quiet: bool,
+    /// Whether its source has to be asked.
+    pub fetches: bool,
+    /// Where its next fetch starts.
+    pub position: Option<String>,
+    /// The fetch run in progress, or else the last one.
+    pub last_fetch: Option<FetchRun>,
+    /// What holds it up.
+    pub fault: Option<Fault>,
+    /// Where its mapping and its recent records have come apart.
+    pub drift: Drift,
+    /// When its back-off ends.
+    pub resumes_at: Option<Timestamp>,
+}
+
+impl Status {
+    /// The records in one state.
+    pub fn count(&self, state: State) -> u64 {
+        self.states.get(&state).copied().unwrap_or(0)
+    }
+
+    /// The records that will be sent with no help from an operator.
+    pub fn backlog(&self) -> u64 {
+        self.count(State::Waiting) + self.count(State::Sending) + self.count(State::Failed)
+    }
+
+    fn new(pipeline: &PipelineRevision, counts: &Counts, now: Timestamp) -> Self {
+        let spec = &pipeline.spec;
+        let silence = now.since(counts.last_arrival.unwrap_or(pipeline.stored.created_at));
+        Self {
+            slug: spec.slug.clone(),
+            name: spec.name.clone(),
+            tenant: spec.tenant_name().to_owned(),
+            enabled: spec.is_enabled(),
+            paused: spec.is_paused(),
+            retired: pipeline.stored.retired,
+            received: counts.received,
+            duplicates: counts.duplicates,
+            childless: counts.childless,
+            states: State::ALL.iter().map(|&state| (state, counts.of(state))).collect(),
+            as_of: counts.as_of(),
+            oldest_pending: counts.oldest_pending,
+            last_arrival: counts.last_arrival,
+            quiet: spec.is_enabled() && spec.quiet_after.is_some_and(|allowed| silence > allowed.0),
+            ..Self::default()
+        }
+    }
+}
+
+impl AdminService<'_> {
+    pub(crate) async fn status(&self, slug: &str) -> Result<Status> {
+        Ok(self.statuses_of(&[self.find(slug).await?]).await?.pop().unwrap_or_default())
+    }
+
+    pub(crate) async fn statuses(&self) -> Result<Vec<Status>> {
+        self.statuses_of(&self.pipelines().await?).await
+    }
+
+    pub(crate) async fn activity(&self, since: Timestamp) -> Result<BTreeMap<String, Vec<Activity>>> {
+        let pipelines: HashMap<_, _> =
+            self.pipelines().await?.into_iter().map(|pipeline| (pipeline.key, pipeline)).collect();
+        let mut by_slug: BTreeMap<String, Vec<Activity>> = BTreeMap::new();
+        for hour in self.base.store.activity(&Vec::from_iter(pipelines.keys().copied()), since).await? {
+            if let Some(pipeline) = pipelines.get(&hour.pipeline) {
+                by_slug.entry(pipeline.spec.slug.clone()).or_default().push(hour);
+            }
+        }
+        Ok(by_slug)
+    }
+
+    async fn statuses_of(&self, pipelines: &[Arc<PipelineRevision>]) -> Result<Vec<Status>> {
+        let keys: Vec<_> = pipelines.iter().map(|pipeline| pipeline.key).collect();
+        let (counts, mut backoffs, now) =
+            (self.base.store.counts(&keys).await?, self.base.by_pipeline::<Backoff>().await?, self.base.now());
+        let mut statuses = Vec::with_capacity(pipelines.len());
+        for (pipeline, counts) in pipelines.iter().zip(&counts) {
+            let mut status = Status::new(pipeline, counts, now);
+            if !status.retired {
+                let backoff = backoffs.remove(&pipeline.key).unwrap_or_default();
+                status.resumes_at = backoff.until(self.base.watch());
+                status.fault = self.cannot_run(pipeline).await?.or(backoff.fault);
+                if let Ok(parts) = self.catalog.runnable(pipeline).await {
+                    status.drift = self.drift_at(pipeline, &parts, counts.as_of()).await?;
+                }
+            } else if counts.unsettled() > 0 {
+                let reason = "records arrived while it was being retired; apply it again to deliver them";
+                status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));
+            }
+            statuses.push(status);
+        }
+        self.add_fetch_status(pipelines, &mut statuses).await?;
+        for ((status, pipeline), counts) in statuses.iter_mut().zip(pipelines).zip(&counts) {
+            status.fault = status.fault.take().or_else(|| missed_members(pipeline, counts));
+        }
+        Ok(statuses)
+    }
+
+    /// Fills in `fetches`, `position`, `last_fetch` and, where there is none yet, `fault`.
+    async fn add_fetch_status(&self, pipelines: &[Arc<PipelineRevision>], statuses: &mut [Status]) -> Result<()> {
+        let mut bookmarks = match pipelines {
+            [only] => [(only.key, self.intake.bookmark(only).await?.value)].into(),
+            _ => self.base.by_pipeline::<Bookmark>().await?,
+        };
+        for (pipeline, status) in pipelines.iter().zip(statuses) {
+            let bookmark = bookmarks.remove(&pipeline.key).unwrap_or_default().under(pipeline);
+            let last = bookmark.running.or(bookmark.last);
+            // Where this process cannot build it, another may have run it.
+            status.fetches =
+                self.catalog.runnable(pipeline).await.map_or(last.is_some(), |parts| parts.transport.fetches());
+            if status.fetches {
+                status.position = bookmark.position;
+                status.last_fetch = last;
+                status.fault = status.fault.take().or(bookmark.failure.map(|failure| failure.fault));
+            }
+        }
+        Ok(())
+    }
+
+    /// The kind, key or secret that this process lacks for a pipeline.
+    async fn cannot_run(&self, pipeline: &PipelineRevision) -> Result<Option<Fault>> {
+        let lack = match self.catalog.runnable(pipeline).await {
+            Ok(parts) => parts.lacking.clone(),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+            Err(error) => Some(error),
+        };
+        Ok(lack.map(|error| Fault::new(Category::Configuration, error, self.base.now())))
+    }
+}
+
+fn missed_members(pipeline: &PipelineRevision, counts: &Counts) -> Option<Fault> {
+    let is_missed = pipeline.spec.each.is_some() && !pipeline.stored.retired && counts.unmatched >= MOST_UNMATCHED;
+    is_missed.then(|| {
+        let reason = format!(
+            "`each.path` matched in none of the last {} parents, so they gave no records; point it at their members",
+            counts.unmatched
+        );
+        Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(pipeline.stored.created_at))
+    })
+}
+
+impl Redact for Status {
+    fn redact(&mut self) {
+        self.last_fetch.iter_mut().for_each(|run| run.withdrawn.clear());
+        self.drift.unmapped.clear();
+    }
+}

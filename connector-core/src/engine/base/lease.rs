@@ -1,0 +1,89 @@
+//! Holding a lease for as long as work runs.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::Base;
+use crate::model::PipelineKey;
+use crate::store::{Lease, LeaseKind};
+use crate::task::lock;
+use crate::{Result, Store};
+
+/// How long a crashed process holds its pipelines up.
+pub(super) const LEASE_TIME: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+
+/// A lease that renews itself. If it is dropped without [`Held::release`], it runs out.
+pub(crate) struct LeaseGuard {
+    pub(crate) lease: Lease,
+    /// Cancelled when somebody else has taken it.
+    pub(crate) lost: CancellationToken,
+    term: Arc<Term>,
+    renewing: JoinHandle<()>,
+    finished: CancellationToken,
+}
+
+struct Term {
+    store: Arc<dyn Store>,
+    lease: Lease,
+    lost: CancellationToken,
+    /// Counted from before the database was asked, so that it is never later than the database's own.
+    ends: Mutex<Instant>,
+}
+
+impl Term {
+    async fn renew(&self) -> Result<()> {
+        let ends = Instant::now() + LEASE_TIME;
+        if self.store.renew(&self.lease, LEASE_TIME).await? {
+            *lock(&self.ends) = ends;
+        } else {
+            self.lost.cancel();
+        }
+        Ok(())
+    }
+}
+
+impl Base {
+    /// `None` if somebody else holds it.
+    pub(crate) async fn hold(&self, pipeline: PipelineKey, kind: LeaseKind) -> Result<Option<LeaseGuard>> {
+        let ends = Mutex::new(Instant::now() + LEASE_TIME);
+        let Some(lease) = self.store.acquire(pipeline, kind, LEASE_TIME).await? else { return Ok(None) };
+        let (store, lost, finished) = (self.store.clone(), CancellationToken::new(), CancellationToken::new());
+        let term = Arc::new(Term { store, lease, lost: lost.clone(), ends });
+        let renewing = tokio::spawn(keep_renewing(term.clone(), finished.clone()));
+        Ok(Some(LeaseGuard { lease, lost, term, renewing, finished }))
+    }
+}
+
+async fn keep_renewing(term: Arc<Term>, finished: CancellationToken) {
+    while !term.lost.is_cancelled() && finished.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await.is_some() {
+        term.renew().await.ok();
+    }
+}
+
+impl LeaseGuard {
+    /// Whether it is still ours, for an act that no fence can stop. Once it has run out, only the database can say.
+    pub(crate) async fn confirm(&self) -> Result<bool> {
+        while !self.lost.is_cancelled() && Instant::now() >= *lock(&self.term.ends) {
+            self.term.renew().await?;
+        }
+        Ok(!self.lost.is_cancelled())
+    }
+
+    pub(crate) async fn release(mut self) {
+        // A renewal that is under way must land first, or it would undo the release.
+        self.finished.cancel();
+        (&mut self.renewing).await.ok();
+        self.term.store.renew(&self.lease, Duration::ZERO).await.ok();
+    }
+}
+
+impl Drop for LeaseGuard {
+    fn drop(&mut self) {
+        self.finished.cancel();
+    }
+}

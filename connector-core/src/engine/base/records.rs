@@ -1,0 +1,37 @@
+//! The reads of records and payloads that several services make. They are for any tenant.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Base;
+use crate::Result;
+use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record};
+use crate::store::PayloadQuery;
+
+/// About the most content that one read holds.
+pub(crate) const LARGEST_READ_BYTES: usize = 16 << 20;
+
+impl Base {
+    pub(crate) async fn moment_of(&self, pipeline: PipelineKey) -> Result<AsOf> {
+        Ok(self.store.counts(&[pipeline]).await?.first().map(Counts::as_of).unwrap_or_default())
+    }
+
+    pub(crate) async fn stored_payload(&self, id: PayloadId, with_body: bool) -> Result<Option<Payload>> {
+        let query = PayloadQuery { ids: vec![id], with_body, ..PayloadQuery::new(id.pipeline(), 1) };
+        Ok(self.store.payloads(&query).await?.pop())
+    }
+
+    /// The payloads that these records came from, without their bodies.
+    pub(crate) async fn payloads_of(
+        &self,
+        pipeline: PipelineKey,
+        records: &[Record],
+    ) -> Result<HashMap<PayloadId, Payload>> {
+        let ids = Vec::from_iter(records.iter().map(|record| record.payload).collect::<BTreeSet<_>>());
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let query = PayloadQuery::new(pipeline, ids.len());
+        let payloads = self.store.payloads(&PayloadQuery { ids, ..query }).await?;
+        Ok(payloads.into_iter().map(|payload| (payload.receipt.payload_id, payload)).collect())
+    }
+}

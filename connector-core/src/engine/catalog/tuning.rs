@@ -1,0 +1,84 @@
+//! The pace of a pipeline, and the ranges that its settings must keep.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::Problems;
+use crate::model::{PipelineSpec, Span};
+
+/// The settings that only speed a pipeline up or ease it off. What is `None` stays as it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// `delivery.batch_size`.
+    pub batch_size: Option<usize>,
+    /// `delivery.concurrency`.
+    pub concurrency: Option<usize>,
+    /// `delivery.interval`.
+    pub interval: Option<Span>,
+    /// `delivery.timeout`.
+    pub timeout: Option<Span>,
+    /// `delivery.max_attempts`.
+    pub max_attempts: Option<u32>,
+    /// `delivery.retry_delay`.
+    pub retry_delay: Option<Span>,
+    /// `transport.interval`.
+    pub fetch_interval: Option<Span>,
+    /// `transport.timeout`.
+    pub fetch_timeout: Option<Span>,
+}
+
+impl Tuning {
+    /// The tuning that turned `base` into `tuned`.
+    pub(super) fn between(base: &PipelineSpec, tuned: &PipelineSpec) -> Self {
+        fn changed<T: PartialEq>(base: T, tuned: T) -> Option<T> {
+            (base != tuned).then_some(tuned)
+        }
+        let (was, is) = (&base.delivery, &tuned.delivery);
+        Self {
+            batch_size: changed(was.batch_size, is.batch_size),
+            concurrency: changed(was.concurrency, is.concurrency),
+            interval: changed(was.interval, is.interval),
+            timeout: changed(was.timeout, is.timeout),
+            max_attempts: changed(was.max_attempts, is.max_attempts),
+            retry_delay: changed(was.retry_delay, is.retry_delay),
+            fetch_interval: changed(base.transport.interval, tuned.transport.interval).flatten(),
+            fetch_timeout: changed(base.transport.timeout, tuned.transport.timeout).flatten(),
+        }
+    }
+
+    pub(super) fn apply_to(&self, spec: &mut PipelineSpec) {
+        let (source, delivery) = (&mut spec.transport, &mut spec.delivery);
+        delivery.batch_size = self.batch_size.unwrap_or(delivery.batch_size);
+        delivery.concurrency = self.concurrency.unwrap_or(delivery.concurrency);
+        delivery.interval = self.interval.unwrap_or(delivery.interval);
+        delivery.timeout = self.timeout.unwrap_or(delivery.timeout);
+        delivery.max_attempts = self.max_attempts.unwrap_or(delivery.max_attempts);
+        delivery.retry_delay = self.retry_delay.unwrap_or(delivery.retry_delay);
+        source.interval = self.fetch_interval.or(source.interval);
+        source.timeout = self.fetch_timeout.or(source.timeout);
+    }
+}
+
+pub(crate) fn check_ranges(spec: &PipelineSpec) -> Result<()> {
+    let (source, delivery) = (&spec.transport, &spec.delivery);
+    let mut problems = Problems::default();
+    problems.require((1..=10_000).contains(&delivery.batch_size), "delivery.batch_size", "use 1 to 10000");
+    problems.require((1..=256).contains(&delivery.concurrency), "delivery.concurrency", "use 1 to 256");
+    problems.require((1..=1000).contains(&delivery.max_attempts), "delivery.max_attempts", "use 1 to 1000");
+    problems.require(source.max_pages != Some(0), "transport.max_pages", "use 1 or more");
+    let spans = [
+        ("delivery.timeout", Some(delivery.timeout)),
+        ("delivery.retry_delay", Some(delivery.retry_delay)),
+        ("transport.timeout", source.timeout),
+        ("transport.interval", source.interval),
+        ("transport.reread_every", source.reread_every),
+        ("quiet_after", spec.quiet_after),
+    ];
+    for (key, span) in spans {
+        problems.require(span.is_none_or(|span| !span.0.is_zero()), key, "it cannot be zero; give a time such as 5s");
+    }
+    problems.finish()
+}

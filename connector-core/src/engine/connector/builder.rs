@@ -1,0 +1,187 @@
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use ipnet::IpNet;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::Connector;
+use crate::builtin::FnDeliverer;
+use crate::clock::SystemClock;
+use crate::engine::access::{AccessService, Caller};
+use crate::engine::base::Base;
+use crate::engine::catalog::{Catalog, Setup};
+use crate::engine::delivery::{DeliveryService, ReleasePolicy};
+use crate::engine::intake::IntakeService;
+use crate::model::{Failure, Limits};
+use crate::plugin::{BuildContext, NoSettings};
+use crate::secret::{MasterKey, SecretStore};
+use crate::signer::Signer;
+use crate::splitter::Splitter;
+use crate::verifier::Verifier;
+use crate::{Authenticator, Clock, Deliverer, Delivery, Error, Mapper, Pipeline, Result, Store, Transport};
+
+/// Sets up a [`Connector`]. The built-in kinds are there already; one of yours with the same name replaces it.
+#[must_use]
+pub struct Builder {
+    store: Arc<dyn Store>,
+    clock: Arc<dyn Clock>,
+    setup: Setup,
+    limits: Limits,
+    tenant_networks: Vec<String>,
+    release_policy: Option<Arc<dyn ReleasePolicy>>,
+}
+
+macro_rules! kinds {
+    ($($method:ident: $role:ident,)*) => {$(
+        #[doc = concat!("Registers a kind of [`", stringify!($role), "`] that settings can name. See [`crate::plugin`].")]
+        pub fn $method<S: DeserializeOwned + JsonSchema, P: $role>(
+            mut self,
+            kind: &str,
+            build: impl Fn(S, &BuildContext) -> Result<P> + Send + Sync + 'static,
+        ) -> Self {
+            self.setup.plugins.$method(kind, build);
+            self
+        }
+    )*};
+}
+
+impl Builder {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self {
+            store,
+            clock: Arc::new(SystemClock),
+            setup: Setup { plugins: crate::builtin::plugins(), ..Setup::default() },
+            limits: Limits::default(),
+            tenant_networks: Vec::new(),
+            release_policy: None,
+        }
+    }
+
+    kinds! {
+        transport: Transport,
+        verifier: Verifier,
+        authenticator: Authenticator,
+        splitter: Splitter,
+        mapper: Mapper,
+        deliverer: Deliverer,
+    }
+
+    /// Registers a function as a kind of deliverer. It gets one record a call, read as a `T`.
+    pub fn deliver_fn<T, Done>(self, kind: &str, deliver: impl Fn(Delivery<T>) -> Done + Send + Sync + 'static) -> Self
+    where
+        T: DeserializeOwned + Send + 'static,
+        Done: Future<Output = Result<(), Failure>> + Send + 'static,
+    {
+        let deliver = Arc::new(deliver);
+        self.deliverer(kind, move |_: NoSettings, _| {
+            let deliver = deliver.clone();
+            Ok(FnDeliverer::new(move |delivery| deliver(delivery)))
+        })
+    }
+
+    /// Adds a pipeline that is implemented in code. It is saved when the connector is built.
+    pub fn pipeline(mut self, pipeline: impl Pipeline) -> Self {
+        self.setup.in_code.insert(pipeline.spec().slug, Arc::new(pipeline));
+        self
+    }
+
+    /// Lets settings refer to secrets as `{ NAME: ... }`.
+    pub fn secret_store(mut self, name: &str, store: impl SecretStore) -> Self {
+        self.setup.vault.add_store(name, Arc::new(store));
+        self
+    }
+
+    /// Keeps the master key and the signing key in this folder, and makes them there if the database has none yet.
+    ///
+    /// Only their owner can read the files. A kind of key that is given by [`master_key`](Self::master_key) or
+    /// [`signing_key`](Self::signing_key) is neither looked for nor made there.
+    pub fn keys_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.setup.keys.folder = Some(folder.into());
+        self
+    }
+
+    /// Encrypts stored secrets with this key.
+    ///
+    /// Ahead of a rotation, give the new key and then the old: the database says which is in force.
+    pub fn master_key(mut self, key: MasterKey) -> Self {
+        self.setup.keys.master.push(key);
+        self
+    }
+
+    /// Signs deliveries with this key, unless a pipeline has its own.
+    ///
+    /// Ahead of a rotation, give the new key and then the old: the database says which is in force.
+    pub fn signing_key(mut self, key: impl Signer) -> Self {
+        self.setup.keys.signing.push(Arc::new(key));
+        self
+    }
+
+    /// Uses the keys that are in the folder of [`keys_in`](Self::keys_in), but makes none there.
+    pub fn make_no_keys(mut self) -> Self {
+        self.setup.keys.make_none = true;
+        self
+    }
+
+    /// Builds even if this process lacks the keys that are in force, so that lost ones can be replaced.
+    /// Whatever needs a missing key still fails.
+    pub fn allow_missing_keys(mut self) -> Self {
+        self.setup.keys.allow_missing = true;
+        self
+    }
+
+    /// Has this policy decide on the held records of exports.
+    pub fn release_policy(mut self, policy: impl ReleasePolicy) -> Self {
+        self.release_policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Uses this clock in place of the system's.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Arc::new(clock);
+        self
+    }
+
+    /// Sets the bounds on input.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Lets outgoing calls reach link-local addresses, where cloud hosts keep their credentials.
+    pub fn allow_link_local(mut self, allow: bool) -> Self {
+        self.setup.allow_link_local = allow;
+        self
+    }
+
+    /// Lets the addresses that tenants choose be in these loopback or private ranges, such as `10.20.0.0/16`.
+    pub fn tenant_networks(mut self, ranges: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.tenant_networks.extend(ranges.into_iter().map(|range| range.to_string()));
+        self
+    }
+
+    /// Checks the keys against the database, and saves the pipelines that are implemented in code.
+    pub async fn build(self) -> Result<Connector> {
+        if self.limits.depth > Limits::DEEPEST {
+            return Err(Error::setting("limits.depth", format!("it can be at most {}", Limits::DEEPEST)));
+        }
+        let base = Arc::new(Base::new(self.store, self.clock, self.limits));
+        let tenant_networks = self.tenant_networks.iter().map(|range| network(range.trim())).collect::<Result<_>>()?;
+        let catalog = Arc::new(Catalog::open(base.clone(), self.setup, tenant_networks).await?);
+        Ok(Connector {
+            caller: Caller::PROGRAM,
+            access: AccessService { base: base.clone() },
+            intake: Arc::new(IntakeService::new(base.clone(), catalog.clone())),
+            delivery: Arc::new(DeliveryService::new(base.clone(), catalog.clone(), self.release_policy)),
+            base,
+            catalog,
+        })
+    }
+}
+
+fn network(range: &str) -> Result<IpNet> {
+    range.parse().or_else(|_| range.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
+        Error::setting("", format!("`{range}` among the tenant networks is no range; write it like 10.20.0.0/16"))
+    })
+}

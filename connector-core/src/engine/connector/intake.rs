@@ -1,0 +1,105 @@
+//! Records in: pushed, posted and fetched.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use http::request::Parts;
+use serde::Serialize;
+
+use super::Connector;
+use crate::Result;
+use crate::engine::access::AccessRole::Operator;
+use crate::engine::intake::{Address, FetchRun, Pushes, Upload};
+use crate::model::Receipt;
+use crate::store::Staged;
+use crate::transport::Window;
+
+impl Connector {
+    /// Hands over a list of records, or a single one. They are on disk when this returns.
+    ///
+    /// What cannot be read as a record is kept as a reject, and counted in the receipt.
+    pub async fn push<T: Serialize + ?Sized>(&self, slug: &str, values: &T) -> Result<Receipt> {
+        self.push_bytes(slug, Upload::serialize(values)?).await
+    }
+
+    /// Hands over a body in any format that the pipeline reads. It is on disk when this returns.
+    pub async fn push_bytes(&self, slug: &str, upload: Upload) -> Result<Receipt> {
+        self.intake.push_bytes(self.caller.require(Operator)?, slug, upload).await
+    }
+
+    /// Hands over the values for several pipelines, all or none, and returns a receipt for each that got any.
+    ///
+    /// A name that is no pipeline is an error.
+    pub async fn push_all(&self, pushes: Pushes) -> Result<BTreeMap<String, Receipt>> {
+        self.intake.push_all(self.caller.require(Operator)?, pushes).await
+    }
+
+    /// Prepares a push for a store crate's `push_in`, which writes it inside your own transaction.
+    ///
+    /// It does no I/O, so it is safe while that transaction holds the only connection. The pipeline must be one that
+    /// this process has seen. After your commit, a push worker or [`deliver_due`](Self::deliver_due) accepts it.
+    pub fn stage<T: Serialize + ?Sized>(&self, slug: &str, values: &T) -> Result<Staged> {
+        self.intake.stage(self.caller.require(Operator)?, slug, values)
+    }
+
+    /// Fails as [`receive`](Self::receive) would for this address, so that a host need not read the body first.
+    pub async fn admits(&self, address: &Address) -> Result<()> {
+        self.intake.open_webhook(&self.caller, address).await.map(drop)
+    }
+
+    /// Verifies a request over its raw bytes and stores it. It is on disk when this returns.
+    ///
+    /// A body that is verified but cannot be read is kept as a reject: see [`Receipt::unreadable`].
+    pub async fn receive(&self, address: &Address, head: &Parts, body: Bytes) -> Result<Receipt> {
+        self.intake.receive(&self.caller, address, head, body).await
+    }
+
+    /// Lists a request that the host refused by itself, as for its size. The reason must quote nothing from it.
+    pub async fn note_refusal(&self, address: &Address, reason: impl Into<String>) {
+        self.intake.note_refusal(&self.caller, address, reason).await
+    }
+
+    /// Reads what is new in a pipeline's source, here and now. It needs no worker.
+    ///
+    /// A source that fails is no error: the run's [`outcome`](FetchRun::outcome) says so. It is a
+    /// [`Conflict`](ErrorKind::Conflict) if another run is in progress, or crashed in the last ten seconds.
+    pub async fn fetch(&self, slug: &str) -> Result<FetchRun> {
+        self.fetch_with(slug, None, |_| {}).await
+    }
+
+    /// As [`fetch`](Self::fetch), showing `progress` the run after each page.
+    ///
+    /// With a `backfill`, it reads that window to its end and leaves the position alone. The future may be dropped
+    /// at any moment: the pages that were stored stay, and the next run goes on from there.
+    pub async fn fetch_with(
+        &self,
+        slug: &str,
+        backfill: Option<Window>,
+        progress: impl FnMut(&FetchRun) + Send,
+    ) -> Result<FetchRun> {
+        self.intake.fetch_with(self.caller.require(Operator)?, slug, backfill, progress).await
+    }
+
+    /// Asks for a run, or for a backfill of a window, and returns at once.
+    ///
+    /// A fetch worker in any process begins it within a second, or after the run in progress. Asking again for
+    /// what has not begun adds nothing.
+    pub async fn request_fetch(&self, slug: &str, backfill: Option<Window>) -> Result<()> {
+        self.intake.request_fetch(self.caller.require(Operator)?, slug, backfill).await
+    }
+
+    /// Has the next run collect the source's whole history again, and stops a run in progress.
+    ///
+    /// An unchanged record is then delivered again if it went under another mapping version, sender, register or
+    /// target; with `resend`, in any case.
+    pub async fn reset(&self, slug: &str, resend: bool) -> Result<()> {
+        self.intake.reset(self.caller.require(Operator)?, slug, resend).await
+    }
+
+    /// Has the next run start from this position, less the overlap, and stops a run in progress.
+    ///
+    /// Returns the position as it was saved. A time in the future is refused.
+    pub async fn set_position(&self, slug: &str, position: &str) -> Result<String> {
+        self.intake.set_position(self.caller.require(Operator)?, slug, position).await
+    }
+}

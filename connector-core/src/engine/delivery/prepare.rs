@@ -1,0 +1,216 @@
+//! Picks the records of a run and decides the fate of each, with no write.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Sender;
+use super::claim::{Member, PlannedCall, Transformed};
+use crate::Result;
+use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
+use crate::engine::catalog::TransformError;
+use crate::json::{Node, Path};
+use crate::model::{
+    Category, Digest, Direction, Json, Payload, PayloadId, Provenance, Record, RecordFilter, RecordId, State,
+};
+use crate::rules::{Backoff, plan_calls};
+use crate::store::RecordQuery;
+use crate::task::compute;
+
+pub(super) enum RecordAction {
+    Send(Transformed),
+    /// It maps to what was last delivered, under this correlation id.
+    Unchanged(Digest, Option<String>),
+    Fail(TransformError),
+    Unreleased,
+    /// A newer version that arrived before it has been delivered.
+    Outdated,
+}
+
+pub(super) struct Batch {
+    pub(crate) calls: Vec<PlannedCall>,
+    /// The records that need no call.
+    pub(super) kept_back: Vec<(Record, RecordAction)>,
+    pub(crate) backlog: Backlog,
+}
+
+/// What is left in the queue behind a batch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Backlog {
+    /// It took all that was due.
+    Nothing,
+    /// It is not full, but some records had to stay out of it.
+    Some,
+    /// It is full.
+    More,
+}
+
+/// What shaping needs from the store, beside the records.
+struct Surroundings {
+    redactions: HashMap<String, Vec<Path>>,
+    payloads: HashMap<PayloadId, Payload>,
+}
+
+impl Sender {
+    fn queued(&self) -> RecordFilter {
+        self.filter().state(State::Waiting).state(State::Failed)
+    }
+
+    fn queues(&self, limit: usize) -> [RecordQuery; 2] {
+        let query = |state| RecordQuery::new(self.filter().state(state), limit);
+        [RecordQuery { due_by: Some(self.base.now()), ..query(State::Failed) }, query(State::Waiting)]
+    }
+
+    pub(super) async fn has_due(&self) -> Result<bool> {
+        for query in self.queues(1) {
+            if !self.base.store.records(&query).await?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Without their content.
+    pub(super) async fn records_in_doubt(&self) -> Result<Vec<Record>> {
+        let query = RecordQuery { in_doubt: true, ..RecordQuery::new(self.queued(), i32::MAX as usize) };
+        self.base.store.records(&query).await
+    }
+
+    /// The first call among these records, whole, whatever the batch size has become since it was made.
+    pub(super) async fn first_call(&self, in_doubt: &[Record]) -> Result<Vec<Record>> {
+        self.with_content(in_doubt.iter().filter(|record| record.call == in_doubt[0].call)).await
+    }
+
+    /// A record to send alone while the call with `stuck` keeps being turned away. Each time it is the next that is due.
+    pub(super) async fn record_for_trial(&self, stuck: &[Record], last: Option<RecordId>) -> Result<Vec<Record>> {
+        let now = self.base.now();
+        let is_that_call = |record: &Record| matches!(stuck, [only] if only.id == record.id);
+        let can_go = |it: &&Record| it.due_at <= Some(now) && !it.in_doubt && !is_that_call(it);
+        for after in [last, None] {
+            let query = RecordQuery { after, ..RecordQuery::new(self.queued(), stuck.len() + LARGEST_PAGE) };
+            let page = self.base.store.records(&query).await?;
+            let out_of_turn = self.out_of_turn(&page).await?;
+            if let Some(record) = page.iter().filter(can_go).find(|record| !out_of_turn.contains(&record.id)) {
+                return self.with_content([record]).await;
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Those of these records that are still in the queue, with their content.
+    async fn with_content(&self, records: impl IntoIterator<Item = &Record>) -> Result<Vec<Record>> {
+        let filter = RecordFilter { ids: records.into_iter().map(|record| record.id).collect(), ..self.queued() };
+        let query = RecordQuery::new(filter.clone(), filter.ids.len());
+        self.base.store.records(&query.with_content(usize::MAX)).await
+    }
+
+    /// The next records in the order received, one for each external id that is not busy.
+    pub(super) async fn records_due(
+        &self,
+        busy: &HashSet<String>,
+        backoff: &Backoff,
+    ) -> Result<(Vec<Record>, Backlog)> {
+        let (store, size) = (&self.base.store, self.pipeline.spec.delivery.batch_size);
+        let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
+        // Retries take at most half of a batch, so that they block nobody.
+        retries.limit = size.div_ceil(2);
+        let mut records = if backoff.holds_retries(self.now()) { Vec::new() } else { store.records(&retries).await? };
+        waiting.limit -= records.len();
+        if waiting.limit > 0 {
+            records.extend(store.records(&waiting).await?);
+        }
+        if backoff.is_cautious() {
+            let first = records.into_iter().find(|record| is_free(record, busy) && !record.in_doubt);
+            return Ok((Vec::from_iter(first), Backlog::Some));
+        }
+        records.sort_unstable_by_key(|record| record.id);
+        let mut seen = HashSet::with_capacity(records.len());
+        let keep: Vec<bool> = records
+            .iter()
+            .map(|it| is_free(it, busy) && it.external_id.as_ref().is_none_or(|id| seen.insert(id)) && !it.in_doubt)
+            .collect();
+        let backlog = match (records.len() == size, keep.contains(&false)) {
+            (true, _) => Backlog::More,
+            (false, true) => Backlog::Some,
+            (false, false) => Backlog::Nothing,
+        };
+        Ok((records.into_iter().zip(keep).filter_map(|(record, keep)| keep.then_some(record)).collect(), backlog))
+    }
+
+    pub(super) async fn prepare(&self, records: Vec<Record>, backlog: Backlog) -> Result<Batch> {
+        let surroundings = Surroundings {
+            redactions: self.delivery.redactions(self.pipeline.key, &records).await?,
+            payloads: self.payloads_for_provenance(&records).await?,
+        };
+        let bytes = records.iter().filter_map(Record::content).map(|content| content.len()).sum();
+        let sender = self.clone();
+        let decide = move |mut record: Record| {
+            let action = sender.action(&record, &surroundings);
+            (record.original, record.correction) = (None, None);
+            (record, action)
+        };
+        let mut records: Vec<_> = compute(bytes, || records.into_iter().map(decide).collect()).await?;
+        self.compare_with_delivered(&mut records).await?;
+        let (mut members, mut kept_back) = (Vec::with_capacity(records.len()), Vec::new());
+        for (record, action) in records {
+            match action {
+                RecordAction::Send(transformed) => members.push(Member { record, transformed }),
+                action => kept_back.push((record, action)),
+            }
+        }
+        let groups = plan_calls(members, self.parts.deliverer.call_size(), |member| &member.record);
+        Ok(Batch { calls: groups.into_iter().map(|members| self.plan(members)).collect(), kept_back, backlog })
+    }
+
+    fn action(&self, record: &Record, surroundings: &Surroundings) -> RecordAction {
+        let redactions = match record.release.as_ref().and_then(|decision| surroundings.redactions.get(decision)) {
+            Some(redactions) => redactions.as_slice(),
+            None if self.pipeline.spec.direction == Direction::Export || record.release.is_some() => {
+                return RecordAction::Unreleased;
+            }
+            None => &[],
+        };
+        let Some(content) = record.content() else {
+            return RecordAction::Fail((Category::Permanent, "its content was wiped; discard it".to_owned()));
+        };
+        let mut value = match self.parts.transformer.transform(content, &record.traits, redactions) {
+            Ok(value) => value,
+            Err(error) => return RecordAction::Fail(error),
+        };
+        let (delivery, redacted) = (&self.pipeline.spec.delivery, !redactions.is_empty());
+        let output = delivery.skip_unchanged.then(|| {
+            let content = Node::parse(value.as_str()).map_or_else(|_| Digest::of(value.as_str()), |node| node.digest());
+            Digest::of([self.parts.target.0, content.0].as_flattened())
+        });
+        if let (Some(key), Some(payload)) = (&delivery.provenance_as, surroundings.payloads.get(&record.payload)) {
+            let mut provenance = Provenance::of(record, payload, self.pipeline.spec.tenant_name());
+            provenance.mapping_profile.clone_from(&self.parts.mapping.profile);
+            provenance.mapping_version = Some(self.parts.mapping.version);
+            provenance.external_id.take_if(|_| redacted);
+            match with_member(&value, key, &to_text(&provenance)) {
+                Some(extended) => value = extended,
+                None => {
+                    let reason = format!("the record has a field `{key}` of its own; choose another `provenance_as`");
+                    return RecordAction::Fail((Category::Configuration, reason));
+                }
+            }
+        }
+        RecordAction::Send(Transformed { value, output, redacted })
+    }
+
+    async fn payloads_for_provenance(&self, records: &[Record]) -> Result<HashMap<PayloadId, Payload>> {
+        if self.pipeline.spec.delivery.provenance_as.is_none() {
+            return Ok(HashMap::new());
+        }
+        self.base.payloads_of(self.pipeline.key, records).await
+    }
+}
+
+pub(super) fn is_free(record: &Record, busy: &HashSet<String>) -> bool {
+    record.external_id.as_ref().is_none_or(|id| !busy.contains(id))
+}
+
+/// The object with one more member, or `None` if that key is taken.
+fn with_member(object: &Json, key: &str, value: &str) -> Option<Json> {
+    let mut object = Node::parse(object.as_str()).ok().filter(|object| object.member(key).is_none())?;
+    object.set(key, Node::parse(value).ok()?);
+    Some(object.to_json())
+}

@@ -1,0 +1,59 @@
+//! An operator's changes to a position.
+
+use super::bookmark::{Bookmark, Reset};
+use crate::engine::access::Caller;
+use crate::engine::base::DocumentType;
+use crate::engine::catalog::PipelineRevision;
+use crate::engine::intake::IntakeService;
+use crate::model::{RecordId, Timestamp};
+use crate::store::{Commit, Expect, LogEntry};
+use crate::task::retry_on_conflict;
+use crate::{Error, ErrorKind, Result};
+
+impl IntakeService {
+    pub(crate) async fn reset(&self, caller: &Caller, slug: &str, resend: bool) -> Result<()> {
+        let (pipeline, _) = self.source(caller, slug).await?;
+        let up_to = RecordId::new(pipeline.key, self.base.moment_of(pipeline.key).await?.records);
+        let detail = if resend { "with resend" } else { "" };
+        let entry = pipeline.audit(caller, self.base.now(), "reset", detail);
+        self.move_bookmark(&pipeline, entry, |bookmark| {
+            bookmark.move_to(None);
+            bookmark.reset = Some(Reset { up_to, resend });
+        })
+        .await
+    }
+
+    pub(crate) async fn set_position(&self, caller: &Caller, slug: &str, position: &str) -> Result<String> {
+        let (pipeline, parts) = self.source(caller, slug).await?;
+        let position = parts.parse_position(position)?;
+        if position.parse::<Timestamp>().is_ok_and(|time| time > self.base.now()) {
+            let message =
+                format!("{position} lies in the future, so all until then would be skipped; give a past time");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        let entry = pipeline.audit(caller, self.base.now(), "set position", &position);
+        self.move_bookmark(&pipeline, entry, |bookmark| {
+            bookmark.move_to(Some(position.clone()));
+            // Or the next run would be a full re-read.
+            bookmark.read_in_full_at = Some(self.base.now());
+        })
+        .await?;
+        Ok(position)
+    }
+
+    async fn move_bookmark(
+        &self,
+        pipeline: &PipelineRevision,
+        entry: LogEntry,
+        change: impl Fn(&mut Bookmark),
+    ) -> Result<()> {
+        retry_on_conflict(|| async {
+            let mut bookmark = self.bookmark(pipeline).await?;
+            bookmark.value.unfinished = None;
+            change(&mut bookmark.value);
+            let write = bookmark.value.write(pipeline.key, Expect::Revision(bookmark.revision));
+            self.base.commit(Commit::of([write]).with_entry(entry.clone())).await
+        })
+        .await
+    }
+}

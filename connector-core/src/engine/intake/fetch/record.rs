@@ -1,0 +1,196 @@
+//! The record that every run leaves.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::access::{Caller, Redact};
+use crate::engine::base::{Loggable, Logged};
+use crate::engine::intake::IntakeService;
+use crate::model::{Category, Receipt, RecordFilter, RecordId, Timestamp};
+use crate::store::RecordQuery;
+use crate::transport::Window;
+use crate::{Error, ErrorKind, Result};
+
+/// Why a run took place.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunKind {
+    /// Its interval had passed.
+    #[default]
+    Scheduled,
+    /// Somebody asked for it.
+    Requested,
+    /// Somebody asked for a stated window.
+    Backfill,
+    /// `reread_every` had passed, so it read everything.
+    Reread,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunOutcome {
+    /// It has not ended, or its process has stopped and no run has followed yet.
+    #[default]
+    Running,
+    /// It read its whole window.
+    Complete,
+    /// It stopped at `max_pages`. The next run goes on from there.
+    Partial,
+    /// Its process stopped, or an operator changed the pipeline or its position.
+    Interrupted,
+    /// The source failed. The pages before that are stored.
+    Failed,
+}
+
+macro_rules! names {
+    ($name:ident { $($variant:ident = $text:literal),* }) => {
+        impl $name {
+            /// The name that JSON gives it.
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+names!(RunKind { Scheduled = "scheduled", Requested = "requested", Backfill = "backfill", Reread = "reread" });
+names!(RunOutcome {
+    Running = "running",
+    Complete = "complete",
+    Partial = "partial",
+    Interrupted = "interrupted",
+    Failed = "failed"
+});
+
+/// One reading of a source. It holds no credential and no record content.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct FetchRun {
+    /// Its id, which the provenance of its records names.
+    pub id: String,
+    /// Why it took place.
+    pub kind: RunKind,
+    /// How it ended.
+    pub outcome: RunOutcome,
+    /// When it began.
+    pub started_at: Timestamp,
+    /// When it ended, if that is known.
+    pub ended_at: Option<Timestamp>,
+    /// What the source was asked for, overlap included. If it gave no page, the window starts at the position.
+    pub window: Option<Window>,
+    /// The position when it began.
+    pub position_before: Option<String>,
+    /// The position that it left.
+    pub position_after: Option<String>,
+    /// The pages that it read.
+    pub pages: u64,
+    /// New records, not counting rejects.
+    pub records: u64,
+    /// Items that we already had. What a routine run reads again, such as its overlap, is not counted.
+    pub duplicates: u64,
+    /// Items that could not be read, now in the dead letter queue.
+    pub rejects: u64,
+    /// New parents in which `each` found no member.
+    pub childless: u64,
+    /// The version of the pipeline's mapping. 0 means that it has none.
+    pub mapping_version: u32,
+    /// The category of its failure.
+    pub category: Option<Category>,
+    /// Why it failed or was interrupted.
+    pub error: Option<String>,
+    /// How many records the source took back after we had them.
+    pub withdrawn_count: u64,
+    /// The first 1,000 of those. A pipeline's status leaves them out.
+    pub withdrawn: Vec<Withdrawn>,
+}
+
+/// A record that the source has deleted or rejected. The registry is not told.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Withdrawn {
+    /// Our id of its latest version.
+    pub record: RecordId,
+    /// The source's id. It is looked up for each view, so that an erasure reaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<String>,
+    /// What the source did.
+    pub reason: String,
+}
+
+impl Loggable for FetchRun {
+    const LOG: &str = "run";
+}
+
+impl FetchRun {
+    const MOST_WITHDRAWN: usize = 1000;
+
+    pub(crate) fn count(&mut self, receipt: &Receipt) {
+        self.records += receipt.records;
+        self.duplicates += receipt.duplicates;
+        self.rejects += receipt.rejects;
+        self.childless += receipt.childless;
+    }
+
+    pub(super) fn withdraw(&mut self, record: RecordId, reason: &str) {
+        if self.withdrawn.iter().any(|listed| listed.record == record) {
+            return;
+        }
+        self.withdrawn_count += 1;
+        if self.withdrawn.len() < Self::MOST_WITHDRAWN {
+            self.withdrawn.push(Withdrawn { record, external_id: None, reason: reason.to_owned() });
+        }
+    }
+}
+
+impl IntakeService {
+    pub(crate) async fn runs(
+        &self,
+        caller: &Caller,
+        slug: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Logged<FetchRun>>> {
+        let mut runs = self.catalog.log_page(caller, slug, before, limit).await?;
+        for run in &mut runs {
+            self.name_withdrawn(&mut run.what).await?;
+        }
+        Ok(runs)
+    }
+
+    pub(crate) async fn run(&self, caller: &Caller, slug: &str, id: &str) -> Result<Logged<FetchRun>> {
+        let found = self.catalog.log_about(self.catalog.find(caller, slug).await?.key, id.to_owned()).await?.pop();
+        let unknown = || format!("`{slug}` has no record of that run; it may not have ended, or be past retention");
+        let mut run = found.ok_or_else(|| Error::new(ErrorKind::NotFound, unknown()))?;
+        self.name_withdrawn(&mut run.what).await?;
+        Ok(run)
+    }
+
+    pub(super) async fn name_withdrawn(&self, run: &mut FetchRun) -> Result<()> {
+        let Some(first) = run.withdrawn.first() else { return Ok(()) };
+        let ids = run.withdrawn.iter().map(|listed| listed.record).collect();
+        let filter = RecordFilter { ids, ..RecordFilter::all().pipeline(first.record.pipeline()) };
+        let records = self.base.store.records(&RecordQuery::new(filter, run.withdrawn.len())).await?;
+        let mut names: HashMap<_, _> = records.into_iter().map(|record| (record.id, record.external_id)).collect();
+        run.withdrawn.iter_mut().for_each(|listed| listed.external_id = names.remove(&listed.record).flatten());
+        Ok(())
+    }
+}
+
+impl Redact for Logged<FetchRun> {
+    fn redact(&mut self) {
+        self.what.withdrawn.clear();
+    }
+}

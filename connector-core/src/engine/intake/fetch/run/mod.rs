@@ -1,0 +1,328 @@
+//! One run, from its first page to its record.
+
+mod page;
+
+use std::mem::take;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::bookmark::{Bookmark, Pass};
+use super::record::{FetchRun, RunKind, RunOutcome};
+use super::request::Request;
+use crate::engine::base::{DocumentType, LARGEST_PAGE, LeaseGuard, Loggable, Versioned};
+use crate::engine::catalog::{PipelineRevision, Runnable};
+use crate::engine::intake::IntakeService;
+use crate::model::{FailureKind, PayloadId, Timestamp};
+use crate::store::{Commit, Expect, Order, PayloadQuery};
+use crate::task::{ConflictRetry, within};
+use crate::transport::{Page, PageRequest, Window};
+use crate::{Error, ErrorKind, Failure, Result, Store};
+
+/// After this many failed runs, even a source that only seems to be away may be refusing the place we resume from.
+const FAILURES_BEFORE_RESTART: u32 = 3;
+const STOPPED: &str = "its process stopped; the next run goes on from the last page that was stored";
+
+/// Why a run ends before its window does.
+enum Halt {
+    Failed(Failure),
+    Interrupted(&'static str),
+    /// Our own database failed. The next run writes this one's record.
+    Store(Error),
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::Conflict => Self::Interrupted("an operator moved the position"),
+            _ => Self::Store(error),
+        }
+    }
+}
+
+pub(super) struct Run<'a> {
+    intake: &'a IntakeService,
+    pipeline: &'a PipelineRevision,
+    parts: &'a Arc<Runnable>,
+    guard: &'a LeaseGuard,
+    /// With the revision that is on disk.
+    bookmark: Versioned<Bookmark>,
+    backfill: Option<Window>,
+    record: FetchRun,
+    /// The newest payload that has been counted. A parcel that repeats its key gets the receipt of an older one.
+    counted: Option<PayloadId>,
+    /// `each.path` has matched in a page, which clears it for the whole run.
+    has_members: bool,
+    /// It began at a position that names somebody who was erased, and its requests may repeat that.
+    began_at_erased: bool,
+}
+
+impl<'a> Run<'a> {
+    /// With no request, it is a scheduled run.
+    pub(crate) async fn begin(
+        intake: &'a IntakeService,
+        pipeline: &'a PipelineRevision,
+        parts: &'a Arc<Runnable>,
+        guard: &'a LeaseGuard,
+        bookmark: Versioned<Bookmark>,
+        request: Option<Request>,
+    ) -> Result<Self> {
+        let (kind, backfill) = match request {
+            Some(Request { backfill: Some(window) }) => (RunKind::Backfill, Some(window)),
+            Some(_) => (RunKind::Requested, None),
+            None => (RunKind::Scheduled, None),
+        };
+        let record = FetchRun {
+            id: uuid::Uuid::new_v4().to_string(),
+            kind,
+            started_at: intake.base.now(),
+            window: backfill.clone(),
+            mapping_version: parts.mapping.version,
+            ..FetchRun::default()
+        };
+        let mut run = Self {
+            intake,
+            pipeline,
+            parts,
+            guard,
+            bookmark,
+            backfill,
+            record,
+            counted: None,
+            has_members: false,
+            began_at_erased: false,
+        };
+        if let Some(abandoned) = run.bookmark.value.running.clone() {
+            run.close_abandoned(abandoned).await?;
+        }
+        run.record.position_before = run.bookmark.value.position_to_log();
+        run.record.position_after = run.bookmark.value.position_to_log();
+        run.began_at_erased = run.bookmark.value.position_is_erased && run.backfill.is_none();
+        if run.began_at_erased {
+            run.record.window = Some(Window::new(run.record.position_before.clone(), None));
+        }
+        Ok(run)
+    }
+
+    /// Reads the window and writes the record. Returns that, and when the next run is due.
+    pub(super) async fn complete(
+        mut self,
+        stop: &CancellationToken,
+        progress: &mut (dyn FnMut(&FetchRun) + Send),
+    ) -> Result<(FetchRun, Timestamp)> {
+        let ended = self.read_pages(stop, progress).await;
+        let (pipeline, now, mut record) = (self.pipeline, self.intake.base.now(), take(&mut self.record));
+        let mut failure = None;
+        (record.outcome, record.error) = match ended {
+            Ok(outcome) => (outcome, None),
+            Err(Halt::Interrupted(cause)) => (RunOutcome::Interrupted, Some(cause.to_owned())),
+            Err(Halt::Failed(failed)) => (RunOutcome::Failed, Some(failure.insert(failed).reason.clone())),
+            Err(Halt::Store(error)) => return Err(error),
+        };
+        record.window.get_or_insert_with(|| Window::new(record.position_before.clone(), None));
+        (record.ended_at, record.category) = (Some(now), failure.as_ref().map(Failure::category));
+        self.close(&record, |bookmark| {
+            // An interrupted run is due again at once, and a backfill is no part of the schedule.
+            if record.kind == RunKind::Backfill || record.outcome == RunOutcome::Interrupted {
+                return;
+            }
+            bookmark.ran_at = Some(record.started_at);
+            bookmark.unfinished.iter_mut().for_each(|pass| pass.at_limit = record.outcome == RunOutcome::Partial);
+            match &failure {
+                Some(failure) => bookmark.note_failure(pipeline, failure, now),
+                None => bookmark.failure = None,
+            }
+        })
+        .await?;
+
+        let FetchRun { id, pages, records, duplicates, rejects, .. } = &record;
+        let pipeline = &pipeline.spec.slug;
+        let took = now.since(record.started_at);
+        metrics::histogram!("connector_fetch_run_seconds", "pipeline" => pipeline.clone()).record(took);
+        match &failure {
+            Some(error) => tracing::warn!(pipeline, run = id, pages, %error, "a fetch failed"),
+            None if records + rejects > 0 => {
+                tracing::info!(pipeline, run = id, pages, records, duplicates, rejects, "fetched")
+            }
+            None => tracing::debug!(pipeline, run = id, pages, duplicates, "fetched nothing new"),
+        }
+        Ok((record, self.bookmark.value.due_at(self.pipeline, self.intake.base.watch())))
+    }
+
+    async fn read_pages(
+        &mut self,
+        stop: &CancellationToken,
+        progress: &mut (dyn FnMut(&FetchRun) + Send),
+    ) -> Result<RunOutcome, Halt> {
+        let inherited = self.bookmark.value.pass_to_resume(self.pipeline).filter(|_| self.backfill.is_none());
+        // A pass that was cut off may be old, so finishing it does not bring us up to the present.
+        let mut pass_is_stale = inherited.as_ref().is_some_and(|pass| !pass.at_limit);
+        let mut pass = inherited.unwrap_or_else(|| self.open_pass());
+        let most_pages = self.pipeline.spec.transport.max_pages.filter(|_| self.backfill.is_none());
+        let mut recurring = None;
+        loop {
+            let page = match self.next_page(&pass, stop).await {
+                Err(Halt::Failed(failure)) if self.record.pages == 0 && self.gives_up(&pass, &failure) => {
+                    recurring = pass.is_restart.then_some(failure);
+                    (pass, pass_is_stale) = (self.open_pass(), false);
+                    pass.is_restart = true;
+                    continue;
+                }
+                page => page?,
+            };
+            self.store_page(&mut pass, page).await?;
+            progress(&self.record);
+            let at_limit = most_pages.is_some_and(|most| self.record.pages >= most.into());
+            match (&pass.resume, at_limit) {
+                (Some(_), true) => return recurring.map_or(Ok(RunOutcome::Partial), |it| Err(no_further(it))),
+                (Some(_), false) => {}
+                (None, false) if take(&mut pass_is_stale) => pass = self.open_pass(),
+                (None, _) => return Ok(RunOutcome::Complete),
+            }
+        }
+    }
+
+    fn open_pass(&self) -> Pass {
+        self.bookmark.value.open_pass(self.pipeline, self.intake.base.watch())
+    }
+
+    /// Whether to start the window again, after this failure to resume it.
+    fn gives_up(&self, pass: &Pass, failure: &Failure) -> bool {
+        let failures = self.bookmark.value.failure.as_ref().map_or(0, |failure| failure.failures);
+        let may_be_the_place = failure.kind != FailureKind::Unavailable || failures >= FAILURES_BEFORE_RESTART;
+        pass.resume.is_some() && failure.retry_after.is_none() && may_be_the_place
+    }
+
+    async fn next_page(&mut self, pass: &Pass, stop: &CancellationToken) -> Result<Page, Halt> {
+        if !self.intake.catalog.recent_snapshot().await?.has(self.pipeline) {
+            return Err(Halt::Interrupted("the pipeline was changed or paused; the next run goes on from here"));
+        }
+        if pass.is_reread && self.backfill.is_none() {
+            self.record.kind = RunKind::Reread;
+        }
+        let position = self.bookmark.value.position.clone().filter(|_| !pass.is_reread);
+        let memory = self.bookmark.value.memory.clone();
+        let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone(), memory };
+        tokio::select! {
+            biased;
+            () = stop.cancelled() => Err(Halt::Interrupted(STOPPED)),
+            () = self.guard.lost.cancelled() => Err(Halt::Interrupted(STOPPED)),
+            page = self.ask(&request) => Ok(page?),
+        }
+    }
+
+    /// Commits the page's payloads and the bookmark together, and then lets the source know.
+    async fn store_page(&mut self, pass: &mut Pass, page: Page) -> Result<(), Halt> {
+        let Page { parcels, position, next, window, withdrawn, memory, when_stored, when_erased } = page;
+        let Bookmark { caught_up_at, reset, .. } = &self.bookmark.value;
+        // A source that is told what we have stored gives each thing once, so its repeats are real duplicates.
+        let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
+        let mut intakes = Vec::with_capacity(parcels.len());
+        for parcel in parcels {
+            intakes.push(self.to_intake(parcel, is_reread).await?);
+        }
+        for (reason, parcel) in withdrawn {
+            self.note_withdrawn(&reason, parcel).await?;
+        }
+        if self.counted.is_none() && intakes.iter().any(|intake| intake.idempotency_key.is_some()) {
+            let newest = PayloadQuery { order: Order::NewestFirst, ..PayloadQuery::new(self.pipeline.key, 1) };
+            self.counted = self.intake.base.store.payloads(&newest).await?.pop().map(|it| it.receipt.payload_id);
+        }
+
+        let (mut bookmark, mut record) = (self.bookmark.value.clone(), self.record.clone());
+        pass.resume = next;
+        pass.at_limit = false;
+        if self.backfill.is_none() {
+            bookmark.turn_page(pass, position, memory);
+        }
+        record.pages += 1;
+        record.window = record.window.or(window);
+        record.position_after = bookmark.position_to_log();
+        bookmark.running = Some(record.clone());
+        if intakes.is_empty() && pass.resume.is_none() && when_stored.is_none() {
+            // Most runs find nothing, and their bookmark can share the commit of their record.
+            (self.bookmark.value, self.record) = (bookmark, record);
+            return Ok(());
+        }
+        let commit = Commit { intakes, ..self.fenced(&bookmark) };
+        let receipts = self.intake.commit_and_count(&commit).await?;
+        let held_erased = receipts.iter().any(|receipt| receipt.held_erased);
+        let mut arrivals = commit.intakes.iter().flat_map(|intake| &intake.arrivals);
+        if held_erased && bookmark.position.is_some() && arrivals.any(|it| it.external_id == bookmark.position) {
+            // The next commit saves this.
+            bookmark.position_is_erased = true;
+            record.position_after = bookmark.position_to_log();
+        }
+        self.saved(bookmark);
+        self.record = record;
+        for receipt in &receipts {
+            if Some(receipt.payload_id) > self.counted {
+                self.counted = Some(receipt.payload_id);
+                self.record.count(receipt);
+            }
+        }
+        match when_erased.filter(|_| held_erased).or(when_stored) {
+            Some(work) => Ok(within(self.pipeline.source_patience(), "transport", work).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the record of a run that never ended, with its counts taken from what it stored.
+    async fn close_abandoned(&mut self, abandoned: FetchRun) -> Result<()> {
+        let (outcome, error) = (RunOutcome::Interrupted, Some(STOPPED.to_owned()));
+        let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, childless: 0, ..abandoned };
+        let mut query =
+            PayloadQuery { run: Some(record.id.clone()), ..PayloadQuery::new(self.pipeline.key, LARGEST_PAGE) };
+        loop {
+            let payloads = self.intake.base.store.payloads(&query).await?;
+            payloads.iter().for_each(|payload| record.count(&payload.receipt));
+            let Some(last) = payloads.last() else { return self.close(&record, |_| {}).await };
+            query.after = Some(last.receipt.payload_id);
+        }
+    }
+
+    /// Logs a run. What an operator has done to the bookmark meanwhile stays.
+    async fn close(&mut self, record: &FetchRun, change: impl Fn(&mut Bookmark)) -> Result<()> {
+        let mut retry = ConflictRetry::default();
+        loop {
+            let last = Some(FetchRun { withdrawn: Vec::new(), ..record.clone() });
+            let mut bookmark = Bookmark { running: None, last, ..self.bookmark.value.clone() };
+            change(&mut bookmark);
+            let entry = self.pipeline.log(record.entry(self.intake.base.now()), Some(record.id.clone()));
+            let written = self.intake.base.commit(self.fenced(&bookmark).with_entry(entry)).await;
+            if retry.check(written).await?.is_some() {
+                self.saved(bookmark);
+                let (pipeline, outcome) = (self.pipeline.spec.slug.clone(), record.outcome.as_str());
+                metrics::counter!("connector_fetch_runs_total", "pipeline" => pipeline, "outcome" => outcome)
+                    .increment(1);
+                return Ok(());
+            }
+            self.bookmark = self.intake.bookmark(self.pipeline).await?;
+        }
+    }
+
+    fn fenced(&self, bookmark: &Bookmark) -> Commit {
+        Commit::of([bookmark.write(self.pipeline.key, Expect::Revision(self.bookmark.revision))])
+            .fenced_by(self.guard.lease)
+    }
+
+    fn saved(&mut self, bookmark: Bookmark) {
+        self.bookmark.value = bookmark;
+        self.bookmark.revision += 1;
+    }
+}
+
+/// Called `partial`, such runs could follow each other for ever, and nobody would see the failure.
+fn no_further(failure: Failure) -> Halt {
+    let reason = format!(
+        "the window keeps starting again, and `max_pages` ends each run before it gets further: {}",
+        failure.reason
+    );
+    Failure { reason, ..failure }.into()
+}

@@ -1,0 +1,32 @@
+//! Records in. Whether it is pushed, posted or fetched, a payload is read and stored by the steps in `accept`.
+
+mod accept;
+mod fetch;
+mod outbox;
+mod push;
+mod webhook;
+
+use std::sync::Arc;
+
+use accept::Queues;
+pub(crate) use fetch::Bookmark;
+pub use fetch::{FetchRun, RunKind, RunOutcome, Withdrawn};
+pub use push::{Pushes, Upload};
+use webhook::RefusalBudget;
+pub use webhook::{Address, RefusedRequest};
+
+use super::base::Base;
+use super::catalog::Catalog;
+
+pub(crate) struct IntakeService {
+    base: Arc<Base>,
+    catalog: Arc<Catalog>,
+    queues: Queues,
+    refusals: RefusalBudget,
+}
+
+impl IntakeService {
+    pub(super) fn new(base: Arc<Base>, catalog: Arc<Catalog>) -> Self {
+        Self { base, catalog, queues: Queues::default(), refusals: RefusalBudget::default() }
+    }
+}

@@ -1,0 +1,96 @@
+//! Pushes that commit together with the host's own writes.
+
+use bytes::Bytes;
+use serde::Serialize;
+
+use super::IntakeService;
+use super::push::Upload;
+use crate::engine::access::Caller;
+use crate::engine::catalog::PipelineRevision;
+use crate::model::{Digest, PipelineKey, Stage};
+use crate::reader::reject;
+use crate::store::{Commit, Intake, Staged};
+use crate::{Error, ErrorKind, Result};
+
+const ROWS_A_COMMIT: usize = 32;
+
+impl IntakeService {
+    pub(crate) fn stage<T: Serialize + ?Sized>(&self, caller: &Caller, slug: &str, values: &T) -> Result<Staged> {
+        let pipeline = self.catalog.known_snapshot().find(caller, slug)?;
+        pipeline.require_enabled()?;
+        let body = Upload::serialize(values)?.body;
+        self.base.require_within_limit(&body)?;
+        Ok(Staged::new(pipeline.key, body))
+    }
+
+    /// Accepts a pipeline's rows, before an act that must not leave any behind.
+    pub(crate) async fn empty_outbox_of(&self, pipeline: &PipelineRevision) -> Result<()> {
+        if self.drain_outbox().await?.contains(&pipeline.key) {
+            let (slug, hint) = (&pipeline.spec.slug, "have the program that owns it accept them, then try again");
+            let message = format!("`{slug}` has pushes in the outbox that this process cannot read; {hint}");
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        Ok(())
+    }
+
+    /// Accepts what hosts have committed. Returns the pipelines whose rows stay, since this process cannot read them.
+    pub(crate) async fn drain_outbox(&self) -> Result<Vec<PipelineKey>> {
+        let mut skipped: Vec<PipelineKey> = Vec::new();
+        loop {
+            let rows = self.base.store.outbox(&skipped, ROWS_A_COMMIT).await?;
+            if rows.is_empty() {
+                return Ok(skipped);
+            }
+            let (pipelines, mut commit) = (self.catalog.snapshot().await?, Commit::default());
+            for (id, Staged { pipeline: key, body }) in rows {
+                if skipped.contains(&key) {
+                    continue;
+                }
+                let read = match pipelines.by_key(key) {
+                    Some(pipeline) => self.read_row(pipeline, body).await,
+                    None => Err(Error::new(ErrorKind::NotFound, "its pipeline is not in this database")),
+                };
+                match read {
+                    Ok(intake) => {
+                        commit.intakes.push(intake);
+                        commit.outbox_taken.push(id);
+                    }
+                    Err(error) => {
+                        tracing::debug!(pipeline = %key, %error, "an outbox row is left for another process");
+                        skipped.push(key);
+                    }
+                }
+            }
+            if commit.intakes.is_empty() {
+                continue;
+            }
+            match self.commit_intakes(&commit).await {
+                // Another process took these rows first.
+                Err(error) if error.kind() == ErrorKind::Conflict => {}
+                other => drop(other?),
+            }
+        }
+    }
+
+    /// Reading needs neither the deliverer nor a secret, so a row need not wait for a process that has them.
+    async fn read_row(&self, pipeline: &PipelineRevision, body: Bytes) -> Result<Intake> {
+        let upload = Upload::json(body);
+        let (origin, body) = (upload.origin(pipeline.origin("push", self.base.now())), upload.body);
+        let reader = self.catalog.runnable(pipeline).await.map(|parts| parts.reader.clone());
+        match reader.or_else(|error| self.catalog.bare_reader(pipeline).ok_or(error)) {
+            Ok(reader) => Ok(self.read_payload(pipeline, &reader, body, origin, Default::default()).await?.intake),
+            // No process will read it, and a row is in no count.
+            Err(_) if pipeline.stored.retired => {
+                let why = "it came after its pipeline was retired; apply the pipeline again, then replay it".to_owned();
+                let arrivals = vec![reject(body.clone(), Stage::Body, why)];
+                Ok(Intake {
+                    digest: Digest::of(&body),
+                    body: Some(body),
+                    arrivals,
+                    ..self.blank_intake(pipeline, origin)
+                })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}

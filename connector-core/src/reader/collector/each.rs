@@ -1,0 +1,154 @@
+//! `each`: from an item to its members.
+
+use std::convert::Infallible;
+
+use super::{not_an_object, not_json, require_one_value};
+use crate::error::unreadable;
+use crate::json::{Case, Node, Path, Route, raw};
+use crate::model::{Arrival, EachSpec, Stage};
+use crate::reader::Collector;
+use crate::reader::identity::Parent;
+use crate::{Error, Result};
+
+pub(crate) struct Each {
+    path: Path,
+    route: Route,
+    parent_as: Option<String>,
+}
+
+/// An item, taken apart around its list.
+struct Family<'a> {
+    before: &'a str,
+    list: &'a str,
+    after: &'a str,
+}
+
+impl Family<'_> {
+    /// Sources born of XML write one member bare.
+    fn members(&self) -> Result<Vec<&str>, serde_json::Error> {
+        let mut members = Vec::new();
+        if self.list.starts_with('[') {
+            let Ok(()) = raw::children(self.list, |_, member| {
+                members.push(member);
+                Ok::<(), Infallible>(())
+            })?;
+        } else {
+            members.push(self.list);
+        }
+        Ok(members)
+    }
+
+    fn has_members(&self) -> bool {
+        self.list.starts_with(['[', '{']) && !raw::is_empty(self.list)
+    }
+
+    /// The item as it would be with only this in its list.
+    fn with_only(&self, member: &str) -> String {
+        [self.before, "[", member, "]", self.after].concat()
+    }
+}
+
+impl Each {
+    pub(crate) fn new(spec: &EachSpec) -> Result<Self> {
+        let path = Path::parse("each.path", spec.path.strip_suffix("[*]").unwrap_or(&spec.path))?;
+        if path.steps().is_none_or(<[_]>::is_empty) {
+            return Err(Error::setting("each.path", "this must name one list inside the record, like $.members"));
+        }
+        if spec.parent_as.as_deref() == Some("") {
+            return Err(Error::setting("each.parent_as", "the key is empty; give one, like household"));
+        }
+        Ok(Self { route: Route::of(&path), path, parent_as: spec.parent_as.clone() })
+    }
+
+    /// Hands on the members. The inner error is why the item as a whole is a reject.
+    pub(super) fn open(&self, item: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
+        let found = match self.find(item) {
+            Ok(found) => found,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        items.parents.matched |= found.is_some();
+        let Some(family) = found.filter(Family::has_members) else {
+            items.parents.childless.push(items.reader.identity.item_digest(item).short());
+            return Ok(Ok(()));
+        };
+        // Parsed without its members, so that a bad one costs only itself.
+        let childless = family.with_only("");
+        let parent = items.parse(&childless).and_then(|mut parent| {
+            require_one_value(&parent)?;
+            Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut parent);
+            Ok((self.entry_for(&parent), items.reader.identity.of_parent(&parent, item, &items.traits, items.fetched)?))
+        });
+        let (entry, parent) = match parent {
+            Ok(parent) => parent,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let (members, first) = (family.members().map_err(unreadable)?, items.arrivals.len());
+        for (member, place) in members.iter().zip(1..) {
+            // A rejected member is replayed alone, so its place is no longer known.
+            let place = (items.from != Stage::Item).then_some(place);
+            let arrival = self.read_member(member, entry.as_deref(), &parent, place, items);
+            let reject = |reason| items.rejected(family.with_only(member).into(), Stage::Item, reason);
+            items.keep(arrival.unwrap_or_else(reject))?;
+        }
+        items.dispute_members(first, |nth| family.with_only(members[nth]).into()).map(Ok)
+    }
+
+    /// `None` if the list is absent. It may be null or empty text.
+    fn find<'a>(&self, item: &'a str) -> Result<Option<Family<'a>>, String> {
+        serde_json::from_str::<serde::de::IgnoredAny>(item).map_err(|error| not_json(&error))?;
+        if !item.starts_with('{') {
+            return Err(not_an_object(raw::describe(item)));
+        }
+        let (mut list, mut repeated) = (None, false);
+        let walk = self.route.follow(item, &mut |found| {
+            if let Some(found) = found.filter(|found| *found != "null" || list.is_none()) {
+                repeated |= list.replace(found).is_some_and(|earlier| earlier != "null");
+            }
+            Ok::<(), Infallible>(())
+        });
+        let Ok(()) = walk.map_err(|error| not_json(&error))?;
+        let Some(list) = list else { return Ok(None) };
+        if repeated || !(list.starts_with(['[', '{']) || ["null", "\"\""].contains(&list)) {
+            let what = if repeated { "a repeated key" } else { raw::describe(list) };
+            return Err(format!("`each.path` `{}` finds {what}, not one list; point it at the members", self.path));
+        }
+        let start = list.as_ptr().addr() - item.as_ptr().addr();
+        Ok(Some(Family { before: &item[..start], list, after: &item[start + list.len()..] }))
+    }
+
+    /// The text `"key":{…}` that each member gains.
+    fn entry_for(&self, parent: &Node<'_>) -> Option<String> {
+        let key = Node::from(self.parent_as.as_deref()?);
+        Some(format!("{}:{}", key.to_json().as_str(), parent.to_json().as_str()))
+    }
+
+    fn read_member(
+        &self,
+        member: &str,
+        entry: Option<&str>,
+        parent: &Parent,
+        place: Option<usize>,
+        items: &Collector<'_>,
+    ) -> Result<Arrival, String> {
+        let Some(own) = member.strip_suffix('}').map(str::trim_ascii_end) else {
+            let what = raw::describe(member);
+            return Err(format!("the member is {what}, and a record must be an object; check `each.path`"));
+        };
+        let annotated = items.annotated(member);
+        let member = annotated.as_deref().unwrap_or(member);
+        let own = annotated.as_ref().map_or(own, |text| &text[..text.len() - 1]);
+        let text = match entry {
+            Some(entry) => [own, if own == "{" { "" } else { "," }, entry, "}"].concat(),
+            None => member.to_owned(),
+        };
+        let record = items.parse(&text)?;
+        if let (Node::Object(fields), Some(key)) = (&record, &self.parent_as)
+            && fields.iter().filter(|(name, _)| name == key).count() > 1
+        {
+            return Err(format!("the member has a field `{key}` of its own; choose another `each.parent_as`"));
+        }
+        require_one_value(&record)?;
+        let arrival = items.reader.identity.of_member(record, &items.record_traits(), parent, place)?;
+        Ok(Arrival { original: text.into(), ..arrival })
+    }
+}

@@ -1,0 +1,292 @@
+//! Turns the parts of one body into arrivals: it opens envelopes, forms and lists of members, and finds twins.
+
+pub(super) mod each;
+pub(super) mod envelope;
+pub(super) mod form;
+pub(super) mod twins;
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use encoding_rs::Encoding;
+use serde::de::IgnoredAny;
+
+use envelope::RecordsPath;
+use form::Enclosure;
+
+use super::{Reader, Reading, Start, Twins, reject};
+use crate::Result;
+use crate::encoding::{charset, to_utf8};
+use crate::error::unreadable;
+use crate::json::{Case, Node, is_plain_name, raw};
+use crate::model::{Arrival, Columns, Limits, Origin, Parents, Stage, Traits};
+use crate::splitter::{Items, Sink};
+
+/// One payload may yield a record for every this many bytes of the payload limit.
+const BYTES_PER_RECORD: usize = 64;
+/// Its records may take this many times the payload limit. Parents and column names are copied to each.
+const GROWTH: usize = 8;
+const MOST_REJECTS: usize = 100_000;
+
+pub(crate) struct Collector<'r> {
+    reader: &'r Reader,
+    records_path: Option<&'r RecordsPath>,
+    fetched: bool,
+    /// A file that was fetched. Nobody sees a receipt for it.
+    is_dropped_file: bool,
+    from: Stage,
+    parents: Parents,
+    /// Those of the item in hand.
+    traits: Traits,
+    /// For a rejected row, those of the table that it came from.
+    #[cfg(feature = "tables")]
+    columns: Option<Columns>,
+    is_corrected: bool,
+    charset: Option<&'static Encoding>,
+    twins: Option<Twins>,
+    /// The form in which the file in hand came.
+    enclosure: Option<Enclosure>,
+    /// The splitter's row. Without one, items are counted.
+    row: Option<u32>,
+    rows_before: u32,
+    counted: u32,
+    arrivals: Vec<Arrival>,
+    rejects: usize,
+    bytes: usize,
+    /// The payload limit, or its default if that is more.
+    allowance: usize,
+}
+
+impl Sink for Collector<'_> {
+    fn at_row(&mut self, row: u32) {
+        self.row = Some(row.saturating_add(self.rows_before));
+    }
+
+    fn envelope(&mut self, json: Bytes) -> Result<()> {
+        // A record is checked as it is parsed, but a path needs valid text to walk on.
+        match checked_text(&json, self.records_path.is_some()) {
+            Ok(text) => self.open_envelope(&json, text),
+            Err(reason) => self.reject_item(json, Stage::Envelope, reason),
+        }
+    }
+
+    fn record(&mut self, json: Bytes) -> Result<()> {
+        let stage = if self.from == Stage::Record { Stage::Record } else { Stage::Item };
+        match checked_text(&json, false) {
+            Ok(text) => self.open_item(&json, text, stage),
+            Err(reason) => self.reject_item(json, stage, reason),
+        }
+    }
+
+    fn reject(&mut self, body: Bytes, reason: String) -> Result<()> {
+        self.reject_item(body, Stage::Body, reason)
+    }
+
+    fn checked_envelope(&mut self, owner: &Bytes, json: &str, is_whole: bool) -> Result<()> {
+        if is_whole { self.open_object(owner, json) } else { self.open_envelope(owner, json) }
+    }
+
+    fn text(&self, body: &Bytes, usual: &'static Encoding) -> Result<Bytes> {
+        let declared = self.charset.filter(|declared| *declared != usual).and_then(|it| to_utf8(body, it).ok());
+        declared.filter(|text| str::from_utf8(text).is_ok()).map_or_else(|| to_utf8(body, usual), Ok)
+    }
+
+    fn is_later_part(&self) -> bool {
+        self.rows_before > 0
+    }
+
+    #[cfg(feature = "tables")]
+    fn is_rejected_row(&self) -> bool {
+        self.columns.is_some()
+    }
+
+    #[cfg(feature = "tables")]
+    fn describe(&mut self, traits: Traits) {
+        // As text, a workbook's row no longer shows its number cells.
+        if self.columns != Some(Columns::Workbook) {
+            self.traits = traits;
+        }
+    }
+}
+
+impl<'r> Collector<'r> {
+    pub(super) fn new(reader: &'r Reader, origin: &Origin, start: Start) -> Self {
+        let (Start { stage, mut traits, is_corrected, twins }, fetched) = (start, origin.run.is_some());
+        traits.columns = traits.columns.or(reader.fetched_columns.filter(|_| fetched));
+        Self {
+            reader,
+            records_path: if fetched { reader.fetched_path.as_ref() } else { reader.pushed_path.as_ref() },
+            fetched,
+            is_dropped_file: fetched && origin.file_name.is_some(),
+            from: stage,
+            parents: Parents::default(),
+            #[cfg(feature = "tables")]
+            columns: traits.columns.filter(|_| traits.is_row()),
+            traits,
+            is_corrected,
+            charset: None,
+            twins,
+            enclosure: None,
+            row: None,
+            rows_before: origin.rows_before,
+            counted: 0,
+            arrivals: Vec::new(),
+            rejects: 0,
+            bytes: 0,
+            allowance: reader.limits.payload_bytes.max(Limits::default().payload_bytes),
+        }
+    }
+
+    /// Reads one file, or one item, from where it had come to.
+    pub(super) fn read(&mut self, origin: &Origin, body: &Bytes) -> Result<()> {
+        let first = self.arrivals.len();
+        self.row = None;
+        self.charset = charset(origin.content_type.as_deref()).filter(|_| !self.is_corrected);
+        match self.from {
+            Stage::Body => self.reader.format.splitter(origin, body)?.split(body, &mut Items(self))?,
+            Stage::Envelope => self.envelope(body.clone())?,
+            Stage::Item | Stage::Record => self.record(body.clone())?,
+        }
+        self.dispute_rows(first)
+    }
+
+    /// Those of the record in hand. A member of a query's list is no row of that query.
+    fn record_traits(&self) -> Cow<'_, Traits> {
+        let is_free = self.reader.each.is_some() && self.traits.columns != Some(Columns::Form);
+        if is_free { Cow::Owned(Traits::default()) } else { Cow::Borrowed(&self.traits) }
+    }
+
+    /// `item` lies in `owner`. `stage` is the earliest that these same bytes were at, so that a replay can use
+    /// a setting that was missing.
+    fn open_item(&mut self, owner: &Bytes, item: &str, stage: Stage) -> Result<()> {
+        self.counted = self.counted.saturating_add(1);
+        let original = owner.slice_ref(item.as_bytes());
+        let arrival = match &self.reader.each {
+            Some(each) if stage != Stage::Record => match each.open(item, self)? {
+                Ok(()) => return Ok(()),
+                Err(reason) => Err(reason),
+            },
+            _ => self.read_record(item, &original),
+        };
+        self.keep(arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason)))
+    }
+
+    fn read_record(&self, item: &str, original: &Bytes) -> Result<Arrival, String> {
+        let annotated = self.annotated(item);
+        let record = self.parse(annotated.as_deref().unwrap_or(item))?;
+        require_one_value(&record)?;
+        let arrival = self.reader.identity.of_record(record, &self.record_traits(), self.fetched)?;
+        Ok(Arrival { original: annotated.map_or_else(|| original.clone(), Bytes::from), ..arrival })
+    }
+
+    /// The record with the fields of the form that it came in, if it did.
+    fn annotated(&self, record: &str) -> Option<String> {
+        self.enclosure.as_ref()?.annotate(record, Case::of(&self.traits))
+    }
+
+    fn rejected(&self, original: Bytes, stage: Stage, reason: String) -> Arrival {
+        let arrival = match &self.enclosure {
+            Some(enclosure) => reject(enclosure.around(&original, stage), Stage::Body, reason),
+            None => reject(original, stage, reason),
+        };
+        Arrival { traits: self.traits.clone(), ..arrival }
+    }
+
+    /// Parses a record within the limits, or says why it is a reject.
+    fn parse<'a>(&self, record: &'a str) -> Result<Node<'a>, String> {
+        let Limits { record_bytes, depth, .. } = self.reader.limits;
+        if record.len() > record_bytes {
+            let hint = "make it smaller, raise the limit, or set `records_path` if it holds many records";
+            return Err(format!("the record is over the limit of {record_bytes} bytes; {hint}"));
+        }
+        match Node::parse_within(record, depth).map_err(|error| not_json(&error))? {
+            object @ Node::Object(_) => Ok(object),
+            other => Err(not_an_object(other.describe())),
+        }
+    }
+
+    fn reject_item(&mut self, original: Bytes, stage: Stage, reason: String) -> Result<()> {
+        self.counted = self.counted.saturating_add(1);
+        self.keep(self.rejected(original, stage, reason))
+    }
+
+    fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
+        arrival.row = self.row.unwrap_or(self.counted.saturating_add(self.rows_before));
+        self.bytes += arrival.original.len();
+        self.rejects += usize::from(arrival.reject.is_some());
+        self.arrivals.push(arrival);
+        self.check_limits()
+    }
+
+    /// Puts a reject in the place of a record.
+    fn replace(&mut self, nth: usize, reject: Arrival) -> Result<()> {
+        let record = &mut self.arrivals[nth];
+        self.bytes = self.bytes - record.original.len() + reject.original.len();
+        self.rejects += 1;
+        *record = Arrival { row: record.row, ..reject };
+        self.check_limits()
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let (most_records, most_bytes) = (self.allowance / BYTES_PER_RECORD, self.allowance.saturating_mul(GROWTH));
+        let excess = if self.arrivals.len() > most_records {
+            format!("the body holds over {most_records} records; send it in smaller parts")
+        } else if self.bytes > most_bytes {
+            format!("the body's records come to over {} MiB; send it in smaller parts", most_bytes >> 20)
+        } else if self.rejects > MOST_REJECTS {
+            let first = self.arrivals.iter().find_map(|arrival| Some(arrival.reject.as_ref()?.1.as_str()));
+            format!("over {MOST_REJECTS} items cannot be read, the first because {}", first.unwrap_or_default())
+        } else {
+            return Ok(());
+        };
+        Err(unreadable(excess))
+    }
+
+    pub(super) fn finish(self) -> Result<Reading> {
+        self.check_limits()?;
+        match &self.arrivals[..] {
+            // Most likely an error that the source sent with status 200, which must not move the cursor.
+            [Arrival { reject: Some((Stage::Envelope, reason)), .. }]
+                if self.fetched && self.records_path.is_some() =>
+            {
+                Err(unreadable(reason))
+            }
+            _ => Ok(Reading { arrivals: self.arrivals, parents: self.parents, unreadable: None }),
+        }
+    }
+}
+
+fn checked_text(json: &[u8], check_syntax: bool) -> Result<&str, String> {
+    let text = str::from_utf8(json).map_err(|_| "the item is not UTF-8; save the file as UTF-8")?;
+    if check_syntax {
+        serde_json::from_str::<IgnoredAny>(text).map_err(|error| not_json(&error))?;
+    }
+    Ok(text.trim_ascii())
+}
+
+/// Parsers differ on which of two values they take, so neither can be called the record's.
+pub(crate) fn require_one_value(record: &Node<'_>) -> Result<(), String> {
+    let Some(key) = record.contested_key() else { return Ok(()) };
+    // Some keys are people's ids or names.
+    let key = if !is_plain_name(key) || key.len() > 64 || key.contains(char::is_numeric) {
+        "a key".into()
+    } else {
+        format!("the key `{key}`")
+    };
+    Err(format!("the item repeats {key} with different values; keep one"))
+}
+
+fn not_json(error: &serde_json::Error) -> String {
+    let cause = raw::cause(error);
+    if cause.contains("surrogate") || cause.contains("hex escape") {
+        "the item holds half of a Unicode surrogate pair; send the whole character, or leave it out".to_owned()
+    } else if error.is_data() {
+        format!("the item cannot be read: {cause}; flatten it, or raise the limit")
+    } else {
+        format!("the item is not JSON: {cause}; correct it and send it again")
+    }
+}
+
+fn not_an_object(what: &str) -> String {
+    format!("the item is {what}, and a record must be an object; check `records_path`, or correct the source")
+}
