@@ -54,10 +54,8 @@ async fn the_host_and_the_connector_answer_on_one_port() -> Result<(), Box<dyn s
     let connector = households(connector_sqlite::open_in_memory().await?).await?;
     let token = connector.create_token(Identity::new("you", AccessRole::Viewer)).await?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let (url, client) = (
-        format!("http://{}", listener.local_addr()?),
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?,
-    );
+    let url = format!("http://{}", listener.local_addr()?);
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
     tokio::spawn(axum::serve(listener, app(&connector)).into_future());
     assert_eq!(client.get(&url).send().await?.text().await?, "the host's own page");
 

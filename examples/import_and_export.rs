@@ -32,12 +32,14 @@ impl ReleasePolicy for Consent {
 async fn run() -> Result<[String; 3], Box<dyn std::error::Error>> {
     // Two files stand in for our registry and the partner's.
     let folder = tempfile::tempdir()?;
-    let (ours, theirs) = (folder.path().join("ours.jsonl"), folder.path().join("theirs.jsonl"));
+    let ours = folder.path().join("ours.jsonl");
+    let theirs = folder.path().join("theirs.jsonl");
     let pipeline = |slug: &str, file: &std::path::Path| {
         let to_file = PluginSpec::new("file").with("path", file.to_string_lossy());
         PipelineSpec::push(slug).platform("partner-mis").id_path("$.id").deliver_with(to_file)
     };
-    let (import, mut export) = (pipeline("from-partner", &ours), pipeline("to-partner", &theirs));
+    let import = pipeline("from-partner", &ours);
+    let mut export = pipeline("to-partner", &theirs);
     export.direction = Direction::Export;
 
     let connector =

@@ -105,7 +105,8 @@ impl Queue {
         for id in 1..=3 {
             nats.publish("people", format!(r#"{{"id":{id}}}"#).into()).await?.await?;
         }
-        let (durable_name, ack_wait) = (Some("connector".into()), std::time::Duration::from_secs(2));
+        let durable_name = Some("connector".into());
+        let ack_wait = std::time::Duration::from_secs(2);
         let consumer = stream.create_consumer(pull::Config { durable_name, ack_wait, ..Default::default() }).await?;
         Ok(Self { nats, consumer, _server: (server, folder) })
     }
@@ -117,7 +118,8 @@ impl Queue {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (mut queue, folder) = (Queue::start().await?, tempfile::tempdir()?);
+    let mut queue = Queue::start().await?;
+    let folder = tempfile::tempdir()?;
     let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
     let connector = people_from(queue.nats.clone(), store).await?;
     // A service has `spawn_workers` do these two, and sets a short `transport.interval`.
@@ -140,7 +142,8 @@ fn the_example_runs() {
 async fn a_message_is_acknowledged_only_after_our_commit() -> Result<()> {
     use connector_sqlite::sea_orm::ConnectionTrait;
 
-    let (mut queue, store) = (Queue::start().await?, connector_sqlite::open_in_memory().await?);
+    let mut queue = Queue::start().await?;
+    let store = connector_sqlite::open_in_memory().await?;
     let database = store.connection().clone();
     let connector = people_from(queue.nats.clone(), store).await?;
 

@@ -30,7 +30,8 @@ async fn run() -> Result<String> {
     let database = store.connection().clone();
     database.execute_unprepared("CREATE TABLE households (id TEXT PRIMARY KEY, size INTEGER CHECK (size > 0))").await?;
 
-    let (connector, out) = (Connector::builder(store).build().await?, folder.path().join("enrolments.jsonl"));
+    let connector = Connector::builder(store).build().await?;
+    let out = folder.path().join("enrolments.jsonl");
     let to_file = PluginSpec::new("file").with("path", out.to_string_lossy());
     connector.apply(PipelineSpec::push("enrolments").id_path("$.id").deliver_with(to_file)).await?;
 

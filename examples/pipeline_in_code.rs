@@ -30,7 +30,8 @@ struct Bank {
 impl Deliverer for Bank {
     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
         // A real bank is given `call.id` as its idempotency key, since a call can come twice.
-        let (mut paid, mut reply) = (self.paid.lock().await, Reply::delivered().correlation_id("transfer-1"));
+        let mut paid = self.paid.lock().await;
+        let mut reply = Reply::delivered().correlation_id("transfer-1");
         for (place, record) in call.records.iter().enumerate() {
             match record.value.parse::<Payment>() {
                 Ok(payment) if payment.household.starts_with("H-") => paid.push(payment),

@@ -65,7 +65,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_finding_waits_while_the_archive_is_full_and_an_empty_one_fails_alone() -> Result<()> {
-        let (clock, (archive, mut archived)) = (TestClock::default(), mpsc::channel(1));
+        let clock = TestClock::default();
+        let (archive, mut archived) = mpsc::channel(1);
         let builder = Connector::builder(connector_sqlite::open_in_memory().await?).clock(clock.clone());
         let connector = findings(builder, archive).await?;
         connector.push("findings", &[finding(1, "first"), finding(2, ""), finding(3, "third")]).await?;

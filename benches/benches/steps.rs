@@ -12,8 +12,8 @@ use connector_core::{Connector, Json, PipelineSpec};
 use criterion::{Criterion, Throughput};
 
 fn main() -> connector_benches::Result<()> {
-    let (runtime, key) =
-        (tokio::runtime::Builder::new_current_thread().enable_all().build()?, SigningKey::generate(Algorithm::Es256));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let key = SigningKey::generate(Algorithm::Es256);
     let store = runtime.block_on(connector_sqlite::open_in_memory())?;
     let connector =
         runtime.block_on(Connector::builder(store).signing_key(SigningKey::generate(Algorithm::Es256)).build())?;

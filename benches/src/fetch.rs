@@ -37,7 +37,8 @@ pub struct Fetched {
 
 impl fmt::Display for Fetched {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { records, peak_mib, .. }, seconds) = (self, self.took.as_secs_f64());
+        let Self { records, peak_mib, .. } = self;
+        let seconds = self.took.as_secs_f64();
         let rate = *records as f64 / seconds;
         write!(f, "fetched {records} records in {seconds:.1} s ({rate:.0} a second), at a peak of {peak_mib:.1} MiB")
     }
@@ -70,7 +71,8 @@ pub fn run(binary: &Path, records: u64) -> Result<Fetched> {
 pub fn idle(binary: &Path, pipelines: u64) -> Result<f64> {
     let bench = Bench::new(binary, 0, pipelines)?;
     let server = Process(bench.command(&["serve"]).env("CONNECTOR_LISTEN", "127.0.0.1:0").spawn()?);
-    let (began, asked) = (Instant::now(), || bench.requests.load(Ordering::Relaxed));
+    let began = Instant::now();
+    let asked = || bench.requests.load(Ordering::Relaxed);
     while asked() < pipelines && began.elapsed() < INTERVAL {
         thread::sleep(Duration::from_secs(1));
     }

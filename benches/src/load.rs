@@ -73,13 +73,19 @@ impl Drop for Sink {
 pub async fn post(webhook: &str, shape: &Shape) -> Result<(Instant, Duration)> {
     let queue = Arc::new(Mutex::new(shape.requests().into_iter()));
     let client = reqwest::Client::builder().no_proxy().timeout(LONGEST_WAIT).build()?;
-    let (webhook, mut partners, began) = (reqwest::Url::parse(webhook)?, JoinSet::new(), Instant::now());
+    let webhook = reqwest::Url::parse(webhook)?;
+    let mut partners = JoinSet::new();
+    let began = Instant::now();
     for _ in 0..shape.connections {
-        let (queue, client, webhook) = (queue.clone(), client.clone(), webhook.clone());
+        let queue = queue.clone();
+        let client = client.clone();
+        let webhook = webhook.clone();
         partners.spawn(async move {
-            let (next, mut times) = (|| queue.lock().ok()?.next(), Vec::new());
+            let next = || queue.lock().ok()?.next();
+            let mut times = Vec::new();
             while let Some((body, signature)) = next() {
-                let (request, sent) = (client.post(webhook.clone()).body(body), Instant::now());
+                let request = client.post(webhook.clone()).body(body);
+                let sent = Instant::now();
                 let request =
                     request.header("content-type", "application/json").header("x-hub-signature-256", signature);
                 request.send().await?.error_for_status()?.bytes().await?;

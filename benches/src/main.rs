@@ -124,7 +124,8 @@ async fn history(postgres: Option<&str>) -> Result<()> {
     for shape in loads.by_ref().take((MILLION / size) as usize) {
         server.measure(&sink, &shape).await?;
     }
-    let (mut full, mut empty) = (Vec::new(), Vec::new());
+    let mut full = Vec::new();
+    let mut empty = Vec::new();
     for shape in loads.take(ROUNDS) {
         full.push(server.measure(&sink, &shape).await?);
         empty.push(Relay::Connector { postgres: None, schema: false }.run(&Shape::BULK).await?);
@@ -163,7 +164,8 @@ async fn idle() -> Result<()> {
     let used = server.process.processor_time()?;
     tokio::time::sleep(WATCHED).await;
     let share = (server.process.processor_time()? - used).div_duration_f64(WATCHED) * 100.0;
-    let (ready, peak) = (server.ready_after, server.process.peak_mib()?);
+    let ready = server.ready_after;
+    let peak = server.process.peak_mib()?;
     println!("  1,000 pipelines: ready in {ready:.0?}, then {share:.2}% of a core, peak {peak:.0} MiB");
     Ok(())
 }

@@ -29,7 +29,8 @@ pub async fn time_pages(url: &str, token: &str) -> Result<Vec<PageTime>> {
     let statuses = api("/status").await?;
     let largest = statuses.as_array().into_iter().flatten().max_by_key(|status| status["received"].as_u64());
     let largest = largest.ok_or("the server has no pipeline")?;
-    let (slug, received) = (largest["slug"].as_str().unwrap_or_default(), largest["received"].as_u64().unwrap_or(0));
+    let slug = largest["slug"].as_str().unwrap_or_default();
+    let received = largest["received"].as_u64().unwrap_or(0);
     let newest = api(&format!("/pipelines/{slug}/records?limit=1")).await?;
     let (prefix, _) = newest["items"][0]["id"].as_str().and_then(|id| id.rsplit_once('-')).ok_or("it has no record")?;
     let middle = (received - largest["duplicates"].as_u64().unwrap_or(0)).div_ceil(2);

@@ -73,7 +73,8 @@ impl Site {
     pub async fn new(pipelines: &[Value], postgres: Option<&str>) -> Result<Self> {
         let mut site = Self { folder: tempfile::tempdir()?, database: None };
         if let Some(server) = postgres {
-            let (name, mut url) = (format!("bench_{}", fastrand::u64(..)), reqwest::Url::parse(server)?);
+            let name = format!("bench_{}", fastrand::u64(..));
+            let mut url = reqwest::Url::parse(server)?;
             Database::connect(server).await?.execute_unprepared(&format!("CREATE DATABASE {name}")).await?;
             url.set_path(&name);
             site.database = Some(url.into());
@@ -140,7 +141,8 @@ impl Server {
 
     /// Node-RED, with a flow that renames the fields and passes each request on before it answers.
     pub async fn node_red(script: &str, sink: &Sink) -> Result<Self> {
-        let (site, address) = (Site { folder: tempfile::tempdir()?, database: None }, free_address()?);
+        let site = Site { folder: tempfile::tempdir()?, database: None };
+        let address = free_address()?;
         let fields = FIELDS.map(|(from, to)| format!("{to}: person.{from}")).join(", ");
         let rename =
             format!("return {{ ...msg, headers: {{}}, payload: msg.payload.map(person => ({{ {fields} }})) }};");
@@ -169,11 +171,13 @@ impl Server {
 
     /// Posts the records, and waits for the last to reach the sink.
     pub async fn measure(&self, sink: &Sink, shape: &Shape) -> Result<Run> {
-        let (expected, used) = (sink.count() + shape.deliverable(), self.process.processor_time()?);
+        let expected = sink.count() + shape.deliverable();
+        let used = self.process.processor_time()?;
         let (began, slow_answer) = post(&self.webhook, shape).await?;
         sink.reaches(expected).await?;
         let total = shape.total() as f64;
-        let (per_second, effort) = (total / began.elapsed().as_secs_f64(), self.process.processor_time()? - used);
+        let per_second = total / began.elapsed().as_secs_f64();
+        let effort = self.process.processor_time()? - used;
         Ok(Run { per_second, slow_answer, effort: effort.div_f64(total), peak_mib: self.process.peak_mib()? })
     }
 }

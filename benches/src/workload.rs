@@ -86,10 +86,14 @@ pub fn person(number: u64, valid: bool) -> String {
     let mut random = fastrand::Rng::with_seed(!number);
     let first = ["Amara", "Tesfaye", "Noor", "Inés"][random.usize(..4)];
     let last = ["Okoro", "Bekele", "Haddad", "Muñoz"][random.usize(..4)];
-    let (id, sex) = (id(number), ["F", "M"][number as usize % 2]);
-    let (size, income) = (if valid { 1 + number % 9 } else { 0 }, random.u32(..100_000));
+    let id = id(number);
+    let sex = ["F", "M"][number as usize % 2];
+    let size = if valid { 1 + number % 9 } else { 0 };
+    let income = random.u32(..100_000);
     let dob = format!("19{}-0{}-1{}", 50 + number % 50, 1 + number % 9, number % 9);
-    let (village, district, enumerator) = (number % 977, number % 31, number % 200);
+    let village = number % 977;
+    let district = number % 31;
+    let enumerator = number % 200;
     let notes = hex::encode(std::array::from_fn::<u8, 95, _>(|_| random.u8(..)));
     format!(
         concat!(
@@ -117,7 +121,8 @@ pub fn pipeline(registry: &str) -> Value {
 
 /// A schema with a rule for every mapped field, three of them patterns.
 pub fn schema() -> Value {
-    let (text, number) = (json!({ "type": "string", "minLength": 1, "maxLength": 200 }), json!({ "type": "number" }));
+    let text = json!({ "type": "string", "minLength": 1, "maxLength": 200 });
+    let number = json!({ "type": "number" });
     json!({
         "type": "object",
         "required": ["national_id", "given_name", "family_name", "birth_date", "household_size"],

@@ -130,7 +130,8 @@ impl PracticeRegistry {
             Err(_) => {}
         }
         let records = payload.parse::<Vec<Json>>().unwrap_or_else(|_| vec![payload]);
-        let (mut taken, mut errors) = (Vec::new(), Vec::new());
+        let mut taken = Vec::new();
+        let mut errors = Vec::new();
         for (index, record) in records.into_iter().enumerate() {
             match (self.rule)(&record) {
                 Some(reason) => errors.push(json!({ "index": index, "message": reason })),

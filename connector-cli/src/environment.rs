@@ -91,7 +91,8 @@ impl Environment {
 
     /// Makes the database and the keys if there are none.
     pub(crate) async fn making(&self) -> Result<Builder> {
-        let (master_keys, signing_keys) = (master_keys()?, signing_keys()?);
+        let master_keys = master_keys()?;
+        let signing_keys = signing_keys()?;
         let builder = self.limited(self.store().await?).keys_in(&self.data_dir);
         let builder = master_keys.into_iter().fold(builder, Builder::master_key);
         Ok(signing_keys.into_iter().fold(builder, Builder::signing_key))

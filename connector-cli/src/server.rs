@@ -37,7 +37,8 @@ impl Server {
     pub(crate) fn start(mut listener: TcpListener, routes: Router) -> Self {
         let url = listener.local_addr().map(|address| format!("http://{address}")).unwrap_or_default();
         tracing::info!("listening on {url}");
-        let ((stop, mut stopped), routes) = (watch::channel(()), routes.with_state(()));
+        let (stop, mut stopped) = watch::channel(());
+        let routes = routes.with_state(());
         tokio::spawn(async move {
             loop {
                 let (stream, _) = tokio::select! {
@@ -74,7 +75,8 @@ pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let catch = |kind| signal(kind).map_err(|error| Error::new(ErrorKind::Internal, error));
-    let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
+    let mut interrupt = catch(SignalKind::interrupt())?;
+    let mut terminate = catch(SignalKind::terminate())?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -107,7 +107,8 @@ mod tests {
     fn builds_with_and_without_signing_agree() {
         for length in [0, 1, 63, 64, 65, 1000] {
             let bytes = vec![0xA5; length];
-            let (mut one, mut other) = (aws_lc::Sha256::new(), portable::Sha256::new());
+            let mut one = aws_lc::Sha256::new();
+            let mut other = portable::Sha256::new();
             one.update(&bytes);
             other.update(&bytes);
             assert_eq!([one.finish(), other.finish(), portable::Sha256::of(&bytes)], [aws_lc::Sha256::of(&bytes); 3]);

@@ -92,9 +92,10 @@ async fn a_record_that_its_rule_refuses_fails_alone() {
 #[tokio::test]
 async fn it_takes_only_what_its_sender_signed_in_canonical_form() {
     let (registry, key) = registry_and_key();
-    let (url, client) =
-        (serve(registry.router()).await, reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap());
-    let (sent, canonical) = (r#"{"payload":[{"z":2.50,"a":1}]}"#, r#"{"payload":[{"a":1,"z":2.5}]}"#);
+    let url = serve(registry.router()).await;
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let sent = r#"{"payload":[{"z":2.50,"a":1}]}"#;
+    let canonical = r#"{"payload":[{"a":1,"z":2.5}]}"#;
     let stranger = SigningKey::generate(Algorithm::Es256);
     let cases = [
         ("", "coop-1", &key, canonical, "REGP-ERR-002"),

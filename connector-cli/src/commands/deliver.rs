@@ -30,7 +30,8 @@ impl Deliver {
             Some(slug) => vec![connector.pipeline(slug).await?],
             None => connector.pipelines().await?,
         };
-        let (give_up_at, mut all_went) = (Instant::now() + WAIT_FOR_HOLDER, true);
+        let give_up_at = Instant::now() + WAIT_FOR_HOLDER;
+        let mut all_went = true;
         for spec in pipelines.iter().map(|pipeline| &pipeline.spec) {
             if spec.is_paused() {
                 note(format_args!("{0} is paused. To deliver: connector resume {0}", spec.slug));

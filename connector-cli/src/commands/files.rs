@@ -29,7 +29,8 @@ fn open(path: &Path) -> Result<(Box<dyn Read>, Option<u64>)> {
 
 /// The whole of a file that has no reason to be larger than a payload.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    let (limit, mut bytes) = (Limits::default().payload_bytes, Vec::new());
+    let limit = Limits::default().payload_bytes;
+    let mut bytes = Vec::new();
     open(path)?.0.take(limit as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, &error))?;
     if bytes.len() > limit {
         let message = format!("{} is over {limit} bytes; check that it is the right file", path.display());

@@ -143,7 +143,8 @@ fn remind_of(variable: &str) {
 }
 
 fn generate(file: &Path, algorithm: Algorithm) -> Result<PublicKey> {
-    let (key, mut options) = (SigningKey::generate(algorithm), OpenOptions::new());
+    let key = SigningKey::generate(algorithm);
+    let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let made = options.write(true).create_new(true).open(file);

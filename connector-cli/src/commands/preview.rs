@@ -29,9 +29,12 @@ impl Preview {
         let spec = files::one_pipeline(&manifest, self.pipeline.as_deref())?;
         let connector = connector_for(spec, env).await?;
         let mut preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
-        let (mut passed, mut failed, mut warnings) = (0, 0, Vec::new());
+        let mut passed = 0;
+        let mut failed = 0;
+        let mut warnings = Vec::new();
         for upload in files::uploads(&self.file, spec, connector.limits(), &ProgressBar::hidden())? {
-            let (records, mut lines) = (preview.read(upload?).await?, String::new());
+            let records = preview.read(upload?).await?;
+            let mut lines = String::new();
             warnings = preview.drift(&records).warnings();
             for record in &records {
                 match &record.outcome {

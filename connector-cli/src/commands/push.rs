@@ -20,7 +20,8 @@ pub(crate) struct Push {
 
 impl Push {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
-        let (bar, mut receipts) = (ProgressBar::no_length().with_finish(ProgressFinish::AndClear), Vec::new());
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+        let mut receipts = Vec::new();
         let outcome = self.push_parts(connector, &bar, &mut receipts).await;
         bar.finish_and_clear();
         // What was stored before an error stays stored, so it is reported either way.
@@ -54,8 +55,8 @@ impl Push {
             [first, .., last] => format!("{} to {}", first.payload_id, last.payload_id),
         };
         let sum = |count: fn(&Receipt) -> u64| receipts.iter().map(count).sum();
-        let (records, duplicates) =
-            (counted(sum(|it| it.records), "record"), counted(sum(|it| it.duplicates), "duplicate"));
+        let records = counted(sum(|it| it.records), "record");
+        let duplicates = counted(sum(|it| it.duplicates), "duplicate");
         let rejects = sum(|it| it.rejects);
         say(format_args!("{payloads}: {records}, {duplicates}, {}", counted(rejects, "reject")));
         if let childless @ 1.. = sum(|it| it.childless) {

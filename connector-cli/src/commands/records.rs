@@ -24,7 +24,8 @@ pub(crate) struct List {
 
 impl List {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
-        let (filter, mut paging) = (self.filter.build()?, Paging::oldest(PAGE));
+        let filter = self.filter.build()?;
+        let mut paging = Paging::oldest(PAGE);
         loop {
             let page = connector.records(&self.slug, &filter, paging).await?;
             let Some(last) = page.last() else { break };
@@ -75,8 +76,8 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
-        let (filter, options) =
-            (self.filter.build()?, ReplayOptions::default().force(self.force).dry_run(self.dry_run));
+        let filter = self.filter.build()?;
+        let options = ReplayOptions::default().force(self.force).dry_run(self.dry_run);
         let done = connector.replay(&self.slug, &filter, options).await?;
         let verb = if self.dry_run { "would be replayed" } else { "replayed" };
         out.result(&done, format_args!("{}: {} {verb}", self.slug, counted(done.replayed, "record")));

@@ -63,7 +63,8 @@ impl Trace {
     async fn payload_without_records(&self, connector: &Connector, out: Output) -> Result<ExitCode> {
         let unknown = |_| Error::new(ErrorKind::NotFound, format!("no record has the id `{}`; check it", self.id));
         let (slug, payload) = connector.payload(self.id.parse().map_err(unknown)?).await?;
-        let (receipt, at) = (&payload.receipt, payload.received_at);
+        let receipt = &payload.receipt;
+        let at = payload.received_at;
         out.result(
             receipt,
             format_args!("{} reached {slug} at {at}: {} duplicates, nothing new", self.id, receipt.duplicates),
@@ -79,7 +80,8 @@ fn field(name: &str, value: Option<impl Display>) {
 }
 
 fn tell(Story { trace, content }: &Story) {
-    let (record, from) = (&trace.record, &trace.provenance);
+    let record = &trace.record;
+    let from = &trace.provenance;
     say(format_args!("{} in {} is {}", record.id, trace.pipeline, record.state));
     field("external id", record.external_id.as_ref());
     field("version", record.version.as_ref());

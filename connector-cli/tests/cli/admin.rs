@@ -14,7 +14,8 @@ async fn get(url: String, token: &str) -> (u16, String) {
 #[tokio::test]
 async fn serve_makes_a_private_admin_token_once_and_heeds_named_ones_at_once() {
     let site = Site::new();
-    let (first, file) = (site.serve(), site.path("connector-data/admin.token"));
+    let first = site.serve();
+    let file = site.path("connector-data/admin.token");
     let token = std::fs::read_to_string(&file).unwrap();
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
@@ -44,7 +45,8 @@ async fn the_demo_stays_up_with_two_pipelines_and_dead_letters_to_fix() {
         site.command("demo --listen 127.0.0.1:0").env("TMPDIR", site.path("")).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map_while(Result::ok);
     let mut after = |word| lines.find_map(|line| Some(line.trim().strip_prefix(word)?.trim().to_owned())).unwrap();
-    let (url, token) = (after("Open "), after("Token "));
+    let url = after("Open ");
+    let token = after("Token ");
     let statuses = get(format!("{url}/api/status"), &token).await.1;
     demo.kill().unwrap();
     demo.wait().unwrap();

@@ -53,7 +53,8 @@ async fn a_source_is_checked_backfilled_fetched_and_reset() {
 fn a_source_that_fails_exits_with_1_and_a_wrong_window_with_2() {
     let site = Site::new();
     site.apply(MANIFEST);
-    let (checked, fetched) = (site.run("check people"), site.run("fetch people"));
+    let checked = site.run("check people");
+    let fetched = site.run("fetch people");
     assert!(checked.status == 1 && checked.stdout.contains("source: FAILED: sqlite://source.db"), "{checked:?}");
     assert!(fetched.status == 1 && fetched.stderr.matches("sqlite://source.db").count() == 1, "{fetched:?}");
     assert_eq!(site.json("runs people")[0]["outcome"], "failed");

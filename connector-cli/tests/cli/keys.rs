@@ -86,7 +86,8 @@ fn a_lost_master_key_stops_commands_until_it_is_replaced() {
 #[test]
 fn a_tenant_has_a_key_of_its_own_and_the_default_one_has_the_deployments() {
     let site = Site::new();
-    let (ours, theirs) = (site.ok("keys public"), site.ok("keys public --tenant south"));
+    let ours = site.ok("keys public");
+    let theirs = site.ok("keys public --tenant south");
     assert!(ours != theirs && ours == site.ok("keys public --tenant default"));
     assert_eq!(site.ok("keys public --tenant south"), theirs);
     assert_ne!(site.ok("keys rotate --tenant south"), theirs);

@@ -27,7 +27,8 @@ async fn the_partner_webhook_sample_takes_a_signed_body_to_the_registry() {
     let manifest = sample("partner-webhook.yaml").replace("127.0.0.1:8002", &address);
     site.apply(&manifest.replace("env: PARTNER_SECRET", "file: secret"));
 
-    let (server, body) = (site.serve(), sample("partner-households.json"));
+    let server = site.serve();
+    let body = sample("partner-households.json");
     let mac = Hmac::<sha2::Sha256>::new_from_slice(b"shared").unwrap().chain_update(&body).finalize();
     let request = reqwest::Client::new().post(format!("{}/webhook/by-slug/partner-households", server.url));
     let request = request.header("X-Hub-Signature-256", format!("sha256={}", hex::encode(mac.into_bytes())));
@@ -110,7 +111,8 @@ fn keys(schema: &Value, value: Option<&Value>, path: &str, found: &mut BTreeSet<
 #[test]
 fn the_manifest_with_every_key_has_every_key_and_kind_of_the_schema() {
     let schema = Site::new().json("schema").remove(0)["properties"]["pipelines"]["items"].take();
-    let (mut known, mut used) = (BTreeSet::new(), BTreeSet::new());
+    let mut known = BTreeSet::new();
+    let mut used = BTreeSet::new();
     keys(&schema, None, "", &mut known);
     for spec in Manifest::parse(EVERY_KEY).unwrap().pipelines() {
         keys(&schema, Some(&json!(spec)), "", &mut used);

@@ -56,7 +56,8 @@ impl Archive {
 
 /// Its plain files, and with `deep` those of its subfolders. A link could lead anywhere on the server.
 async fn list(folder: &Path, deep: bool) -> io::Result<Vec<PathBuf>> {
-    let (mut folders, mut files) = (vec![folder.to_owned()], Vec::new());
+    let mut folders = vec![folder.to_owned()];
+    let mut files = Vec::new();
     while let Some(folder) = folders.pop() {
         let mut entries = match fs::read_dir(folder).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,

@@ -54,7 +54,8 @@ impl Node<'_> {
 
 /// The order of two JSON numbers of any length.
 pub(crate) fn compare_numbers(left: &str, right: &str) -> Ordering {
-    let ((sign, left), (other_sign, right)) = (scientific(left), scientific(right));
+    let (sign, left) = scientific(left);
+    let (other_sign, right) = scientific(right);
     sign.cmp(&other_sign).then_with(|| if sign < 0 { right.cmp(&left) } else { left.cmp(&right) })
 }
 

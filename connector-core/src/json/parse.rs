@@ -57,7 +57,9 @@ fn is_deeper_than(text: &str, limit: usize) -> bool {
     if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(limit).is_none() {
         return false;
     }
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
     text.bytes().any(|byte| {
         match byte {
             _ if escaped => escaped = false,

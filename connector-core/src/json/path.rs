@@ -114,7 +114,8 @@ impl Path {
 
     /// The hops of each value that the filters among its [`hops`](Self::hops) compare.
     pub(crate) fn compared(&self) -> Vec<Vec<Hop>> {
-        let (hops, mut all) = (self.hops().0, Vec::new());
+        let hops = self.hops().0;
+        let mut all = Vec::new();
         for (nth, segment) in self.segments.iter().enumerate().take(hops.len()) {
             if let Some(Selector::Filter(test)) = segment.only() {
                 all.extend(test.compared().into_iter().map(|inner| [&hops[..=nth], &hops_of(inner)].concat()));

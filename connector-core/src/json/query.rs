@@ -98,7 +98,10 @@ pub(super) fn parse(text: &str) -> Checked<Vec<Segment>> {
 
 /// For each wildcard in turn, whether it stands in brackets. The parser does not keep that.
 fn bracketed_stars(text: &str) -> Vec<bool> {
-    let (mut stars, mut quote, mut previous, mut letters) = (Vec::new(), None, '$', text.chars());
+    let mut stars = Vec::new();
+    let mut quote = None;
+    let mut previous = '$';
+    let mut letters = text.chars();
     while let Some(letter) = letters.next() {
         match (quote, letter) {
             (Some(_), '\\') => _ = letters.next(),
@@ -174,7 +177,8 @@ impl Compiler {
         let (TestFunction::Match(text, pattern) | TestFunction::Search(text, pattern)) = &**function else {
             return Err(TYPES);
         };
-        let (text, is_whole) = (self.argument(text)?, matches!(**function, TestFunction::Match(..)));
+        let text = self.argument(text)?;
+        let is_whole = matches!(**function, TestFunction::Match(..));
         let pattern = match self.argument(pattern)? {
             Operand::Literal(Node::Text(pattern)) => {
                 Pattern::Fixed(regex(&pattern, is_whole).ok_or("correct the regular expression in its filter")?)

@@ -82,7 +82,8 @@ fn follow<'a, E>(
         Turn::Repeats | Turn::Wildcard => None,
     };
     let place = step.filter(|_| value.starts_with('[')).and_then(|step| place(step, value));
-    let (mut nth, mut found) = (0, step.is_none());
+    let mut nth = 0;
+    let mut found = step.is_none();
     children(value, |key, child| {
         let taken = step.is_none_or(|step| match key {
             Some(key) => step.key.as_deref() == Some(&key),

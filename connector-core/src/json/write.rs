@@ -86,7 +86,8 @@ mod tests {
     #[test]
     fn every_character_is_spelt_as_serde_json_spells_it() {
         for character in ('\0'..='\u{ff}').chain(['\u{2028}', '😀']) {
-            let (text, mut out) = (format!("a{character}z"), Vec::new());
+            let text = format!("a{character}z");
+            let mut out = Vec::new();
             super::write_string(&mut out, &text);
             assert_eq!(out, serde_json::to_vec(&text).unwrap());
         }

@@ -57,7 +57,8 @@ pub(super) fn parse(text: &str) -> Result<(Value, Lines)> {
 }
 
 fn not_yaml(text: &str, error: &ScanError) -> Error {
-    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+    let line = error.marker().line();
+    let column = error.marker().col() + 1;
     // The parser may point at a neighbour of the wrong line. JSON may be indented with tabs.
     let is_wrong = |line: &str| line.trim_start_matches(' ').starts_with(['\t', '\u{a0}']) || line.contains(":\u{a0}");
     let wrong = text.lines().zip(1..).skip(line.saturating_sub(2)).take(3).find(|(text, _)| is_wrong(text));
@@ -140,7 +141,8 @@ impl Builder<'_> {
     }
 
     fn mapping(&mut self, path: &str, depth: usize, in_braces: bool) -> Result<Value, Problem> {
-        let (mut members, mut merged) = (Map::new(), Vec::new());
+        let mut members = Map::new();
+        let mut merged = Vec::new();
         let events = self.events;
         while !self.take_end() {
             let line = self.line();

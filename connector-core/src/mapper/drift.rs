@@ -68,7 +68,8 @@ impl Watch {
             }
         }
         // A row fails for a column that it lacks, unless the mapping allows for that.
-        let (case, paths) = (Case::of(traits), self.reads.paths.iter().filter(|_| !traits.is_row()));
+        let case = Case::of(traits);
+        let paths = self.reads.paths.iter().filter(|_| !traits.is_row());
         for (read, found) in paths.zip(&mut self.found).filter(|(_, found)| **found != Some(true)) {
             let mut here = None;
             read.follow(&record, 0, case, &mut |end| here = here.max(Some(matches!(end, End::Found))));

@@ -116,7 +116,8 @@ impl Reads {
     /// `None` if the mapping allows for it.
     fn explain(&self, read: &Read, record: &Node<'_>, holder: &Node<'_>, depth: usize) -> Option<String> {
         let beside = |depth: usize, key: &str| (self.spell)(&[&read.hops[..depth], &[Hop::Name(key.into())]].concat());
-        let (text, name) = (&read.text, read.hops[depth].name()?);
+        let text = &read.text;
+        let name = read.hops[depth].name()?;
         let mut keys = holder.members().iter().map(|(key, _)| key);
         if let Some(copy) = keys.find(|key| Case::Any.matches(name, key) || is_copy_of(name, key)) {
             let one = beside(depth, copy);

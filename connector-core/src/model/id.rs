@@ -94,7 +94,8 @@ macro_rules! numbered_id {
 
 fn parse_numbered(text: &str, prefix: &str) -> Option<(PipelineKey, u64)> {
     let (pipeline, number) = text.strip_prefix(prefix)?.strip_prefix('-')?.split_once('-')?;
-    let (pipeline, number) = (PipelineKey(pipeline.parse().ok()?), number.parse().ok()?);
+    let pipeline = PipelineKey(pipeline.parse().ok()?);
+    let number = number.parse().ok()?;
     (pipeline <= PipelineKey::MAX && number <= LAST_NUMBER).then_some((pipeline, number))
 }
 

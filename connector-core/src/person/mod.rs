@@ -95,7 +95,8 @@ impl Person {
 
     /// `007` is neither `1007`, `H-007` nor `1,007`, but it is in `Patient/007` and `007.jpg`.
     fn stands_alone(&self, text: &str, at: usize) -> bool {
-        let (before, after) = (&text[..at], &text[at + self.id.len()..]);
+        let before = &text[..at];
+        let after = &text[at + self.id.len()..];
         let goes_on = |side: &mut dyn Iterator<Item = char>, own: Option<char>| match (side.next(), side.next()) {
             (Some(next), _) if next.is_alphanumeric() => true,
             (Some('_'), Some(beyond)) if self.id.len() >= UNMISTAKABLE => beyond.is_numeric(),
@@ -182,7 +183,9 @@ pub(crate) fn parts_of(id: &str) -> Vec<Cow<'_, str>> {
     if !id.contains('\\') {
         return id.split('|').map(Cow::from).collect();
     }
-    let (mut parts, mut part, mut letters) = (Vec::new(), String::new(), id.chars());
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut letters = id.chars();
     while let Some(letter) = letters.next() {
         match letter {
             '|' => parts.push(std::mem::take(&mut part).into()),

@@ -103,7 +103,8 @@ impl Identity {
         parent: &Parent,
         place: Option<usize>,
     ) -> Result<Arrival, String> {
-        let (id, case) = (self.own.id(&record, traits)?, Case::of(traits));
+        let id = self.own.id(&record, traits)?;
+        let case = Case::of(traits);
         let version = self.own.version(&record, case).or_else(|| parent.version.clone());
         let digest = self.digest(&mut record, case);
         let external_id = id.or_else(|| {

@@ -107,7 +107,8 @@ impl Reader {
 
     /// Never fails: what cannot be read is a reject.
     pub(crate) fn read(&self, body: &Bytes, origin: &Origin, start: Start) -> Reading {
-        let (from, traits) = (start.stage, start.traits.clone());
+        let from = start.stage;
+        let traits = start.traits.clone();
         let mut items = Collector::new(self, origin, start);
         let read = || match from {
             Stage::Body if self.format.is_built_in() && collector::form::split(origin, body, &mut items)? => Ok(()),

@@ -101,7 +101,8 @@ pub fn classify(
     receipt: &Receipt,
     now: Timestamp,
 ) -> Vec<Verdict> {
-    let (last_words, mut next) = (last_words(arrivals, history, policy), receipt.first_record);
+    let last_words = last_words(arrivals, history, policy);
+    let mut next = receipt.first_record;
     let verdict_on = |(nth, arrival): (usize, &Arrival)| {
         if !history.erased.is_empty() && names_of(arrival).any(|name| history.erased.contains(&name)) {
             return Verdict::Erased;
@@ -140,7 +141,8 @@ pub fn classify(
             (None, _) => State::Waiting,
         };
         let verdict = Verdict::New { state, follows: !earlier.is_empty(), resend: policy.resend(earlier) };
-        let (version, digest) = (arrival.version.clone(), arrival.digest);
+        let version = arrival.version.clone();
+        let digest = arrival.digest;
         earlier.push(Earlier { id: next, state, received_at: now, version, digest, route: None, place });
         if place != own_place {
             history.placed.insert(next, (place, None));

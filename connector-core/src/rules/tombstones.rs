@@ -54,7 +54,8 @@ pub fn names_of(arrival: &Arrival) -> impl Iterator<Item = Digest> {
 
 /// Takes an erased arrival out of the provenance of the payload that brought it again.
 pub fn forget(origin: &mut Origin, erased: &Arrival) {
-    let (mut details, mut is_named) = (Details::default(), false);
+    let mut details = Details::default();
+    let mut is_named = false;
     details.add(&erased.original);
     for part in erased.disputed_id.iter().chain(&erased.external_id).flat_map(|id| parts_of(id)) {
         is_named |= Person::new(&part, [""; 0]).may_be_in(&origin.endpoint);

@@ -28,7 +28,8 @@ pub(crate) struct SecretParameter {
 impl Parameter {
     /// Reads `{ secret: TEXT }` or `{ plain: TEXT }`, from settings whose secrets have been opened.
     pub(crate) fn marked(value: &Value) -> Option<Self> {
-        let (was_plain, keys) = (value[WAS_PLAIN] == true, value.as_object()?.len());
+        let was_plain = value[WAS_PLAIN] == true;
+        let keys = value.as_object()?.len();
         let secret = value[TEXT].as_str().map(|text| Self::Secret(SecretParameter { text: text.into(), was_plain }));
         secret.or_else(|| scalar_text(&value[PLAIN]).map(Self::Plain)).filter(|_| keys == 1 + usize::from(was_plain))
     }

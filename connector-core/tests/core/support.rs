@@ -57,7 +57,8 @@ impl Rig {
 
     /// With no key but those that `set_up` gives.
     pub(crate) async fn on(store: impl Store, set_up: impl FnOnce(Builder) -> Builder) -> Self {
-        let (clock, receiver) = (TestClock::default(), ScriptedDeliverer::default());
+        let clock = TestClock::default();
+        let receiver = ScriptedDeliverer::default();
         let scripted = receiver.clone();
         let builder = Connector::builder(store).clock(clock.clone());
         let builder = builder.deliverer("scripted", move |_: NoSettings, _| Ok(scripted.clone()));

@@ -41,7 +41,8 @@ fn against_layers(imports: &BTreeSet<(Path, Path)>) -> Vec<String> {
     let layer = |path: &Path| path[..path.len().min(if path[0] == "engine" { 2 } else { 1 })].join("/");
     let row = |layer: &str| LAYERS.iter().position(|row| row.split(' ').any(|it| it == layer));
     let fault = |(from, to): &(Path, Path)| {
-        let (upper, lower) = (layer(from), layer(to));
+        let upper = layer(from);
+        let lower = layer(to);
         let why = match (row(&upper), row(&lower)) {
             (None, _) | (_, None) => "one of them has no row in LAYERS",
             _ if upper == lower => return None,

@@ -231,7 +231,8 @@ pub(super) fn problem(error: &Error) -> Response {
 }
 
 pub(super) fn problem_as(status: StatusCode, error: &Error) -> Response {
-    let (title, detail) = (status.canonical_reason().unwrap_or_default(), error.to_string());
+    let title = status.canonical_reason().unwrap_or_default();
+    let detail = error.to_string();
     let details = ProblemDetails { status: status.as_u16(), title, detail, problems: error.problems() };
     let advice = match status {
         StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),

@@ -52,7 +52,8 @@ async fn list_activity(call: Call<Since>) -> Result<Data<BTreeMap<String, Vec<Ac
 }
 
 async fn list_runs(call: Call<OfPipeline>) -> Result<Page<Logged<FetchRun>>> {
-    let (slug, paging) = (call.query.pipeline.as_deref(), &call.paging);
+    let slug = call.query.pipeline.as_deref();
+    let paging = &call.paging;
     Ok(paging.log(call.connector().runs(slug, paging.key()?, paging.limit).await?))
 }
 
@@ -61,12 +62,14 @@ async fn show_run(call: Call) -> Result<Data<Logged<FetchRun>>> {
 }
 
 async fn list_calls(call: Call<OfPipeline>) -> Result<Page<Logged<CallRecord>>> {
-    let (slug, paging) = (call.query.pipeline.as_deref(), &call.paging);
+    let slug = call.query.pipeline.as_deref();
+    let paging = &call.paging;
     Ok(paging.log(call.connector().calls(slug, paging.key()?, paging.limit).await?))
 }
 
 async fn list_refused_requests(call: Call<OfPipeline>) -> Result<Page<Logged<RefusedRequest>>> {
-    let (slug, paging) = (call.query.pipeline.as_deref(), &call.paging);
+    let slug = call.query.pipeline.as_deref();
+    let paging = &call.paging;
     Ok(paging.log(call.connector().refused_requests(slug, paging.key()?, paging.limit).await?))
 }
 

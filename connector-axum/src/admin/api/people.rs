@@ -43,6 +43,7 @@ async fn revoke_token(call: Call) -> Result<()> {
 }
 
 async fn list_audit_entries(call: Call<OfPipeline>) -> Result<Page<Logged<AuditEntry>>> {
-    let (slug, paging) = (call.query.pipeline.as_deref(), &call.paging);
+    let slug = call.query.pipeline.as_deref();
+    let paging = &call.paging;
     Ok(paging.log(call.connector().audit_log(slug, paging.key()?, paging.limit).await?))
 }

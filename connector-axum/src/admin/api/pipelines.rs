@@ -136,8 +136,8 @@ async fn retire_pipeline(call: Call) -> Result<()> {
 }
 
 async fn apply_manifest(call: Call<Saving, Raw>) -> Result<Data<Vec<Applied>>> {
-    let (manifest, options) =
-        (Manifest::from_bytes(&call.body.bytes)?, ApplyOptions::default().dry_run(call.query.dry_run));
+    let manifest = Manifest::from_bytes(&call.body.bytes)?;
+    let options = ApplyOptions::default().dry_run(call.query.dry_run);
     call.connector().apply_all(manifest.pipelines(), options).await.map(Data).map_err(|error| manifest.locate(error))
 }
 

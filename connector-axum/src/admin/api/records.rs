@@ -72,8 +72,9 @@ struct Content {
 async fn show_content(call: Call) -> Result<Data<Content>> {
     let content = call.connector().content(call.path.parse("record")?).await?;
     let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
-    let (original, correction, mapped) =
-        (content.original.map(text), content.correction.map(text), content.mapped.map(Json::into));
+    let original = content.original.map(text);
+    let correction = content.correction.map(text);
+    let mapped = content.mapped.map(Json::into);
     Ok(Data(Content { original, correction, mapped, unmapped: content.unmapped, reply: content.reply }))
 }
 
@@ -86,7 +87,8 @@ struct Seen {
 }
 
 async fn correct_record(call: Call<Seen, Raw>) -> Result<()> {
-    let (id, content) = (call.path.parse("record")?, call.body.bytes.clone());
+    let id = call.path.parse("record")?;
+    let content = call.body.bytes.clone();
     match call.query.as_of {
         Some(seen) => call.connector().correct_as_of(id, content, seen).await,
         None => call.connector().correct(id, content).await,
@@ -159,7 +161,8 @@ enum Released {
 }
 
 async fn release_records(call: Call<Filter, Data<Release>>) -> Result<Data<Released>> {
-    let (Release { id, author, redactions, dry_run }, filter) = (&call.body.0, call.query.to_filter());
+    let Release { id, author, redactions, dry_run } = &call.body.0;
+    let filter = call.query.to_filter();
     let decision = redactions.iter().fold(Decision::new(id, author), Decision::redact);
     Ok(Data(match dry_run {
         true => Released::Previewed(call.connector().preview_release(call.slug(), &filter, &decision).await?),

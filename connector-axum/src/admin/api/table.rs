@@ -92,7 +92,8 @@ impl Table {
             },
         }));
         let describe = move |parts: Parts| async move {
-            let (mut document, prefix) = (Value::clone(&document), request::prefix(&parts));
+            let mut document = Value::clone(&document);
+            let prefix = request::prefix(&parts);
             document["servers"] = json!([{ "url": if prefix.is_empty() { "/" } else { &prefix } }]);
             axum::Json(document)
         };
@@ -127,7 +128,8 @@ async fn read_call<Q: DeserializeOwned, B: Body>(
 ) -> Result<Call<Q, B>> {
     let (mut parts, body) = request.into_parts();
     let caller = admit(admin, role, &parts).await?;
-    let (path, fields) = (Params::of(&mut parts).await, request::query(&parts));
+    let path = Params::of(&mut parts).await;
+    let fields = request::query(&parts);
     let mut own = Fields::default();
     for (name, value) in fields.iter().filter(|(name, _)| !(paged && Paging::NAMES.contains(name))) {
         // Dropped, a script's unset variable would widen a filter to every record.
@@ -139,7 +141,8 @@ async fn read_call<Q: DeserializeOwned, B: Body>(
     let content_type = request::header(&parts, "content-type").map(str::to_owned);
     let bytes = Bytes::from_request(Request::from_parts(parts, body), &()).await;
     let bytes = bytes.map_err(|refusal| request::unread(refusal.status(), refusal.body_text()))?;
-    let (query, paging) = (read_query(&own)?, Paging::read(&fields)?);
+    let query = read_query(&own)?;
+    let paging = Paging::read(&fields)?;
     Ok(Call { caller, path, query, paging, body: B::read(content_type.as_deref(), bytes)? })
 }
 

@@ -79,8 +79,8 @@ async fn show(
 ) -> Result<Response> {
     let status = if mistake.is_none() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
     let groups = visit.connector().tally(visit.slug(), &act.filter(&visit).await?.as_of(now)).await?;
-    let (count, picking) =
-        (groups.iter().map(|group| group.count).sum(), visit.fields.only(PICKING).with("as_of", now));
+    let count = groups.iter().map(|group| group.count).sum();
+    let picking = visit.fields.only(PICKING).with("as_of", now);
     let page = visit.show(&Confirm {
         visit: &visit,
         act,
@@ -114,7 +114,10 @@ async fn try_release(
 }
 
 pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
-    let (connector, slug, fields, filter) = (visit.connector(), visit.slug(), &visit.fields, act.filter(&visit).await?);
+    let connector = visit.connector();
+    let slug = visit.slug();
+    let fields = &visit.fields;
+    let filter = act.filter(&visit).await?;
     let outcome = match act {
         Act::Replay => {
             let options = ReplayOptions::default().force(fields.given("force").is_some());

@@ -53,7 +53,9 @@ impl Chart {
     /// The class, left edge, top and height of each bar of an hour. One dead letter among thousands still shows.
     fn bars(&self, hour: &Hour) -> Vec<(&'static str, u64, u64, u64)> {
         let height = |count: u64| if count == 0 { 0 } else { (count * (HEIGHT - 4) / self.peak).max(3) };
-        let (received, delivered, dead) = (height(hour.received), height(hour.delivered), height(hour.dead));
+        let received = height(hour.received);
+        let delivered = height(hour.delivered);
+        let dead = height(hour.dead);
         let bars = [
             ("received", 1, HEIGHT - received, received),
             ("delivered", 5, HEIGHT - delivered, delivered),

@@ -83,7 +83,8 @@ pub(super) async fn upload(visit: Visit) -> Result<Response> {
     if let Some(why) = receipt.unreadable {
         return visit.refuse(&list, invalid(format!("the file cannot be read, and is kept as a dead letter: {why}")));
     }
-    let (new, known) = (counted(receipt.records, "new record"), counted(receipt.duplicates, "duplicate"));
+    let new = counted(receipt.records, "new record");
+    let known = counted(receipt.duplicates, "duplicate");
     visit.finish(&list, Ok(format!("Stored: {new}, {known}, and {}.", counted(receipt.rejects, "unreadable row"))))
 }
 
@@ -94,8 +95,10 @@ pub(super) async fn revert_mapping(visit: Visit) -> Result<Response> {
 }
 
 pub(super) async fn erase(visit: Visit) -> Result<Response> {
-    let (upkeep, fields) = (visit.below_pipeline("/upkeep"), &visit.fields);
-    let (id, is_look) = (fields.get("external_id").trim(), fields.get("do") == "look");
+    let upkeep = visit.below_pipeline("/upkeep");
+    let fields = &visit.fields;
+    let id = fields.get("external_id").trim();
+    let is_look = fields.get("do") == "look";
     if !is_look && fields.get("confirm").trim() != id {
         return visit.refuse(&upkeep, invalid("the two ids differ, so nothing was erased"));
     }
@@ -107,7 +110,8 @@ pub(super) async fn erase(visit: Visit) -> Result<Response> {
     match erased {
         Ok(found) if is_look => upkeep_with(visit, lines(&found)).await,
         Ok(erased) => {
-            let (records, lines) = (counted(erased.records, "record"), lines(&erased).join(" "));
+            let records = counted(erased.records, "record");
+            let lines = lines(&erased).join(" ");
             visit.finish(
                 &upkeep,
                 Ok(format!("Erased {records}. {lines} The books now call that id `{}`.", erased.alias)),

@@ -30,7 +30,8 @@ fn picking(cause: &Tally) -> Fields {
 }
 
 pub(super) async fn show(visit: Visit) -> Result<Response> {
-    let (only, mut queues) = (visit.fields.given("pipeline"), Vec::new());
+    let only = visit.fields.given("pipeline");
+    let mut queues = Vec::new();
     for status in visit.connector().statuses().await? {
         if status.count(State::Dead) > 0 && only.is_none_or(|slug| slug == status.slug) {
             let causes = causes(&visit, &status.slug).await?;

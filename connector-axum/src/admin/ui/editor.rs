@@ -64,7 +64,10 @@ pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Re
         None => (json!({ "enabled": true }), &[][..], 0),
     };
     let untouched = form.fill(&stored, secrets);
-    let (mut fields, mut revision, mut tried, mut mistakes) = (&untouched, present, None, Vec::new());
+    let mut fields = &untouched;
+    let mut revision = present;
+    let mut tried = None;
+    let mut mistakes = Vec::new();
     if submitted {
         (fields, revision) = (&visit.fields, if saved.is_some() { visit.field("revision")?.unwrap_or(0) } else { 0 });
         let outcome = match form.read(fields, &stored) {
@@ -98,7 +101,8 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorR
             Ok(EditorResult::Sample(records, drift))
         }
         "stored" => {
-            let (draft, all) = (Draft::from(&spec), RecordFilter::all());
+            let draft = Draft::from(&spec);
+            let all = RecordFilter::all();
             visit.connector().try_draft(&spec.slug, &draft, &all, TRIED_RECORDS).await.map(EditorResult::Stored)
         }
         _ => {

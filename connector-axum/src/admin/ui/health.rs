@@ -32,7 +32,8 @@ pub(super) fn health(status: &Status) -> (&'static str, &'static str) {
 }
 
 pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
-    let (slug, mut concerns) = (&status.slug, Vec::new());
+    let slug = &status.slug;
+    let mut concerns = Vec::new();
     let mut add = |tone, title, reason: &str, advice, label, path| {
         concerns.push(Concern {
             tone,
@@ -42,7 +43,8 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
             link: (label, path),
         });
     };
-    let (settings, home) = (format!("/pipelines/{slug}/settings"), format!("/pipelines/{slug}"));
+    let settings = format!("/pipelines/{slug}/settings");
+    let home = format!("/pipelines/{slug}");
     match &status.fault {
         Some(fault) if fault.category == Category::Transient => {
             let advice = "Nothing is lost, and it tries again by itself. If this lasts, tell whoever runs that system.";
@@ -85,7 +87,8 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
         }
     }
     if let held @ 1.. = status.count(State::Held) {
-        let (title, list) = (words::counted(held, "held record"), format!("/activity?pipeline={slug}&state=held"));
+        let title = words::counted(held, "held record");
+        let list = format!("/activity?pipeline={slug}&state=held");
         add("info", title, "", "An export leaves only when a decision releases it.", "Review", list);
     }
     concerns

@@ -52,7 +52,8 @@ struct Refused<'a> {
 
 pub(super) async fn refused(visit: Visit) -> Result<Response> {
     let requests = visit.connector().refused_requests(Some(visit.slug()), visit.field("after")?, ROWS).await?;
-    let (pipeline, older) = (Subject::of(&visit).await?, visit.older_in_log(&requests));
+    let pipeline = Subject::of(&visit).await?;
+    let older = visit.older_in_log(&requests);
     visit.show(&Refused { visit: &visit, pipeline, older, requests })
 }
 
@@ -67,7 +68,8 @@ struct Mappings<'a> {
 
 pub(super) async fn mappings(visit: Visit) -> Result<Response> {
     let pipeline = Subject::of(&visit).await?;
-    let (spec, mut versions) = (&pipeline.info.spec, Vec::new());
+    let spec = &pipeline.info.spec;
+    let mut versions = Vec::new();
     let connector = visit.connector().for_tenant(spec.tenant_name());
     let profile = spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_ref()).unwrap_or(&spec.slug);
     for mapping in connector.mapping_versions(profile).await?.into_iter().rev().take(VERSIONS) {

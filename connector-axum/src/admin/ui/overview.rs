@@ -55,7 +55,8 @@ fn urgency(status: &Status) -> usize {
 }
 
 pub(super) async fn show(visit: Visit) -> Result<Response> {
-    let (connector, now) = (visit.connector(), visit.connector().now());
+    let connector = visit.connector();
+    let now = visit.connector().now();
     let (statuses, activity) = tokio::try_join!(connector.statuses(), connector.activity(Chart::start(now)))?;
     let at_rest = |status: &Status| status.retired && status.fault.is_none();
     let (retired, mut statuses): (Vec<_>, Vec<_>) = statuses.into_iter().partition(at_rest);
@@ -64,6 +65,7 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
         let chart = Chart::new(now, activity.get(&status.slug).into_iter().flatten());
         (status, chart)
     };
-    let (pipelines, day) = (statuses.into_iter().map(charted).collect(), Chart::new(now, activity.values().flatten()));
+    let pipelines = statuses.into_iter().map(charted).collect();
+    let day = Chart::new(now, activity.values().flatten());
     visit.show(&Overview { visit: &visit, pipelines, retired, day })
 }

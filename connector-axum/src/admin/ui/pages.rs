@@ -66,9 +66,12 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: R
         cookies.session = Some(random_token()?.expose().to_owned());
         anchor = Some(cookies.set_session(cookies.session.as_deref()));
     }
-    let (base, here, path) = (request::prefix(&parts), parts.uri.path().to_owned(), Params::of(&mut parts).await);
+    let base = request::prefix(&parts);
+    let here = parts.uri.path().to_owned();
+    let path = Params::of(&mut parts).await;
     let origin = format!("{}://{}", if request::is_https(&parts) { "https" } else { "http" }, request::host(&parts));
-    let (csrf, notice) = (cookies.csrf(), cookies.notice());
+    let csrf = cookies.csrf();
+    let notice = cookies.notice();
     let (fields, file) = if parts.method.is_safe() {
         (request::query(&parts), None)
     } else {
@@ -91,7 +94,8 @@ async fn read_form(request: Request) -> Result<(Fields, Option<Upload>)> {
     }
     let mut parts = Multipart::from_request(request, &()).await.map_err(|it| unread(it.status(), it.body_text()))?;
     let failed = |error: axum::extract::multipart::MultipartError| unread(error.status(), error.body_text());
-    let (mut fields, mut file) = (Fields::default(), None);
+    let mut fields = Fields::default();
+    let mut file = None;
     while let Some(part) = parts.next_field().await.map_err(failed)? {
         let name = part.name().unwrap_or_default().to_owned();
         match part.file_name().map(str::to_owned) {

@@ -68,7 +68,8 @@ impl StatusPage<'_> {
 
     /// The name, label and present value of each setting that tuning covers.
     fn tuning(&self) -> Vec<(&'static str, &'static str, String)> {
-        let (source, delivery) = (&self.pipeline.info.spec.transport, &self.pipeline.info.spec.delivery);
+        let source = &self.pipeline.info.spec.transport;
+        let delivery = &self.pipeline.info.spec.delivery;
         let mut settings = vec![
             ("batch_size", "Batch size", delivery.batch_size.to_string()),
             ("interval", "Time between batches", delivery.interval.to_string()),

@@ -108,7 +108,8 @@ impl Display for Prose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rest = self.0.as_str();
         while let [before, code, after] = rest.splitn(3, '`').collect::<Vec<_>>()[..] {
-            let (Ok(before), Ok(code)) = (escape(before, Html), escape(code, Html));
+            let Ok(before) = escape(before, Html);
+            let Ok(code) = escape(code, Html);
             write!(f, "{before}<code>{code}</code>")?;
             rest = after;
         }

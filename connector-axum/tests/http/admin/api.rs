@@ -27,7 +27,8 @@ async fn an_edit_from_an_old_revision_is_refused() {
 
 #[tokio::test]
 async fn wrong_settings_and_unknown_routes_are_problem_documents() {
-    let (site, mut spec) = (Site::new().await, plain("p"));
+    let site = Site::new().await;
+    let mut spec = plain("p");
     spec["delivery"]["batch_size"] = 0.into();
     let (status, problem) = site.api(ADMIN_TOKEN, "POST /api/pipelines", spec).await;
     assert_eq!((status, &problem["problems"][0]["key"]), (422, &json!("delivery.batch_size")));
@@ -41,7 +42,8 @@ async fn pages_by_key_skip_and_repeat_nothing_while_records_arrive() {
     let site = Site::new().await;
     site.set_up(plain("p")).await;
     site.push("p", &Vec::from_iter((1..=5).map(|id| json!({ "id": id })))).await.unwrap();
-    let (mut seen, mut after) = (Vec::new(), String::new());
+    let mut seen = Vec::new();
+    let mut after = String::new();
     loop {
         let page = site.api(ADMIN_TOKEN, &format!("GET /api/pipelines/p/records?limit=2{after}"), Value::Null).await.1;
         seen.extend(page["items"].as_array().unwrap().iter().map(|it| it["external_id"].as_str().unwrap().to_owned()));
@@ -68,8 +70,8 @@ async fn a_misspelt_or_empty_filter_discards_nothing() {
 async fn content_keeps_every_digit_and_each_view_and_act_is_audited_by_name() {
     let site = Site::new().await;
     site.set_up(plain("p")).await;
-    let (token, body) =
-        (site.token(AccessRole::Operator, None).await, r#"{"id":1234567890123456789012345,"fee":2.50}"#);
+    let token = site.token(AccessRole::Operator, None).await;
+    let body = r#"{"id":1234567890123456789012345,"fee":2.50}"#;
     let upload =
         site.request("POST /api/pipelines/p/payloads?file_name=a%22%0D%0Ab.json").bearer_auth(&token).body(body);
     assert_has(&read(upload).await.1, r#""records":1"#);
@@ -90,7 +92,8 @@ async fn content_keeps_every_digit_and_each_view_and_act_is_audited_by_name() {
 
 #[tokio::test]
 async fn only_an_admin_can_name_the_servers_variables_in_a_pipeline() {
-    let (site, mut spec) = (Site::new().await, plain("p"));
+    let site = Site::new().await;
+    let mut spec = plain("p");
     spec["transport"] =
         json!({ "kind": "webhook", "verify": { "kind": "shared_token", "secret": { "env": "CARGO_PKG_NAME" } } });
     let operator = site.token(AccessRole::Operator, None).await;

@@ -132,7 +132,8 @@ async fn a_draft_is_tried_on_stored_records_and_not_saved() {
 
 #[tokio::test]
 async fn a_constant_keeps_its_digits_through_the_form_and_the_api_and_drift_is_shown() {
-    let (site, template) = (Site::new().await, r#"{"fee":2.50,"id":"$.id","tel":"$.tel"}"#);
+    let site = Site::new().await;
+    let template = r#"{"fee":2.50,"id":"$.id","tel":"$.tel"}"#;
     let session = site.sign_in(ADMIN_TOKEN).await;
     let typed = [(SECRET, "s"), ("mapping", "template"), ("mapping:template.template", template)];
     session.post("/new-pipeline", &[&NEW[..], &typed].concat()).await;

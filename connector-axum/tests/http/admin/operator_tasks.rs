@@ -69,7 +69,8 @@ async fn an_operator_does_all_eight_tasks_in_a_browser() {
     let registry = PracticeRegistry::new(&site.public_key(None).await.unwrap().unwrap().to_pem(), "coop-1").unwrap();
     let registry =
         registry.refuse_when(|record| record.as_str().contains("-4").then(|| "an area cannot be negative".to_owned()));
-    let ((source, asked), registry_url) = (source().await, serve(registry.router()).await);
+    let (source, asked) = source().await;
+    let registry_url = serve(registry.router()).await;
     let browser = Browser::signed_in(&site, &site.token(AccessRole::Operator, None).await).await;
     let open_farms = async || {
         browser.open(&format!("{}/overview", site.url)).await;
@@ -200,7 +201,8 @@ async fn an_operator_does_all_eight_tasks_in_a_browser() {
 async fn a_record_full_of_markup_is_shown_as_text_with_every_digit() {
     const MARKUP: &str =
         "'></textarea></pre></title><img class=planted src=x onerror=planted=1><script>planted=1</script>&amp;";
-    let (site, quoted) = (Site::new().await, format!("\"{MARKUP}"));
+    let site = Site::new().await;
+    let quoted = format!("\"{MARKUP}");
     site.set_up(json!({
         "slug": "p", "name": quoted, "platform": quoted, "id_path": "$.id", "row_annotations": { MARKUP: quoted },
         "transport": { "kind": "push" }, "delivery": { "kind": "scripted", "max_attempts": 1 },

@@ -17,7 +17,9 @@ fn link(html: &str) -> String {
 
 /// Follows every link from the overview, and returns all that the pages said.
 async fn crawl(session: &Session<'_>) -> String {
-    let (mut seen, mut left, mut all) = (BTreeSet::new(), vec!["/overview".to_owned()], String::new());
+    let mut seen = BTreeSet::new();
+    let mut left = vec!["/overview".to_owned()];
+    let mut all = String::new();
     while let Some(path) = left.pop() {
         if seen.insert(path.clone()) {
             let (status, page) = session.get(&path).await;
@@ -126,7 +128,8 @@ async fn one_search_box_takes_all_four_ids() {
 
 #[tokio::test]
 async fn activity_across_pipelines_is_in_order_of_time_on_every_page() {
-    let (site, mut expected) = (Site::new().await, Vec::new());
+    let site = Site::new().await;
+    let mut expected = Vec::new();
     for slug in ["a", "b", "c"] {
         site.apply(PipelineSpec::push(slug).deliver_with("scripted")).await.unwrap();
     }
@@ -134,7 +137,9 @@ async fn activity_across_pipelines_is_in_order_of_time_on_every_page() {
         site.clock.advance(Duration::from_secs(1));
         expected.extend(site.push(slug, &vec![json!({}); 17]).await.unwrap().record_ids().map(|id| id.to_string()));
     }
-    let (session, mut path, mut listed) = (site.sign_in(ADMIN_TOKEN).await, Some("/activity".to_owned()), Vec::new());
+    let session = site.sign_in(ADMIN_TOKEN).await;
+    let mut path = Some("/activity".to_owned());
+    let mut listed = Vec::new();
     while let Some(next) = path {
         let page = session.get(&next).await.1;
         listed.extend(page.split("/connector/records/").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned()));

@@ -52,8 +52,8 @@ async fn routes(site: &Site) -> Vec<Route> {
             ];
             let filled = ids.iter().fold(path.clone(), |path, (name, id)| path.replace(&format!("{{{name}}}"), id));
             assert!(!filled.contains('{'), "{path} needs an id here");
-            let (request, role) =
-                (format!("{} {filled}{query}", method.to_uppercase()), operation["x-role"].as_str().unwrap());
+            let request = format!("{} {filled}{query}", method.to_uppercase());
+            let role = operation["x-role"].as_str().unwrap();
             // A profile's name is looked up among the caller's own.
             let names_theirs = path.contains('{') && !path.contains("{profile}");
             routes.push(Route { request, body, role: role.parse().unwrap(), names_theirs });
@@ -78,7 +78,8 @@ async fn books(site: &Site) -> Value {
 #[tokio::test]
 async fn no_route_answers_without_a_token_that_is_in_force() {
     let site = Site::stocked().await;
-    let (revoked, real) = (site.token(AccessRole::Admin, None).await, site.token(AccessRole::Viewer, None).await);
+    let revoked = site.token(AccessRole::Admin, None).await;
+    let real = site.token(AccessRole::Viewer, None).await;
     let session = site.sign_in(ADMIN_TOKEN).await;
     site.revoke_token("some-admin").await.unwrap();
     let before = books(&site).await;

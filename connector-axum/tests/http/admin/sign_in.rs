@@ -20,7 +20,7 @@ async fn a_stranger_is_sent_to_sign_in_and_then_back_but_never_off_the_site() {
         let answer = form.header("x-forwarded-proto", "https").send().await.unwrap();
         assert_eq!(answer.headers()["location"], format!("/connector{to}"));
         let cookie = answer.headers()["set-cookie"].to_str().unwrap();
-        assert!(cookie.ends_with("Path=/connector; HttpOnly; SameSite=Lax; Secure") && !cookie.contains(ADMIN_TOKEN));
+        assert!(cookie.ends_with("HttpOnly; SameSite=Lax; Secure; Path=/connector") && !cookie.contains(ADMIN_TOKEN));
     }
 }
 
@@ -28,8 +28,9 @@ async fn a_stranger_is_sent_to_sign_in_and_then_back_but_never_off_the_site() {
 async fn a_session_ends_at_sign_out_with_its_token_and_after_twelve_hours() {
     let site = Site::new().await;
     let token = site.token(AccessRole::Viewer, None).await;
-    let (leaving, revoked, lasting) =
-        (site.sign_in(&token).await, site.sign_in(&token).await, site.sign_in(ADMIN_TOKEN).await);
+    let leaving = site.sign_in(&token).await;
+    let revoked = site.sign_in(&token).await;
+    let lasting = site.sign_in(ADMIN_TOKEN).await;
     leaving.post("/sign-out", &[]).await;
     assert_eq!((leaving.get("/overview").await.0, revoked.get("/overview").await.0), (303, 200));
     site.revoke_token("some-viewer").await.unwrap();
@@ -47,7 +48,8 @@ async fn another_process_knows_the_session_and_the_database_holds_neither_it_nor
     let open = async || {
         Connector::builder(connector_sqlite::open(folder.path().join("db")).await.unwrap()).build().await.unwrap()
     };
-    let (one, other) = (open().await, open().await);
+    let one = open().await;
+    let other = open().await;
     let token = one.create_token(Identity::new("clerk", AccessRole::Operator)).await.unwrap();
     let session = one.token_auth().sign_in(token.expose()).await.unwrap().unwrap();
     assert_eq!(other.token_auth().session(session.expose()).await.unwrap().unwrap().name, "clerk");
@@ -68,7 +70,8 @@ async fn another_process_knows_the_session_and_the_database_holds_neither_it_nor
 #[tokio::test]
 async fn a_form_without_its_sessions_proof_or_from_another_site_does_nothing() {
     let site = Site::stocked().await;
-    let (mine, theirs) = (site.sign_in(ADMIN_TOKEN).await, site.sign_in(ADMIN_TOKEN).await);
+    let mine = site.sign_in(ADMIN_TOKEN).await;
+    let theirs = site.sign_in(ADMIN_TOKEN).await;
     let pause = |csrf: &str| with_form(mine.request("POST /pipelines/people/pause"), &[("csrf", csrf)]);
     for forged in [pause(""), pause(&theirs.csrf), pause(&mine.csrf).header("sec-fetch-site", "cross-site")] {
         assert_eq!(read(forged).await.0, 403);

@@ -53,7 +53,8 @@ impl Site {
         engine: impl FnOnce(Builder, TestClock) -> Builder,
         admin: impl FnOnce(Admin) -> Admin,
     ) -> Self {
-        let (clock, receiver) = (TestClock::default(), ScriptedDeliverer::default());
+        let clock = TestClock::default();
+        let receiver = ScriptedDeliverer::default();
         let scripted = receiver.clone();
         let builder = Connector::builder(connector_sqlite::open_in_memory().await.unwrap())
             .deliverer("scripted", move |_: NoSettings, _| Ok(scripted.clone()))

@@ -44,7 +44,8 @@ impl Demo {
         let token = admin_token_from_environment()?.map_or_else(random_token, Ok)?;
         let tell = |line: &str| if out.json { note(line) } else { say(line) };
         let folder = tempfile::tempdir().map_err(failed)?;
-        let (key, secret) = (SigningKey::generate(Algorithm::Es256), MasterKey::generate()?.to_text());
+        let key = SigningKey::generate(Algorithm::Es256);
+        let secret = MasterKey::generate()?.to_text();
         let registry = PracticeRegistry::new(&key.public_key_pem(), "coop-1")?;
         let registry_server = Server::start(listen(ANY_PORT).await?, registry.router());
         tell(&format!("1. A practice registry at {} knows the connector's public key.", registry_server.url));

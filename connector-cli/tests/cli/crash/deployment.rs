@@ -128,8 +128,11 @@ impl Deployment {
 
     /// Like a real partner, it sends a request again until it is acknowledged, and never after that.
     fn partner(&self, pipeline: usize) -> impl Future<Output = ()> + use<> {
-        let (ledger, client, load) = (self.ledger.clone(), self.client.clone(), self.load);
-        let (webhooks, finishing) = (self.webhooks.clone(), self.finishing.clone());
+        let ledger = self.ledger.clone();
+        let client = self.client.clone();
+        let load = self.load;
+        let webhooks = self.webhooks.clone();
+        let finishing = self.finishing.clone();
         async move {
             let mut next = 0;
             while next < load.most_records && !finishing.load(Ordering::Relaxed) {
@@ -154,8 +157,8 @@ impl Deployment {
 
     /// Waits until each pipeline has accepted and delivered a record that is not yet sent. Returns how long that took.
     pub(super) async fn work_resumes(&self) -> Duration {
-        let (began, marks) =
-            (Instant::now(), self.ledger.books().accounts.iter().map(|it| it.offered).collect::<Vec<_>>());
+        let began = Instant::now();
+        let marks = self.ledger.books().accounts.iter().map(|it| it.offered).collect::<Vec<_>>();
         let passed =
             async || self.ledger.books().accounts.iter().zip(&marks).all(|(it, mark)| it.arrived.contains(mark));
         self.until("work resumes", passed).await;

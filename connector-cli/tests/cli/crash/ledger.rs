@@ -13,7 +13,8 @@ use tokio::net::TcpListener;
 /// The exact text of a pipeline's record with this number.
 pub(super) fn record(pipeline: usize, number: usize) -> String {
     let mut random = fastrand::Rng::with_seed((pipeline << 32 | number) as u64);
-    let (id, notes) = (random.u32(..), (0..random.usize(..300)).map(|_| random.alphanumeric()).collect::<String>());
+    let id = random.u32(..);
+    let notes = (0..random.usize(..300)).map(|_| random.alphanumeric()).collect::<String>();
     format!(r#"{{"id":"{id}-{number}","number":{number},"name":"Inés\u0000","fee":2.50,"notes":"{notes}"}}"#)
 }
 
@@ -70,7 +71,8 @@ impl Ledger {
         }
 
         let Books { accounts, violations, .. } = &mut *self.books();
-        let (account, records) = (&mut accounts[pipeline], serde_json::from_str::<Vec<&RawValue>>(body).unwrap());
+        let account = &mut accounts[pipeline];
+        let records = serde_json::from_str::<Vec<&RawValue>>(body).unwrap();
         let may_repeat = !account.message_ids.insert(message_id.to_owned()) || records.len() == 1;
         for text in records.into_iter().map(RawValue::get) {
             let number = serde_json::from_str::<Numbered>(text).map_or(usize::MAX, |found| found.number);

@@ -89,7 +89,8 @@ async fn kills_lose_no_acknowledged_record_on_postgres() {
 async fn survive_a_frozen_worker(database_url: Option<String>) {
     let on_sqlite = database_url.is_none();
     let mut deployment = Deployment::new(database_url, STEADY);
-    let (_api, frozen) = (deployment.serve("api"), deployment.serve("push"));
+    let _api = deployment.serve("api");
+    let frozen = deployment.serve("push");
     deployment.start_load().await;
     deployment.work_resumes().await;
     let mut successor = loop {
@@ -226,8 +227,8 @@ async fn four_processes_deliver_twenty_pipelines_each_record_once_and_in_order()
 #[ignore = "needs PostgreSQL"]
 async fn a_process_that_lacks_the_keys_of_the_others_says_so_and_does_not_start() {
     let schema = Schema::new().await;
-    let (mut first, second) =
-        (Deployment::new(Some(schema.url()), STEADY), Deployment::new(Some(schema.url()), STEADY));
+    let mut first = Deployment::new(Some(schema.url()), STEADY);
+    let second = Deployment::new(Some(schema.url()), STEADY);
     let _process = first.serve(ALL_ROLES);
     first.start_load().await;
     first.work_resumes().await;

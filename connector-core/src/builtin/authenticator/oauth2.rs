@@ -152,7 +152,8 @@ impl OAuth2 {
         let mut form = form_urlencoded::Serializer::new(String::new());
         form.extend_pairs(self.fields.iter().map(|(name, value)| (name, value.text())));
         form.extend_pairs(self.password.as_ref().map(|password| ("password", password.expose())));
-        let (id, secret) = (self.client_id.as_deref(), self.client_secret.as_ref().map(Secret::expose));
+        let id = self.client_id.as_deref();
+        let secret = self.client_secret.as_ref().map(Secret::expose);
         if way == ClientAuth::Body {
             form.extend_pairs(id.map(|id| ("client_id", id)));
             form.extend_pairs(secret.map(|secret| ("client_secret", secret)));
@@ -172,7 +173,8 @@ impl OAuth2 {
         let reply = line.send(&self.url, request, form).await?;
         let fields: Value =
             serde_json::from_slice(reply.body()).unwrap_or_else(|_| form_urlencoded::parse(reply.body()).collect());
-        let (at, status) = (shown(&self.url), reply.status());
+        let at = shown(&self.url);
+        let status = reply.status();
         if let Some(token) = fields["access_token"].as_str().filter(|token| status.is_success() && !token.is_empty()) {
             self.client_auth.get_or_init(|| way);
             return Ok(TokenResponse::Granted(Grant { token: token.into(), lasts: line.lifetime(&reply, &fields) }));

@@ -71,7 +71,8 @@ impl<L: Login> Renewing<L> {
         match outcome {
             Ok(Grant { token, lasts }) => {
                 let lasts = lasts.unwrap_or(Duration::MAX);
-                let (renew_at, ends_at) = (asked_at + (lasts - EARLY.min(lasts / 4)), asked_at + lasts);
+                let renew_at = asked_at + (lasts - EARLY.min(lasts / 4));
+                let ends_at = asked_at + lasts;
                 *state = State { token: Some(Token { value: token, serial, renew_at, ends_at }), failure: None };
             }
             Err(failure) => {

@@ -85,7 +85,8 @@ impl Login for Session {
     async fn log_in(&self, line: &Line<'_>) -> Result<Grant, Failure> {
         let body = json!({ &self.username_field: self.username, "password": self.password.expose() });
         let reply = line.send(&self.url, post(&self.url, "application/json"), body.to_string()).await?;
-        let (at, status) = (shown(&self.url), reply.status());
+        let at = shown(&self.url);
+        let status = reply.status();
         if !status.is_success() {
             let reason = format!("the login at {at} was refused ({status}); check `username` and `password`");
             return Err(Failure::blocked(reason));

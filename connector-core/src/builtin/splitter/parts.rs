@@ -70,7 +70,8 @@ pub fn twins(input: impl Read, spec: &PipelineSpec, file_name: Option<&str>) -> 
     let mut census = Census::default();
     // What cannot be read is met again, and reported, when the parts are pushed.
     for part in parts.has_header().then_some(parts)?.map_while(Result::ok) {
-        let (file_name, rows_before) = (file_name.map(str::to_owned), part.rows_before);
+        let file_name = file_name.map(str::to_owned);
+        let rows_before = part.rows_before;
         census.add(&reader, &part.body, &Origin { file_name, rows_before, ..Origin::default() });
     }
     Some(census.twins())

@@ -154,7 +154,8 @@ pub(super) fn not_json(error: &serde_json::Error) -> Failure {
     Failure::retry(if error.is_eof() {
         "the source's page is empty or cut off; it will be asked for again".to_owned()
     } else {
-        let (line, column) = (error.line(), error.column());
+        let line = error.line();
+        let column = error.column();
         format!(
             "the source's page is not the JSON that was expected, at line {line}, column {column}; check the address"
         )

@@ -51,7 +51,8 @@ impl<C: CompiledSchema> Validator for Schema<C> {
 
 /// `/members/3/age` as `members[].age`, the way that a mapping names it.
 fn field_name(pointer: &str, record: &Value) -> String {
-    let (mut name, mut value) = (String::new(), record);
+    let mut name = String::new();
+    let mut value = record;
     for step in pointer.split('/').skip(1) {
         if value.is_array() {
             name += "[]";

@@ -117,7 +117,8 @@ impl Published {
         let started = tokio::time::Instant::now();
         match self.fetch().await {
             Ok(keys) => {
-                let (keys, next_fetch) = (Some((keys.into(), now)), now + PAUSE_AFTER_SUCCESS);
+                let keys = Some((keys.into(), now));
+                let next_fetch = now + PAUSE_AFTER_SUCCESS;
                 cache = Cache { keys, failing: false, next_fetch, fetches: cache.fetches + 1, was_early: is_early };
             }
             Err(reason) => {

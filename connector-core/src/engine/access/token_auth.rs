@@ -88,7 +88,8 @@ impl TokenAuth {
     /// Trades a token for the secret of a new session, and notes that in the audit log.
     pub async fn sign_in(&self, token: &str) -> Result<Option<Secret>> {
         let Some(Credential { holder, digest, named }) = self.credential(token).await? else { return Ok(None) };
-        let (secret, now) = (random_token()?, self.access.base.now());
+        let secret = random_token()?;
+        let now = self.access.base.now();
         let session = Session {
             token: named.then(|| holder.label()),
             proof: proof(secret.expose(), digest),

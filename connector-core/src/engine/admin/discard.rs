@@ -16,7 +16,8 @@ impl AdminService<'_> {
         if filter.states.is_empty() {
             filter.states = vec![State::Held, State::Waiting, State::Failed, State::Dead];
         }
-        let (mut walk, mut discarded) = (self.base.walk(pipeline.key, filter).await?, 0);
+        let mut walk = self.base.walk(pipeline.key, filter).await?;
+        let mut discarded = 0;
         while let Some(page) = walk.page().await? {
             let mut moves = self.moves(&pipeline);
             let count = moves.add(&page, Event::Discard, Some(reason), Update::default());

@@ -141,7 +141,8 @@ impl AdminService<'_> {
         limit: usize,
     ) -> Result<Trial> {
         let pipeline = self.find(slug).await?;
-        let (mapping, schema) = (draft.mapping.clone(), draft.schema.clone());
+        let mapping = draft.mapping.clone();
+        let schema = draft.schema.clone();
         let format = draft.format.clone().or_else(|| pipeline.spec.format.clone());
         let spec = PipelineSpec { mapping, schema, format, ..PipelineSpec::clone(&pipeline.spec) };
         let context = self.catalog.build_context(&spec, self.caller);
@@ -151,7 +152,8 @@ impl AdminService<'_> {
         let drift = self.drift(&pipeline, &drafted).await?;
 
         let query = RecordQuery::new(filter.clone().pipeline(pipeline.key), 0).with_content(LARGEST_READ_BYTES);
-        let (mut query, mut left) = (RecordQuery { order: Order::NewestFirst, ..query }, limit);
+        let mut query = RecordQuery { order: Order::NewestFirst, ..query };
+        let mut left = limit;
         let mut work = (today, drafted, Findings::default());
         while left > 0 {
             query.limit = left.min(500);

@@ -57,17 +57,20 @@ impl AdminService<'_> {
     }
 
     async fn build_preview(&self, given: &PipelineSpec) -> Result<Preview> {
-        let (mut spec, plugins) = (given.clone(), &self.catalog.plugins);
+        let mut spec = given.clone();
+        let plugins = &self.catalog.plugins;
         drop_secrets(&mut spec, plugins);
-        // The tenant decides whose mapping profiles are read.
-        let stored = self.find(&spec.slug).await.ok().and_then(|stored| stored.spec.tenant.clone());
-        spec.tenant = self.caller.tenant().map(str::to_owned).or(spec.tenant).or(stored);
+        // The tenant decides whose mapping profiles are read, and whose key signs.
+        let stored = self.find(&spec.slug).await.ok().filter(|_| !self.caller.is_administrator());
+        let owner = self.caller.tenant().or(stored.as_ref().map(|stored| stored.spec.tenant_name()));
+        spec.tenant = owner.map(str::to_owned).or(spec.tenant);
         let context = self.catalog.build_context(&spec, self.caller);
         let mut problems = Problems::default();
         problems.take(check_ranges(&spec))?;
 
         // A part that cannot be built without the secret that it was given is done without.
-        let (source, target) = (&spec.transport.plugin, &spec.delivery.plugin);
+        let source = &spec.transport.plugin;
+        let target = &spec.delivery.plugin;
         let mut side = stand_in(&context, source, spec.authentication.is_some());
         side.verifier = spec.transport.verify.as_ref().map(|_| Arc::new(MissingSecret::in_preview()) as _);
         let transport = match plugins.transports.build(&source.kind, &source.settings, &side) {
@@ -154,7 +157,8 @@ impl Preview {
 
     /// The bodies of the calls that would carry those of these records that can be sent.
     pub async fn envelopes(&self, records: &[Previewed]) -> Result<Vec<Json>> {
-        let (delivery, now) = (&self.pipeline.spec.delivery, self.base.now());
+        let delivery = &self.pipeline.spec.delivery;
+        let now = self.base.now();
         let none = || Error::new(ErrorKind::Invalid, format!("`{}` has no envelope to show", delivery.plugin.kind));
         let deliverer = self.deliverer.as_ref().ok_or_else(none)?;
         let outgoing = |record: &Previewed| {

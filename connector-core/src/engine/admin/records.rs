@@ -66,7 +66,8 @@ impl AdminService<'_> {
 
     pub(crate) async fn search(&self, id: &str, limit: usize) -> Result<Vec<(String, Record)>> {
         let slugs: HashMap<_, _> = self.pipelines().await?.iter().map(|it| (it.key, it.spec.slug.clone())).collect();
-        let (id, limit) = (id.trim(), limit.min(LARGEST_PAGE));
+        let id = id.trim();
+        let limit = limit.min(LARGEST_PAGE);
         if slugs.is_empty() || id.is_empty() {
             return Ok(Vec::new());
         }

@@ -47,7 +47,8 @@ impl AdminService<'_> {
 
     /// Applies retention to the drop folders that this machine has. One folder's trouble holds up no other.
     pub(crate) async fn expire_files(&self) -> Result<u64> {
-        let (mut deleted, mut trouble) = (0, None);
+        let mut deleted = 0;
+        let mut trouble = None;
         for pipeline in self.pipelines().await? {
             let Some(kept_for) = pipeline.spec.retention else { continue };
             let Some(mut archive) = self.archive_of(&pipeline).await? else { continue };

@@ -122,8 +122,9 @@ impl AdminService<'_> {
 
     async fn statuses_of(&self, pipelines: &[Arc<PipelineRevision>]) -> Result<Vec<Status>> {
         let keys: Vec<_> = pipelines.iter().map(|pipeline| pipeline.key).collect();
-        let (counts, mut backoffs, now) =
-            (self.base.store.counts(&keys).await?, self.base.by_pipeline::<Backoff>().await?, self.base.now());
+        let counts = self.base.store.counts(&keys).await?;
+        let mut backoffs = self.base.by_pipeline::<Backoff>().await?;
+        let now = self.base.now();
         let mut statuses = Vec::with_capacity(pipelines.len());
         for (pipeline, counts) in pipelines.iter().zip(&counts) {
             let mut status = Status::new(pipeline, counts, now);

@@ -143,7 +143,9 @@ fn story(arrival: Step, record: &Record, logged: impl Iterator<Item = Step>) -> 
     if !told && record.state != State::Waiting {
         let note = record.correlation_id.as_ref().filter(|_| record.state == State::Delivered);
         let note = note.map(|id| format!("with correlation id {id}")).or_else(|| record.error.clone());
-        let (state, category, call) = (Some(record.state), record.category, record.call);
+        let state = Some(record.state);
+        let category = record.category;
+        let call = record.call;
         steps.push(Step { state, category, note, call, ..Step::new(record.updated_at, record.state.as_str()) });
     }
     steps.extend(afterwards);

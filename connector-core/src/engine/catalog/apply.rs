@@ -124,10 +124,12 @@ impl Catalog {
         let mut retry = ConflictRetry::default();
         loop {
             let snapshot = self.snapshot().await?;
-            let (index, commit) = (snapshot.index.clone(), Commit::default());
+            let index = snapshot.index.clone();
+            let commit = Commit::default();
             let mut plan =
                 Plan { caller, snapshot: &snapshot, index, commit, slugs: HashSet::new(), ids: HashSet::new() };
-            let (mut applied, mut problems) = (Vec::new(), Problems::default());
+            let mut applied = Vec::new();
+            let mut problems = Problems::default();
             for spec in specs {
                 let planned = Box::pin(self.plan_spec(spec.clone(), options, in_code, &mut plan)).await;
                 applied.extend(problems.take(planned.map_err(|error| error.in_pipeline(&spec.slug)))?);
@@ -225,7 +227,8 @@ impl Catalog {
             plan.commit.entries.push(new.audit(plan.caller, self.base.now(), action, detail));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
-        let (slug, id) = (new.spec.slug.clone(), new.spec.id.clone().unwrap_or_default());
+        let slug = new.spec.slug.clone();
+        let id = new.spec.id.clone().unwrap_or_default();
         Ok(Applied {
             slug,
             id,

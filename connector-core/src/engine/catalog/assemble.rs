@@ -94,7 +94,8 @@ impl Assembly<'_> {
     }
 
     async fn transport(&mut self, mut context: BuildContext) -> Result<Option<Arc<dyn Transport>>> {
-        let (spec, plugins) = (self.spec, &self.catalog.plugins);
+        let spec = self.spec;
+        let plugins = &self.catalog.plugins;
         let source = &spec.transport;
         context.timeout = source_timeout(spec);
         self.turn_to(Side::Verifier, &mut context);

@@ -40,7 +40,8 @@ fn compare(path: &str, before: Option<&Node<'_>>, after: Option<&Node<'_>>, foun
             compare(&below, before.and_then(|it| it.member(key)), after.and_then(|it| it.member(key)), found);
         }
     } else if before.map(Node::digest) != after.map(Node::digest) {
-        let (before, after) = (before.map(Node::to_json), after.map(Node::to_json));
+        let before = before.map(Node::to_json);
+        let after = after.map(Node::to_json);
         found.push(Difference { key: path.to_owned(), before, after });
     }
 }

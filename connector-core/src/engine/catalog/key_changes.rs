@@ -55,7 +55,8 @@ impl Catalog {
             let snapshot = self.snapshot().await?;
             let mut index = snapshot.index.clone();
             let mut pipelines: Vec<_> = snapshot.pipelines().map(|pipeline| pipeline.stored.clone()).collect();
-            let (tenants, mut documents) = (self.base.documents("").await?, Vec::new());
+            let tenants = self.base.documents("").await?;
+            let mut documents = Vec::new();
             let outcome = change(KeyChange {
                 in_force: &mut index.keys,
                 pipelines: &mut pipelines,

@@ -108,7 +108,8 @@ impl Catalog {
             return Ok(old.stored.mapping_version);
         }
         let Some(kind) = mapping.kind.clone() else { return Ok(mapping.version.unwrap_or(0)) };
-        let (tenant, definition) = (spec.tenant_name(), PluginSpec { kind, settings: mapping.settings.clone() });
+        let tenant = spec.tenant_name();
+        let definition = PluginSpec { kind, settings: mapping.settings.clone() };
         let latest = self.versions_of(tenant, &spec.slug).await?.pop();
         let (version, write) = self.next_version(caller, tenant, &spec.slug, latest.as_ref(), definition);
         commit.documents.push(write);
@@ -150,7 +151,8 @@ impl Catalog {
         definition: PluginSpec,
     ) -> (u32, DocumentWrite) {
         let version = latest.map_or(1, |latest| latest.version + 1);
-        let (author, created_at) = (caller.actor().to_owned(), self.base.now());
+        let author = caller.actor().to_owned();
+        let created_at = self.base.now();
         let new = MappingVersion {
             tenant: tenant.to_owned(),
             profile: profile.to_owned(),

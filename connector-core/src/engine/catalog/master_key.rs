@@ -37,7 +37,8 @@ impl Catalog {
         lost: bool,
     ) -> Result<MasterRotation> {
         caller.require_administrator("change the master key")?;
-        let (ring, vault) = (&self.keys.master, &self.keys.vault);
+        let ring = &self.keys.master;
+        let vault = &self.keys.vault;
         let old = self.snapshot().await?.index.keys.master.clone();
         if !lost && old.as_deref().is_some_and(|old| ring.find(old).is_none()) {
             let hint = MasterKey::IF_LOST;

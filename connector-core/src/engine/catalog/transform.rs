@@ -80,7 +80,8 @@ impl Transformer {
     }
 
     fn input<'a>(&'a self, text: &'a str, traits: &Traits, redactions: &[Path]) -> Result<Node<'a>, TransformError> {
-        let (mut record, case) = (Node::parse(text).map_err(damaged)?, Case::of(traits));
+        let mut record = Node::parse(text).map_err(damaged)?;
+        let case = Case::of(traits);
         // This comes first, since a column that a decision takes out is no slip.
         self.reads.iter().try_for_each(|reads| reads.require_columns(&record, traits)).map_err(misconfigured)?;
         Path::remove_all(redactions, case, &mut record);

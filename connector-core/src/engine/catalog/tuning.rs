@@ -36,7 +36,8 @@ impl Tuning {
         fn changed<T: PartialEq>(base: T, tuned: T) -> Option<T> {
             (base != tuned).then_some(tuned)
         }
-        let (was, is) = (&base.delivery, &tuned.delivery);
+        let was = &base.delivery;
+        let is = &tuned.delivery;
         Self {
             batch_size: changed(was.batch_size, is.batch_size),
             concurrency: changed(was.concurrency, is.concurrency),
@@ -50,7 +51,8 @@ impl Tuning {
     }
 
     pub(super) fn apply_to(&self, spec: &mut PipelineSpec) {
-        let (source, delivery) = (&mut spec.transport, &mut spec.delivery);
+        let source = &mut spec.transport;
+        let delivery = &mut spec.delivery;
         delivery.batch_size = self.batch_size.unwrap_or(delivery.batch_size);
         delivery.concurrency = self.concurrency.unwrap_or(delivery.concurrency);
         delivery.interval = self.interval.unwrap_or(delivery.interval);
@@ -63,7 +65,8 @@ impl Tuning {
 }
 
 pub(crate) fn check_ranges(spec: &PipelineSpec) -> Result<()> {
-    let (source, delivery) = (&spec.transport, &spec.delivery);
+    let source = &spec.transport;
+    let delivery = &spec.delivery;
     let mut problems = Problems::default();
     problems.require((1..=10_000).contains(&delivery.batch_size), "delivery.batch_size", "use 1 to 10000");
     problems.require((1..=256).contains(&delivery.concurrency), "delivery.concurrency", "use 1 to 256");

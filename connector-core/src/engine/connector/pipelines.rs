@@ -99,7 +99,8 @@ impl Connector {
 
     /// What changed from one version of a profile to another.
     pub async fn compare_mappings(&self, profile: &str, from: u32, to: u32) -> Result<Vec<Difference>> {
-        let (from, to) = (self.mapping_version(profile, from).await?, self.mapping_version(profile, to).await?);
+        let from = self.mapping_version(profile, from).await?;
+        let to = self.mapping_version(profile, to).await?;
         Ok(differences(Some(&from.definition), &to.definition))
     }
 

@@ -269,7 +269,8 @@ impl DeliveryLoop<'_> {
     ///
     /// It keeps trying to settle while the database is away, since giving up would have the calls made again.
     async fn write(&mut self, mut claims: Claims) -> Result<Vec<PlannedCall>> {
-        let (settlement, mut last_chances) = (take(&mut self.tracker.settlement), 3);
+        let settlement = take(&mut self.tracker.settlement);
+        let mut last_chances = 3;
         let state = (self.tracker.backoff.clone(), self.tracker.outage.clone());
         while !(settlement.outcomes.is_empty() && claims.is_empty() && state == self.saved) {
             let written = async { self.sender.write(&settlement, &claims, self.documents(&state).await?).await }.await;
@@ -296,7 +297,8 @@ impl DeliveryLoop<'_> {
     }
 
     async fn documents(&self, (backoff, outage): &(Backoff, Option<Outage>)) -> Result<Vec<DocumentWrite>> {
-        let (pipeline, mut documents) = (&self.sender.pipeline, Vec::new());
+        let pipeline = &self.sender.pipeline;
+        let mut documents = Vec::new();
         if *backoff != self.saved.0 {
             // A failure under settings that have since been fixed must not hold up the new ones.
             if self.sender.delivery.catalog.snapshot().await?.has(pipeline) {

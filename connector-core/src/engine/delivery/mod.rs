@@ -107,7 +107,8 @@ impl Sender {
         self.base.store.commit(&commit).await?;
         let mut report = DeliveryReport::default();
         for group in commit.moves.iter().filter(|group| group.from != State::Delivered) {
-            let (update, count) = (&group.update, group.records.len() as u64);
+            let update = &group.update;
+            let count = group.records.len() as u64;
             let category = match (update.state, &update.category, &update.error) {
                 (State::Delivered, ..) => "",
                 (_, Patch::Set(category), Patch::Set(_)) => category.as_str(),
@@ -118,7 +119,8 @@ impl Sender {
                 State::Dead => &mut report.dead,
                 _ => &mut report.failed,
             } += count;
-            let (slug, state) = (self.pipeline.spec.slug.clone(), update.state.as_str());
+            let slug = self.pipeline.spec.slug.clone();
+            let state = update.state.as_str();
             metrics::counter!("connector_outcomes_total", "pipeline" => slug, "state" => state, "category" => category)
                 .increment(count);
         }
@@ -165,7 +167,8 @@ impl DeliveryService {
             return Ok(DeliveryReport::default());
         }
         let parts = self.catalog.runnable(&pipeline).await?;
-        let (backoff, now) = (self.backoff(pipeline.key).await?, self.base.watch());
+        let backoff = self.backoff(pipeline.key).await?;
+        let now = self.base.watch();
         // Waits are polled, and need not cost a lease each time.
         if backoff.holds_all(now) || (backoff.holds_retries(now) && self.has_only_retries(&pipeline, now).await?) {
             let resumes_at = backoff.until(now);

@@ -136,8 +136,8 @@ impl<'a> Moves<'a> {
             let times = change.keeps_times.then_some((record.updated_at, record.due_at));
             Some(((record.state, change, times), record, output))
         });
-        let (changes, note) =
-            (Vec::from_iter(changes), note.map(|note| &note[..note.floor_char_boundary(LONGEST_ERROR)]));
+        let changes = Vec::from_iter(changes);
+        let note = note.map(|note| &note[..note.floor_char_boundary(LONGEST_ERROR)]);
         for alike in changes.chunk_by(|left, right| left.0 == right.0) {
             let (from, change, times) = alike[0].0;
             self.tell(alike.iter().map(|(_, record, _)| record.id), event, change, note, &also);

@@ -106,7 +106,8 @@ impl OutcomeTracker {
             match rejected.remove(&place) {
                 Some(why) => {
                     let blame = if takes_some { Blame::Record } else { self.blame_named(&member.record, began) };
-                    let (event, call) = (Event::Refused(Category::Permanent, blame), Some(call.id));
+                    let event = Event::Refused(Category::Permanent, blame);
+                    let call = Some(call.id);
                     self.settle(vec![member.record], event, Some(why), Update { call, ..also.clone() });
                 }
                 None => others.push(member),
@@ -161,7 +162,8 @@ impl OutcomeTracker {
             return Next::GoOn(halves.map(|half| PlannedCall { is_half: true, ..half }).collect());
         }
         let records = into_records(members);
-        let (record, in_outage) = (&records[0], self.outage.is_some());
+        let record = &records[0];
+        let in_outage = self.outage.is_some();
         let is_still_ours = in_outage && record.has_failed() && record.category == Some(Category::Configuration);
         let category = if is_still_ours { Category::Configuration } else { failure.category() };
         if let Some(refused) = self.refused.as_mut().filter(|_| !record.has_failed()) {
@@ -187,7 +189,8 @@ impl OutcomeTracker {
     ) {
         let max_attempts = self.sender.pipeline.spec.delivery.max_attempts;
         let again = follows_success && records.iter().all(Record::has_failed);
-        let (blame, repeat) = (self.blame(&records, again), repeats_whole(&records, seems_general, max_attempts));
+        let blame = self.blame(&records, again);
+        let repeat = repeats_whole(&records, seems_general, max_attempts);
         self.probe_if_dying(&records, blame);
         let event = Event::Unknown { blame, repeat: repeat && !again };
         self.settle(records, event, Some(why.to_owned()), Update { call, ..Update::default() });

@@ -108,7 +108,8 @@ impl Sender {
         busy: &HashSet<String>,
         backoff: &Backoff,
     ) -> Result<(Vec<Record>, Backlog)> {
-        let (store, size) = (&self.base.store, self.pipeline.spec.delivery.batch_size);
+        let store = &self.base.store;
+        let size = self.pipeline.spec.delivery.batch_size;
         let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
         // Retries take at most half of a batch, so that they block nobody.
         retries.limit = size.div_ceil(2);
@@ -149,7 +150,8 @@ impl Sender {
         };
         let mut records: Vec<_> = compute(bytes, || records.into_iter().map(decide).collect()).await?;
         self.compare_with_delivered(&mut records).await?;
-        let (mut members, mut kept_back) = (Vec::with_capacity(records.len()), Vec::new());
+        let mut members = Vec::with_capacity(records.len());
+        let mut kept_back = Vec::new();
         for (record, action) in records {
             match action {
                 RecordAction::Send(transformed) => members.push(Member { record, transformed }),
@@ -175,7 +177,8 @@ impl Sender {
             Ok(value) => value,
             Err(error) => return RecordAction::Fail(error),
         };
-        let (delivery, redacted) = (&self.pipeline.spec.delivery, !redactions.is_empty());
+        let delivery = &self.pipeline.spec.delivery;
+        let redacted = !redactions.is_empty();
         let output = delivery.skip_unchanged.then(|| {
             let content = Node::parse(value.as_str()).map_or_else(|_| Digest::of(value.as_str()), |node| node.digest());
             Digest::of([self.parts.target.0, content.0].as_flattened())

@@ -108,7 +108,8 @@ impl DeliveryService {
     ) -> Result<ReleasePreview> {
         let pipeline = self.catalog.find(caller, slug).await?;
         self.is_on_record(&pipeline, decision).await?;
-        let (mut preview, paths) = (self.try_redactions(&pipeline, filter, decision, false).await?, decision.paths()?);
+        let mut preview = self.try_redactions(&pipeline, filter, decision, false).await?;
+        let paths = decision.paths()?;
         let Some(held) = held_among(filter) else { return Ok(preview) };
         let transformer = self.catalog.bare_transformer(&pipeline.spec).await?;
         let first = RecordQuery::new(held.pipeline(pipeline.key), SAMPLES).with_content(LARGEST_READ_BYTES);
@@ -128,7 +129,8 @@ impl DeliveryService {
         decision: &Decision,
         until_matched: bool,
     ) -> Result<ReleasePreview> {
-        let (mut preview, paths) = (ReleasePreview::of(decision), decision.paths()?);
+        let mut preview = ReleasePreview::of(decision);
+        let paths = decision.paths()?;
         let Some(held) = held_among(filter) else { return Ok(preview) };
         let mut walk = self.base.walk(pipeline.key, held).await?.with_content();
         while (!until_matched || preview.unmatched().next().is_some())
@@ -152,7 +154,8 @@ impl DeliveryService {
         decision: &Decision,
         records: &[Record],
     ) -> Result<()> {
-        let (mut preview, paths) = (ReleasePreview::of(decision), decision.paths()?);
+        let mut preview = ReleasePreview::of(decision);
+        let paths = decision.paths()?;
         records.iter().filter(|_| !paths.is_empty()).for_each(|record| preview.see(&paths, record));
         if preview.unmatched().next().is_some() {
             let all = RecordQuery::new(RecordFilter::all().pipeline(pipeline.key), WITNESSES)

@@ -141,11 +141,13 @@ impl Sender {
         order: Order,
     ) -> Result<Vec<(&'r Record, Record)>> {
         let by_id: HashMap<_, _> = records.filter_map(|it| Some((it.external_id.as_ref()?, it))).collect();
-        let (ids, looks_back) = (by_id.values().map(|record| record.id), order == Order::NewestFirst);
+        let ids = by_id.values().map(|record| record.id);
+        let looks_back = order == Order::NewestFirst;
         let after = if looks_back { ids.max() } else { ids.min() };
         let external_ids = by_id.keys().map(|id| (*id).clone()).collect();
         let filter = RecordFilter { external_ids, states: states.to_vec(), ..self.filter() };
-        let (mut query, mut pairs) = (RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) }, Vec::new());
+        let mut query = RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) };
+        let mut pairs = Vec::new();
         while query.after.is_some() {
             let page = self.base.store.records(&query).await?;
             query.after = page.last().filter(|_| page.len() == PAGE).map(|record| record.id);

@@ -37,7 +37,8 @@ impl DeliveryService {
         // A record that arrives after the check has had no part in it.
         held.as_of.get_or_insert(self.base.moment_of(pipeline.key).await?);
         self.try_redactions(&pipeline, &held, decision, true).await?.require_matches()?;
-        let (mut walk, mut released) = (self.base.walk(pipeline.key, held).await?, 0);
+        let mut walk = self.base.walk(pipeline.key, held).await?;
+        let mut released = 0;
         while let Some(page) = walk.page().await? {
             released += walk.advance(self.release_records(caller, &pipeline, &page, decision).await).await?;
         }
@@ -123,7 +124,8 @@ impl DeliveryService {
         let stays_held = |record: &Record, why: &dyn std::fmt::Display| {
             tracing::warn!(pipeline = pipeline.spec.slug, record = %record.id, %why, "the release policy left it held");
         };
-        let (mut decided, mut outcome) = (HashMap::<Decision, Vec<Record>>::new(), Ok(()));
+        let mut decided = HashMap::<Decision, Vec<Record>>::new();
+        let mut outcome = Ok(());
         for record in page {
             match contained_future(policy.decide(&pipeline.spec.slug, &record)).await {
                 Some(Ok(Some(decision))) => decided.entry(decision).or_default().push(record),
@@ -158,7 +160,8 @@ impl DeliveryService {
 
     /// One pipeline's trouble holds up no other.
     pub(crate) async fn review_all(&self, reviewed: &mut Reviewed) -> Result<()> {
-        let (pipelines, mut outcome) = (self.catalog.recent_snapshot().await?, Ok(()));
+        let pipelines = self.catalog.recent_snapshot().await?;
+        let mut outcome = Ok(());
         let exports: Vec<_> =
             pipelines.pipelines().filter(|pipeline| pipeline.spec.direction == Direction::Export).collect();
         for pipeline in exports {

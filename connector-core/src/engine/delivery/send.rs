@@ -26,7 +26,8 @@ impl Sender {
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
             value: transformed.value.clone(),
         };
-        let (spec, records) = (&self.pipeline.spec, planned.members.iter().map(outgoing).collect());
+        let spec = &self.pipeline.spec;
+        let records = planned.members.iter().map(outgoing).collect();
         let call = Call { id: planned.id, records, now: self.base.now(), timeout: spec.delivery.timeout.0 };
         let started = Instant::now();
         let answer = self.in_time(self.parts.deliverer.deliver(&call)).await.flatten();

@@ -48,7 +48,9 @@ impl CallRecord {
             FailureKind::Reject => "the receiver refused its content".to_owned(),
             _ => failure.reason.clone(),
         });
-        let (records, millis, category) = (size as u64, took.as_millis() as u64, failure.map(Failure::category));
+        let records = size as u64;
+        let millis = took.as_millis() as u64;
+        let category = failure.map(Failure::category);
         Self { id, records, delivered: 0, correlation_id: None, category, error, millis, reply: None }
     }
 }
@@ -89,7 +91,9 @@ impl Sender {
         claims: &Claims,
         documents: Vec<DocumentWrite>,
     ) -> Result<DeliveryReport> {
-        let (mut moves, mut delivered, mut unknown) = (self.moves(), Vec::new(), Vec::new());
+        let mut moves = self.moves();
+        let mut delivered = Vec::new();
+        let mut unknown = Vec::new();
         for Outcome { records, event, note, also } in &settlement.outcomes {
             moves.add(records, *event, note.as_deref(), also.clone());
             delivered.extend(records.iter().filter(|_| *event == Event::Delivered));

@@ -22,11 +22,13 @@ impl DeliveryService {
     /// Keeps one task running for each pipeline that has work, so that a slow one delays no other.
     pub(crate) async fn push_until(self: Arc<Self>, stop: CancellationToken) {
         let wakes = &self.base.wakes;
-        let (mut lanes, mut running) = (JoinSet::new(), HashMap::new());
+        let mut lanes = JoinSet::new();
+        let mut running = HashMap::new();
         let mut polls = tokio::time::interval(POLL_EVERY);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut next_hint = Instant::now();
-        let (mut trouble, mut seen) = (FailureLog::default(), None);
+        let mut trouble = FailureLog::default();
+        let mut seen = None;
         loop {
             let hinted = async {
                 tokio::time::sleep_until(next_hint).await;
@@ -63,9 +65,11 @@ impl DeliveryService {
 
     /// `seen` is the catalog's revision and the clock's steps at the last look. After news of either, no due time is trusted.
     async fn wake_due(&self, seen: &mut Option<(u64, u64)>) -> Result<()> {
-        let (revision, now) = (self.catalog.snapshot().await?.revision, self.base.watch());
+        let revision = self.catalog.snapshot().await?.revision;
+        let now = self.base.watch();
         let by = if *seen == Some((revision, now.steps)) { now.at } else { Timestamp::from_micros(i64::MAX) };
-        let (due, in_outage) = (self.base.store.due(by).await?, self.outages_to_attend(now).await?);
+        let due = self.base.store.due(by).await?;
+        let in_outage = self.outages_to_attend(now).await?;
         lock(&self.base.wakes.pipelines).extend(due.into_iter().chain(in_outage));
         *seen = Some((revision, now.steps));
         Ok(())

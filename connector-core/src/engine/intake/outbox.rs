@@ -26,7 +26,8 @@ impl IntakeService {
     /// Accepts a pipeline's rows, before an act that must not leave any behind.
     pub(crate) async fn empty_outbox_of(&self, pipeline: &PipelineRevision) -> Result<()> {
         if self.drain_outbox().await?.contains(&pipeline.key) {
-            let (slug, hint) = (&pipeline.spec.slug, "have the program that owns it accept them, then try again");
+            let slug = &pipeline.spec.slug;
+            let hint = "have the program that owns it accept them, then try again";
             let message = format!("`{slug}` has pushes in the outbox that this process cannot read; {hint}");
             return Err(Error::new(ErrorKind::Conflict, message));
         }
@@ -41,7 +42,8 @@ impl IntakeService {
             if rows.is_empty() {
                 return Ok(skipped);
             }
-            let (pipelines, mut commit) = (self.catalog.snapshot().await?, Commit::default());
+            let pipelines = self.catalog.snapshot().await?;
+            let mut commit = Commit::default();
             for (id, Staged { pipeline: key, body }) in rows {
                 if skipped.contains(&key) {
                     continue;
@@ -75,7 +77,8 @@ impl IntakeService {
     /// Reading needs neither the deliverer nor a secret, so a row need not wait for a process that has them.
     async fn read_row(&self, pipeline: &PipelineRevision, body: Bytes) -> Result<Intake> {
         let upload = Upload::json(body);
-        let (origin, body) = (upload.origin(pipeline.origin("push", self.base.now())), upload.body);
+        let origin = upload.origin(pipeline.origin("push", self.base.now()));
+        let body = upload.body;
         let reader = self.catalog.runnable(pipeline).await.map(|parts| parts.reader.clone());
         match reader.or_else(|error| self.catalog.bare_reader(pipeline).ok_or(error)) {
             Ok(reader) => Ok(self.read_payload(pipeline, &reader, body, origin, Default::default()).await?.intake),

@@ -79,7 +79,8 @@ impl Upload {
         if let Some(name) = &self.file_name {
             origin.endpoint = format!("file:{name}");
         }
-        let (content_type, file_name) = (self.content_type.clone(), self.file_name.clone());
+        let content_type = self.content_type.clone();
+        let file_name = self.file_name.clone();
         Origin { content_type, file_name, rows_before: self.rows_before, ..origin }
     }
 }
@@ -126,9 +127,11 @@ impl IntakeService {
     }
 
     pub(crate) async fn push_all(&self, caller: &Caller, pushes: Pushes) -> Result<BTreeMap<String, Receipt>> {
-        let (mut slugs, mut commit) = (Vec::new(), Commit::default());
+        let mut slugs = Vec::new();
+        let mut commit = Commit::default();
         for (slug, upload) in pushes.pushed {
-            let (pipeline, upload) = (self.accepting(caller, &slug).await?, upload?);
+            let pipeline = self.accepting(caller, &slug).await?;
+            let upload = upload?;
             if slugs.contains(&slug) {
                 return Err(Error::new(ErrorKind::Invalid, format!("`{slug}` is named twice; give it one list")));
             }
@@ -163,8 +166,8 @@ impl IntakeService {
     }
 
     async fn read_upload(&self, pipeline: &PipelineRevision, upload: Upload) -> Result<Incoming> {
-        let (parts, origin) =
-            (self.catalog.runnable(pipeline).await?, upload.origin(pipeline.origin("push", self.base.now())));
+        let parts = self.catalog.runnable(pipeline).await?;
+        let origin = upload.origin(pipeline.origin("push", self.base.now()));
         let start = Start { twins: upload.twins, ..Start::default() };
         let mut incoming = self.read_payload(pipeline, &parts.reader, upload.body, origin, start).await?;
         incoming.intake.idempotency_key = upload.idempotency_key;

@@ -82,7 +82,8 @@ impl Each {
             Ok(parent) => parent,
             Err(reason) => return Ok(Err(reason)),
         };
-        let (members, first) = (family.members().map_err(unreadable)?, items.arrivals.len());
+        let members = family.members().map_err(unreadable)?;
+        let first = items.arrivals.len();
         for (member, place) in members.iter().zip(1..) {
             // A rejected member is replayed alone, so its place is no longer known.
             let place = (items.from != Stage::Item).then_some(place);
@@ -99,7 +100,8 @@ impl Each {
         if !item.starts_with('{') {
             return Err(not_an_object(raw::describe(item)));
         }
-        let (mut list, mut repeated) = (None, false);
+        let mut list = None;
+        let mut repeated = false;
         let walk = self.route.follow(item, &mut |found| {
             if let Some(found) = found.filter(|found| *found != "null" || list.is_none()) {
                 repeated |= list.replace(found).is_some_and(|earlier| earlier != "null");

@@ -33,7 +33,8 @@ impl RecordsPath {
 
     /// Hands on the items. The inner error is why the envelope is a reject, beside any items that it gave.
     fn open(&self, owner: &Bytes, envelope: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
-        let (mut reached, mut fault) = (false, None);
+        let mut reached = false;
+        let mut fault = None;
         let walk = self.route.follow(envelope, &mut |found| {
             reached |= found.is_some();
             match found {

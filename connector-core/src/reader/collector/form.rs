@@ -60,7 +60,9 @@ fn split_encoded(encoding: &'static Encoding, body: &[u8], items: &mut Collector
 }
 
 fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items: &mut Collector<'_>) -> Result<()> {
-    let (mut fields, mut files, mut others) = (Fields::default(), Vec::new(), Vec::new());
+    let mut fields = Fields::default();
+    let mut files = Vec::new();
+    let mut others = Vec::new();
     for part in Part::all_in(boundary, body).now_or_never().unwrap_or_else(|| Err(malformed(())))? {
         let Origin { file_name, content_type, .. } = &part.origin;
         match file_name.as_deref() {
@@ -73,7 +75,8 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
             None => fields
                 .add(part.name.clone(), text(&part.body, charset(content_type.as_deref()).unwrap_or(encoding))?.into()),
             Some(name) => {
-                let (size, base64) = (part.body.len(), STANDARD.encode(&part.body));
+                let size = part.body.len();
+                let base64 = STANDARD.encode(&part.body);
                 let file = json!({ "field": part.name, "name": name, "content_type": content_type, "size": size, "base64": base64 });
                 fields.add(ATTACHMENTS.to_owned(), (&file).into());
             }
@@ -86,9 +89,12 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
     }
     let entries =
         record.members().iter().map(|(key, it)| (key.to_string(), format!("{}:{}", json!(key), it.to_json().as_str())));
-    let (entries, others, traits) = (Arc::from_iter(entries), Bytes::from(others), items.traits.clone());
+    let entries = Arc::from_iter(entries);
+    let others = Bytes::from(others);
+    let traits = items.traits.clone();
     for file in files {
-        let (head, boundary) = (file.head(boundary), boundary.to_owned());
+        let head = file.head(boundary);
+        let boundary = boundary.to_owned();
         items.enclosure = Some(Enclosure { entries: entries.clone(), others: others.clone(), head, boundary });
         items.from = if file.headers.contains_key(OPENED) { Stage::Item } else { Stage::Body };
         items.traits = traits.clone();
@@ -152,9 +158,11 @@ impl Part {
     /// It never waits, since the whole body is there.
     async fn all_in(boundary: &str, body: &Bytes) -> Result<Vec<Self>> {
         let whole = futures_util::stream::iter([Ok::<_, Infallible>(body.clone())]);
-        let (mut form, mut parts) = (multer::Multipart::new(whole, boundary), Vec::new());
+        let mut form = multer::Multipart::new(whole, boundary);
+        let mut parts = Vec::new();
         while let Some(field) = form.next_field().await.map_err(malformed)? {
-            let (name, headers) = (field.name().unwrap_or_default().to_owned(), field.headers().clone());
+            let name = field.name().unwrap_or_default().to_owned();
+            let headers = field.headers().clone();
             let coding = headers.get("content-transfer-encoding").map(|coding| coding.as_bytes().to_ascii_lowercase());
             if matches!(coding.as_deref(), Some(b"base64" | b"quoted-printable")) {
                 return Err(unreadable(

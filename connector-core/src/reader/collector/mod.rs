@@ -111,7 +111,8 @@ impl Sink for Collector<'_> {
 
 impl<'r> Collector<'r> {
     pub(super) fn new(reader: &'r Reader, origin: &Origin, start: Start) -> Self {
-        let (Start { stage, mut traits, is_corrected, twins }, fetched) = (start, origin.run.is_some());
+        let Start { stage, mut traits, is_corrected, twins } = start;
+        let fetched = origin.run.is_some();
         traits.columns = traits.columns.or(reader.fetched_columns.filter(|_| fetched));
         Self {
             reader,
@@ -228,7 +229,8 @@ impl<'r> Collector<'r> {
     }
 
     fn check_limits(&self) -> Result<()> {
-        let (most_records, most_bytes) = (self.allowance / BYTES_PER_RECORD, self.allowance.saturating_mul(GROWTH));
+        let most_records = self.allowance / BYTES_PER_RECORD;
+        let most_bytes = self.allowance.saturating_mul(GROWTH);
         let excess = if self.arrivals.len() > most_records {
             format!("the body holds over {most_records} records; send it in smaller parts")
         } else if self.bytes > most_bytes {

@@ -26,15 +26,19 @@ pub async fn an_erasure_wipes_the_id_and_every_body_that_held_it(store: Subject)
     store.push([versioned("x", 1), arrival("z", "a")]).await;
     store.push([arrival("y", "a")]).await;
     let call = CallId([1; 16]);
-    let (error, correction) = (Patch::Set("x is wrong".into()), Some(Bytes::from_static(b"x")));
+    let error = Patch::Set("x is wrong".into());
+    let correction = Some(Bytes::from_static(b"x"));
     store.shift(&[1], Update { error, correction, call: Some(call), ..to(State::Discarded) }).await;
     let about = |subject: String| LogEntry { subject: Some(subject.clone()), ..entry("log", &subject) };
     store.append([id(1).to_string(), call.to_string(), id(2).to_string()].map(about)).await;
-    let (before, other, counts) = (store.record(1).await, store.record(2).await, store.ledger(ONE).await);
+    let before = store.record(1).await;
+    let other = store.record(2).await;
+    let counts = store.ledger(ONE).await;
 
     store.write(erasing(erasure(&[1]))).await;
     store.scrub().await.unwrap();
-    let (external_id, digest) = (Some(ALIAS.to_owned()), Digest::default());
+    let external_id = Some(ALIAS.to_owned());
+    let digest = Digest::default();
     let wiped = Record { external_id, digest, original: None, correction: None, version: None, error: None, ..before };
     assert_eq!((store.record(1).await, store.record(2).await), (wiped, other));
     assert_eq!(store.bodies().await, [3]);
@@ -86,7 +90,8 @@ pub async fn an_erasure_rewrites_what_others_hold_of_the_person(store: Subject) 
     store.shift(&[1], Update { correlation_id: Some("x".into()), ..to(State::Delivered) }).await;
     store.shift(&[2], Update { error: Patch::Set("x".into()), ..to(State::Dead) }).await;
     store.append([entry("log", "x"), entry("log", "x and y")]).await;
-    let (logged, second) = (store.entries(&LogQuery::new("log", 9)).await.unwrap(), PayloadId::new(ONE, 2));
+    let logged = store.entries(&LogQuery::new("log", 9)).await.unwrap();
+    let second = PayloadId::new(ONE, 2);
     let renamed = Origin { endpoint: "erased".into(), ..Origin::default() };
     store
         .write(erasing(Erasure {

@@ -219,7 +219,8 @@ pub async fn concurrent_commits_store_each_record_once(store: Subject) {
 pub async fn a_dropped_commit_is_all_or_nothing_and_blocks_nobody(store: Subject) {
     for polls in 1.. {
         let commit = accepting([intake(ONE, people(polls * 3..polls * 3 + 3))]);
-        let (mut future, mut left) = (store.commit(&commit), polls);
+        let mut future = store.commit(&commit);
+        let mut left = polls;
         let finished = std::future::poll_fn(|context| {
             left -= 1;
             match future.as_mut().poll(context) {

@@ -7,7 +7,8 @@ use crate::store::{Commit, DocumentQuery, DocumentWrite, Expect, LogQuery, Patch
 
 pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
     store.push(people(0..2)).await;
-    let (before, untouched) = (store.record(1).await, store.record(2).await);
+    let before = store.record(1).await;
+    let untouched = store.record(2).await;
     let update = Update {
         attempts: 3,
         in_doubt: true,
@@ -68,7 +69,9 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
     assert_eq!(store.record(1).await, dead);
 
     let mapping = Some(MappingStamp::default());
-    let (category, error, release) = (Patch::Clear, Patch::Clear, Patch::Clear);
+    let category = Patch::Clear;
+    let error = Patch::Clear;
+    let release = Patch::Clear;
     store
         .write(moving(
             &[1],
@@ -94,7 +97,8 @@ pub async fn a_move_touches_only_the_records_that_it_names(store: Subject) {
 
 pub async fn each_record_of_a_move_gets_its_own_output(store: Subject) {
     store.push(people(0..200)).await;
-    let (numbers, output) = ([4, 1, 2, 190, 9], |number: u64| Digest::of(number.to_string()));
+    let numbers = [4, 1, 2, 190, 9];
+    let output = |number: u64| Digest::of(number.to_string());
     let mut commit = moving(&numbers, State::Waiting, to(State::Sending));
     commit.moves[0].outputs = numbers.map(output).into();
     store.write(commit).await;

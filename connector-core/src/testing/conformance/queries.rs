@@ -67,7 +67,8 @@ async fn scatter(store: &Subject, random: &mut Rng) -> Vec<Record> {
 fn random_query(random: &mut Rng, all: &[Record]) -> RecordQuery {
     // Each condition is copied from some record, so that many queries match something.
     let like = &all[random.usize(..all.len())];
-    let (order, limit) = (if random.bool() { Order::OldestFirst } else { Order::NewestFirst }, random.usize(1..40));
+    let order = if random.bool() { Order::OldestFirst } else { Order::NewestFirst };
+    let limit = random.usize(1..40);
     let mut some = |one_in: u8| -> Vec<&Record> {
         let others = random.usize(..3);
         let chosen = random.u8(..one_in) == 0;
@@ -88,7 +89,8 @@ fn random_query(random: &mut Rng, all: &[Record]) -> RecordQuery {
         replay_of: Vec::new(),
         as_of: some(6).pop().map(|record| AsOf { records: record.id.number(), changes: record.changed }),
     };
-    let (in_doubt, due_by) = (!some(5).is_empty(), some(6).pop().and_then(|record| record.due_at));
+    let in_doubt = !some(5).is_empty();
+    let due_by = some(6).pop().and_then(|record| record.due_at);
     let after = some(4).pop().map(|record| record.id).filter(|_| due_by.is_none());
     let unproven = !some(6).is_empty();
     RecordQuery { filter, in_doubt, unproven, due_by, order, after, limit, content_bytes: None }
@@ -144,7 +146,8 @@ pub async fn payloads_are_picked_and_paged(store: Subject) {
         assert!(payloads.iter().all(|payload| payload.body.is_none()));
         payloads.iter().map(|payload| payload.receipt.payload_id.number()).collect()
     };
-    let (all, third) = (|| PayloadQuery::new(ONE, 9), PayloadId::new(ONE, 3));
+    let all = || PayloadQuery::new(ONE, 9);
+    let third = PayloadId::new(ONE, 3);
     assert_eq!(numbers(PayloadQuery::new(ONE, 2)).await, [1, 2]);
     assert_eq!(numbers(PayloadQuery { after: Some(third), ..all() }).await, [4]);
     assert_eq!(numbers(PayloadQuery { after: Some(third), order: Order::NewestFirst, ..all() }).await, [2, 1]);

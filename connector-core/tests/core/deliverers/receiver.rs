@@ -48,7 +48,8 @@ impl Receiver {
 
     async fn start<R: IntoResponse>(rule: impl Fn(&Heard) -> R + Send + Sync + 'static, passes_probes: bool) -> Self {
         let (listener, url) = listen().await;
-        let (heard, rule) = (Arc::<Mutex<Vec<Heard>>>::default(), Arc::new(rule));
+        let heard = Arc::<Mutex<Vec<Heard>>>::default();
+        let rule = Arc::new(rule);
         let log = heard.clone();
         let answer = async move |request: Request| -> Response {
             let (head, body) = request.into_parts();

@@ -25,7 +25,8 @@ async fn a_previewed_envelope_holds_what_a_delivery_then_sends() {
     let receiver = Receiver::always(200, success()).await;
     for (delivery, records_at) in [(http(&receiver.url), ""), (openg2p(&receiver.url), "/message")] {
         let delivery = with(delivery, json!({ "batch_size": 2 }));
-        let (sender, before) = (Sender::new(&delivery).await, receiver.heard().len());
+        let sender = Sender::new(&delivery).await;
+        let before = receiver.heard().len();
         let preview = sender.rig.preview(&spec(&delivery, json!({}))).await.unwrap();
         let envelopes = preview.envelopes(&preview.read(Upload::new(THREE)).await.unwrap()).await.unwrap();
         assert_eq!((envelopes.len(), receiver.heard().len()), (2, before));

@@ -112,7 +112,8 @@ async fn a_record_that_comes_back_with_a_status_of_its_own_is_delivered() {
         let outcomes = outcomes(201, "application/json", &body, json!({}), &sent(1).to_string()).await;
         assert_eq!(outcomes, [DELIVERED], "{body}");
     }
-    let (two, body) = (json!([sent(1), sent(2)]).to_string(), json!({ "data": [back(2), back(1)] }));
+    let two = json!([sent(1), sent(2)]).to_string();
+    let body = json!({ "data": [back(2), back(1)] });
     assert_eq!(outcomes(201, "application/json", &body, json!({}), &two).await, [DELIVERED; 2]);
     let respelt = json!([1, 2].map(|id| json!({ "Id": id, "Status": "rejected", "Code": 404 })));
     assert_eq!(outcomes(201, "application/json", &respelt, json!({}), &two).await, [DELIVERED; 2]);

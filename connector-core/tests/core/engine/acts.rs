@@ -56,8 +56,8 @@ async fn two_clicks_replay_once_whether_they_come_together_or_in_turn() {
     for (spec, force) in [(with_no_id(), false), (with_no_id(), true), (people(), false), (people(), true)] {
         let rig = strict(spec).await;
         send(&rig, json!({ "id": "A", "name": "x" })).await;
-        let (filter, options) =
-            (RecordFilter::all().id(rec(1)).state(State::Delivered), ReplayOptions::default().force(force));
+        let filter = RecordFilter::all().id(rec(1)).state(State::Delivered);
+        let options = ReplayOptions::default().force(force);
         let (one, other) =
             tokio::try_join!(rig.replay(PEOPLE, &filter, options), rig.replay(PEOPLE, &filter, options)).unwrap();
         rig.deliver_due(PEOPLE).await.unwrap();
@@ -87,7 +87,8 @@ async fn two_clicks_correct_once_and_both_succeed() {
 async fn a_correction_overrides_a_discard_or_another_correction_only_if_its_author_has_seen_that() {
     let rig = strict(people()).await;
     send(&rig, json!([{ "id": "A" }, { "id": "B" }])).await;
-    let (seen, other) = (rig.as_of(PEOPLE).await.unwrap(), rig.acting_as("night shift"));
+    let seen = rig.as_of(PEOPLE).await.unwrap();
+    let other = rig.acting_as("night shift");
     other.discard(PEOPLE, &RecordFilter::all().id(rec(1)), "consent withdrawn").await.unwrap();
     other.correct(rec(2), r#"{"id":"B","name":"right"}"#).await.unwrap();
     rig.deliver_due(PEOPLE).await.unwrap();
@@ -103,7 +104,8 @@ async fn a_correction_overrides_a_discard_or_another_correction_only_if_its_auth
     assert_eq!(rig.states(PEOPLE).await, "discarded delivered");
 
     rig.acting_as("day shift").correct_as_of(rec(1), NAMED, rig.as_of(PEOPLE).await.unwrap()).await.unwrap();
-    let (old, new) = (rig.trace(rec(1)).await.unwrap(), rig.trace(rec(3)).await.unwrap());
+    let old = rig.trace(rec(1)).await.unwrap();
+    let new = rig.trace(rec(3)).await.unwrap();
     assert_eq!(
         Vec::from_iter(old.steps.iter().map(|it| &*it.event)),
         ["received", "held back", "discarded", "corrected"]

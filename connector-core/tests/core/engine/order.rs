@@ -50,7 +50,8 @@ async fn the_versions_of_an_id_go_one_at_a_time_and_in_order_whatever_the_concur
 #[tokio::test]
 async fn a_backlog_of_full_batches_never_has_more_calls_in_flight_than_the_concurrency() {
     for concurrency in [1, 3] {
-        let (flying, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+        let flying = Arc::new(AtomicUsize::new(0));
+        let most = Arc::new(AtomicUsize::new(0));
         let seen = most.clone();
         let builder = Connector::builder(connector_sqlite::open_in_memory().await.unwrap());
         let builder = builder.deliver_fn("counting", move |_: Delivery<Json>| {

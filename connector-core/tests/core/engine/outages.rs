@@ -158,7 +158,8 @@ async fn a_slower_success_does_not_erase_a_retry_after() {
             Err(Failure::unavailable("429").after(Duration::from_secs(900)))
         }
     };
-    let (rig, mut spec) = (Rig::built(|it| it.deliver_fn("limited", deliver)).await, people().deliver_with("limited"));
+    let rig = Rig::built(|it| it.deliver_fn("limited", deliver)).await;
+    let mut spec = people().deliver_with("limited");
     spec.delivery.concurrency = 2;
     rig.apply(spec).await.unwrap();
     rig.push(PEOPLE, &with_ids(&["slow", "refused"])).await.unwrap();

@@ -45,7 +45,8 @@ async fn pipelines_are_saved_all_or_none_and_one_answer_names_every_wrong_settin
 #[tokio::test]
 async fn an_edit_from_an_old_revision_is_refused() {
     let rig = Rig::with(people()).await;
-    let (edit, at_first) = ([people().sender("coop-1")], ApplyOptions::default().revision(1));
+    let edit = [people().sender("coop-1")];
+    let at_first = ApplyOptions::default().revision(1);
     assert_eq!(rig.apply(people()).await.unwrap().outcome, ApplyOutcome::Unchanged);
     assert_eq!(rig.apply_all(&edit, at_first).await.unwrap()[0].revision, 2);
     assert_eq!(rig.apply_all(&edit, at_first).await.unwrap_err().kind(), ErrorKind::Conflict);
@@ -89,9 +90,11 @@ impl Pipeline for InCode {
 
 #[tokio::test]
 async fn a_pipeline_in_code_cannot_be_edited_and_keeps_its_tuning_over_a_restart() {
-    let (store, own) = (connector_sqlite::open_in_memory().await.unwrap(), ScriptedDeliverer::default());
+    let store = connector_sqlite::open_in_memory().await.unwrap();
+    let own = ScriptedDeliverer::default();
     let start = || Rig::on(store.clone(), |builder| builder.pipeline(InCode(own.clone())));
-    let (rig, mut tuning) = (start().await, Tuning::default());
+    let rig = start().await;
+    let mut tuning = Tuning::default();
     assert_eq!(rig.apply(people()).await.unwrap_err().kind(), ErrorKind::Settings);
     tuning.batch_size = Some(1);
     rig.tune(PEOPLE, &tuning, None).await.unwrap();

@@ -122,7 +122,8 @@ async fn a_correction_is_sent_in_place_of_the_original_and_stored_beside_it() {
 async fn a_discard_needs_a_reason_keeps_it_and_can_be_undone() {
     let rig = Rig::with(people()).await;
     rig.push(PEOPLE, &with_ids(&["A", "B"])).await.unwrap();
-    let (operator, first) = (rig.acting_as("night shift"), RecordFilter::all().external_id("A"));
+    let operator = rig.acting_as("night shift");
+    let first = RecordFilter::all().external_id("A");
     assert_eq!(operator.discard(PEOPLE, &first, " ").await.unwrap_err().kind(), ErrorKind::Invalid);
     assert_eq!(operator.discard(PEOPLE, &first, "a test entry").await.unwrap(), 1);
     rig.deliver_due(PEOPLE).await.unwrap();

@@ -32,7 +32,8 @@ async fn a_pipeline_is_reached_by_its_id_and_by_its_slug() {
 
 #[tokio::test]
 async fn a_pipeline_that_is_disabled_or_has_no_webhook_looks_like_none() {
-    let (closed, pushed) = (partner().await, Rig::with(people()).await);
+    let closed = partner().await;
+    let pushed = Rig::with(people()).await;
     closed.disable(PEOPLE).await.unwrap();
     for (rig, reason) in [(closed, "disabled"), (pushed, "no webhook")] {
         assert_eq!(post(&rig, by_slug(), "token", "{}").await.unwrap_err().kind(), ErrorKind::NotFound);

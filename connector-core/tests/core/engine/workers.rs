@@ -16,11 +16,13 @@ struct Gated {
 }
 
 async fn gated(pipelines: &[(&str, usize)]) -> Gated {
-    let ((begin, begun), gate) = (mpsc::unbounded_channel(), Arc::new(Semaphore::new(0)));
+    let (begin, begun) = mpsc::unbounded_channel();
+    let gate = Arc::new(Semaphore::new(0));
     let held = gate.clone();
     let builder = Connector::builder(connector_sqlite::open_in_memory().await.unwrap());
     let builder = builder.deliver_fn("gated", move |delivery: Delivery<Json>| {
-        let (record, gate) = (delivery.value().as_str().to_owned(), held.clone());
+        let record = delivery.value().as_str().to_owned();
+        let gate = held.clone();
         begin.send(record.clone()).ok();
         async move {
             if record.contains("slow") {

@@ -15,7 +15,8 @@ use super::rig::*;
 
 #[tokio::test]
 async fn a_row_that_becomes_visible_late_is_picked_up_once_by_the_overlap() {
-    let (rig, people) = (Rig::new().await, Listing::of(&[("A", "09:00:01"), ("B", "09:00:05")]));
+    let rig = Rig::new().await;
+    let people = Listing::of(&[("A", "09:00:01"), ("B", "09:00:05")]);
     let _source = people.follow(&rig).await;
     rig.complete().await;
     people.put("C", "09:00:03");
@@ -29,7 +30,8 @@ async fn a_row_that_becomes_visible_late_is_picked_up_once_by_the_overlap() {
 #[tokio::test]
 async fn a_row_that_is_edited_between_pages_hides_no_other() {
     for (paging, ascending) in [(by_offset(2), false), (by_offset(2), true), (by_page(2), false), (by_page(2), true)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(4));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(4);
         let source = rig
             .source(move |asked, nth| {
                 if nth == 2 {
@@ -46,7 +48,8 @@ async fn a_row_that_is_edited_between_pages_hides_no_other() {
 
 #[tokio::test]
 async fn the_position_keeps_its_fraction_and_the_request_rounds_down() {
-    let (rig, people) = (Rig::new().await, Listing::of(&[("A", "09:00:00.700")]));
+    let rig = Rig::new().await;
+    let people = Listing::of(&[("A", "09:00:00.700")]);
     let source = people.serve(&rig).await;
     rig.read(&source, json!({ "cursor": by_time(json!({ "overlap": "0s" })) })).await;
     assert_eq!(rig.complete().await.position_after, Some(yesterday("09:00:00.700")));
@@ -122,7 +125,8 @@ async fn the_position_is_the_highest_value_and_moves_only_when_the_run_completes
             Some(_) => ok(json!({ "rows": [{ "id": 20 }] })),
         })
         .await;
-    let (cursor, paging) = (json!({ "kind": "sequence", "path": "id", "param": "from" }), by_token());
+    let cursor = json!({ "kind": "sequence", "path": "id", "param": "from" });
+    let paging = by_token();
     rig.read(&source, json!({ "records_path": "rows", "cursor": cursor, "paging": paging })).await;
     assert!(rig.failure().await.contains("500"));
     assert_eq!(rig.status().await.position, None);
@@ -136,7 +140,8 @@ pub(super) fn by_token() -> Value {
 
 #[tokio::test]
 async fn a_page_that_is_shorter_than_asked_is_not_the_end() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(7));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(7);
     let capped = move |asked: &Asked| people.page(asked).as_array().unwrap().iter().take(3).cloned().collect::<Value>();
     let source = rig.source(move |asked, _| ok(capped(asked))).await;
     rig.read(&source, json!({ "paging": by_offset(50) })).await;
@@ -146,7 +151,8 @@ async fn a_page_that_is_shorter_than_asked_is_not_the_end() {
 
 #[tokio::test]
 async fn a_full_reread_finds_an_edit_that_moves_no_time_and_its_undoing() {
-    let (rig, size) = (Rig::new().await, Arc::new(Mutex::new("4")));
+    let rig = Rig::new().await;
+    let size = Arc::new(Mutex::new("4"));
     let present = size.clone();
     let source = rig
         .source(move |asked, _| {
@@ -209,7 +215,8 @@ async fn gzip_is_read_with_or_without_its_header_and_refused_past_the_limit() {
 #[tokio::test]
 async fn a_token_that_expires_during_a_rate_limit_wait_is_renewed_and_the_page_resumed() {
     let rig = Rig::new().await;
-    let (clock, began) = (rig.clock.clone(), rig.clock.now());
+    let clock = rig.clock.clone();
+    let began = rig.clock.now();
     let source = rig
         .source(move |asked, nth| {
             // A token is the time at which it was made.

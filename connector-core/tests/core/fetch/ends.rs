@@ -169,7 +169,8 @@ async fn an_object_is_one_record_only_under_the_path_of_its_root() {
 #[tokio::test]
 async fn a_search_that_is_capped_fails_unless_it_can_be_asked_again_from_its_last_value() {
     for (paging, ascending) in [(by_offset(3), false), (by_page(3), false), (by_page(3), true), (Value::Null, true)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(12));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(12);
         let source = rig
             .source(move |asked, _| {
                 let all = people.matching(asked);
@@ -190,7 +191,8 @@ async fn a_search_that_is_capped_fails_unless_it_can_be_asked_again_from_its_las
 #[tokio::test]
 async fn a_page_that_our_own_filter_empties_is_not_the_end() {
     for paging in [by_offset(2), by_page(2)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(9));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(9);
         let source = rig.source(move |asked, _| ok(json!({ "total": 9, "rows": people.page(asked) }))).await;
         rig.read(&source, json!({ "records_path": "$.rows[?@.id == 'A' || @.id == 'I']", "paging": paging })).await;
         rig.complete().await;
@@ -207,7 +209,8 @@ async fn a_source_that_repeats_its_last_page_completes() {
             .source(|asked, _| {
                 let start = number(asked, "page").map(|page| page * 2 - 2).or(number(asked, "offset"));
                 let start = start.or(number(asked, "token")).unwrap_or(0).min(4);
-                let (rows, next) = (json!([{ "id": start }, { "id": start + 1 }]), (start + 2).min(4));
+                let rows = json!([{ "id": start }, { "id": start + 1 }]);
+                let next = (start + 2).min(4);
                 ok(json!({ "rows": rows, "next": next, "link": format!("?token={next}") }))
             })
             .await;
@@ -219,7 +222,8 @@ async fn a_source_that_repeats_its_last_page_completes() {
 
 #[tokio::test]
 async fn a_first_page_that_repeats_is_the_end_only_if_it_is_short() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(5));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(5);
     let source = rig
         .source(move |asked, _| {
             let all = people.matching(asked);
@@ -239,7 +243,8 @@ async fn a_first_page_that_repeats_is_the_end_only_if_it_is_short() {
 #[tokio::test]
 async fn an_empty_page_well_before_the_stated_last_is_not_the_end() {
     for (stated, is_whole) in [(2, true), (4, false)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(4));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(4);
         let source = rig.source(move |asked, _| ok(json!({ "rows": people.page(asked), "total_pages": stated }))).await;
         rig.read(&source, json!({ "records_path": "rows", "paging": by_page(2) })).await;
         assert_eq!(rig.fetch().await.error.map(|it| it.contains("total_pages")), (!is_whole).then_some(true));
@@ -248,7 +253,8 @@ async fn an_empty_page_well_before_the_stated_last_is_not_the_end() {
 
 #[tokio::test]
 async fn offsets_may_end_with_a_404() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(5));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(5);
     let page = move |asked: &Asked| Some(people.page(asked)).filter(|rows| *rows != json!([]));
     let source = rig.source(move |asked, _| page(asked).map_or_else(|| reply(404, ""), ok)).await;
     rig.read(&source, json!({ "paging": by_offset(3) })).await;
@@ -277,7 +283,8 @@ async fn pages_of_versions_of_one_id_are_read_to_their_end() {
 #[tokio::test]
 async fn a_last_page_that_changes_while_it_repeats_is_no_circle() {
     for changes_at in 1..16 {
-        let (rig, people) = (Rig::new().await, Listing::hourly(7));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(7);
         let source = rig
             .source(move |asked, nth| {
                 if nth == changes_at {
@@ -336,7 +343,8 @@ async fn a_token_for_the_next_run_is_followed_at_once_while_the_source_has_more(
 
 #[tokio::test]
 async fn a_smaller_size_does_not_make_a_repeated_first_page_short() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(9));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(9);
     let source = people.serve(&rig).await;
     for size in [3, 2] {
         rig.read(&source, json!({ "paging": with(by_page(size), json!({ "param": "p" })) })).await;

@@ -52,7 +52,8 @@ async fn a_bad_answer_leaves_the_position_and_a_readable_record_and_loses_nothin
         (|| ok(json!({ "rows": [{ "id": "X", "at": "14/01/2027" }] })), Configuration, "`read_format`"),
     ];
     for (fault, category, cause) in faults {
-        let (rig, people) = (Rig::new().await, Listing::hourly(1));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(1);
         let listed = people.clone();
         let source = rig
             .source(move |asked, nth| if nth == 2 { fault() } else { ok(json!({ "rows": listed.page(asked) })) })
@@ -63,7 +64,8 @@ async fn a_bad_answer_leaves_the_position_and_a_readable_record_and_loses_nothin
 
         let error = rig.failure().await;
         assert!(error.contains(cause), "{error}");
-        let (logged, shown) = (rig.runs().await.pop().unwrap(), rig.status().await.fault.unwrap());
+        let logged = rig.runs().await.pop().unwrap();
+        let shown = rig.status().await.fault.unwrap();
         assert_eq!((logged.category, logged.error, logged.records), (Some(category), Some(error.clone()), 0));
         assert_eq!(logged.window.unwrap().from, Some(yesterday("01:00:00")));
         assert_eq!((shown.category, shown.reason), (category, error));
@@ -84,7 +86,8 @@ async fn a_page_that_nothing_reads_on_the_way_still_fails_the_run_if_it_is_cut_o
 
 #[tokio::test]
 async fn a_source_that_is_down_is_named() {
-    let (rig, (_port, address)) = (Rig::new().await, closed_port());
+    let rig = Rig::new().await;
+    let (_port, address) = closed_port();
     rig.save(json!({ "transport": { "kind": "rest", "url": format!("http://{address}/people") } })).await;
     assert!(rig.failure().await.contains(&format!("cannot reach http://{address}")));
 }
@@ -156,7 +159,8 @@ async fn a_credential_that_the_source_echoes_is_kept_nowhere() {
 
 #[tokio::test]
 async fn check_tries_both_ends_and_stores_nothing() {
-    let (rig, open) = (Rig::new().await, Arc::new(AtomicBool::new(false)));
+    let rig = Rig::new().await;
+    let open = Arc::new(AtomicBool::new(false));
     let is_open = open.clone();
     let source =
         rig.source(move |_, _| if is_open.load(Ordering::SeqCst) { ok(r#"[{"id":1}]"#) } else { reply(401, "") }).await;
@@ -176,7 +180,8 @@ async fn check_tries_both_ends_and_stores_nothing() {
 
 #[tokio::test]
 async fn a_source_can_be_reached_through_a_proxy() {
-    let (rig, (_port, address)) = (Rig::new().await, closed_port());
+    let rig = Rig::new().await;
+    let (_port, address) = closed_port();
     let proxy = rig.source(|asked, _| ok(json!([{ "id": asked.uri.to_string() }]))).await;
     let url = format!("http://{address}/people");
     rig.read(&proxy, json!({ "url": url, "proxy": proxy.url })).await;
@@ -202,7 +207,8 @@ async fn a_private_authority_is_trusted_only_when_it_is_set() {
             connection.shutdown().await.unwrap();
         }
     });
-    let (rig, transport) = (Rig::new().await, json!({ "kind": "rest", "url": format!("https://{address}/") }));
+    let rig = Rig::new().await;
+    let transport = json!({ "kind": "rest", "url": format!("https://{address}/") });
     rig.save(json!({ "transport": transport })).await;
     assert!(rig.failure().await.contains("`ca_certificate`"));
     rig.save(json!({ "transport": with(transport, json!({ "ca_certificate": include_str!("tls/authority.pem") })) }))

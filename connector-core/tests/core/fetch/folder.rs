@@ -27,7 +27,8 @@ fn names(folder: &Path) -> Vec<String> {
 
 #[tokio::test]
 async fn files_of_every_format_are_taken_once_and_put_away() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     let drop = |name: &str, content: &[u8]| fs::write(folder.path().join(name), content).unwrap();
     drop("a.csv", "\u{feff}id;name\r\n007;Zoë\r\n".as_bytes());
     drop("b.xlsx", &workbook(&[("People", &[text("id") + &text("name"), text("008") + &text("Lena")])]));
@@ -77,7 +78,8 @@ async fn a_file_that_is_still_being_written_waits_for_the_next_run() {
 
 #[tokio::test]
 async fn a_file_waits_for_a_minute_by_default() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("a.csv"), "id\n7\n").unwrap();
     watch(&rig, &folder, json!({ "timeout": "20s" })).await;
     let run = rig.complete().await;
@@ -86,7 +88,8 @@ async fn a_file_waits_for_a_minute_by_default() {
 
 #[tokio::test]
 async fn a_file_that_changes_after_it_was_taken_is_read_again() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     watch(&rig, &folder, json!({})).await;
     let mut writers = Vec::new();
     // The second is put away under another name.
@@ -115,7 +118,8 @@ async fn a_file_that_changes_after_it_was_taken_is_read_again() {
 
 #[tokio::test]
 async fn an_object_that_holds_lists_is_no_record_unless_an_id_says_so() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("a.json"), r#"{"count":1,"households":[{"id":"A"}]}"#).unwrap();
     fs::write(folder.path().join("b.json"), r#"{"id":"B","tags":["x"]}"#).unwrap();
     let transport = json!({ "kind": "folder", "path": folder.path() });
@@ -132,7 +136,8 @@ async fn an_object_that_holds_lists_is_no_record_unless_an_id_says_so() {
 async fn a_file_that_is_broken_or_too_large_is_a_reject_and_holds_up_no_other() {
     let mut limits = Limits::default();
     limits.payload_bytes = 200;
-    let (rig, folder) = (Rig::build(|builder| builder.limits(limits)).await, TempDir::new().unwrap());
+    let rig = Rig::build(|builder| builder.limits(limits)).await;
+    let folder = TempDir::new().unwrap();
     let large = format!("id\n{}", "1\n".repeat(200));
     for (name, content) in [("a.json", "[{"), ("b.csv", &large), ("c.csv", "id\n7\n"), ("notes.txt", "id\n8\n")] {
         fs::write(folder.path().join(name), content).unwrap();
@@ -146,7 +151,8 @@ async fn a_file_that_is_broken_or_too_large_is_a_reject_and_holds_up_no_other() 
 
 #[tokio::test]
 async fn a_file_that_cannot_be_put_away_is_not_delivered_twice() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("a.csv"), "id\n7\n").unwrap();
     // Where the subfolder should go. It is empty, so it is not taken.
     fs::write(folder.path().join("done"), "").unwrap();
@@ -159,7 +165,8 @@ async fn a_file_that_cannot_be_put_away_is_not_delivered_twice() {
 
 #[tokio::test]
 async fn a_missing_folder_is_named_and_a_tenant_may_watch_none() {
-    let (rig, folder) = (Rig::new().await, TempDir::new().unwrap());
+    let rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
     let missing = json!({ "kind": "folder", "path": folder.path().join("missing") });
     let by_tenant = rig.connector.for_tenant("default").apply(spec(json!({ "transport": missing }))).await;
     assert_eq!(by_tenant.unwrap_err().kind(), ErrorKind::Settings);

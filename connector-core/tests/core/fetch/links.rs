@@ -22,7 +22,8 @@ async fn a_link_or_token_that_only_counts_loses_no_row_to_a_deletion() {
         (&token, "{}", false),
     ];
     for (paging, pointer, counts_pages) in styles {
-        let (rig, people) = (Rig::new().await, Listing::hourly(10));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(10);
         let is_in_header = paging["kind"] == "link_header";
         let source = rig
             .source(move |asked, _| {
@@ -124,7 +125,8 @@ async fn a_number_goes_back_into_a_body_as_a_number() {
 
 #[tokio::test]
 async fn no_parameter_replaces_a_fixed_one() {
-    let (rig, source) = (Rig::new().await, Peer::accepting().await);
+    let rig = Rig::new().await;
+    let source = Peer::accepting().await;
     let in_body = |body| json!({ "method": "POST", "params_in": "body", "body": body });
     let nested = json!({ "cursor": by_time(json!({ "param": "filter.since" })) });
     let clashes = [
@@ -148,7 +150,8 @@ async fn a_link_that_counts_down_a_limit_and_rows_that_differ_on_every_request_l
         let rig = Rig::new().await;
         let source = rig
             .source(move |asked, nth| {
-                let (skip, top) = (number(asked, "$skip").unwrap_or(0), number(asked, "$top").unwrap());
+                let skip = number(asked, "$skip").unwrap_or(0);
+                let top = number(asked, "$top").unwrap();
                 let rows = (skip..9).take(top.min(3)).map(|id| json!({ "id": id, "photo": format!("?signed={nth}") }));
                 let left = if counts_down { top.saturating_sub(3) } else { top };
                 let next = (left > 0 && skip + 3 < 9).then(|| format!("?$top={left}&$skip={}", skip + 3));

@@ -28,7 +28,8 @@ async fn parents_without_members_are_counted_once_and_are_no_fault() {
     let members = |id| [json!([{ "id": "M" }]), json!([]), json!(null)].into_iter().nth(id);
     let _source = read(&rig, Vec::from_iter((0..90).map(|id| household(id, members(id)))), "members").await;
     for new in [89, 0] {
-        let (run, status) = (rig.complete().await, rig.status().await);
+        let run = rig.complete().await;
+        let status = rig.status().await;
         assert_eq!((run.childless, status.childless, status.received, status.fault), (new, 89, 1, None));
     }
 }

@@ -29,7 +29,8 @@ async fn the_first_page_is_found_whatever_the_source_makes_of_page_zero() {
         |rows, page| page.unwrap_or(0).checked_sub(1).map_or_else(|| reply(400, ""), |it| nth(rows, it));
     for (which, pager) in [from_zero, clamps, gives_nothing, gives_the_last, crashes, insists].into_iter().enumerate() {
         for ascending in [false, true] {
-            let (rig, people) = (Rig::new().await, Listing::hourly(7));
+            let rig = Rig::new().await;
+            let people = Listing::hourly(7);
             let source = rig.source(move |asked, _| pager(&people.matching(asked), number(asked, "page"))).await;
             rig.read(&source, json!({ "paging": unstated(), "cursor": by_time(json!({ "ascending": ascending })) }))
                 .await;
@@ -42,7 +43,8 @@ async fn the_first_page_is_found_whatever_the_source_makes_of_page_zero() {
 #[tokio::test]
 async fn a_passing_failure_of_page_zero_is_no_refusal() {
     for status in [404, 500] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(5));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(5);
         let answer = move |asked: &Asked| nth(&people.matching(asked), number(asked, "page").unwrap_or(0));
         let source = rig
             .source(move |asked, count| if matches!(count, 1 | 3) { reply(status, "") } else { answer(asked) })
@@ -57,7 +59,8 @@ async fn a_passing_failure_of_page_zero_is_no_refusal() {
 #[tokio::test]
 async fn a_passing_failure_while_a_source_has_one_page_does_not_cost_it_page_zero_later() {
     for (status, failing) in [(404, [3, 3]), (500, [1, 3])] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(2));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(2);
         let served = people.clone();
         let source = rig
             .source(move |asked, count| {
@@ -76,7 +79,8 @@ async fn a_passing_failure_while_a_source_has_one_page_does_not_cost_it_page_zer
 
 #[tokio::test]
 async fn a_source_that_refuses_page_zero_is_asked_for_it_in_one_run_only() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(1));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(1);
     let source = rig
         .source(move |asked, _| if number(asked, "page") == Some(0) { reply(400, "") } else { ok(people.page(asked)) })
         .await;
@@ -97,7 +101,8 @@ async fn a_404_is_the_end_only_past_the_last_page() {
     for (hiccup, is_whole) in
         [(once_in_the_middle, true), (once_on_the_last, true), (for_a_while, false), (for_good, false)]
     {
-        let (rig, people) = (Rig::new().await, Listing::hourly(5));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(5);
         let source = rig
             .source(move |asked, count| match people.page(asked) {
                 rows if rows == json!([]) || hiccup(number(asked, "page").unwrap(), count) => reply(404, ""),
@@ -116,7 +121,8 @@ async fn a_404_is_the_end_only_past_the_last_page() {
 
 #[tokio::test]
 async fn a_deletion_that_makes_a_passing_404_true_hides_no_row() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(3));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(3);
     let source = rig
         .source(move |asked, count| {
             if count == 4 {
@@ -132,7 +138,8 @@ async fn a_deletion_that_makes_a_passing_404_true_hides_no_row() {
 
 #[tokio::test]
 async fn a_deletion_and_then_an_insertion_hide_no_row_between_two_pages() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(9));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(9);
     let source = rig
         .source(move |asked, count| {
             match count {

@@ -44,7 +44,8 @@ async fn a_link_to_an_inner_host_is_followed_at_the_source_itself() {
 #[tokio::test]
 async fn rows_that_are_deleted_between_pages_hide_no_others() {
     for paging in [by_offset(3), by_page(3)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(12));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(12);
         let source = rig
             .source(move |asked, nth| {
                 if nth == 4 {
@@ -64,7 +65,8 @@ async fn rows_that_are_deleted_between_pages_hide_no_others() {
 #[tokio::test]
 async fn a_row_that_an_edit_moves_does_not_mark_the_place_where_it_was() {
     for paging in [by_offset(3), by_page(3)] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(6));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(6);
         let source = rig
             .source(move |asked, nth| {
                 if nth == 2 {
@@ -82,7 +84,8 @@ async fn a_row_that_an_edit_moves_does_not_mark_the_place_where_it_was() {
 
 #[tokio::test]
 async fn an_ascending_source_is_asked_again_from_the_last_value_and_paged_within_a_tie() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(2));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(2);
     ["C", "D", "E", "F"].iter().for_each(|id| people.put(id, "03:00:00"));
     people.put("G", "04:00:00");
     let source = people.serve(&rig).await;
@@ -160,7 +163,8 @@ async fn a_time_just_ahead_moves_the_position_no_further_than_the_clock_of_the_s
 
 #[tokio::test]
 async fn a_run_at_its_page_limit_is_continued_with_its_first_window() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(5));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(5);
     let source = people.serve(&rig).await;
     let cursor = by_time(json!({ "start": "2027-01-01" }));
     rig.read(&source, json!({ "paging": by_offset(3), "cursor": cursor, "max_pages": 2 })).await;
@@ -199,7 +203,8 @@ async fn a_source_may_answer_with_a_table() {
 
 #[tokio::test]
 async fn wrong_settings_are_refused_by_their_key() {
-    let (rig, source) = (Rig::new().await, Peer::accepting().await);
+    let rig = Rig::new().await;
+    let source = Peer::accepting().await;
     let wrong = [
         (json!({ "cursor": by_time(json!({ "zone": "Africa/Nairob" })) }), "cursor.zone"),
         (json!({ "cursor": by_time(json!({ "write_format": "YYYY-MM-DD" })) }), "cursor.write_format"),

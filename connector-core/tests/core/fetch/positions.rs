@@ -81,7 +81,8 @@ async fn a_time_in_the_future_moves_no_position() {
 
 #[tokio::test]
 async fn an_edit_that_may_select_other_records_restarts_the_position() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(2));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(2);
     let source = people.serve(&rig).await;
     let login =
         |name, password| json!({ "authentication": { "kind": "basic", "username": name, "password": password } });
@@ -120,7 +121,8 @@ async fn an_edit_that_may_select_other_records_restarts_the_position() {
 #[tokio::test]
 async fn what_a_routine_run_reads_again_leaves_no_payload_and_no_duplicate() {
     for transport in [json!({ "cursor": by_time(json!({ "overlap": "1d" })) }), json!({})] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(3));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(3);
         let source = people.serve(&rig).await;
         rig.read(&source, transport).await;
         for _ in 0..3 {
@@ -138,7 +140,8 @@ async fn what_a_routine_run_reads_again_leaves_no_payload_and_no_duplicate() {
 
 #[tokio::test]
 async fn a_setting_with_no_effect_is_refused() {
-    let (rig, source) = (Rig::new().await, Peer::accepting().await);
+    let rig = Rig::new().await;
+    let source = Peer::accepting().await;
     let odk = |transport, more| with(super::odk::pipeline(&source, transport), more);
     let folder = |more| json!({ "transport": with(json!({ "kind": "folder", "path": "." }), more) });
     let login = json!({ "authentication": { "kind": "basic", "username": "u", "password": "p" } });
@@ -166,7 +169,8 @@ async fn a_setting_with_no_effect_is_refused() {
 #[tokio::test]
 async fn a_stored_pipeline_runs_on_with_an_idle_setting_and_delivers_despite_a_clash() {
     for (stored, error) in [(r#""max_pages":3"#, None), (r#""query":{"a":2}"#, Some(true))] {
-        let (rig, people) = (Rig::new().await, Listing::hourly(1));
+        let rig = Rig::new().await;
+        let people = Listing::hourly(1);
         let source = people.serve(&rig).await;
         rig.read(&source, json!({ "url": source.at("/people?a=1"), "timeout": "9s" })).await;
         let mut commit = Commit::default();

@@ -20,7 +20,8 @@ async fn backfill(rig: &Rig, window: Option<Window>) -> FetchRun {
 
 #[tokio::test]
 async fn rule_conn_003_a_window_run_again_adds_nothing_and_every_run_records_its_window_and_cursor() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(3));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(3);
     let _source = people.follow(&rig).await;
     let mut runs = vec![rig.complete().await, rig.complete().await];
     for _ in 0..2 {
@@ -29,7 +30,8 @@ async fn rule_conn_003_a_window_run_again_adds_nothing_and_every_run_records_its
     assert_eq!(rig.delivered_ids().await, "A B C");
     assert_eq!(rig.runs().await, runs);
 
-    let (last, whole) = (Some(yesterday("03:00:00")), window("00:00:00", "09:00:00"));
+    let last = Some(yesterday("03:00:00"));
+    let whole = window("00:00:00", "09:00:00");
     let recorded =
         runs.into_iter().map(|it| (it.window, it.position_before, it.position_after, it.records, it.duplicates));
     let expected = [
@@ -47,7 +49,8 @@ async fn a_run_counts_its_items_and_its_payloads_name_it() {
     let source = rig.source(|_, _| ok(json!([{ "id": 1 }, { "id": 1 }, { "name": "no id" }, { "id": 2 }]))).await;
     let mapping = json!({ "mapping": { "kind": "template", "template": { "key": "$.id" } } });
     rig.save(with(rest(&source, json!({})), mapping)).await;
-    let (run, again) = (rig.complete().await, rig.complete().await);
+    let run = rig.complete().await;
+    let again = rig.complete().await;
     assert_eq!((run.pages, run.records, run.duplicates, run.rejects, run.mapping_version), (1, 2, 1, 1, 1));
     assert_eq!(rig.connector.run(SLUG, &run.id).await.unwrap().what, run);
     assert_eq!(rig.status().await.last_fetch.as_ref(), Some(&again));
@@ -61,7 +64,8 @@ async fn a_run_counts_its_items_and_its_payloads_name_it() {
 
 #[tokio::test]
 async fn a_backfill_takes_only_its_window_and_leaves_the_position_alone() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(6));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(6);
     let _source = people.follow(&rig).await;
     let run = backfill(&rig, window("02:00:00", "04:00:00")).await;
     assert_eq!((run.kind, run.outcome, rig.status().await.position), (RunKind::Backfill, RunOutcome::Complete, None));
@@ -73,7 +77,8 @@ async fn a_backfill_takes_only_its_window_and_leaves_the_position_alone() {
 
 #[tokio::test]
 async fn a_reset_delivers_history_again_only_after_a_change_or_when_told_to() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(3));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(3);
     let source = people.serve(&rig).await;
     let pipeline = rest(&source, json!({ "paging": by_offset(2), "cursor": by_time(json!({ "ascending": true })) }));
     let after_reset = async |resend| {
@@ -100,7 +105,8 @@ async fn a_reset_delivers_history_again_only_after_a_change_or_when_told_to() {
 
 #[tokio::test]
 async fn an_operator_sets_where_the_next_run_starts() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(4));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(4);
     let _source = people.follow(&rig).await;
     let operator = rig.connector.acting_as("ops");
     assert_eq!(operator.set_position(SLUG, "2027-01-14T06:00:00+03:00").await.unwrap(), yesterday("03:00:00"));

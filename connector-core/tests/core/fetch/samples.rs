@@ -31,7 +31,8 @@ struct System {
 impl System {
     /// The fake refuses any other `Authorization` than this.
     async fn start(name: &str, authorization: &'static str, fake: fn(&Asked, usize, Vec<Value>) -> Response) -> Self {
-        let (rig, rows) = (Rig::new().await, Arc::<Mutex<Vec<Value>>>::default());
+        let rig = Rig::new().await;
+        let rows = Arc::<Mutex<Vec<Value>>>::default();
         let served = rows.clone();
         let server = rig
             .source(move |asked, nth| match asked.header("authorization") {
@@ -85,7 +86,8 @@ async fn kobo_is_caught_up_by_fetch_and_a_submission_that_arrives_both_ways_is_o
     .await;
     let row = |id: u32, hour: u32, size: &str| json!({ "_id": id, "_submission_time": format!("2027-01-14T{hour:02}:00:00"), "head/name": "Ada", "head/size": size });
     let request = http::Request::post("/").header("authorization", "Basic a29ibzpzM2NyZXQ=").body(()).unwrap();
-    let (head, pushed) = (request.into_parts().0, with(row(2, 2, "4"), json!({ "_attachments": [] })));
+    let head = request.into_parts().0;
+    let pushed = with(row(2, 2, "4"), json!({ "_attachments": [] }));
     kobo.rig.connector.receive(&Address::Slug(SLUG.into()), &head, pushed.to_string().into()).await.unwrap();
 
     let mut rows = vec![row(1, 1, "4"), row(2, 2, "4"), row(3, 2, "4"), row(4, 2, "4"), row(5, 3, "4")];
@@ -104,7 +106,8 @@ async fn dhis2_is_asked_in_its_own_wall_time_and_in_rising_order() {
         if !param(asked, "order").is_some_and(|order| order.starts_with("updatedAt:asc")) {
             rows.reverse();
         }
-        let (page, size) = (number(asked, "page").unwrap_or(1), number(asked, "pageSize").unwrap());
+        let page = number(asked, "page").unwrap_or(1);
+        let size = number(asked, "pageSize").unwrap();
         if page == 0 {
             return reply(400, json!({ "message": "page must be greater than or equal to 1" }));
         }
@@ -139,7 +142,8 @@ async fn commcare_is_read_through_its_rate_limit_and_a_reindexed_case_is_no_chan
     .await;
     let case = |id: &str, modified: u32, indexed: u32, age: &str| {
         let at = |hour: u32| format!("2027-01-14T{hour:02}:00:00.123456Z");
-        let (parent, properties) = (json!({ "parent": { "case_id": "h1" } }), json!({ "age": age }));
+        let parent = json!({ "parent": { "case_id": "h1" } });
+        let properties = json!({ "age": age });
         json!({ "case_id": id, "server_last_modified": at(modified), "indexed_on": at(indexed), "indices": parent, "properties": properties })
     };
     assert_eq!(

@@ -8,7 +8,8 @@ use super::rig::{Rig, SLUG, by_time, ok, rest, with};
 
 /// Fetches these pages in turn, and returns the `says` of all that was delivered.
 async fn delivered_from(cursor: Value, pages: &[&[(&str, &str)]]) -> String {
-    let (rig, page) = (Rig::new().await, Arc::new(Mutex::new(Value::Null)));
+    let rig = Rig::new().await;
+    let page = Arc::new(Mutex::new(Value::Null));
     let shown = page.clone();
     let source = rig.source(move |_, _| ok(shown.lock().unwrap())).await;
     rig.read(&source, json!({ "cursor": by_time(cursor) })).await;
@@ -31,10 +32,12 @@ async fn a_row_that_changes_back_under_one_version_ends_as_the_source_has_it() {
 #[tokio::test]
 async fn a_source_that_lists_its_history_again_changes_nothing() {
     for later in ["2026-01-05T00:00:00Z", "2026-01-05T00:00:09Z"] {
-        let (first, second) = (("2026-01-05T00:00:00Z", "first"), (later, "second"));
+        let first = ("2026-01-05T00:00:00Z", "first");
+        let second = (later, "second");
         assert_eq!(delivered_from(json!({}), &[&[first, second], &[first, second]]).await, "first second");
     }
-    let (old, new) = ([("2026-01-05T00:00:00Z", "old")], [("2026-01-05T00:00:09Z", "new")]);
+    let old = [("2026-01-05T00:00:00Z", "old")];
+    let new = [("2026-01-05T00:00:09Z", "new")];
     assert_eq!(delivered_from(json!({}), &[&old, &new, &old]).await, "old new");
 }
 

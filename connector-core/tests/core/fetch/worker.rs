@@ -39,7 +39,8 @@ async fn starts(rig: &Rig) -> Vec<u64> {
 
 #[tokio::test]
 async fn two_workers_run_a_source_once_in_each_interval_and_not_while_it_is_paused() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(1));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(1);
     let source = people.serve(&rig).await;
     let _workers = [fetch_worker(&rig), fetch_worker(&rig)];
     rig.read(&source, json!({ "interval": "10m" })).await;
@@ -61,7 +62,8 @@ async fn two_workers_run_a_source_once_in_each_interval_and_not_while_it_is_paus
 
 #[tokio::test]
 async fn a_request_made_with_no_worker_is_taken_once_by_one_that_starts_later() {
-    let (rig, people) = (Rig::new().await, Listing::hourly(1));
+    let rig = Rig::new().await;
+    let people = Listing::hourly(1);
     let _source = people.follow(&rig).await;
     rig.complete().await;
     people.put("B", "02:00:00");

@@ -178,7 +178,8 @@ async fn a_part_of_a_composite_id_is_erased_and_banned_at_its_own_place() {
 
 #[tokio::test]
 async fn a_tombstone_outlasts_the_rotation_and_the_loss_of_the_master_key() {
-    let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
+    let store = connector_sqlite::open_in_memory().await.unwrap();
+    let keys = tempfile::tempdir().unwrap();
     let process = async || Rig::on(store.clone(), |builder| builder.keys_in(keys.path()).allow_missing_keys()).await;
     let is_banned = async || process().await.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap().duplicates == 1;
     let rig = process().await;
@@ -199,7 +200,8 @@ async fn a_tombstone_outlasts_the_rotation_and_the_loss_of_the_master_key() {
 
 #[tokio::test]
 async fn a_host_with_no_master_key_erases_and_heeds_the_erasures_of_one_that_has_it() {
-    let (store, keys) = (connector_sqlite::open_in_memory().await.unwrap(), tempfile::tempdir().unwrap());
+    let store = connector_sqlite::open_in_memory().await.unwrap();
+    let keys = tempfile::tempdir().unwrap();
     let shell = Rig::on(store.clone(), |builder| builder.keys_in(keys.path())).await;
     let host = Rig::on(store, |builder| builder).await;
     shell.apply(people()).await.unwrap();
@@ -217,7 +219,8 @@ async fn no_stray_copy_stays_where_errors_have_grown_and_moved_between_pages() {
     let mut spec = people();
     (spec.delivery.max_attempts, spec.delivery.batch_size) = (1, 500);
     let (rig, folder) = on_disk(spec).await;
-    let (name, mut random) = (|id: usize| format!("Name{id:05}x"), fastrand::Rng::with_seed(1));
+    let name = |id: usize| format!("Name{id:05}x");
+    let mut random = fastrand::Rng::with_seed(1);
     rig.receiver.answer_with(move |call| {
         let mut random = fastrand::Rng::with_seed(call.records[0].id.number());
         Ok(call.records.iter().enumerate().fold(Reply::delivered(), |reply, (place, it)| match random.u8(0..10) {
@@ -282,7 +285,8 @@ async fn a_record_that_a_dead_worker_left_on_its_way_is_erased_in_a_paused_pipel
     let rig = Rig::on(store.clone(), |builder| builder).await;
     rig.apply(people()).await.unwrap();
     let record = rig.push(PEOPLE, &json!({ "id": "P-1" })).await.unwrap().first_record;
-    let (mut claim, mut sending) = (Commit::default(), Update::default());
+    let mut claim = Commit::default();
+    let mut sending = Update::default();
     sending.state = State::Sending;
     claim.moves.push(Move::new(vec![record], State::Waiting, sending));
     store.commit(&claim).await.unwrap();

@@ -13,7 +13,8 @@ async fn rule_conn_002_every_record_carries_its_source_endpoint_id_and_time() {
     let mut spec = mapped(json!({ "n": "$.name" })).platform("partner-mis").tenant("north").schema(schema);
     (spec.stamp, spec.delivery.provenance_as) = (Some("host/2.1".into()), Some("from".into()));
     let rig = Rig::with(spec).await;
-    let (body, retrieved_at) = ("id,name\n007,Zoé\n", rig.now());
+    let body = "id,name\n007,Zoé\n";
+    let retrieved_at = rig.now();
     let mut upload = Upload::new(body).file_name("march.csv");
     upload.lineage = vec!["upstream/1".into()];
     let receipt = rig.push_bytes(PEOPLE, upload).await.unwrap();
@@ -21,7 +22,8 @@ async fn rule_conn_002_every_record_carries_its_source_endpoint_id_and_time() {
     rig.deliver_due(PEOPLE).await.unwrap();
     force_everything(&rig).await;
 
-    let (records, taken) = (rig.all(PEOPLE).await, rig.receiver.taken());
+    let records = rig.all(PEOPLE).await;
+    let taken = rig.receiver.taken();
     assert_eq!((records.len(), taken.len()), (2, 2), "the original and its replay");
     for (record, sent) in records.iter().zip(taken) {
         let expected = json!({

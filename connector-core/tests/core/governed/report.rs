@@ -9,7 +9,8 @@ use super::{mapped, push_and_deliver};
 use crate::support::{PEOPLE, Rig, people, with_ids};
 
 async fn text(rig: &Rig, scope: &ReportScope, format: ReportFormat) -> Vec<u8> {
-    let (mut report, mut text) = (rig.report(PEOPLE, scope, format).await.unwrap(), Vec::new());
+    let mut report = rig.report(PEOPLE, scope, format).await.unwrap();
+    let mut text = Vec::new();
     while let Some(piece) = report.next_piece().await.unwrap() {
         text.extend(piece);
     }
@@ -44,7 +45,8 @@ async fn the_totals_equal_the_ledger_wherever_the_pages_fall() {
     for ids in [0..0, 0..1000, 0..3, 990..2001, 5..6, 2001..2003] {
         rig.push(PEOPLE, &ids.map(|id| json!({ "id": id })).collect::<Vec<_>>()).await.unwrap();
     }
-    let (report, ledger) = (as_json(&rig, &ReportScope::default()).await, json!(rig.ledger(PEOPLE).await));
+    let report = as_json(&rig, &ReportScope::default()).await;
+    let ledger = json!(rig.ledger(PEOPLE).await);
     let totals = report["totals"].as_object().unwrap();
     assert_eq!((&totals["waiting"], &totals["duplicates"]), (&json!(2003), &json!(14)));
     totals.iter().for_each(|(name, total)| assert_eq!(total, &ledger[name], "{name}"));
@@ -54,7 +56,8 @@ async fn the_totals_equal_the_ledger_wherever_the_pages_fall() {
 
 #[tokio::test]
 async fn a_period_takes_in_its_start_and_leaves_out_its_end() {
-    let (rig, mut moments) = (Rig::with(people()).await, Vec::new());
+    let rig = Rig::with(people()).await;
+    let mut moments = Vec::new();
     for id in ["a", "b", "c", "d"] {
         moments.push(rig.now());
         rig.push(PEOPLE, &with_ids(&[id])).await.unwrap();
@@ -72,7 +75,8 @@ async fn a_report_on_a_run_holds_only_what_that_run_collected() {
     let folder = tempfile::TempDir::new().unwrap();
     let mut spec = people();
     spec.transport.plugin = PluginSpec::new("folder").with("path", json!(folder.path()));
-    let (rig, mut runs) = (Rig::with(spec).await, Vec::new());
+    let rig = Rig::with(spec).await;
+    let mut runs = Vec::new();
     for id in ["a", "b", "c"] {
         std::fs::write(folder.path().join(format!("{id}.json")), with_ids(&[id]).to_string()).unwrap();
         runs.push(rig.fetch(PEOPLE).await.unwrap().id);

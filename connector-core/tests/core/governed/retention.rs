@@ -82,7 +82,8 @@ async fn a_worker_applies_retention_by_itself() {
     let rig = Rig::with(kept_for_30_days()).await;
     push_and_deliver(&rig, with_ids(&["a"])).await;
     rig.clock.advance(31 * DAY);
-    let (id, workers) = (rig.all(PEOPLE).await[0].id, rig.spawn_workers());
+    let id = rig.all(PEOPLE).await[0].id;
+    let workers = rig.spawn_workers();
     let wiped = async {
         while rig.content(id).await.unwrap().original.is_some() {
             tokio::time::sleep(Duration::from_millis(20)).await;

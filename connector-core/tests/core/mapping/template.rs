@@ -9,7 +9,8 @@ use super::{field, mapped, problem, shaped, templated};
 fn the_manuals_example_maps_as_printed() {
     let manual = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/mapping.md"));
     let blocks = |language| manual.split("```").filter_map(move |block: &str| block.strip_prefix(language));
-    let (mapping, mut records) = (blocks("yaml\n").next().unwrap(), blocks("json\n"));
+    let mapping = blocks("yaml\n").next().unwrap();
+    let mut records = blocks("json\n");
     let pipeline = format!("slug: people\ntransport: {{ kind: push }}\ndelivery: {{ kind: scripted }}\n{mapping}");
     let manifest = Manifest::parse(&format!("pipelines:\n- {}", pipeline.replace('\n', "\n  "))).unwrap();
     assert_eq!(shaped(&manifest.pipelines()[0], records.next().unwrap()).unwrap(), records.next().unwrap().trim());
@@ -171,7 +172,8 @@ fn a_member_that_cannot_be_mapped_fails_the_record_and_is_never_dropped() {
 
 #[test]
 fn the_path_alone_decides_between_one_value_and_a_list() {
-    let (one, two) = (r#"[{"k":"a","n":"01"}]"#, r#"[{"k":"a","n":"01"},{"k":"a","n":"02"}]"#);
+    let one = r#"[{"k":"a","n":"01"}]"#;
+    let two = r#"[{"k":"a","n":"01"},{"k":"a","n":"02"}]"#;
     assert_eq!(field(json!("$.v[-1].n"), two).unwrap(), r#""02""#);
     for many in ["$.v[*].n", "$.v[0:5].n", "$..n"] {
         assert_eq!(field(json!(many), one).unwrap(), r#"["01"]"#);
@@ -226,7 +228,8 @@ fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_fix() {
 
 #[test]
 fn a_lone_repeat_is_a_list_of_one_under_each_and_after_a_name() {
-    let (lone, names) = (r#"{"name":"Zoé","home":{"name":"Kivuli"}}"#, r#"["Zoé"]"#);
+    let lone = r#"{"name":"Zoé","home":{"name":"Kivuli"}}"#;
+    let names = r#"["Zoé"]"#;
     assert_eq!(field(json!({ "$each": "$.v", "template": "$.name" }), lone).unwrap(), names);
     assert_eq!(field(json!("$.v[*].name"), lone).unwrap(), names);
     assert_eq!(field(json!("$['v'][ * ]"), r#""Zoé""#).unwrap(), names);

@@ -17,7 +17,8 @@ fn an_array_is_its_items_and_an_object_is_one_record() {
 #[test]
 fn json_reads_the_same_however_it_was_saved() {
     let clean = ["{\"fee\":2.50,\"name\":\"Zoé\"}", "{\"nid\":123456789012345678901234}"];
-    let (array, lines) = (format!("[{}]", clean.join(",\n")), clean.join("\n"));
+    let array = format!("[{}]", clean.join(",\n"));
+    let lines = clean.join("\n");
     let joined = format!("\u{feff}{}\r\n\r\n\u{feff}{}\r\n", clean[0], clean[1]);
     let texts = [format!("\u{feff}{array}"), lines.replace('\n', "\r"), joined, lines.clone()];
     for body in texts.map(String::into_bytes).into_iter().chain([utf16(&array), utf16(&lines)]) {

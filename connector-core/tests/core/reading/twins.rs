@@ -56,8 +56,10 @@ async fn only_a_choice_or_a_version_settles_them() {
 #[test]
 fn they_are_found_across_the_parts_of_a_large_table() {
     let filler = String::from_iter((0..1200).map(|id| format!("{id},{}\n", "x".repeat(1000))));
-    let (body, settings) = (format!("id,name\nb,Zoé\n{filler}b,Amina\n"), json!({ "id_path": "id" }));
-    let (spec, name) = (spec(settings.clone()), Some("a.csv"));
+    let body = format!("id,name\nb,Zoé\n{filler}b,Amina\n");
+    let settings = json!({ "id_path": "id" });
+    let spec = spec(settings.clone());
+    let name = Some("a.csv");
     let found = twins(body.as_bytes(), &spec, name);
     let items =
         Vec::from_iter(parts(body.as_bytes(), &spec, name, 400_000).unwrap().map(Result::unwrap).flat_map(|part| {

@@ -49,9 +49,11 @@ pub(crate) fn workbook(sheets: &[(&str, &[String])]) -> Vec<u8> {
 
 /// The workbook with the name and the text of each part changed.
 fn edited(body: &[u8], edit: impl Fn(&str, String) -> (String, String)) -> Vec<u8> {
-    let (mut old, mut new) = (ZipArchive::new(Cursor::new(body)).unwrap(), ZipWriter::new(Cursor::new(Vec::new())));
+    let mut old = ZipArchive::new(Cursor::new(body)).unwrap();
+    let mut new = ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..old.len() {
-        let (mut part, mut xml) = (old.by_index(index).unwrap(), String::new());
+        let mut part = old.by_index(index).unwrap();
+        let mut xml = String::new();
         part.read_to_string(&mut xml).unwrap();
         let (name, xml) = edit(str::from_utf8(part.name_raw()).unwrap(), xml);
         new.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -239,7 +241,8 @@ fn a_second_sheet_with_some_of_the_columns_is_not_passed_over() {
 
 #[test]
 fn among_several_sheets_with_data_the_settings_choose() {
-    let (people, notes) = ([text("id"), text("1")], [text("note"), text("2")]);
+    let people = [text("id"), text("1")];
+    let notes = [text("note"), text("2")];
     let with = |format: Value, body: &[u8]| read(json!({ "format": format }), "people.xlsx", body);
     assert_eq!(records(with(json!({}), &workbook(&[("Empty", &[]), ("People", &people)]))), [r#"{"id":"1"}"#]);
     let body = workbook(&[("Notes", &notes), ("People", &people)]);

@@ -23,7 +23,8 @@ async fn fetch_error(connector: &Connector) -> String {
 
 #[tokio::test]
 async fn a_tenants_source_receiver_proxy_and_key_set_are_not_called_on_loopback() {
-    let (south, peer) = (deployment(&["10.20.0.0/16"]).await.for_tenant("south"), Peer::accepting().await);
+    let south = deployment(&["10.20.0.0/16"]).await.for_tenant("south");
+    let peer = Peer::accepting().await;
     for url in [peer.at("/in"), peer.at("/in").replace("127.0.0.1", "localhost")] {
         let through_proxy = json!({ "kind": "rest", "url": "http://source.invalid/in", "proxy": url });
         for source in [reading(&url), spec(json!({ "transport": through_proxy }))] {
@@ -44,7 +45,8 @@ async fn an_allowed_address_leads_a_tenant_to_no_other() {
     let south = deployment(&["127.0.0.1/32"]).await.for_tenant("south");
     let barred = tokio::net::TcpListener::bind("127.0.0.2:0").await.unwrap().into_std().unwrap();
     let inner = format!("http://{}/", barred.local_addr().unwrap());
-    let (to, login) = (inner.clone(), json!({ "kind": "session", "url": inner, "username": "u", "password": "p" }));
+    let to = inner.clone();
+    let login = json!({ "kind": "session", "url": inner, "username": "u", "password": "p" });
     let peer = Peer::start(move |_, _| redirect(302, &to)).await;
     let redirected = json!({ "kind": "rest", "url": peer.at("/rows") });
     for settings in [
@@ -60,9 +62,11 @@ async fn an_allowed_address_leads_a_tenant_to_no_other() {
 
 #[tokio::test]
 async fn an_address_is_trusted_from_when_the_administrator_saves_it_until_a_tenant_edits_it() {
-    let (administrator, peer) = (deployment(&[]).await, Peer::start(|_, _| reply(200, "[]")).await);
-    let (south, mut source) = (administrator.for_tenant("south"), reading(&peer.at("/rows")));
-    let operator = administrator.on_behalf_of(&Identity::new("staff", AccessRole::Operator)).for_tenant("south");
+    let administrator = deployment(&[]).await;
+    let peer = Peer::start(|_, _| reply(200, "[]")).await;
+    let south = administrator.for_tenant("south");
+    let mut source = reading(&peer.at("/rows"));
+    let operator = administrator.on_behalf_of(&Identity::new("staff", AccessRole::Operator));
     let is_called = async |editor: &Connector, source: &PipelineSpec| {
         editor.apply(source.clone()).await.unwrap();
         administrator.pause("p").await.unwrap();
@@ -87,9 +91,11 @@ async fn an_address_is_trusted_from_when_the_administrator_saves_it_until_a_tena
 /// The mock is a proxy, so that the public address is never dialled.
 #[tokio::test]
 async fn credentials_go_over_plain_http_to_a_public_address_only_if_the_pipeline_allows_it() {
-    let (connector, proxy) = (deployment(&[]).await, Peer::start(|_, _| reply(200, r#"{"token":"t"}"#)).await);
+    let connector = deployment(&[]).await;
+    let proxy = Peer::start(|_, _| reply(200, r#"{"token":"t"}"#)).await;
     let source = |url: &str| json!({ "kind": "rest", "url": url, "proxy": proxy.url, "records_path": "$" });
-    let (public, private) = ("http://192.0.2.1/rows", "http://10.0.0.1/rows");
+    let public = "http://192.0.2.1/rows";
+    let private = "http://10.0.0.1/rows";
     let token = json!({ "kind": "static_token", "token": "secret" });
     let login = json!({ "kind": "session", "url": "http://192.0.2.1/login", "username": "u", "password": "p" });
     let mut with_key = source(public);

@@ -159,7 +159,8 @@ async fn the_password_grant_sends_the_user_and_the_client() {
 #[tokio::test]
 async fn a_session_lasts_as_long_as_the_server_says_whatever_our_clock_shows() {
     let peer = issuer(|_, nth| {
-        let (from, to) = ("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z");
+        let from = "2020-01-01T00:00:00Z";
+        let to = "2020-01-02T00:00:00Z";
         reply(200, json!({ "token": format!("s{nth}"), "createdAt": from, "expiresAt": to }))
     })
     .await;

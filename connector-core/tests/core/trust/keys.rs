@@ -50,7 +50,8 @@ async fn opens_it(connector: &Connector) -> bool {
 
 #[tokio::test]
 async fn keys_are_made_on_first_use_for_their_owner_alone_and_used_again() {
-    let (store, parent) = (memory().await, tempdir().unwrap());
+    let store = memory().await;
+    let parent = tempdir().unwrap();
     let folder = parent.path().join("new/keys");
     let first = in_folder(&store, &folder).await;
     store_a_secret(&first).await;
@@ -68,7 +69,8 @@ async fn keys_are_made_on_first_use_for_their_owner_alone_and_used_again() {
 
 #[tokio::test]
 async fn processes_that_start_at_once_in_one_folder_end_with_the_same_keys() {
-    let (store, folder) = (memory().await, tempdir().unwrap());
+    let store = memory().await;
+    let folder = tempdir().unwrap();
     let all = join_all((0..4).map(|_| in_folder(&store, folder.path()))).await;
     store_a_secret(&all[0]).await;
     assert_eq!(join_all(all.iter().map(opens_it)).await, [true; 4]);
@@ -77,7 +79,9 @@ async fn processes_that_start_at_once_in_one_folder_end_with_the_same_keys() {
 
 #[tokio::test]
 async fn a_process_without_the_databases_keys_says_so_at_start_and_changes_nothing() {
-    let (store, ours, theirs) = (memory().await, tempdir().unwrap(), tempdir().unwrap());
+    let store = memory().await;
+    let ours = tempdir().unwrap();
+    let theirs = tempdir().unwrap();
     store_a_secret(&in_folder(&store, ours.path()).await).await;
 
     let error = builder(&store).keys_in(theirs.path()).build().await.unwrap_err();
@@ -95,7 +99,8 @@ async fn a_process_without_the_databases_keys_says_so_at_start_and_changes_nothi
 
 #[tokio::test]
 async fn a_process_with_no_keys_at_all_starts_but_neither_opens_nor_stores_a_secret() {
-    let (store, folder) = (memory().await, tempdir().unwrap());
+    let store = memory().await;
+    let folder = tempdir().unwrap();
     store_a_secret(&in_folder(&store, folder.path()).await).await;
     let keyless = builder(&store).build().await.unwrap();
     assert!(!opens_it(&keyless).await);
@@ -114,8 +119,10 @@ async fn a_key_file_that_holds_no_key_is_named_and_left_alone() {
 
 #[tokio::test]
 async fn a_master_key_rotation_reaches_running_processes_and_ends_the_old_key() {
-    let (store, folder) = (memory().await, tempdir().unwrap());
-    let (operator, server) = (in_folder(&store, folder.path()).await, in_folder(&store, folder.path()).await);
+    let store = memory().await;
+    let folder = tempdir().unwrap();
+    let operator = in_folder(&store, folder.path()).await;
+    let server = in_folder(&store, folder.path()).await;
     store_a_secret(&operator).await;
     assert!(opens_it(&server).await);
     assert_eq!(operator.rotate_master_key(None).await.unwrap().secrets, 1);
@@ -145,7 +152,9 @@ async fn given_keys_rotate_with_no_pause_for_processes_that_were_given_both() {
 
 #[tokio::test]
 async fn lost_keys_can_be_replaced_and_the_secrets_given_again() {
-    let (store, lost, folder) = (memory().await, tempdir().unwrap(), tempdir().unwrap());
+    let store = memory().await;
+    let lost = tempdir().unwrap();
+    let folder = tempdir().unwrap();
     store_a_secret(&in_folder(&store, lost.path()).await).await;
     let fixing = builder(&store).keys_in(folder.path()).allow_missing_keys().build().await.unwrap();
     assert_says(fixing.rotate_master_key(None).await.unwrap_err(), "--lost");
@@ -160,8 +169,11 @@ async fn lost_keys_can_be_replaced_and_the_secrets_given_again() {
 
 #[tokio::test]
 async fn deliveries_follow_the_signing_key_in_force_in_every_algorithm() {
-    let (store, folder, peer) = (memory().await, tempdir().unwrap(), Peer::accepting().await);
-    let (operator, server) = (in_folder(&store, folder.path()).await, in_folder(&store, folder.path()).await);
+    let store = memory().await;
+    let folder = tempdir().unwrap();
+    let peer = Peer::accepting().await;
+    let operator = in_folder(&store, folder.path()).await;
+    let server = in_folder(&store, folder.path()).await;
     operator.apply(sending(&peer.at("/in"), Value::Null)).await.unwrap();
     for algorithm in [Algorithm::EdDsa, Algorithm::Rs256, Algorithm::Es256] {
         let key = operator.rotate_signing_key(None, Some(algorithm)).await.unwrap();
@@ -183,9 +195,12 @@ async fn deliveries_follow_the_signing_key_in_force_in_every_algorithm() {
 
 #[tokio::test]
 async fn a_process_that_lacks_the_new_signing_key_sends_nothing_and_spends_no_attempt() {
-    let (store, peer, old) = (memory().await, Peer::accepting().await, SigningKey::generate(Algorithm::Es256));
+    let store = memory().await;
+    let peer = Peer::accepting().await;
+    let old = SigningKey::generate(Algorithm::Es256);
     let start = || builder(&store).signing_key(old.clone()).build();
-    let (operator, behind) = (start().await.unwrap(), start().await.unwrap());
+    let operator = start().await.unwrap();
+    let behind = start().await.unwrap();
     operator.apply(sending(&peer.at("/in"), Value::Null)).await.unwrap();
     operator.import_signing_key(None, &SigningKey::generate(Algorithm::Es256)).await.unwrap();
     let report = send_one(&behind).await;
@@ -195,7 +210,8 @@ async fn a_process_that_lacks_the_new_signing_key_sends_nothing_and_spends_no_at
 
 #[tokio::test]
 async fn a_pipeline_can_have_its_own_key_which_outlasts_edits_and_other_rotations() {
-    let (folder, peer) = (tempdir().unwrap(), Peer::accepting().await);
+    let folder = tempdir().unwrap();
+    let peer = Peer::accepting().await;
     let connector = in_folder(&memory().await, folder.path()).await;
     store_a_secret(&connector).await;
     assert_says(connector.rotate_signing_key(Some("p"), None).await.unwrap_err(), "takes no signing key");

@@ -183,7 +183,8 @@ async fn read_everything(connector: &Connector, slug: &str, seen: &Seen) {
 
 #[tokio::test]
 async fn no_secret_reaches_a_log_a_reply_an_error_a_run_record_or_the_database() {
-    let (seen, logs) = (Seen::default(), Seen::default());
+    let seen = Seen::default();
+    let logs = Seen::default();
     let writer = logs.clone();
     let subscriber =
         tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(move || writer.clone());
@@ -191,9 +192,13 @@ async fn no_secret_reaches_a_log_a_reply_an_error_a_run_record_or_the_database()
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let _logging = tracing::subscriber::set_default(subscriber.finish());
 
-    let (folder, clock, status) = (tempfile::tempdir().unwrap(), TestClock::default(), Arc::new(AtomicU16::new(200)));
-    let (connector, peer) = (on_disk(folder.path(), &clock).await.acting_as("operator"), echoing(status.clone()).await);
-    let (secret_file, signing_key) = (folder.path().join("secret"), SigningKey::generate(Algorithm::Es256).to_pem());
+    let folder = tempfile::tempdir().unwrap();
+    let clock = TestClock::default();
+    let status = Arc::new(AtomicU16::new(200));
+    let connector = on_disk(folder.path(), &clock).await.acting_as("operator");
+    let peer = echoing(status.clone()).await;
+    let secret_file = folder.path().join("secret");
+    let signing_key = SigningKey::generate(Algorithm::Es256).to_pem();
     std::fs::write(&secret_file, SECRET).unwrap();
     let specs = pipelines(&peer, &secret_file, signing_key.expose());
     seen.note((&connector, &specs));
@@ -211,7 +216,8 @@ async fn no_secret_reaches_a_log_a_reply_an_error_a_run_record_or_the_database()
         clock.advance(Duration::from_secs(7200));
         for PipelineSpec { slug, .. } in &specs {
             connector.push(slug, &json!({ "hh": answer })).await.unwrap();
-            let (run, delivery) = (connector.fetch(slug).await.unwrap(), connector.deliver_due(slug).await.unwrap());
+            let run = connector.fetch(slug).await.unwrap();
+            let delivery = connector.deliver_due(slug).await.unwrap();
             assert!(delivery.calls > 0 && (answer != 200 || run.records == 1), "{slug} {answer} {run:?} {delivery:?}");
             seen.note((run, delivery, connector.check(slug).await));
         }
@@ -240,7 +246,9 @@ async fn no_secret_reaches_a_log_a_reply_an_error_a_run_record_or_the_database()
         key_file("master.key").trim().to_owned(),
         key_file("master-2.key").trim().to_owned(),
     ];
-    let (seen, logs, stored) = (seen.text(), logs.text(), database_bytes(folder.path()));
+    let seen = seen.text();
+    let logs = logs.text();
+    let stored = database_bytes(folder.path());
     assert!(seen.contains("REDACTED") && logs.contains("a call failed") && stored.contains(BODY));
     assert_clean("a reply", &seen, &needles);
     assert_clean("the log", &logs, &needles);

@@ -51,8 +51,8 @@ async fn a_secret_value_follows_no_redirect_to_another_origin() {
 #[tokio::test]
 async fn a_receiver_gets_secret_values_too() {
     let peer = Peer::accepting().await;
-    let (query, headers) =
-        (json!({ "sig": { "secret": "s" }, "v": 2 }), json!({ "Authorization": { "secret": "Key k" } }));
+    let query = json!({ "sig": { "secret": "s" }, "v": 2 });
+    let headers = json!({ "Authorization": { "secret": "Key k" } });
     let delivery = json!({ "kind": "http", "url": peer.at("/in"), "query": query, "headers": headers });
     assert_eq!(send_one(&Rig::with(spec(json!({ "delivery": delivery }))).await.connector).await.delivered, 1);
     assert_eq!((peer.asked("/in")[0].uri.query(), peer.credentials("/in")), (Some("v=2&sig=s"), vec!["Key k".into()]));
@@ -60,7 +60,8 @@ async fn a_receiver_gets_secret_values_too() {
 
 #[tokio::test]
 async fn a_credential_in_plain_text_is_refused_and_told_where_it_belongs() {
-    let (connector, url) = (Rig::empty().await.connector, "https://a.example/x");
+    let connector = Rig::empty().await.connector;
+    let url = "https://a.example/x";
     let keyed = format!("{url}?Access_Token=CANARY");
     for (editor, transport, fix) in [
         (&connector, json!({ "kind": "rest", "url": url, "headers": { "X-Api-Key": "CANARY" } }), "{ secret: TEXT }"),

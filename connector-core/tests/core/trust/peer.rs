@@ -34,7 +34,8 @@ pub(crate) struct Peer {
 impl Peer {
     /// The rule also gets the number of this request among those to its path, from 1.
     pub(crate) async fn start(rule: impl Fn(&Asked, usize) -> Response + Send + Sync + 'static) -> Self {
-        let (asked, rule) = (Arc::new(Mutex::new(Vec::<Asked>::new())), Arc::new(rule));
+        let asked = Arc::new(Mutex::new(Vec::<Asked>::new()));
+        let rule = Arc::new(rule);
         let log = asked.clone();
         let app = axum::Router::new().fallback(move |uri: Uri, headers: HeaderMap, body: Bytes| {
             let request = Asked { uri, headers, body: String::from_utf8_lossy(&body).into() };

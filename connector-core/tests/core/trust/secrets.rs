@@ -39,7 +39,8 @@ async fn a_stored_secret_does_not_follow_its_pipeline_to_another_host() {
         let authentication = json!({ "kind": "session", "url": login, "username": "a", "password": password });
         spec(json!({ "delivery": { "kind": "http", "url": url, "proxy": proxy, "authentication": authentication } }))
     };
-    let (home, login) = ("https://a.example/in", Some("https://login.example/"));
+    let home = "https://a.example/in";
+    let login = Some("https://login.example/");
     let moves = [
         ("https://b.example/in", login, None),
         ("https://a.example:8443/in", login, None),
@@ -95,7 +96,8 @@ async fn an_ordinary_setting_cannot_pose_as_a_stored_secret() {
 
 #[tokio::test]
 async fn a_file_reference_gives_its_text_as_editors_save_it_and_never_an_empty_secret() {
-    let (rig, folder) = (Rig::empty().await, tempfile::tempdir().unwrap());
+    let rig = Rig::empty().await;
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("token");
     let by_file = || rig.connector.apply(shared_token(json!({ "file": path })));
     assert_says(by_file().await.unwrap_err(), "cannot be read");

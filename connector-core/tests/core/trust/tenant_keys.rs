@@ -21,12 +21,16 @@ async fn signs_with(connector: &Connector, peer: &Peer, key: &PublicKey) -> bool
 
 #[tokio::test]
 async fn a_tenant_signs_with_its_own_key_in_every_process_and_through_rotations() {
-    let (store, folder, peer) = (memory().await, tempfile::tempdir().unwrap(), Peer::accepting().await);
+    let store = memory().await;
+    let folder = tempfile::tempdir().unwrap();
+    let peer = Peer::accepting().await;
     let process = async || builder(&store).keys_in(folder.path()).build().await.unwrap();
-    let (first, second) = (process().await, process().await);
+    let first = process().await;
+    let second = process().await;
     assert_eq!(key_of(&first, "south").await, None);
     first.apply(sending(&peer.at("/in"), Value::Null).tenant("south")).await.unwrap();
-    let (ours, theirs) = (key_of(&first, "default").await.unwrap(), key_of(&first, "south").await.unwrap());
+    let ours = key_of(&first, "default").await.unwrap();
+    let theirs = key_of(&first, "south").await.unwrap();
     assert!(ours != theirs && first.public_key(Some("p")).await.unwrap().unwrap() == theirs);
     assert!(signs_with(&second, &peer, &theirs).await);
 
@@ -44,7 +48,8 @@ async fn a_tenant_signs_with_its_own_key_in_every_process_and_through_rotations(
 
 #[tokio::test]
 async fn a_tenants_key_that_is_lost_with_the_master_key_is_named_and_replaced() {
-    let (store, folder) = (memory().await, tempfile::tempdir().unwrap());
+    let store = memory().await;
+    let folder = tempfile::tempdir().unwrap();
     let process = async || builder(&store).keys_in(folder.path()).allow_missing_keys().build().await.unwrap();
     let connector = process().await;
     connector.apply(spec(json!({ "tenant": "south" }))).await.unwrap();
@@ -57,7 +62,8 @@ async fn a_tenants_key_that_is_lost_with_the_master_key_is_named_and_replaced() 
 
 #[tokio::test]
 async fn a_tenant_never_gets_the_deployments_signature() {
-    let (key, peer) = (SigningKey::generate(Algorithm::EdDsa), Peer::accepting().await);
+    let key = SigningKey::generate(Algorithm::EdDsa);
+    let peer = Peer::accepting().await;
     let connector = builder(&memory().await).signing_key(key.clone()).build().await.unwrap();
     connector.apply(sending(&peer.at("/in"), Value::Null).tenant("south")).await.unwrap();
     assert_says(send_one(&connector).await.fault.unwrap().reason, "master key");

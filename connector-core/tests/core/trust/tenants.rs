@@ -71,8 +71,11 @@ macro_rules! attempts {
 
 /// Every operation that names something of north's, and the error that it gave.
 async fn name_theirs(handle: &Connector, all: &Neighbours) -> Vec<(&'static str, Option<ErrorKind>)> {
-    let (record, any, key) = (&all.record, RecordFilter::all(), SigningKey::generate(Algorithm::Es256));
-    let (by_slug, by_id) = (Address::Slug(THEIRS.into()), Address::Id("north-id".into()));
+    let record = &all.record;
+    let any = RecordFilter::all();
+    let key = SigningKey::generate(Algorithm::Es256);
+    let by_slug = Address::Slug(THEIRS.into());
+    let by_id = Address::Id("north-id".into());
     attempts![
         handle.pipeline(THEIRS),
         handle.status(THEIRS),
@@ -177,7 +180,8 @@ async fn no_list_shows_another_tenants_things() {
 #[tokio::test]
 async fn a_tenants_own_pipeline_is_no_way_to_anothers_records_or_mappings() {
     let all = Neighbours::new().await;
-    let (south, before) = (&all.south, all.state_of_north().await);
+    let south = &all.south;
+    let before = all.state_of_north().await;
     let theirs = RecordFilter::all().pipeline(all.record.id.pipeline()).id(all.record.id);
     assert!(south.records("p", &theirs, Paging::default()).await.unwrap().is_empty());
     assert!(south.tally("p", &theirs).await.unwrap().is_empty());
@@ -207,8 +211,10 @@ async fn a_tenants_own_pipeline_is_no_way_to_anothers_records_or_mappings() {
 
 #[tokio::test]
 async fn the_servers_disk_environment_and_keys_are_for_its_administrator_alone() {
-    let (administrator, folder) = (Rig::empty().await.connector, tempfile::tempdir().unwrap());
-    let (tenant, file) = (administrator.for_tenant("south"), folder.path().join("file"));
+    let administrator = Rig::empty().await.connector;
+    let folder = tempfile::tempdir().unwrap();
+    let tenant = administrator.for_tenant("south");
+    let file = folder.path().join("file");
     std::fs::write(&file, "text").unwrap();
     let sending_token =
         |token: Value| sending("https://south.example", json!({ "kind": "static_token", "token": token }));

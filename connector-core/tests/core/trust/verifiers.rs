@@ -96,7 +96,8 @@ async fn every_vector_passes_and_fails_on_a_changed_byte_a_wrong_key_or_no_signa
         let headers = one("x-signature", jws);
         cases.push((json!({ "kind": "jws" }), "public_key", ed25519_jwk(), other_key(Algorithm::EdDsa), headers));
     }
-    let (other_p256, other_rsa) = (other_key(Algorithm::Es256), other_key(Algorithm::Rs256));
+    let other_p256 = other_key(Algorithm::Es256);
+    let other_rsa = other_key(Algorithm::Rs256);
     for (algorithm, pem, other) in
         [("ES256", P256_PEM, &other_p256), ("RS256", RSA_PEM, &other_rsa), ("PS256", RSA_PEM, &other_rsa)]
     {
@@ -155,7 +156,8 @@ async fn alg_none_an_hmac_under_the_public_key_and_a_key_offered_in_the_header_a
         let rig = Rig::with(webhook(json!({ "kind": kind, "public_key": P256_PEM }))).await;
         let payload = URL_SAFE_NO_PAD.encode(signed);
         let input = |header: &Value| format!("{}.{payload}", URL_SAFE_NO_PAD.encode(header.to_string()));
-        let (none, hs256) = (json!({ "alg": "none" }), json!({ "alg": "HS256" }));
+        let none = json!({ "alg": "none" });
+        let hs256 = json!({ "alg": "HS256" });
         let offering = json!({ "alg": "ES256", "jwk": stranger.public_key().to_jwk() });
         let cases = [
             (&none, Vec::new(), "`alg`"),

@@ -44,7 +44,8 @@ fn scalar(text: &str) -> Value {
 /// Reads `{ env: NAME }` and its like. JSON has its keys in quotes, so it stays text.
 fn secret(text: &str) -> Option<Value> {
     let (form, inner) = text.strip_prefix('{')?.strip_suffix('}')?.split_once(':')?;
-    let (form, inner) = (form.trim(), inner.trim());
+    let form = form.trim();
+    let inner = inner.trim();
     let bare = ['"', '\''].iter().find_map(|quote| inner.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(inner);
     form.chars().all(|letter| letter.is_alphanumeric() || letter == '_').then(|| json!({ form: bare }))
 }

@@ -161,7 +161,8 @@ mod tests {
 
     #[test]
     fn every_setting_of_a_pipeline_has_a_field() {
-        let (form, mut found) = (Form::new(&[]), Vec::new());
+        let form = Form::new(&[]);
+        let mut found = Vec::new();
         keys(form.fields(), &mut found);
         let manifest = connector_core::manifest::json_schema(&[]);
         let properties = |schema: &Value| schema["properties"].as_object().cloned().unwrap_or_default();

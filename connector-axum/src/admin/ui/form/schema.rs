@@ -31,7 +31,8 @@ impl Place {
             (Control::Input(input), default) if *input != Input::Json => input.show(default).concat(),
             _ => String::new(),
         };
-        let (label, help) = (labels::of_key(&self.key), description(schema));
+        let label = labels::of_key(&self.key);
+        let help = description(schema);
         Field { name: self.name, key: self.key, label, help, default, required: false, prominent: true, control }
     }
 }
@@ -123,7 +124,8 @@ pub(super) fn field(place: Place, schema: &Value) -> Field {
 pub(super) fn variant(choice: &Place, kind: &str, schema: &Value) -> Variant {
     let mut fields = fields(&choice.variant(kind), schema);
     fields.retain(|field| field.key != choice.child("kind").key);
-    let (label, about) = (words::kind(kind), description(schema));
+    let label = words::kind(kind);
+    let about = description(schema);
     let about = if schema["title"] == "NoSettings" { labels::about_bare_kind(kind).to_owned() } else { about };
     Variant { id: kind.to_owned(), kind: Some(kind.to_owned()), label, about, fields }
 }

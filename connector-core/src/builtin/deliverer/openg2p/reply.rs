@@ -49,7 +49,8 @@ impl ReplyReader {
     }
 
     pub(super) fn read(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Reply, Failure> {
-        let (body, complaint) = (&answer.body, complaint(answer));
+        let body = &answer.body;
+        let complaint = complaint(answer);
         let verdict = self.verdict(call, answer);
         let own_id = self.correlation_id.as_ref().and_then(|path| answer.text_at(path));
         let correlation_id = own_id.or_else(|| texts(body, CORRELATION_ID).next());

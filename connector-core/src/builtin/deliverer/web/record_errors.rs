@@ -45,7 +45,8 @@ pub(in crate::builtin::deliverer) struct RecordErrors {
 
 impl RecordErrors {
     pub(in crate::builtin::deliverer) fn new(settings: Option<RecordErrorSettings>) -> Result<Self> {
-        let (is_set, settings) = (settings.is_some(), settings.unwrap_or_default());
+        let is_set = settings.is_some();
+        let settings = settings.unwrap_or_default();
         if settings.counts_from > 1 {
             return Err(Error::setting("record_errors.counts_from", "this must be 0 or 1"));
         }
@@ -88,7 +89,8 @@ impl RecordErrors {
             in_full_lists.extend(nodes.map(|node| (node.address(), place)));
         }
         for entry in entries {
-            let (named, in_list) = (self.record.first(entry), in_full_lists.get(&entry.address()).copied());
+            let named = self.record.first(entry);
+            let in_list = in_full_lists.get(&entry.address()).copied();
             let name = named.unwrap_or(entry).scalar_text();
             let place = match &by_value {
                 _ if call.records.len() == 1 => Some(0),

@@ -21,7 +21,8 @@ pub(in crate::builtin::deliverer) fn verdict_of_signs(
     answer: &HttpResponse<'_>,
     record_errors: &RecordErrors,
 ) -> Verdict {
-    let (status, body) = (answer.status(), &answer.body);
+    let status = answer.status();
+    let body = &answer.body;
     let said = |what: &str| format!("the receiver answered HTTP {status} with {what}");
     let unknown = |what: &str| Verdict::Failed(Failure::retry(said(what)));
     if is_web_page(answer) {
@@ -29,7 +30,8 @@ pub(in crate::builtin::deliverer) fn verdict_of_signs(
     } else if *body == Node::Null && answer.text().starts_with(['{', '[']) {
         return unknown("JSON that cannot be read, so it may have refused some records; see its log");
     }
-    let (whole, parts) = (sign_of_whole(call, answer), parts(body, call));
+    let whole = sign_of_whole(call, answer);
+    let parts = parts(body, call);
     let failed = parts.iter().enumerate().filter(|(_, (sign, _))| *sign > Some(Sign::Passed));
     let mut named = BTreeMap::from_iter(failed.map(|(place, (_, part))| (place, part.to_json().into())));
     let listed = record_errors.read(body, call).map(|listed| listed.len());

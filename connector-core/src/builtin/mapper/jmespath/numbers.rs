@@ -28,7 +28,8 @@ pub(super) struct Spellings {
 impl Spellings {
     /// The record as the evaluator takes it, and the spellings of its floats.
     pub(super) fn read(record: &Node<'_>) -> (Value, Self) {
-        let (mut spellings, mut numbers) = (Self::default(), Vec::new());
+        let mut spellings = Self::default();
+        let mut numbers = Vec::new();
         let mut value = value_of(record, &mut |text| {
             numbers.push(text);
             nearest_float(text)
@@ -125,9 +126,11 @@ fn nearest_float(text: &str) -> f64 {
 fn stand_ins(mut numbers: Vec<&str>) -> HashMap<String, f64> {
     let size = |number| str::trim_start_matches(number, '-');
     numbers.sort_by(|left, right| compare_numbers(size(*left), size(*right)));
-    let (mut floats, mut last) = (HashMap::new(), 0.0_f64);
+    let mut floats = HashMap::new();
+    let mut last = 0.0_f64;
     for alike in numbers.chunk_by(|left, right| compare_numbers(size(*left), size(*right)).is_eq()) {
-        let (text, nearest) = (size(alike[0]), nearest_float(size(alike[0])));
+        let text = size(alike[0]);
+        let nearest = nearest_float(size(alike[0]));
         // An integer must not pass for the float beside it, which the expression may hold.
         let nearest = match float::is_integer(text).then(|| compare_numbers(text, &format!("{nearest:.0}"))) {
             Some(Ordering::Less) => nearest.next_down(),

@@ -101,7 +101,8 @@ impl Place {
             };
             return Err(self.option(stray).wrong(format!("unknown key beside `{form}`; {hint}")));
         }
-        let (place, value) = (self.option(form), &keys[form]);
+        let place = self.option(form);
+        let value = &keys[form];
         let source = match form {
             "$path" => place.path(value)?,
             "$each" => {

@@ -76,7 +76,8 @@ impl DateFormat {
             return Err(wrong("has a two-digit year, whose century would be a guess"));
         }
         // A format is usable if it can read what it writes.
-        let (moment, mut sample) = (DateTime::UNIX_EPOCH, String::new());
+        let moment = DateTime::UNIX_EPOCH;
+        let mut sample = String::new();
         let written = write!(sample, "{}", moment.format_with_items(items.iter()));
         let format = Self { text: text.to_owned(), items, full_length: sample.len() };
         if written.is_err() || format.read(&sample) != Some(moment.date_naive()) {

@@ -50,7 +50,8 @@ fn gather(template: &Template, scopes: &mut Vec<Option<Vec<Hop>>>, need: Need, p
         paths.push(Read { text: Path::spell(&hops), hops, exact: None, takes_all: true, need, checked_from });
     }
     let Some(item) = item else { return };
-    let (list, first) = (hops.clone().unwrap_or_default(), paths.len());
+    let list = hops.clone().unwrap_or_default();
+    let first = paths.len();
     hops.iter_mut().filter(|_| selector.reach == Reach::One).for_each(|hops| hops.push(Hop::Items));
     scopes.push(hops.filter(|_| is_whole));
     gather(item, scopes, Need::Column, paths);

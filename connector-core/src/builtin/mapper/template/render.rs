@@ -178,7 +178,8 @@ impl Writer {
         scope: &Scope<'_, '_>,
     ) -> Result<Option<String>, String> {
         let parts = if let Template::List(parts) = parts { parts } else { std::slice::from_ref(parts) };
-        let (mut pieces, mut from_record) = (Vec::new(), false);
+        let mut pieces = Vec::new();
+        let mut from_record = false;
         for part in parts {
             let start = self.out.len();
             if !self.template(part, scope)? {

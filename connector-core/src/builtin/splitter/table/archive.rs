@@ -28,7 +28,8 @@ impl Archive {
         let names =
             Vec::from_iter(archive.file_names_raw().map(|name| String::from_utf8_lossy(name).replace('\\', "/")));
         let root = root_of(&names)?;
-        let (mut left, mut book) = (limit.saturating_mul(GROWTH), Vec::new());
+        let mut left = limit.saturating_mul(GROWTH);
+        let mut book = Vec::new();
         let mut packed = ZipWriter::new(Cursor::new(Vec::new()));
         for (index, name) in names.iter().enumerate().filter(|(_, name)| !name.ends_with('/')) {
             let name = name.strip_prefix(root).unwrap_or(name);

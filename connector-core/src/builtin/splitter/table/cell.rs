@@ -136,7 +136,9 @@ fn is_time(part: &FormatPart) -> bool {
 
 /// Whether it is no amount, and can put a digit before the number's own.
 fn is_mask(section: &Section) -> bool {
-    let (mut has_digit, mut pads, mut points) = (false, false, 0);
+    let mut has_digit = false;
+    let mut pads = false;
+    let mut points = 0;
     for part in &section.parts {
         let places = match part {
             FormatPart::ThousandsSeparator | FormatPart::Percent | FormatPart::Scientific { .. } => return false,

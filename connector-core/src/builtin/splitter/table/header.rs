@@ -54,7 +54,8 @@ impl Header {
     pub(super) fn of(table: &Table, row: &Row<'_>) -> Self {
         let cells = &row.cells[..row.cells.partition_point(|(column, _)| *column < MOST_COLUMNS)];
         let mut names = vec![String::new(); cells.last().map_or(0, |(column, _)| column + 1)];
-        let (mut keys, mut alike) = (names.clone(), BTreeMap::<&str, Vec<usize>>::new());
+        let mut keys = names.clone();
+        let mut alike = BTreeMap::<&str, Vec<usize>>::new();
         for (column, written) in cells {
             let name = table.columns.iter().find(|name| is_same(name, written)).map_or(written.trim(), String::as_str);
             (names[*column], keys[*column]) = (written.trim().to_owned(), name.to_owned());

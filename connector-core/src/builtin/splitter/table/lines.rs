@@ -50,7 +50,9 @@ impl<'a> Lines<'a> {
     /// Reads cells up to the end of the row.
     fn read_row(&mut self) -> Row<'a> {
         let mut row = Row::default();
-        let (mut column, mut is_padded, start) = (0, false, self.at);
+        let mut column = 0;
+        let mut is_padded = false;
+        let start = self.at;
         self.parser.reset();
         self.at = self.text.len() - without_bom(&self.text[self.at..]).len();
         loop {

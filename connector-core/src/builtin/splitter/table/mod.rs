@@ -122,7 +122,8 @@ impl Table {
         let usual_separator = if kind == "tsv" { b'\t' } else { b',' };
         let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter_map(|path| Path::parse("", path).ok());
         let id_columns = id_paths.filter_map(|path| path.steps()?.first()?.key.clone()).collect();
-        let (notation, is_mapped) = (Notation::of(spec.format.as_ref()), spec.mapping.is_some());
+        let notation = Notation::of(spec.format.as_ref());
+        let is_mapped = spec.mapping.is_some();
         Ok(Self {
             separator,
             usual_separator,

@@ -27,7 +27,8 @@ pub(super) fn header_in(table: &Table, sample: &[Row<'_>], is_proven: bool) -> R
 
 fn by_columns(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usize> {
     let place = (0..sample.len()).min_by_key(|place| missing(table, &sample[*place]).len()).unwrap_or(0);
-    let (header, below) = (&sample[place], &sample[place + 1..]);
+    let header = &sample[place];
+    let below = &sample[place + 1..];
     let is_like_data = |row: &&Row<'_>| {
         let filled = row.cells.len();
         let is_as_full = !is_proven && below.len() > 2 && most(below, |other| other.cells.len() <= filled);
@@ -47,7 +48,8 @@ fn by_columns(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usiz
 /// The first row of several cells, if it plainly is a header.
 fn below_titles(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usize> {
     let place = sample.iter().position(|row| row.cells.len() > 1).unwrap_or(0);
-    let (header, below) = (&sample[place], &sample[place + 1..]);
+    let header = &sample[place];
+    let below = &sample[place + 1..];
     // R and pandas number the rows in a first column that has no name.
     let is_unnamed = |column: usize, cell: &str| header.cell(column).is_none() && !(column == 0 && is_figure(cell));
     let heads_ids = |column: usize, name: &str| {

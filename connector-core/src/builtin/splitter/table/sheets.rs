@@ -50,7 +50,8 @@ fn fit(table: &Table, workbook: &mut Workbook, sheet: &str) -> Result<Option<Fit
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let mut rows: Vec<Row<'_>> = Vec::new();
     while let Some(cell) = cells.next_cell().map_err(damaged)?.filter(|_| rows.len() <= SAMPLE) {
-        let (number, column) = (cell.get_position().0.saturating_add(1), cell.get_position().1 as usize);
+        let number = cell.get_position().0.saturating_add(1);
+        let column = cell.get_position().1 as usize;
         let text = match cell.get_value() {
             DataRef::Empty => continue,
             DataRef::SharedString(text) => (*text).into(),

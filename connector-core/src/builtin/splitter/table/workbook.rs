@@ -67,7 +67,8 @@ impl Records<'_> {
 
 /// The formulas that a program wrote and nothing has calculated. Such a program leaves them empty, or saves a 0.
 fn uncalculated(workbook: &mut Workbook, sheet: &str, asks_to_calculate: bool) -> Result<HashSet<(u32, u32)>> {
-    let (mut cells, mut found) = (workbook.worksheet_cells_reader(sheet).map_err(damaged)?, HashSet::new());
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
+    let mut found = HashSet::new();
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         let is_zero = || cell.value.get_float().or(cell.value.get_datetime().map(|it| it.as_f64())) == Some(0.0);
         // An array formula stands only in the first of its cells.
@@ -92,7 +93,9 @@ fn read_rows(
     let last_lines = HashMap::<_, _>::from_iter(merged.iter().map(|area| (area.start, area.end.0)));
     let is_1904 = workbook.has_1904_epoch();
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    let (mut styles, mut last, mut bytes) = (HashMap::new(), None, 0);
+    let mut styles = HashMap::new();
+    let mut last = None;
+    let mut bytes = 0;
     // By column, the cells of the row in hand, each with the last line that it spans.
     let mut open = BTreeMap::<usize, (u32, Cell<'_>)>::new();
     let mut line_in_hand = None;

@@ -101,7 +101,8 @@ impl OdkCentral {
             write_format: Some(TIME.into()),
             ..CursorSettings::default()
         })?;
-        let (web, verifier) = (Web::new(context, &options, Vec::new())?, context.verifier());
+        let web = Web::new(context, &options, Vec::new())?;
+        let verifier = context.verifier();
         Ok(Self {
             web,
             table,
@@ -294,7 +295,8 @@ impl Transport for OdkCentral {
         }
         let mut top = self.page_size;
         loop {
-            let (filter, token) = (walk.filter.as_deref(), walk.skip_token.as_deref());
+            let filter = walk.filter.as_deref();
+            let token = walk.skip_token.as_deref();
             let query = [("$expand", self.is_form.then_some("*")), ("$filter", filter), ("$skiptoken", token)];
             let reply = self.ask(Some(top), &query).await?.page()?;
             let envelope = envelope(&reply)?;

@@ -51,7 +51,8 @@ pub(super) struct Rest {
 
 impl Rest {
     pub(super) fn new(settings: RestSettings, context: &BuildContext) -> Result<Self> {
-        let (request, spec) = (RestRequest::new(&settings)?, context.spec());
+        let request = RestRequest::new(&settings)?;
+        let spec = context.spec();
         let progress = settings.cursor.map(|cursor| Progress::new(cursor, context));
         let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
         let mut rest = Self {

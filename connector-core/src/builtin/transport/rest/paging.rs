@@ -114,7 +114,8 @@ impl Paging {
 
     /// A short page is not the end.
     pub(super) fn turn(&self, place: &Place, page: &PageInfo<'_>) -> Result<Turn, Failure> {
-        let (here, Outline { rows, ends, .. }) = (&place.stop, page.outline);
+        let here = &place.stop;
+        let Outline { rows, ends, .. } = page.outline;
         if self.says_more(page.tree)? == Some(false) {
             return Ok(Turn::End);
         }

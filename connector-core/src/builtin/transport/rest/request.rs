@@ -33,7 +33,8 @@ impl RestRequest {
         if settings.method == Verb::Get && (settings.body.is_some() || settings.params_in == ParamsIn::Body) {
             return Err(Error::setting("method", "a GET has no body; set this to POST"));
         }
-        let (mut body, mut secrets) = (Value::Object(settings.body.clone().unwrap_or_default()), Vec::new());
+        let mut body = Value::Object(settings.body.clone().unwrap_or_default());
+        let mut secrets = Vec::new();
         body.as_object_mut().into_iter().flatten().for_each(|(_, value)| unmark(value, &mut secrets));
         let body = (settings.method == Verb::Post).then(|| Node::from(&body));
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"))]);

@@ -17,7 +17,8 @@ const OVERLAP: usize = 8 << 10;
 impl AdminService<'_> {
     pub(super) async fn search_files(&self, mut search: Search) -> Result<Search> {
         let Some(mut archive) = self.archive_of(&search.pipeline).await? else { return Ok(search) };
-        let (listed, limit) = (archive.files().await, self.base.limits.payload_bytes);
+        let listed = archive.files().await;
+        let limit = self.base.limits.payload_bytes;
         search.files.clear();
         search
             .busy_with(move |search| {
@@ -52,7 +53,8 @@ impl Search {
                 |path: &PathBuf| self.is_in_file(path, limit).or_else(unless_gone).map_err(|it| trouble = Err(it));
             Vec::from_iter(files.into_iter().filter(|path| holds(path) == Ok(true)))
         };
-        let (stored, waiting) = (holding(stored), holding(waiting));
+        let stored = holding(stored);
+        let waiting = holding(waiting);
         (self.holdings.files, self.holdings.waiting_files) = (stored.len() as u64, waiting.len() as u64);
         self.files = stored;
         trouble
@@ -64,8 +66,9 @@ impl Search {
         if self.person.may_be_in(&name) {
             return Ok(true);
         }
-        let (origin, mut file, mut piece) =
-            (Origin { file_name: Some(name), ..Origin::default() }, File::open(path)?, Vec::new());
+        let origin = Origin { file_name: Some(name), ..Origin::default() };
+        let mut file = File::open(path)?;
+        let mut piece = Vec::new();
         while file.by_ref().take(limit as u64).read_to_end(&mut piece)? > 0 {
             let rest = piece[piece.len().saturating_sub(OVERLAP)..].to_vec();
             let body = Bytes::from(std::mem::replace(&mut piece, rest));

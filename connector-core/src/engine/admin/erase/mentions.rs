@@ -71,7 +71,8 @@ impl AdminService<'_> {
         person: Person,
         records: &[Record],
     ) -> Result<Mentions> {
-        let (mut calls, mut errors) = (HashSet::new(), HashSet::new());
+        let mut calls = HashSet::new();
+        let mut errors = HashSet::new();
         let sent = records.iter().filter_map(|record| Some((record.id, record.call?)));
         for (record, last_call) in BTreeMap::from_iter(sent) {
             calls.insert(last_call);
@@ -113,8 +114,8 @@ impl AdminService<'_> {
         told: &HashSet<RecordId>,
     ) -> Result<Vec<(RecordId, String)>> {
         let states = State::ALL.iter().copied().filter(|state| *state != State::Delivered).collect();
-        let (mut walk, mut wiped) =
-            (self.base.walk(pipeline.key, RecordFilter { states, ..RecordFilter::all() }).await?, Vec::new());
+        let mut walk = self.base.walk(pipeline.key, RecordFilter { states, ..RecordFilter::all() }).await?;
+        let mut wiped = Vec::new();
         while let Some(page) = walk.page().await? {
             for Record { id, error, call, .. } in page {
                 let is_their_call = told.contains(&id) || call.is_some_and(|call| mentions.calls.contains(&call));

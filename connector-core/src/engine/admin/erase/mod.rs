@@ -113,7 +113,8 @@ impl AdminService<'_> {
         let records = if ids.is_empty() { Vec::new() } else { self.base.store.records(&query).await? };
         if records.iter().any(|record| record.state == State::Sending) {
             self.recall(pipeline, &records).await?;
-            let (slug, hint) = (&pipeline.spec.slug, "erase it again when that call has ended");
+            let slug = &pipeline.spec.slug;
+            let hint = "erase it again when that call has ended";
             let message = format!("a record of this id is being sent by `{slug}`, so nothing is wiped yet; {hint}");
             return Err(Error::new(ErrorKind::Conflict, message));
         }

@@ -51,7 +51,8 @@ impl AdminService<'_> {
         id: &str,
         options: &EraseOptions,
     ) -> Search {
-        let (own, is_home) = (self.id_fields(&pipeline), pipeline.key == home.key);
+        let own = self.id_fields(&pipeline);
+        let is_home = pipeline.key == home.key;
         let references =
             if options.fields.is_empty() { self.fields_that_refer_to(home) } else { options.fields.clone() };
         let first = own.first().filter(|field| own.len() == 1 || options.fields.is_empty() && bare(field) == "id");
@@ -68,7 +69,8 @@ impl AdminService<'_> {
             (field.clone(), can_be)
         };
         let parts = if own.len() > 1 { own.iter().enumerate().map(can_be).collect() } else { Vec::new() };
-        let (erased, naming_erased) = (is_home || options.everywhere, options.everywhere);
+        let erased = is_home || options.everywhere;
+        let naming_erased = options.everywhere;
         let mut search = Search {
             as_reference: Person::new(id, &references),
             person,
@@ -129,7 +131,8 @@ impl AdminService<'_> {
         }
         loop {
             let query = PayloadQuery { after: search.last_payload, ..PayloadQuery::new(pipeline.key, LARGEST_PAGE) };
-            let (sizes, mut bytes) = (self.base.store.payloads(&query).await?, 0);
+            let sizes = self.base.store.payloads(&query).await?;
+            let mut bytes = 0;
             let fitting = sizes.iter().take_while(|payload| {
                 bytes += payload.size as usize;
                 bytes <= LARGEST_READ_BYTES
@@ -161,7 +164,8 @@ impl Search {
     }
 
     fn ban_the_id(&mut self) {
-        let (id, names) = (&self.person.id, &mut self.erasure.names);
+        let id = &self.person.id;
+        let names = &mut self.erasure.names;
         names.push(Digest::of(id));
         let places = self.parts.iter().enumerate().filter(|(_, (_, can_be))| *can_be);
         names.extend(places.map(|(place, _)| name_of_part(place, id)));
@@ -294,7 +298,8 @@ impl Search {
     }
 
     fn see_payload(&mut self, Payload { receipt, origin, digest, body, .. }: &Payload) {
-        let (id, person) = (receipt.payload_id, &self.person);
+        let id = receipt.payload_id;
+        let person = &self.person;
         self.last_payload = Some(id);
         let held_them = [Some(id), origin.replay_of].iter().flatten().any(|id| self.payloads.contains(id))
             || self.digests.contains(digest)

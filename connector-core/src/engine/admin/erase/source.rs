@@ -20,7 +20,8 @@ impl AdminService<'_> {
     /// Takes a person out of all but the position. A window whose place names them starts again.
     pub(super) async fn forget_in_bookmark(&self, pipeline: &PipelineRevision, mentions: &Mentions) -> Result<()> {
         let Some(stored) = self.base.document::<Bookmark>(pipeline.key).await? else { return Ok(()) };
-        let (before, person) = (to_text(&stored.value), &mentions.person);
+        let before = to_text(&stored.value);
+        let person = &mentions.person;
         let mut bookmark = match mentions.wipe_in(&before, true) {
             Some(wiped) => from_text(Bookmark::KIND, &wiped)?,
             None => stored.value,

@@ -78,7 +78,8 @@ impl AdminService<'_> {
             .map(|step| step.what);
         let acts = ["discarded", "corrected", "replayed", "sent again"];
         let act = steps.into_iter().find(|step| acts.contains(&step.event.as_str())).map(|step| {
-            let (who, why) = (step.actor.map(|name| format!(" by {name}")), step.note.map(|note| format!(" ({note})")));
+            let who = step.actor.map(|name| format!(" by {name}"));
+            let why = step.note.map(|note| format!(" ({note})"));
             format!("it was {}{}{}, and ", step.event, who.unwrap_or_default(), why.unwrap_or_default())
         });
         let advice = match seen {

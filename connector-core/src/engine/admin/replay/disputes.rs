@@ -37,8 +37,8 @@ impl Disputes {
         pipeline: &PipelineRevision,
         (record, id): (&Record, PayloadId),
     ) -> Result<Option<&String>> {
-        let (reader, has_members) =
-            (admin.catalog.runnable(pipeline).await?.reader.clone(), pipeline.spec.each.is_some());
+        let reader = admin.catalog.runnable(pipeline).await?.reader.clone();
+        let has_members = pipeline.spec.each.is_some();
         if !(reader.may_find_twins() && (has_members || record.traits.is_row())) || record.correction.is_some() {
             return Ok(None);
         }
@@ -67,10 +67,12 @@ impl Disputes {
 impl AdminService<'_> {
     /// The parts of one file follow each other under one name, each with more rows before it.
     async fn parts_around(&self, part: &Payload) -> Result<Vec<PayloadId>> {
-        let (id, name) = (part.receipt.payload_id, &part.origin.file_name);
+        let id = part.receipt.payload_id;
+        let name = &part.origin.file_name;
         let mut parts = vec![id];
         for order in [Order::NewestFirst, Order::OldestFirst] {
-            let (mut after, mut rows) = (id, part.origin.rows_before);
+            let mut after = id;
+            let mut rows = part.origin.rows_before;
             loop {
                 let query = PayloadQuery { order, after: Some(after), ..PayloadQuery::new(id.pipeline(), NEIGHBOURS) };
                 let mut near = self.base.store.payloads(&query).await?.into_iter();

@@ -153,7 +153,8 @@ impl AdminService<'_> {
         records: &[Record],
         force: bool,
     ) -> Result<Plan<'a>> {
-        let (payloads, moves) = (self.base.payloads_of(pipeline.key, records).await?, self.moves(pipeline));
+        let payloads = self.base.payloads_of(pipeline.key, records).await?;
+        let moves = self.moves(pipeline);
         let (intakes, outcome, unreadable) = Default::default();
         Ok(Plan { admin: self, pipeline, force, payloads, moves, intakes, outcome, unreadable })
     }
@@ -205,7 +206,8 @@ impl Plan<'_> {
         self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
         let Record { id, row, external_id, version, digest, original, correction, release, traits, .. } =
             record.clone();
-        let (original, replay_of) = (original.unwrap_or_default(), Some(id));
+        let original = original.unwrap_or_default();
+        let replay_of = Some(id);
         let arrival = Arrival {
             row,
             external_id,
@@ -222,7 +224,8 @@ impl Plan<'_> {
     }
 
     async fn read_again(&mut self, record: &Record, content: Bytes, stage: Stage, also: Update) -> Result<()> {
-        let (parts, origin) = (self.admin.catalog.runnable(self.pipeline).await?, self.origin(record));
+        let parts = self.admin.catalog.runnable(self.pipeline).await?;
+        let origin = self.origin(record);
         let traits = Traits { disputed_under: None, ..record.traits.clone() };
         let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
         let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, start).arrivals).await?;
@@ -249,7 +252,8 @@ impl Plan<'_> {
     /// Neighbours from one payload share one that has no body.
     fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, repeat: bool) {
         self.outcome.replayed += 1;
-        let (origin, policy) = (self.origin(record), self.admin.intake.intake_policy(self.pipeline));
+        let origin = self.origin(record);
+        let policy = self.admin.intake.intake_policy(self.pipeline);
         let policy = IntakePolicy { repeat, force: self.force, fetched: origin.run.is_some(), ..policy };
         match self.intakes.last_mut().filter(|last| repeat && last.policy == policy && last.origin == origin) {
             Some(last) => last.arrivals.extend(arrivals),

@@ -31,10 +31,12 @@ impl AdminService<'_> {
         force: bool,
         seen: Option<AsOf>,
     ) -> Result<HashMap<RecordId, Successor>> {
-        let (mut successors, now) = (HashMap::new(), self.base.now());
+        let mut successors = HashMap::new();
+        let now = self.base.now();
         let named = || records.iter().filter(|record| record.reject.is_none() && record.external_id.is_some());
         let external_ids: HashSet<String> = named().filter_map(|record| record.external_id.clone()).collect();
-        let (mut latest, mut last) = (HashMap::<Option<String>, Record>::new(), HashMap::new());
+        let mut latest = HashMap::<Option<String>, Record>::new();
+        let mut last = HashMap::new();
         if !external_ids.is_empty() {
             let filter = RecordFilter { external_ids: Vec::from_iter(external_ids), ..RecordFilter::all() };
             self.each_standing(pipeline, filter, seen, |other| {

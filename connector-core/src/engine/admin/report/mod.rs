@@ -65,8 +65,10 @@ struct Line {
 
 impl Line {
     fn duplicates(payload: &Payload) -> Self {
-        let (endpoint, run) = (payload.origin.endpoint.clone(), payload.origin.run.clone());
-        let (count, received_at) = (payload.receipt.duplicates, payload.received_at);
+        let endpoint = payload.origin.endpoint.clone();
+        let run = payload.origin.run.clone();
+        let count = payload.receipt.duplicates;
+        let received_at = payload.received_at;
         Self {
             payload: payload.receipt.payload_id,
             received_at,
@@ -135,7 +137,9 @@ impl AdminService<'_> {
             ));
         }
         self.catalog.audit_view(self.caller, &pipeline, "a report").await?;
-        let (slug, scope, now) = (to_text(slug), to_text(scope), to_text(&self.base.now()));
+        let slug = to_text(slug);
+        let scope = to_text(scope);
+        let now = to_text(&self.base.now());
         let heading = format!(r#"{{"pipeline":{slug},"scope":{scope},"made_at":{now},"lines":["#);
         let names = State::ALL.iter().map(|state| state.as_str()).chain(["received", "duplicates"]);
         Ok(Report {
@@ -188,7 +192,8 @@ impl Report {
 
     /// Empty only at the end.
     async fn next_lines(&mut self) -> Result<Vec<Line>> {
-        let (store, mut lines) = (&self.base.store, Vec::new());
+        let store = &self.base.store;
+        let mut lines = Vec::new();
         while lines.is_empty() {
             if self.payloads.is_empty() {
                 self.payloads = store.payloads(&self.query).await?.into();

@@ -118,7 +118,8 @@ impl<K: Key> Ring<K> {
         if in_force.is_none_or(|name| self.find(name).is_some()) {
             return Ok(());
         }
-        let (noun, lost) = (K::NOUN, K::IF_LOST);
+        let noun = K::NOUN;
+        let lost = K::IF_LOST;
         let cause = match self.files() {
             Some(files) => format!("the {noun} of this database is not in {}", files.folder().display()),
             None if self.all().is_empty() => return Ok(()),

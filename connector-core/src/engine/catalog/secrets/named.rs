@@ -89,7 +89,8 @@ fn is_credential(name: &str, text: &str) -> bool {
 /// An address without the credentials in its query, and those.
 fn take_credentials(address: &str) -> (String, Vec<(String, String)>) {
     let (base, query) = address.split_once('?').unwrap_or((address, ""));
-    let (mut kept, mut taken) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut taken = Vec::new();
     for pair in query.split('#').next().unwrap_or_default().split('&') {
         match form_urlencoded::parse(pair.as_bytes()).into_owned().next() {
             Some((name, value)) if is_credential(&name, &value) => taken.push((name, value)),

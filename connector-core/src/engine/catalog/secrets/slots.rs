@@ -64,7 +64,8 @@ pub(crate) fn hide_secrets(spec: &mut PipelineSpec) -> BTreeMap<String, Value> {
 
 /// The keys whose stored secret differs, and whether each was set before and is set after.
 pub(crate) fn secret_changes(before: Option<&PipelineSpec>, after: &PipelineSpec) -> Vec<(String, bool, bool)> {
-    let (old, new) = (hide_secrets(&mut before.cloned().unwrap_or_default()), hide_secrets(&mut after.clone()));
+    let old = hide_secrets(&mut before.cloned().unwrap_or_default());
+    let new = hide_secrets(&mut after.clone());
     let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
     keys.into_iter().map(|key| (key.clone(), old.contains_key(key), new.contains_key(key))).collect()
 }

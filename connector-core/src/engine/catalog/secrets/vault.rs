@@ -89,7 +89,9 @@ impl Vault {
 
     /// Seals a pipeline's stored secrets again under `new`. Returns how many, and why any could not be opened.
     pub(crate) fn reseal(&self, spec: &mut PipelineSpec, new: &MasterKey) -> Result<(usize, Option<Error>)> {
-        let (owner, mut resealed, mut unopened) = (spec.clone(), 0, Problems::default());
+        let owner = spec.clone();
+        let mut resealed = 0;
+        let mut unopened = Problems::default();
         for Slot { path, plugin, .. } in slots(spec) {
             for (key, value) in sealed_values(plugin) {
                 let key = format!("{path}.{key}");
@@ -236,7 +238,8 @@ impl Vault {
             }
         }
         for Named { key, value, .. } in named_values(&mut settings, kind).into_iter().filter(Named::is_secret) {
-            let (secret, was_plain) = (self.plain(spec, path, &key, value).await?, value[WAS_PLAIN] == true);
+            let secret = self.plain(spec, path, &key, value).await?;
+            let was_plain = value[WAS_PLAIN] == true;
             *value = if was_plain {
                 json!({ TEXT: secret.expose(), WAS_PLAIN: true })
             } else {

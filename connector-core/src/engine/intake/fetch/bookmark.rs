@@ -138,7 +138,8 @@ impl Bookmark {
     pub(super) fn open_pass(&self, pipeline: &PipelineRevision, now: Now) -> Pass {
         let is_due = |every: crate::model::Span| self.read_in_full_at.is_none_or(|at| now.is_past(at, every.0));
         let is_reread = self.position.is_some() && pipeline.spec.transport.reread_every.is_some_and(is_due);
-        let (from_the_beginning, source) = (is_reread || self.position.is_none(), pipeline.source_fingerprint());
+        let from_the_beginning = is_reread || self.position.is_none();
+        let source = pipeline.source_fingerprint();
         Pass {
             resume: None,
             opened_at: now.at,

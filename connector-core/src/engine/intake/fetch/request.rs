@@ -31,7 +31,8 @@ impl Request {
     pub(super) fn audited(&self, caller: &Caller, pipeline: &PipelineRevision, now: Timestamp) -> Commit {
         let act = match &self.backfill {
             Some(Window { from, to }) => {
-                let (from, to) = (from.as_deref().unwrap_or("the beginning"), to.as_deref().unwrap_or("the present"));
+                let from = from.as_deref().unwrap_or("the beginning");
+                let to = to.as_deref().unwrap_or("the present");
                 pipeline.audit(caller, now, "backfill", format!("from {from} to {to}"))
             }
             None => pipeline.audit(caller, now, "fetch", ""),

@@ -70,7 +70,8 @@ impl Timetable {
     }
 
     async fn replan(&mut self, intake: &IntakeService, pipelines: &Snapshot) -> Result<()> {
-        let (bookmarks, now) = (intake.base.by_pipeline::<Bookmark>().await?, Instant::now());
+        let bookmarks = intake.base.by_pipeline::<Bookmark>().await?;
+        let now = Instant::now();
         let mut old = std::mem::take(&mut self.slots);
         for pipeline in pipelines.pipelines() {
             let bookmark = bookmarks.get(&pipeline.key);
@@ -124,10 +125,13 @@ fn show_lag(pipeline: &PipelineRevision, lag: Duration) {
 impl IntakeService {
     /// The fetch worker. It returns once `stop` is cancelled and its runs have ended.
     pub(crate) async fn fetch_until(self: Arc<Self>, stop: CancellationToken) {
-        let (mut timetable, mut trouble) = (Timetable::default(), FailureLog::default());
-        let (mut runs, mut running) = (JoinSet::new(), HashMap::<PipelineKey, (Id, u64)>::new());
+        let mut timetable = Timetable::default();
+        let mut trouble = FailureLog::default();
+        let mut runs = JoinSet::new();
+        let mut running = HashMap::<PipelineKey, (Id, u64)>::new();
         let starts = Arc::new(Semaphore::new(STARTS_AT_ONCE));
-        let (mut next_poll, mut next_look) = (Instant::now(), Instant::now());
+        let mut next_poll = Instant::now();
+        let mut next_look = Instant::now();
         loop {
             tokio::select! {
                 biased;

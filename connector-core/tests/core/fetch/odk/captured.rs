@@ -62,12 +62,15 @@ async fn the_captured_household_form_reaches_two_registers() {
         FORM.iter().flat_map(|page| capture(page)["body"]["value"].as_array().unwrap().clone()).collect();
     let members = rows.iter().flat_map(|row| {
         row["members"].as_array().into_iter().flatten().map(|member| {
-            let (id, name, age) = (&member["national_id"], &member["name"], &member["age"]);
+            let id = &member["national_id"];
+            let name = &member["name"];
+            let age = &member["age"];
             json!({ "national_id": id, "name": name, "age": age, "household_id": row["hh_id"], "register_mnemonic": "Individual" })
         })
     });
     assert_eq!(sent("Individual"), members.collect::<Vec<_>>());
-    let (households, status) = (sent("Household"), rig.connector.status("households").await.unwrap());
+    let status = rig.connector.status("households").await.unwrap();
+    let households = sent("Household");
     assert_eq!((sent("Individual").len(), households.len(), status.count(State::Delivered)), (23, 24, 24));
     let first = json!({ "household_id": "000025", "head": "ሰላም ተስፋሎ", "village": "Kivuli 1", "assets": ["bicycle"] });
     assert_eq!(households[0], with(first, json!({ "register_mnemonic": "Household" })));

@@ -71,7 +71,8 @@ impl Form {
     }
 
     fn answer(&mut self, asked: &Asked) -> Response {
-        let (path, token) = (asked.uri.path(), format!("token-{}", self.session));
+        let path = asked.uri.path();
+        let token = format!("token-{}", self.session);
         if path == "/v1/sessions" {
             return ok(json!({ "token": token }));
         }
@@ -91,7 +92,8 @@ impl Form {
     }
 
     fn table(&mut self, asked: &Asked) -> Response {
-        let (filter, top) = (param(asked, "$filter").unwrap_or_default(), number(asked, "$top").unwrap_or(usize::MAX));
+        let filter = param(asked, "$filter").unwrap_or_default();
+        let top = number(asked, "$top").unwrap_or(usize::MAX);
         let shows_deleted = filter.contains("deletedAt");
         if shows_deleted && self.is_old {
             return reply(501, json!({ "code": 501.5 }));
@@ -126,7 +128,8 @@ impl Form {
 fn matches(filter: &str, row: &Value) -> bool {
     let holds = |term: &str| {
         let [field, sign, bound] = term.split(' ').collect::<Vec<_>>()[..] else { panic!("{term}") };
-        let (value, bound) = (&row["__system"][field.strip_prefix("__system/").unwrap()], instant(&bound.into()));
+        let value = &row["__system"][field.strip_prefix("__system/").unwrap()];
+        let bound = instant(&bound.into());
         !value.is_null()
             && match sign {
                 "ge" => instant(value) >= bound,

@@ -117,7 +117,9 @@ impl<'a> Run<'a> {
         progress: &mut (dyn FnMut(&FetchRun) + Send),
     ) -> Result<(FetchRun, Timestamp)> {
         let ended = self.read_pages(stop, progress).await;
-        let (pipeline, now, mut record) = (self.pipeline, self.intake.base.now(), take(&mut self.record));
+        let pipeline = self.pipeline;
+        let now = self.intake.base.now();
+        let mut record = take(&mut self.record);
         let mut failure = None;
         (record.outcome, record.error) = match ended {
             Ok(outcome) => (outcome, None),
@@ -235,7 +237,8 @@ impl<'a> Run<'a> {
             self.counted = self.intake.base.store.payloads(&newest).await?.pop().map(|it| it.receipt.payload_id);
         }
 
-        let (mut bookmark, mut record) = (self.bookmark.value.clone(), self.record.clone());
+        let mut bookmark = self.bookmark.value.clone();
+        let mut record = self.record.clone();
         pass.resume = next;
         pass.at_limit = false;
         if self.backfill.is_none() {
@@ -275,7 +278,8 @@ impl<'a> Run<'a> {
 
     /// Writes the record of a run that never ended, with its counts taken from what it stored.
     async fn close_abandoned(&mut self, abandoned: FetchRun) -> Result<()> {
-        let (outcome, error) = (RunOutcome::Interrupted, Some(STOPPED.to_owned()));
+        let outcome = RunOutcome::Interrupted;
+        let error = Some(STOPPED.to_owned());
         let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, childless: 0, ..abandoned };
         let mut query =
             PayloadQuery { run: Some(record.id.clone()), ..PayloadQuery::new(self.pipeline.key, LARGEST_PAGE) };
@@ -298,7 +302,8 @@ impl<'a> Run<'a> {
             let written = self.intake.base.commit(self.fenced(&bookmark).with_entry(entry)).await;
             if retry.check(written).await?.is_some() {
                 self.saved(bookmark);
-                let (pipeline, outcome) = (self.pipeline.spec.slug.clone(), record.outcome.as_str());
+                let pipeline = self.pipeline.spec.slug.clone();
+                let outcome = record.outcome.as_str();
                 metrics::counter!("connector_fetch_runs_total", "pipeline" => pipeline, "outcome" => outcome)
                     .increment(1);
                 return Ok(());

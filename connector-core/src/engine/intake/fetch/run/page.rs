@@ -36,8 +36,9 @@ impl Run<'_> {
     }
 
     pub(super) async fn to_intake(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
-        let (key, reject, must_be_readable) =
-            (parcel.idempotency_key.take(), parcel.reject.take(), parcel.must_be_readable);
+        let key = parcel.idempotency_key.take();
+        let reject = parcel.reject.take();
+        let must_be_readable = parcel.must_be_readable;
         let lack = parcel.lack.take();
         let start = (parcel.stored_before > 0)
             .then(|| Parcel { body: parcel.body.slice(..parcel.stored_before), ..parcel.clone() });
@@ -55,8 +56,10 @@ impl Run<'_> {
         match (reject, unreadable) {
             (Some(reason), _) => {
                 intake.parents = Parents::default();
-                let (digest, original) = (intake.digest, intake.body.clone().unwrap_or_default());
-                let (external_id, reject) = (Some(digest.to_string()), Some((Stage::Body, reason)));
+                let digest = intake.digest;
+                let original = intake.body.clone().unwrap_or_default();
+                let external_id = Some(digest.to_string());
+                let reject = Some((Stage::Body, reason));
                 intake.arrivals = vec![Arrival { row: 1, external_id, digest, original, reject, ..Arrival::default() }];
             }
             (None, Some(cause)) if must_be_readable => {
@@ -82,8 +85,8 @@ impl Run<'_> {
         let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
         for some in external_ids.chunks(LARGEST_PAGE) {
             let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
-            let (mut query, mut latest) =
-                (RecordQuery::new(filter.pipeline(self.pipeline.key), LARGEST_PAGE), HashMap::new());
+            let mut query = RecordQuery::new(filter.pipeline(self.pipeline.key), LARGEST_PAGE);
+            let mut latest = HashMap::new();
             loop {
                 let records = self.intake.base.store.records(&query).await?;
                 query.after = records.last().filter(|_| records.len() == query.limit).map(|record| record.id);
