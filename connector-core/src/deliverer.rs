@@ -120,11 +120,7 @@ impl Outgoing {
     }
 }
 
-impl std::fmt::Debug for Outgoing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Outgoing").field("id", &self.id).finish_non_exhaustive()
-    }
-}
+debug_only!(Outgoing { id });
 
 /// The answer to a call that was understood.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -146,25 +142,14 @@ impl Reply {
         Self::default()
     }
 
-    /// Sets the receiver's id for the call.
-    #[must_use]
-    pub fn correlation_id(mut self, id: impl Into<String>) -> Self {
-        self.correlation_id = Some(id.into());
-        self
-    }
-
-    /// Marks the record at this place in the call as refused.
-    #[must_use]
-    pub fn reject(mut self, place: usize, reason: impl Into<String>) -> Self {
-        self.rejected.push((place, reason.into()));
-        self
-    }
-
-    /// Says that the records that were not refused were not taken either.
-    #[must_use]
-    pub fn others_wait(mut self) -> Self {
-        self.others_wait = true;
-        self
+    setters! {
+        it;
+        /// Sets the receiver's id for the call.
+        correlation_id(id: impl Into<String>) => it.correlation_id = Some(id.into());
+        /// Marks the record at this place in the call as refused.
+        reject(place: usize, reason: impl Into<String>) => it.rejected.push((place, reason.into()));
+        /// Says that the records that were not refused were not taken either.
+        others_wait() => it.others_wait = true;
     }
 }
 

@@ -9,7 +9,6 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 
-use crate::error::unreadable;
 use crate::{Error, ErrorKind, Result};
 
 /// The byte order mark of UTF-8.
@@ -60,13 +59,13 @@ pub(crate) fn to_utf8(body: &Bytes, encoding: &'static Encoding) -> Result<Bytes
 }
 
 pub(crate) fn not_valid(encoding: &'static Encoding) -> Error {
-    unreadable(format_args!("the text is not valid {}; save it as UTF-8", encoding.name()))
+    Error::invalid(format_args!("the text is not valid {}; save it as UTF-8", encoding.name()))
 }
 
 /// Refuses, by name, what people send by mistake in place of text.
 pub(crate) fn require_text(body: &[u8]) -> Result<()> {
     let start = &body[..body.len().min(16)];
-    Err(unreadable(match body {
+    Err(Error::invalid(match body {
         _ if is_gzip(body) => "the body is gzip; unpack it first, or send it with `Content-Encoding: gzip`",
         _ if is_zip(body) => "the body is a workbook or a zip archive; set `format.kind` to xlsx, or unpack it",
         [0xd0, 0xcf, 0x11, 0xe0, ..] => "the body is an .xls or password-protected workbook; save it as plain .xlsx",
@@ -98,7 +97,7 @@ pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Fails with `TooLarge` past the limit, and with `Invalid` for a broken stream or an encoding that we do not have.
 pub(crate) fn inflate(headers: &HeaderMap, body: Bytes, limit: usize) -> Result<Bytes> {
     let too_large = || Error::new(ErrorKind::TooLarge, format!("the body is over {limit} bytes; send it in parts"));
-    let invalid = |message: String| Error::new(ErrorKind::Invalid, message);
+    let invalid = |message: String| Error::invalid(message);
     let encoding = headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().trim_ascii().to_ascii_lowercase());
     let (name, decoder): (_, Box<dyn Read + '_>) = match encoding.as_deref() {
         _ if body.is_empty() => return Ok(body),

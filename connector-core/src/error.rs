@@ -45,7 +45,18 @@ pub struct Error {
     source: Option<std::sync::Arc<dyn std::error::Error + Send + Sync>>,
 }
 
+macro_rules! of_kind {
+    ($($name:ident: $kind:ident),*) => {$(
+        pub(crate) fn $name(message: impl fmt::Display) -> Self {
+            Self::new(ErrorKind::$kind, message)
+        }
+    )*};
+}
+
 impl Error {
+    of_kind!(invalid: Invalid, not_found: NotFound, forbidden: Forbidden);
+    of_kind!(conflict: Conflict, unavailable: Unavailable, internal: Internal);
+
     /// An error of this kind. The message must hold no secret and no record content.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self { kind, message: message.to_string(), problems: Vec::new(), retry_after: None, source: None }
@@ -170,11 +181,6 @@ impl Problems {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
-}
-
-/// Why a body as a whole cannot be read.
-pub(crate) fn unreadable(reason: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::Invalid, reason)
 }
 
 /// The known name that looks most like this one.

@@ -62,6 +62,9 @@
 //! | `jsonschema` | | Every draft |
 //! | `testing` | | A test clock, a scripted deliverer and the store conformance suite |
 
+#[macro_use]
+mod macros;
+
 pub mod authenticator;
 mod builtin;
 mod clock;

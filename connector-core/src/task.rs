@@ -35,7 +35,7 @@ pub(crate) async fn within<T>(
 pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     const INLINE_BYTES: usize = 128 << 10;
     let done = if bytes <= INLINE_BYTES { contained(work) } else { tokio::task::spawn_blocking(work).await.ok() };
-    done.ok_or_else(|| Error::new(ErrorKind::Internal, "a plugin panicked; nothing was changed"))
+    done.ok_or_else(|| Error::internal("a plugin panicked; nothing was changed"))
 }
 
 /// Repeats a step that reads and then writes under a guard, for as long as it loses races.

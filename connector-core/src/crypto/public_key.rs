@@ -1,4 +1,5 @@
 use std::fmt;
+use std::str::FromStr;
 
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{self as lc, RsaPublicKeyComponents, UnparsedPublicKey};
@@ -12,8 +13,8 @@ use sha2::{Digest, Sha256};
 use x509_cert::certificate::{CertificateInner, Raw};
 
 use super::jws::{BASE64URL, Compact};
-use super::{Algorithm, pem};
-use crate::{Error, ErrorKind, Result};
+use super::pem;
+use crate::{Error, Result};
 
 /// All of an Ed25519 key's SPKI but the key itself (RFC 8410).
 const ED25519_SPKI: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
@@ -32,7 +33,7 @@ enum Material {
 impl PublicKey {
     /// Reads a public key, or takes it from a certificate, whose dates and issuer are not looked at.
     pub fn from_pem(text: &str) -> Result<Self> {
-        let wrong = |message| Error::new(ErrorKind::Invalid, message);
+        let wrong = |message| Error::invalid(message);
         if text.contains("PRIVATE KEY") {
             return Err(wrong("this is a private key; give its public half, from `openssl pkey -in KEY.pem -pubout`"));
         }
@@ -104,7 +105,7 @@ impl PublicKey {
     /// The key as a JWK for signatures, with [`id`](Self::id) as its `kid`.
     pub fn to_jwk(&self) -> Value {
         let mut jwk = self.members();
-        jwk["alg"] = self.algorithm().name().into();
+        jwk["alg"] = self.algorithm().as_str().into();
         jwk["kid"] = self.id().into();
         jwk["use"] = "sig".into();
         jwk
@@ -163,5 +164,29 @@ impl Eq for PublicKey {}
 impl fmt::Debug for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "PublicKey({} {})", self.algorithm(), self.id())
+    }
+}
+
+/// A kind of signing key, by its JWS name.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Algorithm {
+    /// `ES256`: ECDSA on P-256.
+    #[default]
+    Es256,
+    /// `EdDSA`: Ed25519.
+    EdDsa,
+    /// `RS256`: RSA with PKCS#1 v1.5 padding. New keys have 2048 bits.
+    Rs256,
+}
+
+names!(Algorithm { Es256 = "ES256", EdDsa = "EdDSA", Rs256 = "RS256" });
+
+impl FromStr for Algorithm {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let known = Self::ALL.iter().copied().find(|it| it.as_str().eq_ignore_ascii_case(text));
+        known.ok_or_else(|| Error::invalid(format!("`{text}` is not one of ES256, EdDSA and RS256")))
     }
 }

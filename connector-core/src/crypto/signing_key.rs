@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +13,7 @@ use super::{Algorithm, PublicKey, pem};
 use crate::secret::Secret;
 use crate::sha256::Sha256;
 use crate::signer::Signer;
-use crate::{Error, ErrorKind, Failure, Result};
+use crate::{Error, Failure, Result};
 
 /// A private key held in memory. `Debug` shows only its public half.
 #[derive(Clone)]
@@ -45,7 +44,7 @@ impl SigningKey {
 
     /// Reads an unencrypted P-256, Ed25519 or RSA key: PKCS#8, or OpenSSL's older `EC` and `RSA` forms.
     pub fn from_pem(text: &str) -> Result<Self> {
-        let wrong = |message| Error::new(ErrorKind::Invalid, message);
+        let wrong = |message| Error::invalid(message);
         if text.contains("ENCRYPTED") {
             return Err(wrong("the key has a passphrase; take it off with `openssl pkey -in KEY.pem`"));
         }
@@ -94,16 +93,12 @@ impl SigningKey {
     }
 }
 
-impl fmt::Debug for SigningKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SigningKey").field("public", &self.public).finish_non_exhaustive()
-    }
-}
+debug_only!(SigningKey { public });
 
 #[async_trait]
 impl Signer for SigningKey {
     fn algorithm(&self) -> &str {
-        self.public.algorithm().name()
+        self.public.algorithm().as_str()
     }
 
     fn public_key_pem(&self) -> String {

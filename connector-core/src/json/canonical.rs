@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Node, float, write_string};
 use crate::model::Json;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// From here on, versions of orjson disagree on whether the exponent has a plus sign.
 const FIRST_DISPUTED_FLOAT: f64 = 1e16;
@@ -22,7 +22,7 @@ const FIRST_DISPUTED_FLOAT: f64 = 1e16;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn canonical_json(value: &Json) -> Result<String> {
-    let invalid = |reason: String| Error::new(ErrorKind::Invalid, reason);
+    let invalid = |reason: String| Error::invalid(reason);
     let value = Node::parse(value.as_str()).map_err(|error| invalid(error.to_string()))?;
     let mut out = Vec::new();
     write(&value, &mut out).map_err(invalid)?;

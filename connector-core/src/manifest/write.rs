@@ -2,7 +2,7 @@ use serde::ser::{Error as _, Serialize, Serializer};
 
 use crate::json::Node;
 use crate::model::PipelineSpec;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Writes a manifest that reads back as these pipelines. Secrets are written as they stand in them.
 pub fn to_yaml(pipelines: &[PipelineSpec]) -> Result<String> {
@@ -12,7 +12,7 @@ pub fn to_yaml(pipelines: &[PipelineSpec]) -> Result<String> {
 }
 
 fn unwritable(error: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Internal, format_args!("the settings cannot be written as YAML: {error}"))
+    Error::internal(format_args!("the settings cannot be written as YAML: {error}"))
 }
 
 /// Stands between, because under `arbitrary_precision` serde_json's numbers can be written only as JSON.

@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::serde_as_text;
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// A moment in one pipeline's history, by its own counters and not by a clock. It ties an act to what was seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -29,7 +29,7 @@ impl FromStr for AsOf {
         };
         text.split_once('-').and_then(read).ok_or_else(|| {
             let message = format!("`{text}` is not an `as_of`; copy one from a status, a trace or a dry run");
-            Error::new(ErrorKind::Invalid, message)
+            Error::invalid(message)
         })
     }
 }

@@ -4,8 +4,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::serde_as_text;
+use crate::Error;
 use crate::sha256::Sha256;
-use crate::{Error, ErrorKind};
 
 /// The small number by which a store knows a pipeline. It is never used twice.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ macro_rules! numbered_id {
             fn from_str(text: &str) -> Result<Self, Error> {
                 parse_numbered(text, $prefix).map(|(pipeline, number)| Self::new(pipeline, number)).ok_or_else(|| {
                     let message = format!("that is not a {} id; one looks like {}-1-42", $what, $prefix);
-                    Error::new(ErrorKind::Invalid, message)
+                    Error::invalid(message)
                 })
             }
         }
@@ -131,7 +131,7 @@ macro_rules! hex_bytes {
 
             fn from_str(text: &str) -> Result<Self, Error> {
                 hex::FromHex::from_hex(text).map(Self).map_err(|_| {
-                    Error::new(ErrorKind::Invalid, format!("expected {} hexadecimal digits", $length * 2))
+                    Error::invalid(format!("expected {} hexadecimal digits", $length * 2))
                 })
             }
         }

@@ -36,15 +36,7 @@ pub(crate) use traits::{Columns, Typed};
 /// Serde support for a type that is written as its `Display` text and read by `FromStr`. More keys go into its schema.
 macro_rules! serde_as_text {
     ($type:ty $(, $key:literal: $value:expr)*) => {
-        impl schemars::JsonSchema for $type {
-            fn schema_name() -> std::borrow::Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                schemars::json_schema!({ "type": "string" $(, $key: $value)* })
-            }
-        }
+        schema!($type, inline: false, { "type": "string" $(, $key: $value)* });
 
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,11 +49,7 @@ pub struct Payload {
     pub body: Option<Bytes>,
 }
 
-impl fmt::Debug for Payload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Payload").field("receipt", &self.receipt).field("size", &self.size).finish_non_exhaustive()
-    }
-}
+debug_only!(Payload { receipt, size });
 
 /// What became of a payload's content. Whoever holds one knows that it is all on disk.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -160,8 +154,4 @@ pub struct Arrival {
     pub release: Option<String>,
 }
 
-impl fmt::Debug for Arrival {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Arrival").field("row", &self.row).field("digest", &self.digest).finish_non_exhaustive()
-    }
-}
+debug_only!(Arrival { row, digest });

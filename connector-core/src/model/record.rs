@@ -1,4 +1,3 @@
-use std::fmt;
 use std::str::FromStr;
 
 use bytes::Bytes;
@@ -6,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::{AsOf, CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits, serde_as_text};
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 macro_rules! named_enum {
     ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$about:meta])* $variant:ident = $text:literal,)* }) => {
@@ -15,21 +14,7 @@ macro_rules! named_enum {
         #[non_exhaustive]
         pub enum $name { $($(#[$about])* $variant,)* }
 
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            /// The name that users type and see.
-            pub const fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $text,)* }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
+        names!($name { $($variant = $text),* });
 
         impl FromStr for $name {
             type Err = Error;
@@ -37,7 +22,7 @@ macro_rules! named_enum {
             fn from_str(text: &str) -> Result<Self, Error> {
                 Self::ALL.iter().copied().find(|value| value.as_str() == text).ok_or_else(|| {
                     let message = format!("`{text}` is not a {}; use one of {}", $what, [$($text),*].join(", "));
-                    Error::new(ErrorKind::Invalid, message)
+                    Error::invalid(message)
                 })
             }
         }
@@ -263,13 +248,7 @@ impl JsonSchema for Record {
     }
 }
 
-impl fmt::Debug for Record {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut record = f.debug_struct("Record");
-        record.field("id", &self.id).field("state", &self.state).field("attempts", &self.attempts);
-        record.field("category", &self.category).finish_non_exhaustive()
-    }
-}
+debug_only!(Record { id, state, attempts, category });
 
 /// Picks records. A record must meet every condition that is set; an empty list sets none.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -309,53 +288,22 @@ impl RecordFilter {
         Self::default()
     }
 
-    /// Adds a state to pick.
-    #[must_use]
-    pub fn state(mut self, state: State) -> Self {
-        self.states.push(state);
-        self
-    }
-
-    /// Adds a record to pick.
-    #[must_use]
-    pub fn id(mut self, id: RecordId) -> Self {
-        self.ids.push(id);
-        self
-    }
-
-    /// Adds an external id to pick.
-    #[must_use]
-    pub fn external_id(mut self, id: impl Into<String>) -> Self {
-        self.external_ids.push(id.into());
-        self
-    }
-
-    /// Picks by category.
-    #[must_use]
-    pub fn category(mut self, category: Category) -> Self {
-        self.category = Some(category);
-        self
-    }
-
-    /// Picks by mapping version.
-    #[must_use]
-    pub fn mapping_version(mut self, version: u32) -> Self {
-        self.mapping_version = Some(version);
-        self
-    }
-
-    /// Leaves out what has arrived or changed since this moment. Count and act under the same one.
-    #[must_use]
-    pub fn as_of(mut self, moment: AsOf) -> Self {
-        self.as_of = Some(moment);
-        self
-    }
-
-    /// Narrows it to one pipeline.
-    #[must_use]
-    pub fn pipeline(mut self, pipeline: PipelineKey) -> Self {
-        self.pipelines = vec![pipeline];
-        self
+    setters! {
+        it;
+        /// Adds a state to pick.
+        state(state: State) => it.states.push(state);
+        /// Adds a record to pick.
+        id(id: RecordId) => it.ids.push(id);
+        /// Adds an external id to pick.
+        external_id(id: impl Into<String>) => it.external_ids.push(id.into());
+        /// Picks by category.
+        category(category: Category) => it.category = Some(category);
+        /// Picks by mapping version.
+        mapping_version(version: u32) => it.mapping_version = Some(version);
+        /// Leaves out what has arrived or changed since this moment. Count and act under the same one.
+        as_of(moment: AsOf) => it.as_of = Some(moment);
+        /// Narrows it to one pipeline.
+        pipeline(pipeline: PipelineKey) => it.pipelines = vec![pipeline];
     }
 }
 

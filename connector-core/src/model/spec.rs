@@ -337,17 +337,6 @@ pub struct PipelineSpec {
     pub paused: Option<bool>,
 }
 
-macro_rules! text_setters {
-    ($($field:ident),*) => {$(
-        #[doc = concat!("Sets [`", stringify!($field), "`](#structfield.", stringify!($field), ").")]
-        #[must_use]
-        pub fn $field(mut self, value: impl Into<String>) -> Self {
-            self.$field = Some(value.into());
-            self
-        }
-    )*};
-}
-
 impl PipelineSpec {
     /// The tenant of a pipeline that names none.
     pub const DEFAULT_TENANT: &str = "default";
@@ -370,48 +359,33 @@ impl PipelineSpec {
         spec
     }
 
-    text_setters!(tenant, platform, records_path, version_path, sender, register);
-
-    /// Sets where a record's id is.
-    #[must_use]
-    pub fn id_path(mut self, path: impl Into<String>) -> Self {
-        self.id_path = Some(Paths::One(path.into()));
-        self
-    }
-
-    /// Adds a constant field to every record that lacks it.
-    #[must_use]
-    pub fn annotate(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.row_annotations.insert(key.into(), value.into());
-        self
-    }
-
-    /// Sets whether records need a decision before they leave.
-    #[must_use]
-    pub fn direction(mut self, direction: Direction) -> Self {
-        self.direction = direction;
-        self
-    }
-
-    /// Sets the mapping.
-    #[must_use]
-    pub fn mapping(mut self, mapping: impl Into<MappingSpec>) -> Self {
-        self.mapping = Some(mapping.into());
-        self
-    }
-
-    /// Sets the JSON Schema that mapped records must satisfy.
-    #[must_use]
-    pub fn schema(mut self, schema: Value) -> Self {
-        self.schema = Some(schema);
-        self
-    }
-
-    /// Sets the deliverer: a kind, or a kind with settings.
-    #[must_use]
-    pub fn deliver_with(mut self, deliverer: impl Into<PluginSpec>) -> Self {
-        self.delivery.plugin = deliverer.into();
-        self
+    setters! {
+        it;
+        /// Sets [`tenant`](#structfield.tenant).
+        tenant(value: impl Into<String>) => it.tenant = Some(value.into());
+        /// Sets [`platform`](#structfield.platform).
+        platform(value: impl Into<String>) => it.platform = Some(value.into());
+        /// Sets [`records_path`](#structfield.records_path).
+        records_path(value: impl Into<String>) => it.records_path = Some(value.into());
+        /// Sets [`version_path`](#structfield.version_path).
+        version_path(value: impl Into<String>) => it.version_path = Some(value.into());
+        /// Sets [`sender`](#structfield.sender).
+        sender(value: impl Into<String>) => it.sender = Some(value.into());
+        /// Sets [`register`](#structfield.register).
+        register(value: impl Into<String>) => it.register = Some(value.into());
+        /// Sets where a record's id is.
+        id_path(path: impl Into<String>) => it.id_path = Some(Paths::One(path.into()));
+        /// Adds a constant field to every record that lacks it.
+        annotate(key: impl Into<String>, value: impl Into<Value>) =>
+            it.row_annotations.insert(key.into(), value.into());
+        /// Sets whether records need a decision before they leave.
+        direction(direction: Direction) => it.direction = direction;
+        /// Sets the mapping.
+        mapping(mapping: impl Into<MappingSpec>) => it.mapping = Some(mapping.into());
+        /// Sets the JSON Schema that mapped records must satisfy.
+        schema(schema: Value) => it.schema = Some(schema);
+        /// Sets the deliverer: a kind, or a kind with settings.
+        deliver_with(deliverer: impl Into<PluginSpec>) => it.delivery.plugin = deliverer.into();
     }
 
     /// Whose it is.

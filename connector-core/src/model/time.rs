@@ -1,15 +1,13 @@
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::serde_as_text;
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// A moment, to the microsecond. Written as RFC 3339 in UTC.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,7 +88,7 @@ impl FromStr for Timestamp {
             .map(Self::from_utc)
             .map_err(|_| {
                 let message = format!("`{text}` is not a time; write it like 2026-03-01 or 2026-03-01T08:00:00Z");
-                Error::new(ErrorKind::Invalid, message)
+                Error::invalid(message)
             })
     }
 }
@@ -139,7 +137,7 @@ impl FromStr for Span {
             Ok(_) => format!("`{text}` is over 100 years; give a shorter time"),
             Err(_) => format!("`{text}` is not a duration; write it with a unit, like 250ms, 30s, 5m or 90d"),
         };
-        Err(Error::new(ErrorKind::Invalid, message))
+        Err(Error::invalid(message))
     }
 }
 
@@ -157,16 +155,4 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-impl JsonSchema for Span {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Span".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "examples": ["30s"] })
-    }
-}
+schema!(Span, inline: true, { "type": "string", "examples": ["30s"] });

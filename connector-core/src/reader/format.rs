@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::encoding::{essence, is_zip, without_bom};
-use crate::error::unreadable;
 use crate::model::{FormatSpec, Origin, Settings};
 use crate::plugin::{BuildContext, Plugins, Role};
 use crate::splitter::Splitter;
@@ -63,7 +62,7 @@ impl Format {
             Self::BuiltIn { spec, splitters } => {
                 let kind = kind_of(spec, origin, body);
                 let found = splitters.iter().find(|(name, _)| *name == kind);
-                found.map(|(_, splitter)| splitter.as_ref()).ok_or_else(|| unreadable(NO_TABLES))
+                found.map(|(_, splitter)| splitter.as_ref()).ok_or_else(|| Error::invalid(NO_TABLES))
             }
         }
     }

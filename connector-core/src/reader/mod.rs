@@ -19,14 +19,13 @@ pub use collector::twins::Twins;
 use format::Format;
 use identity::Identity;
 
-use crate::Result;
-use crate::error::unreadable;
 use crate::json::Node;
 use crate::model::{Arrival, Columns, Digest, Limits, Origin, Parents, PipelineSpec, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::Splitter;
 use crate::task::contained;
 use crate::transport::Layout;
+use crate::{Error, Result};
 
 /// Everything that one pipeline needs to read a payload.
 pub(crate) struct Reader {
@@ -115,7 +114,7 @@ impl Reader {
             _ => items.read(origin, body),
         };
         let outcome = contained(read)
-            .unwrap_or_else(|| Err(unreadable("the format's reader failed on this body; save it afresh")));
+            .unwrap_or_else(|| Err(Error::invalid("the format's reader failed on this body; save it afresh")));
         outcome.and_then(|()| items.finish()).unwrap_or_else(|error| {
             let reason = error.to_string();
             let arrivals = vec![Arrival { traits, ..reject(body.clone(), from, reason.clone()) }];

@@ -33,11 +33,7 @@ impl TombstoneKeys {
     }
 }
 
-impl std::fmt::Debug for TombstoneKeys {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("TombstoneKeys").finish_non_exhaustive()
-    }
-}
+debug_only!(TombstoneKeys {});
 
 /// The name of this value at this place in a composite id. No id has it, since ids are UTF-8.
 pub(crate) fn name_of_part(place: usize, part: &str) -> Digest {

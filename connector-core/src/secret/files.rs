@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Secret;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// The files of one kind of key.
 #[derive(Clone)]
@@ -103,7 +103,7 @@ impl KeyFiles {
     ) -> Result<T> {
         let files = self.clone();
         let done = tokio::task::spawn_blocking(move || work(&files)).await;
-        done.map_err(|_| Error::new(ErrorKind::Unavailable, "the connector is stopping"))?.map_err(|error| {
+        done.map_err(|_| Error::unavailable("the connector is stopping"))?.map_err(|error| {
             let folder = self.folder.display();
             Error::setting(
                 "",

@@ -8,7 +8,7 @@ use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
 use super::Secret;
 use crate::model::Digest;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const NONCE_BYTES: usize = 24;
 const SHORTEST_TEXT: usize = 16;
@@ -24,7 +24,7 @@ pub struct MasterKey {
 fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(ErrorKind::Unavailable, format!("the system gave no random bytes: {error}")))?;
+        .map_err(|error| Error::unavailable(format!("the system gave no random bytes: {error}")))?;
     Ok(bytes)
 }
 
@@ -51,7 +51,7 @@ impl MasterKey {
         let sealed = self
             .cipher
             .encrypt(&XNonce::from(nonce), payload)
-            .map_err(|_| Error::new(ErrorKind::Internal, "the secret could not be encrypted"))?;
+            .map_err(|_| Error::internal("the secret could not be encrypted"))?;
         Ok(BASE64.encode([&nonce[..], &sealed].concat()))
     }
 

@@ -1,9 +1,7 @@
 //! A value of a `query`, of `headers` or of a `body`, as a plugin gets it.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use url::Url;
@@ -68,16 +66,4 @@ impl<'de> Deserialize<'de> for Parameter {
     }
 }
 
-impl JsonSchema for Parameter {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "Parameter".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": ["string", "number", "boolean", "object"], "x-may-be-secret": true })
-    }
-}
+schema!(Parameter, inline: true, { "type": ["string", "number", "boolean", "object"], "x-may-be-secret": true });

@@ -9,7 +9,7 @@ pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
 
 use crate::verifier::Verifier;
-use crate::{Error, ErrorKind, Failure, Result};
+use crate::{Error, Failure, Result};
 
 /// How payloads arrive: pushed to the pipeline's webhook, fetched page by page, or both.
 ///
@@ -88,7 +88,7 @@ pub(crate) struct PushTransport;
 impl Transport for PushTransport {}
 
 pub(crate) fn no_position() -> Error {
-    Error::new(ErrorKind::Invalid, "this source has no cursor, so it has no position to set and no window to fetch")
+    Error::invalid("this source has no cursor, so it has no position to set and no window to fetch")
 }
 
 /// Where things are in a source's pages. A pipeline's own settings win over these.

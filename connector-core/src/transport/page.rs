@@ -118,11 +118,7 @@ impl Page {
     }
 }
 
-impl fmt::Debug for Page {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Page").field("parcels", &self.parcels).field("position", &self.position).finish_non_exhaustive()
-    }
-}
+debug_only!(Page { parcels, position });
 
 /// One fetched payload: a reply, a file or a message. `Debug` leaves out the body.
 #[derive(Clone, Default)]

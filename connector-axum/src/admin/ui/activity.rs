@@ -6,15 +6,14 @@ use std::collections::BTreeMap;
 use askama::Template;
 use axum::response::Response;
 use connector_core::engine::{Paging, PipelineInfo};
-use connector_core::model::{Category, Record, RecordFilter, RecordId};
+use connector_core::model::{Category, Record, RecordId};
 use connector_core::{Result, State};
 
 use super::bulk::Act;
 use super::picking::{PICKING, picked};
 use super::visit::{ROWS, Visit};
-use super::{dead_letters, words};
-use crate::admin::filter::Filter;
-use crate::admin::request::{parse, read_query};
+use super::words;
+use crate::admin::request::parse;
 
 const SEARCHED: usize = 200;
 

@@ -2,9 +2,9 @@
 
 use askama::Template;
 use axum::response::Response;
-use connector_core::engine::{AccessRole, PipelineInfo, Status};
-use connector_core::model::{Digest, RecordFilter, Tally};
-use connector_core::{Error, ErrorKind, Result, State};
+use connector_core::engine::{PipelineInfo, Status};
+use connector_core::model::Tally;
+use connector_core::{Result, State};
 
 use super::picking::{causes, fingerprint};
 use super::visit::Visit;

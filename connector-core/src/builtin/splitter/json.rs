@@ -6,11 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::Result;
 use crate::encoding::{lines, require_text, without_bom};
-use crate::error::unreadable;
 use crate::json::raw;
 use crate::splitter::{Decimal, Items, Splitter};
+use crate::{Error, Result};
 
 /// One JSON document, or one on each line.
 #[derive(Deserialize, JsonSchema)]
@@ -41,7 +40,7 @@ impl Splitter for JsonSplitter {
             Ok(text) if expects_lines && is_one_line(text) => {}
             Ok(text) => return split_document(&body, text, items),
             Err(_) if looks_like_lines(&body) || expects_lines && !looks_like_document(&body) => {}
-            Err(fault) => return Err(unreadable(fault)),
+            Err(fault) => return Err(Error::invalid(fault)),
         }
         for (line, row) in lines(&body).zip(1..) {
             // Files that were joined end to end keep their byte order marks.
@@ -74,7 +73,7 @@ fn document(body: &[u8]) -> Result<&str, String> {
 
 fn split_document(body: &Bytes, document: &str, items: &mut Items<'_>) -> Result<()> {
     if document.starts_with('[') {
-        raw::children(document, |_, item| items.0.checked_envelope(body, item, false)).map_err(unreadable)?
+        raw::children(document, |_, item| items.0.checked_envelope(body, item, false)).map_err(Error::invalid)?
     } else {
         items.0.checked_envelope(body, document, true)
     }

@@ -11,7 +11,6 @@ use super::table::Table;
 #[cfg(feature = "tables")]
 use super::table::delimited::Head;
 use crate::encoding::lines;
-use crate::error::unreadable;
 use crate::model::{Limits, Origin, PipelineSpec};
 use crate::plugin::BuildContext;
 use crate::reader::format::kind_of;
@@ -31,11 +30,7 @@ pub struct Part {
     pub rows_before: u32,
 }
 
-impl std::fmt::Debug for Part {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Part").field("rows_before", &self.rows_before).finish_non_exhaustive()
-    }
-}
+debug_only!(Part { rows_before });
 
 /// Cuts CSV, TSV or JSON Lines of any size into consecutive payloads of about `part_bytes`, with flat memory.
 ///
@@ -246,7 +241,8 @@ impl<R: Read> Source<R> {
 
     fn read(&mut self, length: usize) -> Result<()> {
         let mut bytes = Vec::new();
-        let cannot = |error: io::Error| unreadable(format_args!("the file cannot be read: {error}")).with_source(error);
+        let cannot =
+            |error: io::Error| Error::invalid(format_args!("the file cannot be read: {error}")).with_source(error);
         self.ended = self.input.by_ref().take(length as u64).read_to_end(&mut bytes).map_err(cannot)? < length;
         self.pending.extend(decode(self.decoder.as_mut(), bytes, self.ended)?);
         Ok(())

@@ -8,7 +8,7 @@ use super::redact::Redact;
 use crate::engine::base::Loggable;
 use crate::model::{RecordFilter, Timestamp};
 use crate::store::LogEntry;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// It can be narrowed, to a tenant or to a lesser role, and never widened.
 #[derive(Debug, Clone)]
@@ -61,12 +61,12 @@ impl Caller {
 
     pub(crate) fn require(&self, role: AccessRole) -> Result<&Self> {
         let refusal = || format!("this needs the role {role}, and yours is {}; ask an admin", self.role);
-        if self.role >= role { Ok(self) } else { Err(Error::new(ErrorKind::Forbidden, refusal())) }
+        if self.role >= role { Ok(self) } else { Err(Error::forbidden(refusal())) }
     }
 
     pub(crate) fn require_administrator(&self, act: &str) -> Result<()> {
         let refusal = || format!("only the deployment's administrator may {act}");
-        if self.is_administrator() { Ok(()) } else { Err(Error::new(ErrorKind::Forbidden, refusal())) }
+        if self.is_administrator() { Ok(()) } else { Err(Error::forbidden(refusal())) }
     }
 
     /// Fails if the filter would let them test a guess at what they may not see.

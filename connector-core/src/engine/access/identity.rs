@@ -1,6 +1,5 @@
 //! Who somebody is, and what they may do.
 
-use std::fmt;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -21,25 +20,7 @@ pub enum AccessRole {
     Admin,
 }
 
-impl AccessRole {
-    /// Every role, the weakest first.
-    pub const ALL: &[Self] = &[Self::Viewer, Self::Operator, Self::Admin];
-
-    /// The name that users type and see.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Viewer => "viewer",
-            Self::Operator => "operator",
-            Self::Admin => "admin",
-        }
-    }
-}
-
-impl fmt::Display for AccessRole {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
+names!(AccessRole { Viewer = "viewer", Operator = "operator", Admin = "admin" });
 
 impl FromStr for AccessRole {
     type Err = Error;

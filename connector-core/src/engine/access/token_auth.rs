@@ -135,8 +135,4 @@ impl TokenAuth {
     }
 }
 
-impl std::fmt::Debug for TokenAuth {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("TokenAuth").finish_non_exhaustive()
-    }
-}
+debug_only!(TokenAuth {});

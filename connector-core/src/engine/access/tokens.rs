@@ -52,7 +52,7 @@ pub(crate) fn same(left: Digest, right: Digest) -> bool {
 pub fn random_token() -> Result<Secret> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(ErrorKind::Unavailable, format!("the system gives no random numbers: {error}")))?;
+        .map_err(|error| Error::unavailable(format!("the system gives no random numbers: {error}")))?;
     Ok(hex::encode(bytes).into())
 }
 
@@ -65,7 +65,7 @@ impl AccessService {
         }
         if let Some(tenant) = &holder.tenant {
             if !caller.sees(tenant) {
-                return Err(Error::new(ErrorKind::Forbidden, "you can only make tokens for your own tenant"));
+                return Err(Error::forbidden("you can only make tokens for your own tenant"));
             }
             check_name("tenant", tenant)?;
         }
@@ -92,7 +92,7 @@ impl AccessService {
     pub(crate) async fn revoke_token(&self, caller: &Caller, label: &str) -> Result<()> {
         let found = self.base.document::<StoredToken>(document_key(label)).await?;
         let found = found.filter(|found| manages(caller, &found.value.info.holder)).ok_or_else(|| {
-            Error::new(ErrorKind::NotFound, format!("there is no token `{label}`; a tenant's is written name@tenant"))
+            Error::not_found(format!("there is no token `{label}`; a tenant's is written name@tenant"))
         })?;
         self.commit_token(caller, "revoke token", &found.value.info.holder, StoredToken::delete(found.key, Expect::Any))
             .await

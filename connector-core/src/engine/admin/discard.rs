@@ -4,13 +4,13 @@ use super::AdminService;
 use crate::model::{RecordFilter, State};
 use crate::rules::Event;
 use crate::store::Update;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl AdminService<'_> {
     pub(crate) async fn discard(&self, slug: &str, filter: &RecordFilter, reason: &str) -> Result<u64> {
         let pipeline = self.find(slug).await?;
         if reason.trim().is_empty() {
-            return Err(Error::new(ErrorKind::Invalid, "a discard needs a reason; say why these records are given up"));
+            return Err(Error::invalid("a discard needs a reason; say why these records are given up"));
         }
         let mut filter = filter.clone();
         if filter.states.is_empty() {

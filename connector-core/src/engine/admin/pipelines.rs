@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::AdminService;
 use crate::engine::catalog::{Applied, ApplyOptions};
 use crate::model::{Counts, PipelineSpec};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl AdminService<'_> {
     pub(crate) async fn apply(&self, specs: &[PipelineSpec], options: ApplyOptions) -> Result<Vec<Applied>> {
@@ -26,7 +26,7 @@ impl AdminService<'_> {
         let unsettled: u64 = self.base.store.counts(&[pipeline.key]).await?.iter().map(Counts::unsettled).sum();
         if unsettled > 0 {
             let message = format!("`{slug}` has {unsettled} unsettled records; deliver or discard them first");
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(Error::conflict(message));
         }
         self.catalog.retire(self.caller, slug).await
     }

@@ -18,7 +18,7 @@ use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, P
 use crate::plugin::BuildContext;
 use crate::reader::{Reader, Start};
 use crate::task::compute;
-use crate::{Deliverer, Error, ErrorKind, Result};
+use crate::{Deliverer, Error, Result};
 
 /// A pipeline's settings, built so that they can be tried on any number of bodies.
 pub struct Preview {
@@ -45,11 +45,7 @@ pub struct Previewed {
     source: Option<(Bytes, Traits)>,
 }
 
-impl std::fmt::Debug for Previewed {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Previewed").field("row", &self.row).field("outcome", &self.outcome).finish_non_exhaustive()
-    }
-}
+debug_only!(Previewed { row, outcome });
 
 impl AdminService<'_> {
     pub(crate) async fn preview(&self, spec: &PipelineSpec) -> Result<Preview> {
@@ -159,7 +155,7 @@ impl Preview {
     pub async fn envelopes(&self, records: &[Previewed]) -> Result<Vec<Json>> {
         let delivery = &self.pipeline.spec.delivery;
         let now = self.base.now();
-        let none = || Error::new(ErrorKind::Invalid, format!("`{}` has no envelope to show", delivery.plugin.kind));
+        let none = || Error::invalid(format!("`{}` has no envelope to show", delivery.plugin.kind));
         let deliverer = self.deliverer.as_ref().ok_or_else(none)?;
         let outgoing = |record: &Previewed| {
             let id = RecordId::new(PipelineKey::default(), record.row?.into());
@@ -170,7 +166,7 @@ impl Preview {
         for records in outgoing.chunks(delivery.batch_size.min(deliverer.call_size()).max(1)) {
             let id = CallId(uuid::Uuid::new_v4().into_bytes());
             let call = Call { id, records: records.to_vec(), now, timeout: delivery.timeout.0 };
-            let body = deliverer.render(&call).await.map_err(|failure| Error::new(ErrorKind::Invalid, failure))?;
+            let body = deliverer.render(&call).await.map_err(|failure| Error::invalid(failure))?;
             envelopes.push(body.ok_or_else(none)?);
         }
         Ok(envelopes)

@@ -8,7 +8,7 @@ use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES};
 use crate::engine::catalog::PipelineRevision;
 use crate::model::{Payload, PayloadId, Record, RecordFilter, RecordId, Tally};
 use crate::store::{Order, PayloadQuery, RecordQuery};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Which page of a list of records. By default, the first hundred that were received.
 #[derive(Debug, Clone, Copy)]
@@ -48,7 +48,7 @@ impl Paging {
 }
 
 fn unknown(id: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::NotFound, format!("there is no `{id}`; check the id"))
+    Error::not_found(format!("there is no `{id}`; check the id"))
 }
 
 impl AdminService<'_> {

@@ -8,7 +8,7 @@ use crate::engine::base::Loggable;
 use crate::engine::delivery::{CallRecord, Step};
 use crate::engine::intake::{FetchRun, RefusedRequest};
 use crate::store::Sweep;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Small, so that no payload waits long for the database.
 const ROWS_A_STEP: usize = 500;
@@ -57,7 +57,7 @@ impl AdminService<'_> {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => {
                     let message = format!("old files in {} cannot be deleted: {error}", archive.folder.display());
-                    trouble = Some(Error::new(ErrorKind::Unavailable, message));
+                    trouble = Some(Error::unavailable(message));
                 }
             }
         }

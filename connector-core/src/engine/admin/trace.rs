@@ -52,11 +52,7 @@ pub struct Content {
     pub reply: Option<String>,
 }
 
-impl std::fmt::Debug for Content {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Content").finish_non_exhaustive()
-    }
-}
+debug_only!(Content {});
 
 impl AdminService<'_> {
     pub(crate) async fn trace(&self, id: RecordId) -> Result<Trace> {

@@ -9,7 +9,7 @@ use super::Base;
 use crate::model::PipelineKey;
 use crate::rules::{Backoff, Outage};
 use crate::store::{Document, DocumentQuery, DocumentWrite, Expect};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// A type that is kept as JSON in documents of one kind.
 pub(crate) trait DocumentType: Serialize + DeserializeOwned {
@@ -55,9 +55,8 @@ pub(crate) fn to_text(value: &(impl Serialize + ?Sized)) -> String {
 }
 
 pub(crate) fn from_text<T: DeserializeOwned>(what: &str, text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|_| {
-        Error::new(ErrorKind::Internal, format!("a stored {what} cannot be read; a newer release may have written it"))
-    })
+    serde_json::from_str(text)
+        .map_err(|_| Error::internal(format!("a stored {what} cannot be read; a newer release may have written it")))
 }
 
 impl Base {

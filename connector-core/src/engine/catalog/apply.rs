@@ -21,7 +21,7 @@ use crate::model::{Json, PipelineKey, PipelineSpec, Settings, check_name};
 use crate::plugin::BuildContext;
 use crate::store::{Commit, Expect};
 use crate::task::ConflictRetry;
-use crate::{Error, ErrorKind, Pipeline, Result};
+use crate::{Error, Pipeline, Result};
 
 /// How to apply settings.
 #[derive(Debug, Clone, Copy, Default)]
@@ -34,18 +34,12 @@ pub struct ApplyOptions {
 }
 
 impl ApplyOptions {
-    /// Sets [`dry_run`](#structfield.dry_run).
-    #[must_use]
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
-    }
-
-    /// Sets [`revision`](#structfield.revision).
-    #[must_use]
-    pub fn revision(mut self, revision: u64) -> Self {
-        self.revision = Some(revision);
-        self
+    setters! {
+        it;
+        /// Sets [`dry_run`](#structfield.dry_run).
+        dry_run(dry_run: bool) => it.dry_run = dry_run;
+        /// Sets [`revision`](#structfield.revision).
+        revision(revision: u64) => it.revision = Some(revision);
     }
 }
 
@@ -280,7 +274,7 @@ pub(super) fn stale_edit(slug: &str, expected: u64) -> Error {
         0 => format!("a pipeline `{slug}` exists already; choose another slug"),
         _ => format!("somebody changed `{slug}` after revision {expected}; load it again and repeat your edit"),
     };
-    Error::new(ErrorKind::Conflict, message)
+    Error::conflict(message)
 }
 
 fn changes(old: Option<&PipelineRevision>, new: &PipelineRevision) -> Vec<Difference> {

@@ -218,7 +218,8 @@ impl Catalog {
             (Some(_), None) => return Err(Error::setting("", "it is implemented in the code of another program")),
             (from_code, pipeline) => from_code.as_ref().and(pipeline),
         };
-        let (problems, lacking) = Default::default();
+        let problems = Problems::default();
+        let lacking = Problems::default();
         let mut assembly = Assembly { catalog: self, spec, tenants_sides: &stored.tenants_sides, problems, lacking };
         let (transport, deliverer) = match in_code {
             Some(pipeline) => (Some(pipeline.transport()), Some(pipeline.deliverer())),

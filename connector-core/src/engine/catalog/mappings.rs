@@ -12,7 +12,7 @@ use crate::engine::base::{DocumentType, Versioned};
 use crate::model::{MappingSpec, PipelineSpec, PluginSpec, Timestamp, check_name};
 use crate::store::{Commit, DocumentWrite, Expect};
 use crate::task::retry_on_conflict;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// One version of a mapping profile. A pipeline's own mapping is the profile that is named after its slug.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -76,13 +76,13 @@ impl Catalog {
     pub(crate) async fn mapping_version(&self, caller: &Caller, profile: &str, version: u32) -> Result<MappingVersion> {
         let found =
             self.base.value(document_key(&self.profile_tenant(caller, profile).await?, profile, version)).await?;
-        found.ok_or_else(|| Error::new(ErrorKind::NotFound, no_version(profile, version)))
+        found.ok_or_else(|| Error::not_found(no_version(profile, version)))
     }
 
     pub(crate) async fn revert_mapping(&self, caller: &Caller, slug: &str, version: u32) -> Result<()> {
         let pipeline = self.find(caller, slug).await?;
         if pipeline.stored.from_code.is_some() {
-            return Err(Error::new(ErrorKind::Conflict, format!("`{slug}` is implemented in code; change it there")));
+            return Err(Error::conflict(format!("`{slug}` is implemented in code; change it there")));
         }
         let named = pipeline.spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_deref());
         let owner = caller.for_tenant(pipeline.spec.tenant_name());

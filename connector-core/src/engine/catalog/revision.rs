@@ -61,8 +61,14 @@ impl PipelineRevision {
     pub(crate) fn new(stored: StoredPipeline, revision: u64) -> Self {
         let mut spec = stored.spec.clone();
         hide_secrets(&mut spec);
-        let (waits_checked, built) = Default::default();
-        Self { key: stored.key, revision, spec: Arc::new(spec), stored, waits_checked, built }
+        Self {
+            key: stored.key,
+            revision,
+            spec: Arc::new(spec),
+            stored,
+            waits_checked: Mutex::default(),
+            built: Default::default(),
+        }
     }
 
     /// Whether its records may be delivered.

@@ -12,7 +12,7 @@ use crate::model::{PipelineSpec, check_name};
 use crate::plugin::{Kind, Role};
 use crate::store::Expect;
 use crate::task::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl Catalog {
     pub(crate) async fn public_key(&self, caller: &Caller, slug: Option<&str>) -> Result<Option<PublicKey>> {
@@ -45,7 +45,7 @@ impl Catalog {
                 self.deliverer_kind(&stored.spec).is_some_and(|it| it.secret_keys().any(|it| it == SIGNING_KEY));
             if !signs || stored.from_code.is_some() {
                 let message = format!("the deliverer of `{slug}` takes no signing key");
-                return Err(Error::new(ErrorKind::Invalid, message));
+                return Err(Error::invalid(message));
             }
             self.keys.vault.seal_signing_key(&mut stored.spec, &key.to_pem())
         })

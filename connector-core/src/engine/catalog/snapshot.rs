@@ -68,7 +68,7 @@ impl Snapshot {
     pub(crate) fn find(&self, caller: &Caller, slug: &str) -> Result<Arc<PipelineRevision>> {
         let unknown = || format!("there is no pipeline `{slug}`; check the name, or apply its manifest first");
         let found = self.by_slug(slug).filter(|pipeline| caller.sees(pipeline.spec.tenant_name()));
-        found.cloned().ok_or_else(|| Error::new(ErrorKind::NotFound, unknown()))
+        found.cloned().ok_or_else(|| Error::not_found(unknown()))
     }
 
     /// Whether nothing has been written to the pipeline since this revision.

@@ -79,8 +79,4 @@ impl Connector {
     }
 }
 
-impl std::fmt::Debug for Connector {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Connector").field("caller", &self.caller).finish_non_exhaustive()
-    }
-}
+debug_only!(Connector { caller });

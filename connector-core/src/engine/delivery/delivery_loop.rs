@@ -139,7 +139,7 @@ impl DeliveryLoop<'_> {
     }
 
     fn take_outcome(&mut self, finished: Result<FinishedCall, JoinError>) -> Result<()> {
-        let finished = finished.map_err(|_| Error::new(ErrorKind::Internal, "a call was cut short"))?;
+        let finished = finished.map_err(|_| Error::internal("a call was cut short"))?;
         for id in finished.call.external_ids() {
             self.busy_ids.remove(id);
         }

@@ -35,8 +35,16 @@ pub(super) struct OutcomeTracker {
 
 impl OutcomeTracker {
     pub(crate) fn new(sender: Sender, backoff: Backoff, outage: Option<Outage>) -> Self {
-        let (settlement, wants_trial, suspects, failures, refused) = Default::default();
-        Self { sender, backoff, outage, settlement, wants_trial, suspects, failures, refused }
+        Self {
+            sender,
+            backoff,
+            outage,
+            settlement: Settlement::default(),
+            wants_trial: None,
+            suspects: HashSet::new(),
+            failures: 0,
+            refused: None,
+        }
     }
 
     pub(super) fn call_context(&self) -> CallContext {

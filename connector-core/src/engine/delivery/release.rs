@@ -132,7 +132,7 @@ impl DeliveryService {
                 Some(Ok(None)) => {}
                 Some(Err(failure)) if failure.kind == FailureKind::Reject => stays_held(&record, &"it was refused"),
                 Some(Err(failure)) => {
-                    outcome = Err(Error::new(ErrorKind::Unavailable, format!("the release policy failed: {failure}")));
+                    outcome = Err(Error::unavailable(format!("the release policy failed: {failure}")));
                     break;
                 }
                 None => stays_held(&record, &"the policy panicked"),

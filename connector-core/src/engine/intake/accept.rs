@@ -15,7 +15,7 @@ use crate::reader::{Reader, Reading, Start};
 use crate::rules::IntakePolicy;
 use crate::store::{Commit, Intake};
 use crate::task::{compute, lock};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Payloads share a commit up to this size, so that none waits long behind the others.
 const SHARED_COMMIT_BYTES: usize = 4 << 20;
@@ -115,7 +115,7 @@ impl IntakeService {
             // A task of its own, so that a caller who gives up does not strand the others.
             tokio::spawn(QueueGuard(self.clone(), Some(pipeline)).commit_queue());
         }
-        let stopped = |_| Error::new(ErrorKind::Unavailable, "the connector is stopping; send it again");
+        let stopped = |_| Error::unavailable("the connector is stopping; send it again");
         Ok(Receipt { unreadable: incoming.unreadable, ..finished.await.map_err(stopped)?? })
     }
 
@@ -155,7 +155,7 @@ impl QueueGuard {
             let (intakes, answers): (Vec<_>, Vec<_>) = queued.into_iter().unzip();
             let result = self.0.commit_intakes(&Commit { intakes, ..Commit::default() }).await;
             for (nth, answer) in answers.into_iter().enumerate() {
-                let missing = || Error::new(ErrorKind::Internal, "the store gave no receipt");
+                let missing = || Error::internal("the store gave no receipt");
                 let receipt =
                     result.as_ref().map_err(Error::clone).and_then(|all| all.get(nth).cloned().ok_or_else(missing));
                 answer.send(receipt).ok();

@@ -29,7 +29,7 @@ impl IntakeService {
             let slug = &pipeline.spec.slug;
             let hint = "have the program that owns it accept them, then try again";
             let message = format!("`{slug}` has pushes in the outbox that this process cannot read; {hint}");
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(Error::conflict(message));
         }
         Ok(())
     }
@@ -50,7 +50,7 @@ impl IntakeService {
                 }
                 let read = match pipelines.by_key(key) {
                     Some(pipeline) => self.read_row(pipeline, body).await,
-                    None => Err(Error::new(ErrorKind::NotFound, "its pipeline is not in this database")),
+                    None => Err(Error::not_found("its pipeline is not in this database")),
                 };
                 match read {
                     Ok(intake) => {

@@ -13,7 +13,7 @@ use crate::engine::catalog::PipelineRevision;
 use crate::model::{Origin, Receipt};
 use crate::reader::{Start, Twins};
 use crate::store::Commit;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// A body to hand over as it is, such as a file.
 #[derive(Clone, Default)]
@@ -41,25 +41,14 @@ impl Upload {
         Self { body: body.into(), ..Self::default() }
     }
 
-    /// Sets the file name.
-    #[must_use]
-    pub fn file_name(mut self, name: impl Into<String>) -> Self {
-        self.file_name = Some(name.into());
-        self
-    }
-
-    /// Sets the media type.
-    #[must_use]
-    pub fn content_type(mut self, content_type: impl Into<String>) -> Self {
-        self.content_type = Some(content_type.into());
-        self
-    }
-
-    /// Sets the idempotency key.
-    #[must_use]
-    pub fn idempotency_key(mut self, key: impl Into<String>) -> Self {
-        self.idempotency_key = Some(key.into());
-        self
+    setters! {
+        it;
+        /// Sets the file name.
+        file_name(name: impl Into<String>) => it.file_name = Some(name.into());
+        /// Sets the media type.
+        content_type(content_type: impl Into<String>) => it.content_type = Some(content_type.into());
+        /// Sets the idempotency key.
+        idempotency_key(key: impl Into<String>) => it.idempotency_key = Some(key.into());
     }
 
     pub(crate) fn json(body: impl Into<Bytes>) -> Self {
@@ -68,8 +57,7 @@ impl Upload {
 
     pub(crate) fn serialize<T: Serialize + ?Sized>(values: &T) -> Result<Self> {
         serde_json::to_vec(values).map(Self::json).map_err(|error| {
-            Error::new(ErrorKind::Invalid, "the values cannot be written as JSON; nothing was stored")
-                .with_source(error)
+            Error::invalid("the values cannot be written as JSON; nothing was stored").with_source(error)
         })
     }
 
@@ -133,7 +121,7 @@ impl IntakeService {
             let pipeline = self.accepting(caller, &slug).await?;
             let upload = upload?;
             if slugs.contains(&slug) {
-                return Err(Error::new(ErrorKind::Invalid, format!("`{slug}` is named twice; give it one list")));
+                return Err(Error::invalid(format!("`{slug}` is named twice; give it one list")));
             }
             if upload.body != "[]" {
                 commit.intakes.push(self.read_upload(&pipeline, upload).await?.intake);
@@ -148,7 +136,7 @@ impl IntakeService {
         let empty: Vec<&str> = declared.filter(|it| !slugs.contains(&it.slug)).map(|it| it.slug.as_str()).collect();
         if pushes.strict && !empty.is_empty() {
             let message = format!("nothing was pushed for `{}`; nothing was stored", empty.join("`, `"));
-            return Err(Error::new(ErrorKind::Invalid, message));
+            return Err(Error::invalid(message));
         }
         for slug in empty {
             tracing::warn!(pipeline = slug, "nothing was pushed for this pipeline, so it is skipped");

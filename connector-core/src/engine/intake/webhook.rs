@@ -94,7 +94,7 @@ impl RefusalBudget {
 
 /// The same for a pipeline that is unknown, disabled or without a webhook, so that strangers learn nothing.
 fn nothing_here() -> Error {
-    Error::new(ErrorKind::NotFound, "no pipeline accepts requests at this address; check it with the operator")
+    Error::not_found("no pipeline accepts requests at this address; check it with the operator")
 }
 
 impl IntakeService {
@@ -184,9 +184,9 @@ impl IntakeService {
         match contained_future(verifier.verify(&Pushed::new(head, body, self.base.now()))).await {
             Some(Ok(verified)) => Ok(verified),
             Some(Err(Refusal::Unverified(reason))) => Err(Error::new(ErrorKind::Unverified, reason)),
-            Some(Err(Refusal::Unavailable(reason))) => Err(Error::new(ErrorKind::Unavailable, reason)),
-            Some(Err(Refusal::Later(reason, wait))) => Err(Error::new(ErrorKind::Unavailable, reason).after(wait)),
-            None => Err(Error::new(ErrorKind::Unavailable, "the verifier panicked")),
+            Some(Err(Refusal::Unavailable(reason))) => Err(Error::unavailable(reason)),
+            Some(Err(Refusal::Later(reason, wait))) => Err(Error::unavailable(reason).after(wait)),
+            None => Err(Error::unavailable("the verifier panicked")),
         }
     }
 
@@ -220,5 +220,5 @@ impl IntakeService {
 }
 
 fn not_now() -> Error {
-    Error::new(ErrorKind::Unavailable, "this pipeline cannot accept requests at present; send it again later")
+    Error::unavailable("this pipeline cannot accept requests at present; send it again later")
 }

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 
 use super::{not_an_object, not_json, require_one_value};
-use crate::error::unreadable;
 use crate::json::{Case, Node, Path, Route, raw};
 use crate::model::{Arrival, EachSpec, Stage};
 use crate::reader::Collector;
@@ -82,7 +81,7 @@ impl Each {
             Ok(parent) => parent,
             Err(reason) => return Ok(Err(reason)),
         };
-        let members = family.members().map_err(unreadable)?;
+        let members = family.members().map_err(Error::invalid)?;
         let first = items.arrivals.len();
         for (member, place) in members.iter().zip(1..) {
             // A rejected member is replayed alone, so its place is no longer known.

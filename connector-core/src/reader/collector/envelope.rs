@@ -5,11 +5,10 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::not_json;
-use crate::Result;
-use crate::error::unreadable;
 use crate::json::{Node, Path, Route, raw};
 use crate::model::Stage;
 use crate::reader::Collector;
+use crate::{Error, Result};
 
 /// A filter needs the envelope as a tree, which takes about 60 bytes for each value.
 const MOST_VALUES_TO_FILTER: usize = 2_000_000;
@@ -64,7 +63,7 @@ impl RecordsPath {
 
     fn hand_on(&self, owner: &Bytes, found: &str, items: &mut Collector<'_>) -> Result<()> {
         if found.starts_with('[') {
-            raw::children(found, |_, item| items.open_item(owner, item, Stage::Item)).map_err(unreadable)?
+            raw::children(found, |_, item| items.open_item(owner, item, Stage::Item)).map_err(Error::invalid)?
         } else {
             items.open_item(owner, found, Stage::Item)
         }
@@ -87,7 +86,7 @@ impl RecordsPath {
         for found in matches {
             let text = String::from(found.to_json());
             let owner = Bytes::from(text);
-            self.hand_on(&owner, str::from_utf8(&owner).map_err(unreadable)?, items)?;
+            self.hand_on(&owner, str::from_utf8(&owner).map_err(Error::invalid)?, items)?;
         }
         Ok(Ok(()))
     }

@@ -14,7 +14,6 @@ use http::header::CONTENT_TYPE;
 use serde_json::json;
 
 use crate::encoding::{BOM, charset, essence, parameter, to_utf8, without_bom};
-use crate::error::unreadable;
 use crate::json::{Case, Node, raw};
 use crate::model::{Origin, Stage};
 use crate::reader::Collector;
@@ -113,12 +112,12 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
 
 fn text(bytes: &Bytes, encoding: &'static Encoding) -> Result<String> {
     String::from_utf8(to_utf8(bytes, encoding)?.into())
-        .map_err(|_| unreadable("a field of the form is not UTF-8; send it as that, or declare its `charset`"))
+        .map_err(|_| Error::invalid("a field of the form is not UTF-8; send it as that, or declare its `charset`"))
 }
 
 /// The parser's own message is left out, because it may quote the body.
 fn malformed<E>(_: E) -> Error {
-    unreadable("the multipart body is cut off or malformed; send it again, with CRLF between its lines")
+    Error::invalid("the multipart body is cut off or malformed; send it again, with CRLF between its lines")
 }
 
 /// The values of each name, in the order sent.
@@ -165,7 +164,7 @@ impl Part {
             let headers = field.headers().clone();
             let coding = headers.get("content-transfer-encoding").map(|coding| coding.as_bytes().to_ascii_lowercase());
             if matches!(coding.as_deref(), Some(b"base64" | b"quoted-printable")) {
-                return Err(unreadable(
+                return Err(Error::invalid(
                     "a part of the form has a Content-Transfer-Encoding; send its bytes as they are",
                 ));
             }

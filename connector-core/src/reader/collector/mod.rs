@@ -15,12 +15,11 @@ use envelope::RecordsPath;
 use form::Enclosure;
 
 use super::{Reader, Reading, Start, Twins, reject};
-use crate::Result;
 use crate::encoding::{charset, to_utf8};
-use crate::error::unreadable;
 use crate::json::{Case, Node, is_plain_name, raw};
 use crate::model::{Arrival, Columns, Limits, Origin, Parents, Stage, Traits};
 use crate::splitter::{Items, Sink};
+use crate::{Error, Result};
 
 /// One payload may yield a record for every this many bytes of the payload limit.
 const BYTES_PER_RECORD: usize = 64;
@@ -241,7 +240,7 @@ impl<'r> Collector<'r> {
         } else {
             return Ok(());
         };
-        Err(unreadable(excess))
+        Err(Error::invalid(excess))
     }
 
     pub(super) fn finish(self) -> Result<Reading> {
@@ -251,7 +250,7 @@ impl<'r> Collector<'r> {
             [Arrival { reject: Some((Stage::Envelope, reason)), .. }]
                 if self.fetched && self.records_path.is_some() =>
             {
-                Err(unreadable(reason))
+                Err(Error::invalid(reason))
             }
             _ => Ok(Reading { arrivals: self.arrivals, parents: self.parents, unreadable: None }),
         }

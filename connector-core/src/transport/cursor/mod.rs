@@ -16,7 +16,7 @@ pub use settings::{CursorKind, CursorSettings};
 
 use super::{Page, PageRequest, Window};
 use crate::model::{Span, Timestamp};
-use crate::{Error, ErrorKind, Failure, Result};
+use crate::{Error, Failure, Result};
 
 const DEFAULT_OVERLAP: Span = Span::from_secs(300);
 /// A time this little ahead of the source's clock is the present. One that is further ahead may be a slip.
@@ -196,8 +196,7 @@ impl Cursor {
             Scale::Sequence(_) => (None, "a whole number, which a sequence needs"),
             Scale::Opaque => (None, "a token; give one that the source gave"),
         };
-        mark.or_else(|| self.read(text))
-            .ok_or_else(|| Error::new(ErrorKind::Invalid, format!("`{text}` is not {expected}")))
+        mark.or_else(|| self.read(text)).ok_or_else(|| Error::invalid(format!("`{text}` is not {expected}")))
     }
 
     fn read(&self, text: &str) -> Option<Mark> {

@@ -4,7 +4,6 @@ use std::io::{self, Cursor, Read as _, Write};
 
 use zip::{CompressionMethod, ZipArchive, ZipReadOptions, ZipWriter};
 
-use crate::error::unreadable;
 use crate::{Error, Result};
 
 /// A workbook may unpack to this many times the payload limit. Its sheets are read as a stream.
@@ -52,14 +51,14 @@ impl Archive {
 fn unpack(archive: &mut ZipArchive<Cursor<&[u8]>>, index: usize, most: u64, sink: &mut dyn Write) -> Result<u64> {
     let method = archive.by_index_raw(index).map_err(damaged)?.compression();
     if ![CompressionMethod::STORE, CompressionMethod::DEFLATE].contains(&method) {
-        return Err(unreadable("the workbook is zipped by a method other than deflate; save it again as .xlsx"));
+        return Err(Error::invalid("the workbook is zipped by a method other than deflate; save it again as .xlsx"));
     }
     // Writers that stream do not always say the same in a part's two headers.
     let options = ZipReadOptions::new().enforce_header_consistency(false);
     let part = archive.by_index_with_options(index, options).map_err(damaged)?;
     let size = io::copy(&mut part.take(most.saturating_add(1)), sink).map_err(damaged)?;
     if size > most {
-        return Err(unreadable("the workbook unpacks to more than the limit; save the sheet as CSV"));
+        return Err(Error::invalid("the workbook unpacks to more than the limit; save the sheet as CSV"));
     }
     Ok(size)
 }
@@ -74,7 +73,7 @@ fn root_of(names: &[String]) -> Result<&str> {
     let has = |end: &str| names.iter().any(|name| name.to_ascii_lowercase().ends_with(end));
     let roots = names.iter().filter(|name| name.to_ascii_lowercase().ends_with(START));
     let root = roots.map(|name| &name[..name.len() - START.len()]).min_by_key(|root| root.len());
-    Err(unreadable(match root {
+    Err(Error::invalid(match root {
         _ if has("workbook.bin") => "the body is a binary .xlsb workbook; save it as .xlsx or CSV",
         Some(_) if has("word/document.xml") || has("ppt/presentation.xml") => {
             "the body is a Word or PowerPoint document; save its table as .xlsx or CSV"
@@ -87,5 +86,5 @@ fn root_of(names: &[String]) -> Result<&str> {
 
 /// The reader's own message is left out, because it may quote a cell.
 pub(super) fn damaged<E>(_: E) -> Error {
-    unreadable("the body is not an xlsx workbook, or is damaged; save it again as .xlsx or CSV")
+    Error::invalid("the body is not an xlsx workbook, or is damaged; save it again as .xlsx or CSV")
 }

@@ -8,11 +8,10 @@ use super::header::Header;
 use super::lines::{Line, Lines};
 use super::search::header_in;
 use super::{SAMPLE, Table};
-use crate::Result;
 use crate::encoding::{BOM, lines, require_text};
-use crate::error::unreadable;
 use crate::model::Columns;
 use crate::splitter::Items;
+use crate::{Error, Result};
 
 /// What stands above the records of one text.
 pub(in crate::builtin::splitter) struct Head {
@@ -51,7 +50,7 @@ impl Head {
             && table.columns.is_empty()
             && SEPARATORS.iter().any(|other| name.as_bytes().contains(other))
         {
-            return Err(unreadable(
+            return Err(Error::invalid(
                 "the header is one cell that holds separators; correct `format.separator`, or list it in `format.columns`",
             ));
         }
@@ -89,7 +88,9 @@ impl Head {
 pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
     let text = items.0.text(body, table.encoding)?;
     if matches!(text.trim_ascii_start(), [b'{', b'"' | b'\r' | b'\n' | b' ', ..] | [b'[', b'{' | b'\r' | b'\n', ..]) {
-        return Err(unreadable("the body is JSON, not a table; send it as application/json, or correct `format.kind`"));
+        return Err(Error::invalid(
+            "the body is JSON, not a table; send it as application/json, or correct `format.kind`",
+        ));
     }
     let mut head =
         Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.0.is_later_part() || items.0.is_rejected_row())?;
@@ -138,7 +139,7 @@ fn detect(table: &Table, text: &[u8]) -> Result<u8> {
     match scores {
         _ if is_tabbed => Ok(b'\t'),
         [(None, _), ..] => Ok(table.usual_separator),
-        [(best, one), (next, other), ..] if best == next => Err(unreadable(format_args!(
+        [(best, one), (next, other), ..] if best == next => Err(Error::invalid(format_args!(
             "both {:?} and {:?} could be the separator; set `format.separator`",
             char::from(one),
             char::from(other)

@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use super::rows::is_figure;
 use super::search::{is_same, missing};
 use super::{MOST_COLUMNS, Row, Table, lost};
-use crate::Result;
-use crate::error::unreadable;
 use crate::json::write_string;
 use crate::model::{Columns, Traits, Typed};
 use crate::splitter::{COPY, Items};
+use crate::{Error, Result};
 
 pub(super) struct Header {
     /// As written, for each column up to the last that has a name.
@@ -75,7 +74,9 @@ impl Header {
     /// A table's first header, which stops the file if it has a fault.
     pub(super) fn checked(table: &Table, row: &Row<'_>) -> Result<Self> {
         match Self::of(table, row) {
-            Self { fault: Some(fault), .. } => Err(unreadable(format_args!("the header, row {}, {fault}", row.number))),
+            Self { fault: Some(fault), .. } => {
+                Err(Error::invalid(format_args!("the header, row {}, {fault}", row.number)))
+            }
             header => Ok(header),
         }
     }

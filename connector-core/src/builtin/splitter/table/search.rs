@@ -2,7 +2,6 @@
 
 use super::rows::is_figure;
 use super::{Row, Table};
-use crate::error::unreadable;
 use crate::json::Case;
 use crate::{Error, Result};
 
@@ -12,12 +11,12 @@ use crate::{Error, Result};
 /// `is_proven` says that an earlier part has had that chance.
 pub(super) fn header_in(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usize> {
     let first = sample.first().ok_or_else(|| match table.header_row {
-        Some(number) => unreadable(format_args!("the table ends above row {number}; correct `format.header_row`")),
-        None => unreadable("the table is empty; it needs a header, and a row for each record"),
+        Some(number) => Error::invalid(format_args!("the table ends above row {number}; correct `format.header_row`")),
+        None => Error::invalid("the table is empty; it needs a header, and a row for each record"),
     })?;
     match table.header_row {
         Some(number) if number != first.number => {
-            Err(unreadable(format_args!("row {number} is blank; correct `format.header_row`")))
+            Err(Error::invalid(format_args!("row {number} is blank; correct `format.header_row`")))
         }
         Some(_) => Ok(0),
         None if table.columns.is_empty() => below_titles(table, sample, is_proven),
@@ -36,7 +35,7 @@ fn by_columns(table: &Table, sample: &[Row<'_>], is_proven: bool) -> Result<usiz
         filled > 1 && (filled * 3 > header.cells.len() * 2 || is_as_full || has_id) && !row.is_layout()
     };
     match sample[..place].iter().find(is_like_data) {
-        Some(row) if missing(table, header).is_empty() => Err(unreadable(format_args!(
+        Some(row) if missing(table, header).is_empty() => Err(Error::invalid(format_args!(
             "row {} looks like data, but the header is row {}; move the header up, \
              or set `format.header_row` to leave out the rows above it",
             row.number, header.number
@@ -76,7 +75,7 @@ fn most(rows: &[Row<'_>], test: impl Fn(&Row<'_>) -> bool) -> bool {
 }
 
 fn unsure(row: &Row<'_>, because: &str) -> Error {
-    unreadable(format_args!(
+    Error::invalid(format_args!(
         "row {} may not be the header, because {because}; set `format.header_row` to the row of the column names",
         row.number
     ))

@@ -5,8 +5,7 @@ use calamine::{DataRef, DataType as _, Reader as _, SheetType, SheetVisible};
 use super::archive::damaged;
 use super::search::missing;
 use super::{MOST_COLUMNS, Row, SAMPLE, Table};
-use crate::Result;
-use crate::error::unreadable;
+use crate::{Error, Result};
 
 /// How many of `columns` a sheet has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +24,7 @@ pub(super) fn choose(table: &Table, workbook: &mut Workbook) -> Result<String> {
         let found = sheets.iter().find(|sheet| sheet.name.trim().to_lowercase() == wanted.trim().to_lowercase());
         return found.map(|sheet| sheet.name.clone()).ok_or_else(|| {
             let names: Vec<&str> = sheets.iter().take(20).map(|sheet| sheet.name.as_str()).collect();
-            unreadable(format_args!(
+            Error::invalid(format_args!(
                 "there is no sheet `{wanted}`; set `format.sheet` to one of `{}`",
                 names.join("`, `")
             ))
@@ -37,9 +36,9 @@ pub(super) fn choose(table: &Table, workbook: &mut Workbook) -> Result<String> {
     }
     filled.sort_by_key(|(fit, _)| *fit);
     match &filled[..] {
-        [] => Err(unreadable("no visible sheet has data; fill one, or name a hidden one in `format.sheet`")),
+        [] => Err(Error::invalid("no visible sheet has data; fill one, or name a hidden one in `format.sheet`")),
         [(_, only)] | [(Fit::All, only), (Fit::None, _), ..] => Ok(only.clone()),
-        [(_, one), (_, other), ..] => Err(unreadable(format_args!(
+        [(_, one), (_, other), ..] => Err(Error::invalid(format_args!(
             "several sheets have data, such as `{one}` and `{other}`; set `format.sheet` to the one to read"
         ))),
     }

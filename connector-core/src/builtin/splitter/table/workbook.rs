@@ -13,10 +13,9 @@ use super::header::Header;
 use super::search::header_in;
 use super::sheets::{self, Workbook};
 use super::{MOST_COLUMNS, Row, SAMPLE, Table, lost};
-use crate::Result;
-use crate::error::unreadable;
 use crate::model::Columns;
 use crate::splitter::Items;
+use crate::{Error, Result};
 
 const MOST_ROWS: u32 = 1 << 20;
 
@@ -120,7 +119,10 @@ fn read_rows(
         // Cells share their text, so a small workbook can spell out a vast row.
         bytes += cell.text.len();
         if bytes > table.limits.record_bytes {
-            return Err(unreadable(format_args!("row {} is over the limit for a record; make it smaller", line + 1)));
+            return Err(Error::invalid(format_args!(
+                "row {} is over the limit for a record; make it smaller",
+                line + 1
+            )));
         }
         open.insert(column as usize, (last_lines.get(&place).map_or(line, |last| line.max(*last)), cell));
     }

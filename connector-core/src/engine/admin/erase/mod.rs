@@ -20,13 +20,13 @@ use crate::model::{Digest, Record, RecordFilter, State};
 use crate::rules::{Event, TombstoneKeys};
 use crate::store::{Commit, Erasure, LeaseKind, RecordQuery, Update};
 use crate::task::retry_on_conflict;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl AdminService<'_> {
     pub(crate) async fn erase_with(&self, slug: &str, external_id: &str, options: &EraseOptions) -> Result<Erased> {
         let home = self.find(slug).await?;
         if external_id.trim().is_empty() {
-            return Err(Error::new(ErrorKind::Invalid, "the external id is empty; give the id to erase"));
+            return Err(Error::invalid("the external id is empty; give the id to erase"));
         }
         let mut pipelines = self.catalog.visible(&self.caller.for_tenant(home.spec.tenant_name())).await?;
         pipelines.sort_by_key(|pipeline| pipeline.key != home.key);
@@ -116,7 +116,7 @@ impl AdminService<'_> {
             let slug = &pipeline.spec.slug;
             let hint = "erase it again when that call has ended";
             let message = format!("a record of this id is being sent by `{slug}`, so nothing is wiped yet; {hint}");
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(Error::conflict(message));
         }
         let mut moves = self.moves(pipeline);
         moves.add(&records, Event::Discard, Some("erased"), Update::default());

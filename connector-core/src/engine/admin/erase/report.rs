@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// How to erase.
 #[derive(Debug, Clone, Default)]
@@ -22,25 +22,14 @@ pub struct EraseOptions {
 }
 
 impl EraseOptions {
-    /// Sets [`everywhere`](#structfield.everywhere).
-    #[must_use]
-    pub fn everywhere(mut self, everywhere: bool) -> Self {
-        self.everywhere = everywhere;
-        self
-    }
-
-    /// Sets [`dry_run`](#structfield.dry_run).
-    #[must_use]
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
-    }
-
-    /// Adds to [`fields`](#structfield.fields).
-    #[must_use]
-    pub fn field(mut self, name: impl Into<String>) -> Self {
-        self.fields.push(name.into());
-        self
+    setters! {
+        it;
+        /// Sets [`everywhere`](#structfield.everywhere).
+        everywhere(everywhere: bool) => it.everywhere = everywhere;
+        /// Sets [`dry_run`](#structfield.dry_run).
+        dry_run(dry_run: bool) => it.dry_run = dry_run;
+        /// Adds to [`fields`](#structfield.fields).
+        field(name: impl Into<String>) => it.fields.push(name.into());
     }
 }
 
@@ -178,8 +167,5 @@ pub(super) fn never_seen<'a>(mut pipelines: impl Iterator<Item = &'a Holdings>) 
         (true, false) => format!("it is in `{}`, so name that pipeline", others.join("`, `")),
         (true, true) => "check its spelling".to_owned(),
     };
-    Error::new(
-        ErrorKind::NotFound,
-        format!("`{}` has never seen that id, and nothing was changed; {hint}", home.pipeline),
-    )
+    Error::not_found(format!("`{}` has never seen that id, and nothing was changed; {hint}", home.pipeline))
 }

@@ -35,18 +35,12 @@ pub struct ReplayOptions {
 }
 
 impl ReplayOptions {
-    /// Sets [`force`](#structfield.force).
-    #[must_use]
-    pub fn force(mut self, force: bool) -> Self {
-        self.force = force;
-        self
-    }
-
-    /// Sets [`dry_run`](#structfield.dry_run).
-    #[must_use]
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
+    setters! {
+        it;
+        /// Sets [`force`](#structfield.force).
+        force(force: bool) => it.force = force;
+        /// Sets [`dry_run`](#structfield.dry_run).
+        dry_run(dry_run: bool) => it.dry_run = dry_run;
     }
 }
 
@@ -153,10 +147,16 @@ impl AdminService<'_> {
         records: &[Record],
         force: bool,
     ) -> Result<Plan<'a>> {
-        let payloads = self.base.payloads_of(pipeline.key, records).await?;
-        let moves = self.moves(pipeline);
-        let (intakes, outcome, unreadable) = Default::default();
-        Ok(Plan { admin: self, pipeline, force, payloads, moves, intakes, outcome, unreadable })
+        Ok(Plan {
+            admin: self,
+            pipeline,
+            force,
+            payloads: self.base.payloads_of(pipeline.key, records).await?,
+            moves: self.moves(pipeline),
+            intakes: Vec::new(),
+            outcome: Replayed::default(),
+            unreadable: None,
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use super::AdminService;
 use crate::engine::base::{Base, to_text};
 use crate::model::{Category, Payload, PayloadId, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::store::{PayloadQuery, RecordQuery};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const PAGE: usize = 1000;
 
@@ -119,7 +119,7 @@ impl AdminService<'_> {
         let ReportScope { run, since, until } = scope.clone();
         let pipeline = self.find(slug).await?;
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
-            return Err(Error::new(ErrorKind::Invalid, "the period is empty; `until` must come after `since`"));
+            return Err(Error::invalid("the period is empty; `until` must come after `since`"));
         }
         let query = PayloadQuery { run, since, until, ..PayloadQuery::new(pipeline.key, PAGE) };
         // A mistyped run must not pass for one that found nothing.
@@ -131,10 +131,7 @@ impl AdminService<'_> {
                 .await?
                 .is_empty()
         {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                format!("`{slug}` has no payload of a run `{run}`; check the id"),
-            ));
+            return Err(Error::not_found(format!("`{slug}` has no payload of a run `{run}`; check the id")));
         }
         self.catalog.audit_view(self.caller, &pipeline, "a report").await?;
         let slug = to_text(slug);

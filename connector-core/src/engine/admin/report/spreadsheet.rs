@@ -2,7 +2,7 @@
 
 use super::Line;
 use crate::encoding::BOM;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Longer numbers are shown with an exponent, and then saved so.
 const MOST_DIGITS: usize = 11;
@@ -34,7 +34,7 @@ fn header() -> Result<Vec<u8>> {
 }
 
 fn unwritable(error: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Internal, error)
+    Error::internal(error)
 }
 
 fn would_change(cell: &str) -> bool {

@@ -50,7 +50,7 @@ impl IntakeService {
         let order = Request::new(&parts, backfill)?;
         let Some(guard) = self.base.hold(pipeline.key, LeaseKind::Fetch).await? else {
             let message = format!("a run of `{slug}` is in progress; try again when it has ended");
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(Error::conflict(message));
         };
         let fetched = async {
             if caller.name().is_some() {
@@ -72,7 +72,7 @@ impl IntakeService {
         let parts = self.catalog.runnable(&pipeline).await?;
         if !parts.transport.fetches() {
             let message = format!("`{slug}` has no source to fetch from; its records are pushed to it");
-            return Err(Error::new(ErrorKind::Invalid, message));
+            return Err(Error::invalid(message));
         }
         Ok((pipeline, parts))
     }

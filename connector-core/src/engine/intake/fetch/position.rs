@@ -8,7 +8,7 @@ use crate::engine::intake::IntakeService;
 use crate::model::{RecordId, Timestamp};
 use crate::store::{Commit, Expect, LogEntry};
 use crate::task::retry_on_conflict;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl IntakeService {
     pub(crate) async fn reset(&self, caller: &Caller, slug: &str, resend: bool) -> Result<()> {
@@ -29,7 +29,7 @@ impl IntakeService {
         if position.parse::<Timestamp>().is_ok_and(|time| time > self.base.now()) {
             let message =
                 format!("{position} lies in the future, so all until then would be skipped; give a past time");
-            return Err(Error::new(ErrorKind::Invalid, message));
+            return Err(Error::invalid(message));
         }
         let entry = pipeline.audit(caller, self.base.now(), "set position", &position);
         self.move_bookmark(&pipeline, entry, |bookmark| {

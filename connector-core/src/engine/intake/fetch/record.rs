@@ -1,7 +1,6 @@
 //! The record that every run leaves.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +11,7 @@ use crate::engine::intake::IntakeService;
 use crate::model::{Category, Receipt, RecordFilter, RecordId, Timestamp};
 use crate::store::RecordQuery;
 use crate::transport::Window;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Why a run took place.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -46,23 +45,6 @@ pub enum RunOutcome {
     Interrupted,
     /// The source failed. The pages before that are stored.
     Failed,
-}
-
-macro_rules! names {
-    ($name:ident { $($variant:ident = $text:literal),* }) => {
-        impl $name {
-            /// The name that JSON gives it.
-            pub const fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $text,)* }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
 }
 
 names!(RunKind { Scheduled = "scheduled", Requested = "requested", Backfill = "backfill", Reread = "reread" });
@@ -173,7 +155,7 @@ impl IntakeService {
     pub(crate) async fn run(&self, caller: &Caller, slug: &str, id: &str) -> Result<Logged<FetchRun>> {
         let found = self.catalog.log_about(self.catalog.find(caller, slug).await?.key, id.to_owned()).await?.pop();
         let unknown = || format!("`{slug}` has no record of that run; it may not have ended, or be past retention");
-        let mut run = found.ok_or_else(|| Error::new(ErrorKind::NotFound, unknown()))?;
+        let mut run = found.ok_or_else(|| Error::not_found(unknown()))?;
         self.name_withdrawn(&mut run.what).await?;
         Ok(run)
     }

@@ -43,7 +43,7 @@ impl Request {
 
 impl Runnable {
     pub(super) fn parse_position(&self, text: &str) -> Result<String> {
-        let panicked = || Err(Error::new(ErrorKind::Internal, "the transport panicked; nothing was changed"));
+        let panicked = || Err(Error::internal("the transport panicked; nothing was changed"));
         contained(|| self.transport.parse_position(text.trim())).unwrap_or_else(panicked)
     }
 }
