@@ -96,65 +96,31 @@ pub trait Store: Send + Sync + 'static {
     }
 }
 
-#[async_trait]
-impl<S: Store + ?Sized> Store for Arc<S> {
-    async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
-        (**self).commit(commit).await
-    }
+macro_rules! forward_through_arc {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
+        #[async_trait]
+        impl<S: Store + ?Sized> Store for Arc<S> {$(
+            async fn $name(&self, $($argument: $type),*) -> $output {
+                (**self).$name($($argument),*).await
+            }
+        )*}
+    };
+}
 
-    async fn acquire(&self, pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>> {
-        (**self).acquire(pipeline, kind, lasts).await
-    }
-
-    async fn renew(&self, lease: &Lease, lasts: Duration) -> Result<bool> {
-        (**self).renew(lease, lasts).await
-    }
-
-    async fn due(&self, now: Timestamp) -> Result<Vec<PipelineKey>> {
-        (**self).due(now).await
-    }
-
-    async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
-        (**self).records(query).await
-    }
-
-    async fn tally(&self, filter: &RecordFilter) -> Result<Vec<Tally>> {
-        (**self).tally(filter).await
-    }
-
-    async fn payloads(&self, query: &PayloadQuery) -> Result<Vec<Payload>> {
-        (**self).payloads(query).await
-    }
-
-    async fn counts(&self, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
-        (**self).counts(pipelines).await
-    }
-
-    async fn activity(&self, pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
-        (**self).activity(pipelines, since).await
-    }
-
-    async fn documents(&self, query: &DocumentQuery) -> Result<Vec<Document>> {
-        (**self).documents(query).await
-    }
-
-    async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
-        (**self).entries(query).await
-    }
-
-    async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
-        (**self).outbox(skip, limit).await
-    }
-
-    async fn sweep(&self, sweep: &Sweep) -> Result<u64> {
-        (**self).sweep(sweep).await
-    }
-
-    async fn scrub(&self) -> Result<()> {
-        (**self).scrub().await
-    }
-
-    async fn changed(&self) {
-        (**self).changed().await;
-    }
+forward_through_arc! {
+    commit(commit: &Commit) -> Result<Vec<Receipt>>;
+    acquire(pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>>;
+    renew(lease: &Lease, lasts: Duration) -> Result<bool>;
+    due(now: Timestamp) -> Result<Vec<PipelineKey>>;
+    records(query: &RecordQuery) -> Result<Vec<Record>>;
+    tally(filter: &RecordFilter) -> Result<Vec<Tally>>;
+    payloads(query: &PayloadQuery) -> Result<Vec<Payload>>;
+    counts(pipelines: &[PipelineKey]) -> Result<Vec<Counts>>;
+    activity(pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>>;
+    documents(query: &DocumentQuery) -> Result<Vec<Document>>;
+    entries(query: &LogQuery) -> Result<Vec<LogEntry>>;
+    outbox(skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>>;
+    sweep(sweep: &Sweep) -> Result<u64>;
+    scrub() -> Result<()>;
+    changed() -> ();
 }

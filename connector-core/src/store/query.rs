@@ -40,9 +40,12 @@ impl RecordQuery {
 
     /// Also reads the content, up to about this many bytes of it.
     #[must_use]
-    pub fn with_content(mut self, bytes: usize) -> Self {
-        self.content_bytes = Some(bytes);
-        self
+    pub fn with_content(self, bytes: usize) -> Self {
+        Self { content_bytes: Some(bytes), ..self }
+    }
+
+    pub(crate) fn newest_first(self) -> Self {
+        Self { order: Order::NewestFirst, ..self }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::engine::base::LARGEST_READ_BYTES;
 use crate::engine::catalog::{Difference, TransformError, Transformer, differences_in_text};
 use crate::mapper::Drift;
 use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
-use crate::store::{Order, RecordQuery};
+use crate::store::RecordQuery;
 use crate::task::compute;
 
 /// The most failures and fields that a trial lists.
@@ -152,7 +152,7 @@ impl AdminService<'_> {
         let drift = self.drift(&pipeline, &drafted).await?;
 
         let query = RecordQuery::new(filter.clone().pipeline(pipeline.key), 0).with_content(LARGEST_READ_BYTES);
-        let mut query = RecordQuery { order: Order::NewestFirst, ..query };
+        let mut query = query.newest_first();
         let mut left = limit;
         let mut work = (today, drafted, Findings::default());
         while left > 0 {

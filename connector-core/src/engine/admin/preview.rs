@@ -89,25 +89,15 @@ impl AdminService<'_> {
         let reads_pages = transport.is_some_and(|transport| transport.fetches()) && spec.transport.verify.is_none();
         let pipeline = PipelineRevision::new(StoredPipeline { spec, ..StoredPipeline::default() }, 0);
         let watch = parts.1.watch();
-        Ok(Preview {
-            base: self.base.clone(),
-            pipeline,
-            parts: Arc::new(parts),
-            deliverer,
-            reads_pages,
-            watch,
-            has_watched: false,
-        })
+        let base = self.base.clone();
+        Ok(Preview { base, pipeline, parts: Arc::new(parts), deliverer, reads_pages, watch, has_watched: false })
     }
 }
 
 fn stand_in(context: &BuildContext, peer: &PluginSpec, logs_in: bool) -> BuildContext {
     let peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
-    BuildContext {
-        peer_url,
-        authenticator: logs_in.then(|| Arc::new(MissingSecret::in_preview()) as _),
-        ..context.clone()
-    }
+    let authenticator = logs_in.then(|| Arc::new(MissingSecret::in_preview()) as _);
+    BuildContext { peer_url, authenticator, ..context.clone() }
 }
 
 impl Preview {
@@ -123,12 +113,8 @@ impl Preview {
             let previewed = |Arrival { row, external_id, original, reject, traits, .. }| {
                 let row = reading.unreadable.is_none().then_some(row);
                 if let Some((_, why)) = reject {
-                    return Previewed {
-                        row,
-                        external_id: None,
-                        outcome: Err((Category::Permanent, why)),
-                        source: None,
-                    };
+                    let outcome = Err((Category::Permanent, why));
+                    return Previewed { row, external_id: None, outcome, source: None };
                 }
                 let outcome = transformer.transform(&original, &traits, &[]);
                 Previewed { row, external_id, outcome, source: Some((original, traits)) }

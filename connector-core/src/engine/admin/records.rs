@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::AdminService;
-use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES};
+use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, Logged};
 use crate::engine::catalog::PipelineRevision;
+use crate::engine::intake::FetchRun;
 use crate::model::{Payload, PayloadId, Record, RecordFilter, RecordId, Tally};
 use crate::store::{Order, PayloadQuery, RecordQuery};
 use crate::{Error, Result};
@@ -52,6 +53,28 @@ fn unknown(id: impl std::fmt::Display) -> Error {
 }
 
 impl AdminService<'_> {
+    pub(crate) async fn runs(
+        &self,
+
+        slug: Option<&str>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Logged<FetchRun>>> {
+        let mut runs = self.catalog.log_page(self.caller, slug, before, limit).await?;
+        for run in &mut runs {
+            self.intake.name_withdrawn(&mut run.what).await?;
+        }
+        Ok(runs)
+    }
+
+    pub(crate) async fn run(&self, slug: &str, id: &str) -> Result<Logged<FetchRun>> {
+        let found = self.catalog.log_about(self.find(slug).await?.key, id.to_owned()).await?.pop();
+        let unknown = || format!("`{slug}` has no record of that run; it may not have ended, or be past retention");
+        let mut run = found.ok_or_else(|| Error::not_found(unknown()))?;
+        self.intake.name_withdrawn(&mut run.what).await?;
+        Ok(run)
+    }
+
     pub(crate) async fn records(&self, slug: &str, filter: &RecordFilter, paging: Paging) -> Result<Vec<Record>> {
         self.caller.may_use(filter)?;
         let query =
@@ -80,7 +103,7 @@ impl AdminService<'_> {
         ];
         let mut found = Vec::new();
         for filter in filters.into_iter().flatten() {
-            let query = RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter, limit) };
+            let query = RecordQuery::new(filter, limit).newest_first();
             found.extend(self.base.store.records(&query).await?);
         }
         found.sort_unstable_by_key(|record| (record.received_at, record.id));
@@ -101,7 +124,7 @@ impl AdminService<'_> {
 
     pub(crate) async fn payload_with_body(&self, id: PayloadId) -> Result<Payload> {
         let (pipeline, payload) = self.one_payload(id, true).await?;
-        self.catalog.audit_view(self.caller, &pipeline, id.to_string()).await?;
+        self.catalog.audit_view(self.caller, &pipeline, &id.to_string()).await?;
         Ok(payload)
     }
 

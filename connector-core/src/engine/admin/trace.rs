@@ -72,16 +72,8 @@ impl AdminService<'_> {
         let made = RecordFilter { replay_of: vec![id], ..RecordFilter::all().pipeline(pipeline.key) };
         let made = self.base.store.records(&RecordQuery::new(made, LARGEST_PAGE / 10)).await?;
         let replayed_as = made.iter().map(|record| record.id).collect();
-        Ok(Trace {
-            pipeline: pipeline.spec.slug.clone(),
-            record,
-            provenance,
-            steps,
-            calls,
-            decision,
-            replayed_as,
-            as_of,
-        })
+        let pipeline = pipeline.spec.slug.clone();
+        Ok(Trace { pipeline, record, provenance, steps, calls, decision, replayed_as, as_of })
     }
 
     /// The first step of a record. Who made it out of another is in that other's story.
@@ -96,7 +88,7 @@ impl AdminService<'_> {
 
     pub(crate) async fn content(&self, id: RecordId) -> Result<Content> {
         let (pipeline, record) = self.one_record(id, true).await?;
-        self.catalog.audit_view(self.caller, &pipeline, id.to_string()).await?;
+        self.catalog.audit_view(self.caller, &pipeline, &id.to_string()).await?;
         let (mapped, unmapped) = match self.mapped_form(&pipeline, &record).await? {
             Some(Ok(mapped)) => (Some(mapped), None),
             other => (None, other.and_then(Result::err)),

@@ -52,10 +52,9 @@ impl Base {
     pub(crate) async fn hold(&self, pipeline: PipelineKey, kind: LeaseKind) -> Result<Option<LeaseGuard>> {
         let ends = Mutex::new(Instant::now() + LEASE_TIME);
         let Some(lease) = self.store.acquire(pipeline, kind, LEASE_TIME).await? else { return Ok(None) };
-        let store = self.store.clone();
         let lost = CancellationToken::new();
         let finished = CancellationToken::new();
-        let term = Arc::new(Term { store, lease, lost: lost.clone(), ends });
+        let term = Arc::new(Term { store: self.store.clone(), lease, lost: lost.clone(), ends });
         let renewing = tokio::spawn(keep_renewing(term.clone(), finished.clone()));
         Ok(Some(LeaseGuard { lease, lost, term, renewing, finished }))
     }

@@ -5,12 +5,24 @@ use std::collections::{BTreeSet, HashMap};
 use super::Base;
 use crate::Result;
 use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record};
-use crate::store::PayloadQuery;
+use crate::store::{PayloadQuery, RecordQuery};
 
 /// About the most content that one read holds.
 pub(crate) const LARGEST_READ_BYTES: usize = 16 << 20;
 
 impl Base {
+    /// Visits all that a query picks, a page at a time.
+    pub(crate) async fn each_record(&self, mut query: RecordQuery, mut visit: impl FnMut(Record)) -> Result<()> {
+        loop {
+            let page = self.store.records(&query).await?;
+            query.after = page.last().filter(|_| page.len() == query.limit).map(|record| record.id);
+            page.into_iter().for_each(&mut visit);
+            if query.after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
     pub(crate) async fn moment_of(&self, pipeline: PipelineKey) -> Result<AsOf> {
         Ok(self.store.counts(&[pipeline]).await?.first().map(Counts::as_of).unwrap_or_default())
     }

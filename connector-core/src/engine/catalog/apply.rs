@@ -252,11 +252,8 @@ impl Catalog {
             problems.take(check_name(key, name))?;
         }
         problems.require(plan.slugs.insert(spec.slug.clone()), "slug", "two pipelines have this slug; rename one");
-        problems.require(
-            plan.caller.sees(tenant),
-            "tenant",
-            "you can only set up your own tenant's pipelines; remove this",
-        );
+        let foreign = "you can only set up your own tenant's pipelines; remove this";
+        problems.require(plan.caller.sees(tenant), "tenant", foreign);
         let fixed = "it cannot change; make a new pipeline under another slug";
         problems.require(old.is_none_or(|old| old.tenant_name() == tenant), "tenant", fixed);
         problems.require(old_id.is_none_or(|old| old == id), "id", fixed);

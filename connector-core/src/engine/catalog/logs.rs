@@ -26,13 +26,8 @@ impl Catalog {
     }
 
     /// The entries about one record, call or run of a pipeline, newest first.
-    pub(crate) async fn log_about<T: Loggable>(
-        &self,
-        pipeline: PipelineKey,
-        subject: String,
-    ) -> Result<Vec<Logged<T>>> {
-        let query =
-            LogQuery { pipeline: Some(pipeline), subject: Some(subject), ..LogQuery::new(T::LOG, LARGEST_PAGE) };
+    pub(crate) async fn log_about<T: Loggable>(&self, key: PipelineKey, subject: String) -> Result<Vec<Logged<T>>> {
+        let query = LogQuery { pipeline: Some(key), subject: Some(subject), ..LogQuery::new(T::LOG, LARGEST_PAGE) };
         self.read_log(&query).await
     }
 
@@ -63,16 +58,10 @@ impl Catalog {
     }
 
     /// Logs that a named actor is about to see record content. If that cannot be logged, nothing is shown.
-    pub(crate) async fn audit_view(
-        &self,
-        caller: &Caller,
-        pipeline: &PipelineRevision,
-        detail: impl Into<String>,
-    ) -> Result<()> {
+    pub(crate) async fn audit_view(&self, caller: &Caller, pipeline: &PipelineRevision, detail: &str) -> Result<()> {
         if caller.name().is_some() {
-            self.base
-                .commit(Commit::default().with_entry(pipeline.audit(caller, self.base.now(), "view", detail)))
-                .await?;
+            let entry = pipeline.audit(caller, self.base.now(), "view", detail);
+            self.base.commit(Commit::default().with_entry(entry)).await?;
         }
         Ok(())
     }

@@ -151,15 +151,14 @@ impl Catalog {
         definition: PluginSpec,
     ) -> (u32, DocumentWrite) {
         let version = latest.map_or(1, |latest| latest.version + 1);
-        let author = caller.actor().to_owned();
-        let created_at = self.base.now();
+
         let new = MappingVersion {
             tenant: tenant.to_owned(),
             profile: profile.to_owned(),
             version,
             definition,
-            author,
-            created_at,
+            author: caller.actor().to_owned(),
+            created_at: self.base.now(),
         };
         (version, new.write(document_key(tenant, profile, version), Expect::Revision(0)))
     }

@@ -14,7 +14,7 @@ use crate::secret::MasterKey;
 use crate::store::Expect;
 
 /// What a change of the master key did.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MasterRotation {
     /// The fingerprint of the key that is now in force.
@@ -54,13 +54,7 @@ impl Catalog {
             let KeyChange { in_force, pipelines, tenants, writes } = change;
             in_force.master = Some(new.name());
             let tombstones_lost = self.keys.reseal_tombstone_key(in_force, &new, &spares)? && has_tombstones;
-            let mut rotation = MasterRotation {
-                fingerprint: new.name(),
-                secrets: 0,
-                unreadable: Vec::new(),
-                tenant_keys_lost: Vec::new(),
-                tombstones_lost,
-            };
+            let mut rotation = MasterRotation { fingerprint: new.name(), tombstones_lost, ..Default::default() };
             for Versioned { key: tenant, value: key, .. } in tenants {
                 let place = TenantKey::place(&tenant);
                 if let Ok(pem) = vault.open(&key.sealed, &place) {

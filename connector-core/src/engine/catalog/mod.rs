@@ -35,7 +35,8 @@ pub use mappings::MappingVersion;
 pub use master_key::MasterRotation;
 pub use pipelines::PipelineInfo;
 pub(crate) use revision::{PipelineRevision, Runnable, StoredPipeline};
-pub(crate) use secrets::{Vault, drop_secrets};
+use secrets::Vault;
+pub(crate) use secrets::drop_secrets;
 use snapshot::Cache;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use transform::{TransformError, Transformer};
@@ -50,17 +51,17 @@ use crate::{Pipeline, Result};
 /// What the builder was told.
 #[derive(Default)]
 pub(crate) struct Setup {
-    pub(crate) plugins: Plugins,
-    pub(crate) vault: Vault,
-    pub(crate) keys: KeySources,
-    pub(crate) in_code: HashMap<String, Arc<dyn Pipeline>>,
-    pub(crate) allow_link_local: bool,
+    pub(super) plugins: Plugins,
+    pub(super) vault: Vault,
+    pub(super) keys: KeySources,
+    pub(super) in_code: HashMap<String, Arc<dyn Pipeline>>,
+    pub(super) allow_link_local: bool,
 }
 
 pub(crate) struct Catalog {
     base: Arc<Base>,
-    pub(crate) plugins: Plugins,
-    pub(crate) keys: Keys,
+    pub(super) plugins: Plugins,
+    pub(super) keys: Keys,
     /// The pipelines that this program implements, by slug.
     in_code: HashMap<String, Arc<dyn Pipeline>>,
     allow_link_local: bool,
@@ -70,7 +71,7 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     /// Brings the database and this process into step.
-    pub(crate) async fn open(base: Arc<Base>, setup: Setup, tenant_networks: Arc<[IpNet]>) -> Result<Self> {
+    pub(super) async fn open(base: Arc<Base>, setup: Setup, tenant_networks: Arc<[IpNet]>) -> Result<Self> {
         let Setup { plugins, vault, keys: sources, in_code, allow_link_local } = setup;
         let keys = Keys::new(vault);
         let catalog = Self { base, plugins, keys, in_code, allow_link_local, tenant_networks, cache: Cache::default() };

@@ -61,14 +61,8 @@ impl PipelineRevision {
     pub(crate) fn new(stored: StoredPipeline, revision: u64) -> Self {
         let mut spec = stored.spec.clone();
         hide_secrets(&mut spec);
-        Self {
-            key: stored.key,
-            revision,
-            spec: Arc::new(spec),
-            stored,
-            waits_checked: Mutex::default(),
-            built: Default::default(),
-        }
+        let spec = Arc::new(spec);
+        Self { key: stored.key, revision, spec, stored, waits_checked: Mutex::default(), built: Default::default() }
     }
 
     /// Whether its records may be delivered.

@@ -176,13 +176,8 @@ impl Catalog {
 
     /// Every pipeline that the caller may see.
     pub(crate) async fn visible(&self, caller: &Caller) -> Result<Vec<Arc<PipelineRevision>>> {
-        Ok(self
-            .snapshot()
-            .await?
-            .pipelines()
-            .filter(|pipeline| caller.sees(pipeline.spec.tenant_name()))
-            .cloned()
-            .collect())
+        let all = self.snapshot().await?;
+        Ok(all.pipelines().filter(|pipeline| caller.sees(pipeline.spec.tenant_name())).cloned().collect())
     }
 
     /// The parts of a pipeline, built once for each revision. The error says what this process lacks.

@@ -118,10 +118,8 @@ impl Catalog {
         let mut problems = Problems::default();
         let mut mapper = in_code.and_then(|pipeline| pipeline.mapper());
         if let (None, Some(mapping)) = (&mapper, &spec.mapping) {
-            let built = self
-                .mapping_definition(spec.tenant_name(), mapping)
-                .await
-                .and_then(|definition| self.plugins.mappers.build(&definition.kind, &definition.settings, context));
+            let definition = self.mapping_definition(spec.tenant_name(), mapping).await;
+            let built = definition.and_then(|it| self.plugins.mappers.build(&it.kind, &it.settings, context));
             mapper = problems.take(built.map_err(|error| error.under("mapping")))?;
         }
         let mut validator = in_code.and_then(|pipeline| pipeline.validator());

@@ -1,12 +1,13 @@
 //! Records out, and what an operator does to them.
 
 use bytes::Bytes;
+use tokio_util::sync::CancellationToken;
 
 use super::Connector;
 use crate::Result;
 use crate::engine::access::AccessRole::{Admin, Operator};
 use crate::engine::admin::{EraseOptions, Erased, ReplayOptions, Replayed, Scrubs};
-use crate::engine::delivery::{Decision, DeliveryReport, ReleasePreview};
+use crate::engine::delivery::{Decision, DeliveryReport, Release, ReleasePreview};
 use crate::model::{AsOf, RecordFilter, RecordId};
 
 impl Connector {
@@ -16,7 +17,10 @@ impl Connector {
     pub async fn deliver_due(&self, slug: &str) -> Result<DeliveryReport> {
         let pipeline = self.catalog.find(self.caller.require(Operator)?, slug).await?;
         self.intake.drain_outbox().await?;
-        self.delivery.deliver_due(&self.caller, pipeline).await
+        // What was released goes, even if the policy then failed.
+        let reviewed = self.delivery.review_held(&self.caller, &pipeline, None).await;
+        let report = self.delivery.deliver(pipeline, &CancellationToken::new(), false).await?;
+        reviewed.map(|_| report)
     }
 
     /// Sends the records that match again, in the order received, from their stored content and with fresh attempts.
@@ -57,7 +61,10 @@ impl Connector {
     ///
     /// It is refused if one of the decision's redactions matches in none of them.
     pub async fn release(&self, slug: &str, filter: &RecordFilter, decision: &Decision) -> Result<u64> {
-        self.delivery.release(self.caller.require(Operator)?, slug, filter, decision).await
+        let caller = self.caller.require(Operator)?;
+        Release { service: &self.delivery, caller, pipeline: &*self.find(slug).await?, decision }
+            .carry_out(filter)
+            .await
     }
 
     /// What [`release`](Self::release) would let leave. It changes nothing, and the view is audited.
@@ -67,7 +74,8 @@ impl Connector {
         filter: &RecordFilter,
         decision: &Decision,
     ) -> Result<ReleasePreview> {
-        self.delivery.preview_release(self.caller.require(Operator)?, slug, filter, decision).await
+        let caller = self.caller.require(Operator)?;
+        Release { service: &self.delivery, caller, pipeline: &*self.find(slug).await?, decision }.preview(filter).await
     }
 
     /// Wipes all that a pipeline holds about one external id, for good, and drops whatever arrives for it later.

@@ -88,12 +88,12 @@ impl Connector {
 
     /// One page of the runs that have ended, newest first: of one pipeline, or of all that this handle sees.
     pub async fn runs(&self, slug: Option<&str>, before: Option<i64>, limit: usize) -> Result<Vec<Logged<FetchRun>>> {
-        self.visible(self.intake.runs(&self.caller, slug, before, limit).await)
+        self.visible(self.admin(Viewer)?.runs(slug, before, limit).await)
     }
 
     /// One run that has ended, by its id.
     pub async fn run(&self, slug: &str, id: &str) -> Result<Logged<FetchRun>> {
-        self.visible(self.intake.run(&self.caller, slug, id).await)
+        self.visible(self.admin(Viewer)?.run(slug, id).await)
     }
 
     /// One page of the calls that were made, newest first: of one pipeline, or of all that this handle sees.

@@ -1,9 +1,12 @@
 //! A decision that lets the records of an export leave, and the policy that can make them.
 
+use std::collections::{BTreeSet, HashMap};
+
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::DeliveryService;
 use crate::engine::base::DocumentType;
 use crate::json::Path;
 use crate::model::{Failure, PipelineKey, Record, RecordFilter, State};
@@ -101,4 +104,26 @@ pub(crate) fn forget_decision(pipeline: PipelineKey, id: &str) -> DocumentWrite 
 
 pub(crate) fn document_key(pipeline: PipelineKey, id: &str) -> String {
     format!("{pipeline}/{id}")
+}
+
+impl DeliveryService {
+    pub(crate) async fn decision(&self, pipeline: PipelineKey, id: &str) -> Result<Option<Decision>> {
+        self.base.value(document_key(pipeline, id)).await
+    }
+
+    /// What each decision behind these records redacts.
+    pub(crate) async fn redactions(
+        &self,
+        pipeline: PipelineKey,
+        records: &[Record],
+    ) -> Result<HashMap<String, Vec<Path>>> {
+        let mut redactions = HashMap::new();
+        let ids: BTreeSet<&String> = records.iter().filter_map(|record| record.release.as_ref()).collect();
+        for id in ids {
+            if let Some(decision) = self.decision(pipeline, id).await? {
+                redactions.insert(id.clone(), decision.paths()?);
+            }
+        }
+        Ok(redactions)
+    }
 }

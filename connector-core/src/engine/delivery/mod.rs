@@ -11,6 +11,7 @@ mod redaction;
 mod relatives;
 mod release;
 mod retrial;
+mod review;
 mod send;
 mod settle;
 mod worker;
@@ -28,7 +29,8 @@ pub(crate) use moves::Moves;
 pub use moves::Step;
 use moves::jitter;
 pub use redaction::{Redaction, ReleasePreview};
-pub(crate) use release::Reviewed;
+pub(crate) use release::Release;
+pub(crate) use review::Reviewed;
 pub use settle::CallRecord;
 
 use super::access::Caller;
@@ -141,17 +143,6 @@ impl DeliveryService {
 
     pub(super) fn has_release_policy(&self) -> bool {
         self.release_policy.is_some()
-    }
-
-    pub(super) async fn deliver_due(
-        self: &Arc<Self>,
-        caller: &Caller,
-        pipeline: Arc<PipelineRevision>,
-    ) -> Result<DeliveryReport> {
-        // What was released goes, even if the policy then failed.
-        let reviewed = self.review_held(caller, &pipeline, None).await;
-        let report = self.deliver(pipeline, &CancellationToken::new(), false).await?;
-        reviewed.map(|_| report)
     }
 
     /// Delivers until nothing is due, the pipeline backs off or changes, or `stop` is cancelled.

@@ -195,10 +195,9 @@ impl OutcomeTracker {
         seems_general: bool,
         follows_success: bool,
     ) {
-        let max_attempts = self.sender.pipeline.spec.delivery.max_attempts;
         let again = follows_success && records.iter().all(Record::has_failed);
         let blame = self.blame(&records, again);
-        let repeat = repeats_whole(&records, seems_general, max_attempts);
+        let repeat = repeats_whole(&records, seems_general, self.sender.pipeline.spec.delivery.max_attempts);
         self.probe_if_dying(&records, blame);
         let event = Event::Unknown { blame, repeat: repeat && !again };
         self.settle(records, event, Some(why.to_owned()), Update { call, ..Update::default() });

@@ -5,23 +5,13 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::DeliveryService;
-use super::decision::{Decision, held_among};
-use crate::engine::access::Caller;
-use crate::engine::base::LARGEST_READ_BYTES;
-use crate::engine::catalog::PipelineRevision;
+use super::decision::Decision;
 use crate::error::nearest;
 use crate::json::{Case, Hop, Node, Path};
-use crate::model::{Json, Record, RecordFilter};
-use crate::store::{Order, RecordQuery};
-use crate::task::compute;
+use crate::model::{Json, Record};
 use crate::{Error, Result};
 
-const SAMPLES: usize = 3;
 const MOST_FIELDS: usize = 1000;
-/// How many of an export's newest records can show that a policy's path is no slip.
-const WITNESSES: usize = 1000;
-
 /// What a release would let leave.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -47,12 +37,12 @@ pub struct Redaction {
 }
 
 impl ReleasePreview {
-    fn of(decision: &Decision) -> Self {
+    pub(crate) fn of(decision: &Decision) -> Self {
         let untouched = |path: &String| Redaction { path: path.clone(), records: 0 };
         Self { redactions: decision.redactions.iter().map(untouched).collect(), ..Self::default() }
     }
 
-    fn see(&mut self, paths: &[Path], record: &Record) {
+    pub(crate) fn see(&mut self, paths: &[Path], record: &Record) {
         self.records += 1;
         let text = record.content().and_then(|content| str::from_utf8(content).ok());
         let (Some(Ok(mut tree)), case) = (text.map(Node::parse), Case::of(&record.traits)) else { return };
@@ -76,7 +66,7 @@ impl ReleasePreview {
         }
     }
 
-    fn unmatched(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &str> {
         self.redactions.iter().filter(|it| it.records == 0).map(|it| it.path.as_str())
     }
 
@@ -95,78 +85,5 @@ impl ReleasePreview {
             near.unwrap_or_default()
         );
         Err(Error::setting("redactions", message))
-    }
-}
-
-impl DeliveryService {
-    pub(crate) async fn preview_release(
-        &self,
-        caller: &Caller,
-        slug: &str,
-        filter: &RecordFilter,
-        decision: &Decision,
-    ) -> Result<ReleasePreview> {
-        let pipeline = self.catalog.find(caller, slug).await?;
-        self.is_on_record(&pipeline, decision).await?;
-        let mut preview = self.try_redactions(&pipeline, filter, decision, false).await?;
-        let paths = decision.paths()?;
-        let Some(held) = held_among(filter) else { return Ok(preview) };
-        let transformer = self.catalog.bare_transformer(&pipeline.spec).await?;
-        let first = RecordQuery::new(held.pipeline(pipeline.key), SAMPLES).with_content(LARGEST_READ_BYTES);
-        for record in self.base.store.records(&first).await? {
-            preview
-                .sample
-                .extend(record.content().and_then(|it| transformer.transform(it, &record.traits, &paths).ok()));
-        }
-        self.catalog.audit_view(caller, &pipeline, "what a release would let leave").await.map(|()| preview)
-    }
-
-    /// `until_matched` stops at the page in which the last path finds its first match.
-    pub(super) async fn try_redactions(
-        &self,
-        pipeline: &PipelineRevision,
-        filter: &RecordFilter,
-        decision: &Decision,
-        until_matched: bool,
-    ) -> Result<ReleasePreview> {
-        let mut preview = ReleasePreview::of(decision);
-        let paths = decision.paths()?;
-        let Some(held) = held_among(filter) else { return Ok(preview) };
-        let mut walk = self.base.walk(pipeline.key, held).await?.with_content();
-        while (!until_matched || preview.unmatched().next().is_some())
-            && let Some(page) = walk.page().await?
-        {
-            let paths = paths.clone();
-            preview = compute(usize::MAX, move || {
-                page.iter().for_each(|record| preview.see(&paths, record));
-                preview
-            })
-            .await?;
-            walk.advance(Ok(())).await?;
-        }
-        Ok(preview)
-    }
-
-    /// A policy decides record by record, and one that lacks a field proves nothing. So the newest records count too.
-    pub(super) async fn check_policy_redactions(
-        &self,
-        pipeline: &PipelineRevision,
-        decision: &Decision,
-        records: &[Record],
-    ) -> Result<()> {
-        let mut preview = ReleasePreview::of(decision);
-        let paths = decision.paths()?;
-        records.iter().filter(|_| !paths.is_empty()).for_each(|record| preview.see(&paths, record));
-        if preview.unmatched().next().is_some() {
-            let all = RecordQuery::new(RecordFilter::all().pipeline(pipeline.key), WITNESSES)
-                .with_content(LARGEST_READ_BYTES);
-            for record in self.base.store.records(&RecordQuery { order: Order::NewestFirst, ..all }).await? {
-                preview.see(&paths, &record);
-                if preview.unmatched().next().is_none() {
-                    break;
-                }
-            }
-        }
-        preview.require_matches()
     }
 }

@@ -146,15 +146,15 @@ impl Sender {
         let after = if looks_back { ids.max() } else { ids.min() };
         let external_ids = by_id.keys().map(|id| (*id).clone()).collect();
         let filter = RecordFilter { external_ids, states: states.to_vec(), ..self.filter() };
-        let mut query = RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) };
+        let query = RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) };
         let mut pairs = Vec::new();
-        while query.after.is_some() {
-            let page = self.base.store.records(&query).await?;
-            query.after = page.last().filter(|_| page.len() == PAGE).map(|record| record.id);
-            pairs.extend(page.into_iter().filter_map(|other| {
-                let record = *by_id.get(other.external_id.as_ref()?)?;
-                (other.id != record.id && (other.id < record.id) == looks_back).then_some((record, other))
-            }));
+        let pair_up = |other: Record| {
+            let record = other.external_id.as_ref().and_then(|id| by_id.get(id)).copied();
+            let record = record.filter(|record| other.id != record.id && (other.id < record.id) == looks_back);
+            pairs.extend(record.map(|record| (record, other)));
+        };
+        if after.is_some() {
+            self.base.each_record(query, pair_up).await?;
         }
         Ok(pairs)
     }

@@ -89,10 +89,8 @@ impl IntakeService {
         let reader = reader.clone();
         compute(body.len(), move || {
             let Reading { arrivals, parents, unreadable } = reader.read(&body, &blank.origin, start);
-            Incoming {
-                intake: Intake { digest: Digest::of(&body), body: Some(body), arrivals, parents, ..blank },
-                unreadable,
-            }
+            let intake = Intake { digest: Digest::of(&body), body: Some(body), arrivals, parents, ..blank };
+            Incoming { intake, unreadable }
         })
         .await
     }

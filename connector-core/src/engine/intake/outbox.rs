@@ -86,12 +86,8 @@ impl IntakeService {
             Err(_) if pipeline.stored.retired => {
                 let why = "it came after its pipeline was retired; apply the pipeline again, then replay it".to_owned();
                 let arrivals = vec![reject(body.clone(), Stage::Body, why)];
-                Ok(Intake {
-                    digest: Digest::of(&body),
-                    body: Some(body),
-                    arrivals,
-                    ..self.blank_intake(pipeline, origin)
-                })
+                let blank = self.blank_intake(pipeline, origin);
+                Ok(Intake { digest: Digest::of(&body), body: Some(body), arrivals, ..blank })
             }
             Err(error) => Err(error),
         }

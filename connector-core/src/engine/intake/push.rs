@@ -129,10 +129,8 @@ impl IntakeService {
             }
         }
         let pipelines = self.catalog.visible(caller).await?;
-        let declared = pipelines
-            .iter()
-            .map(|pipeline| &pipeline.spec)
-            .filter(|it| it.transport.plugin.kind == "push" && it.is_enabled());
+        let specs = pipelines.iter().map(|pipeline| &pipeline.spec);
+        let declared = specs.filter(|it| it.transport.plugin.kind == "push" && it.is_enabled());
         let empty: Vec<&str> = declared.filter(|it| !slugs.contains(&it.slug)).map(|it| it.slug.as_str()).collect();
         if pushes.strict && !empty.is_empty() {
             let message = format!("nothing was pushed for `{}`; nothing was stored", empty.join("`, `"));

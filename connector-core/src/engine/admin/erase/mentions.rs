@@ -8,13 +8,12 @@ use crate::Result;
 use crate::engine::access::AuditEntry;
 use crate::engine::admin::AdminService;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, Loggable, to_text};
-use crate::engine::catalog::PipelineRevision;
 use crate::engine::delivery::{CallRecord, Step};
 use crate::engine::intake::{FetchRun, RefusedRequest};
-use crate::model::{CallId, Record, RecordFilter, RecordId, State};
+use crate::model::{CallId, PipelineKey, Record, RecordFilter, RecordId, State};
 use crate::person::{ERASED, Person};
 use crate::rules::Backoff;
-use crate::store::{Commit, DocumentWrite, Erasure, Expect, LogQuery};
+use crate::store::{Commit, DocumentWrite, Erasure, Expect, LogQuery, RecordQuery};
 
 const WIPED_ERROR: &str = "the reason was wiped, since it may have quoted somebody who was erased";
 /// The keys under which our logs and documents have text that came from outside.
@@ -22,6 +21,7 @@ const ERRORS: [&str; 3] = ["error", "note", "reason"];
 const OTHER_TEXTS: [&str; 7] = ["correlation_id", "detail", "from", "position_after", "position_before", "reply", "to"];
 
 pub(super) struct Mentions {
+    pipeline: PipelineKey,
     pub(crate) person: Person,
     /// The calls that the person's records were in.
     calls: HashSet<CallId>,
@@ -67,7 +67,7 @@ impl Mentions {
 impl AdminService<'_> {
     pub(super) async fn mentions_of(
         &self,
-        pipeline: &PipelineRevision,
+        pipeline: PipelineKey,
         person: Person,
         records: &[Record],
     ) -> Result<Mentions> {
@@ -76,66 +76,49 @@ impl AdminService<'_> {
         let sent = records.iter().filter_map(|record| Some((record.id, record.call?)));
         for (record, last_call) in BTreeMap::from_iter(sent) {
             calls.insert(last_call);
-            for step in self.catalog.log_about::<Step>(pipeline.key, record.to_string()).await? {
+            for step in self.catalog.log_about::<Step>(pipeline, record.to_string()).await? {
                 calls.extend(step.what.call);
                 errors.extend(step.what.note.filter(|_| step.what.call.is_some()));
             }
         }
         for call in &calls {
-            errors.extend(
-                self.catalog
-                    .log_about::<CallRecord>(pipeline.key, call.to_string())
-                    .await?
-                    .into_iter()
-                    .filter_map(|it| it.what.error),
-            );
+            let made = self.catalog.log_about::<CallRecord>(pipeline, call.to_string()).await?;
+            errors.extend(made.into_iter().filter_map(|it| it.what.error));
         }
-        Ok(Mentions { person, calls, errors })
+        Ok(Mentions { pipeline, person, calls, errors })
     }
 
     /// Adds the log entries, and the errors of other records, that may quote the person.
-    pub(super) async fn add_mentions(
-        &self,
-        pipeline: &PipelineRevision,
-        mentions: &Mentions,
-        erasure: &mut Erasure,
-    ) -> Result<()> {
+    pub(super) async fn add_mentions(&self, mentions: &Mentions, erasure: &mut Erasure) -> Result<()> {
         let mut told = HashSet::new();
-        erasure.entries = self.entries_to_wipe(pipeline, mentions, &mut told).await?;
-        erasure.errors = self.errors_to_wipe(pipeline, mentions, &told).await?;
+        erasure.entries = self.entries_to_wipe(mentions, &mut told).await?;
+        erasure.errors = self.errors_to_wipe(mentions, &told).await?;
         Ok(())
     }
 
     /// `told` are the records with a step that quotes the person. They may have been in another call since.
-    async fn errors_to_wipe(
-        &self,
-        pipeline: &PipelineRevision,
-        mentions: &Mentions,
-        told: &HashSet<RecordId>,
-    ) -> Result<Vec<(RecordId, String)>> {
+    async fn errors_to_wipe(&self, mentions: &Mentions, told: &HashSet<RecordId>) -> Result<Vec<(RecordId, String)>> {
         let states = State::ALL.iter().copied().filter(|state| *state != State::Delivered).collect();
-        let mut walk = self.base.walk(pipeline.key, RecordFilter { states, ..RecordFilter::all() }).await?;
+        let query =
+            RecordQuery::new(RecordFilter { states, ..RecordFilter::all() }.pipeline(mentions.pipeline), LARGEST_PAGE);
         let mut wiped = Vec::new();
-        while let Some(page) = walk.page().await? {
-            for Record { id, error, call, .. } in page {
-                let is_their_call = told.contains(&id) || call.is_some_and(|call| mentions.calls.contains(&call));
-                let quotes = error.is_some_and(|error| mentions.may_quote(&error, is_their_call));
-                wiped.extend(quotes.then(|| (id, WIPED_ERROR.to_owned())));
-            }
-            walk.advance(Ok(())).await?;
-        }
+        let look_at = |Record { id, error, call, .. }| {
+            let is_their_call = told.contains(&id) || call.is_some_and(|call| mentions.calls.contains(&call));
+            let quotes = error.is_some_and(|error| mentions.may_quote(&error, is_their_call));
+            wiped.extend(quotes.then(|| (id, WIPED_ERROR.to_owned())));
+        };
+        self.base.each_record(query, look_at).await?;
         Ok(wiped)
     }
 
     async fn entries_to_wipe(
         &self,
-        pipeline: &PipelineRevision,
         mentions: &Mentions,
         told: &mut HashSet<RecordId>,
     ) -> Result<Vec<(i64, Option<String>)>> {
         let mut wiped = Vec::new();
         for log in [Step::LOG, CallRecord::LOG, FetchRun::LOG, RefusedRequest::LOG, AuditEntry::LOG] {
-            let mut query = LogQuery { pipeline: Some(pipeline.key), ..LogQuery::new(log, LARGEST_PAGE) };
+            let mut query = LogQuery { pipeline: Some(mentions.pipeline), ..LogQuery::new(log, LARGEST_PAGE) };
             loop {
                 let page = self.base.store.entries(&query).await?;
                 let Some(last) = page.last() else { break };
@@ -154,8 +137,8 @@ impl AdminService<'_> {
         Ok(wiped)
     }
 
-    pub(super) async fn forget_in_backoff(&self, pipeline: &PipelineRevision, mentions: &Mentions) -> Result<()> {
-        let Some(backoff) = self.base.document::<Backoff>(pipeline.key).await? else { return Ok(()) };
+    pub(super) async fn forget_in_backoff(&self, mentions: &Mentions) -> Result<()> {
+        let Some(backoff) = self.base.document::<Backoff>(mentions.pipeline).await? else { return Ok(()) };
         let Some(text) = mentions.wipe_in(&to_text(&backoff.value), true) else { return Ok(()) };
         let write = DocumentWrite::new(Backoff::KIND, backoff.key, Expect::Revision(backoff.revision), Some(text));
         self.base.commit(Commit::of([write])).await

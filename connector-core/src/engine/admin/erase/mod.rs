@@ -78,12 +78,12 @@ impl AdminService<'_> {
         let search = self.go_on_searching(search).await?;
         let records = retry_on_conflict(|| self.stop_records(&search)).await?;
         let pipeline = Arc::clone(&search.pipeline);
-        let mentions = self.mentions_of(&pipeline, search.person.clone(), &records).await?;
+        let mentions = self.mentions_of(pipeline.key, search.person.clone(), &records).await?;
         let search = self.delete_files(search).await?;
         retry_on_conflict(|| self.forget_in_bookmark(&pipeline, &mentions)).await?;
-        retry_on_conflict(|| self.forget_in_backoff(&pipeline, &mentions)).await?;
+        retry_on_conflict(|| self.forget_in_backoff(&mentions)).await?;
         let mut erasure = Erasure { alias: alias.to_owned(), words: search.words(), ..search.erasure.clone() };
-        self.add_mentions(&pipeline, &mentions, &mut erasure).await?;
+        self.add_mentions(&mentions, &mut erasure).await?;
         let is_touched = is_home || search.holdings.is_found() || !erasure.entries.is_empty();
         let entries =
             Vec::from_iter(is_touched.then(|| pipeline.audit(self.caller, self.base.now(), AuditEntry::ERASE, alias)));

@@ -126,11 +126,8 @@ impl fmt::Display for Holdings {
             let verb = if self.is_dry_run { " would be" } else { "" };
             write!(f, " {}{verb} wiped, and {} discarded.", list(naming), counted(self.discarded, "unsettled record"))?;
             if self.naming > naming {
-                write!(
-                    f,
-                    " The id is still in {} of other ids. `--everywhere` reaches it.",
-                    counted(self.naming, "record")
-                )?;
+                let records = counted(self.naming, "record");
+                write!(f, " The id is still in {records} of other ids. `--everywhere` reaches it.")?;
             }
             if self.unread > 0 {
                 write!(f, " Whoever else was in {} must be sent again.", counted(self.unread, "unreadable payload"))?;
@@ -144,11 +141,8 @@ impl fmt::Display for Holdings {
             )?;
         }
         if !self.look_alikes.is_empty() {
-            write!(
-                f,
-                " The same value stays in {}. Where that is the id, name the field with `--field`.",
-                self.look_alike_fields()
-            )?;
+            let fields = self.look_alike_fields();
+            write!(f, " The same value stays in {fields}. Where that is the id, name the field with `--field`.")?;
         }
         self.folder_error.iter().try_for_each(|error| write!(f, " {error}."))
     }
@@ -159,11 +153,9 @@ pub(super) fn never_seen<'a>(mut pipelines: impl Iterator<Item = &'a Holdings>) 
     let home = pipelines.next().cloned().unwrap_or_default();
     let others =
         Vec::from_iter(pipelines.filter(|holdings| holdings.is_found()).map(|holdings| holdings.pipeline.as_str()));
+    let fields = home.look_alike_fields();
     let hint = match (home.look_alikes.is_empty(), others.is_empty()) {
-        (false, _) => format!(
-            "the same value is in {}; if that is the id, name the field with `--field`",
-            home.look_alike_fields()
-        ),
+        (false, _) => format!("the same value is in {fields}; if that is the id, name the field with `--field`"),
         (true, false) => format!("it is in `{}`, so name that pipeline", others.join("`, `")),
         (true, true) => "check its spelling".to_owned(),
     };

@@ -39,7 +39,7 @@ pub(super) struct Search {
     last_record: Option<RecordId>,
     last_payload: Option<PayloadId>,
     pub(super) erasure: Erasure,
-    pub(crate) holdings: Holdings,
+    pub(super) holdings: Holdings,
 }
 
 impl AdminService<'_> {

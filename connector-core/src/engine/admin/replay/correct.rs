@@ -70,18 +70,14 @@ impl AdminService<'_> {
     }
 
     async fn what_became_of(&self, pipeline: &PipelineRevision, record: &Record, seen: Option<AsOf>) -> Result<String> {
-        let steps = self
-            .catalog
-            .log_about::<Step>(pipeline.key, record.id.to_string())
-            .await?
-            .into_iter()
-            .map(|step| step.what);
+        let steps = self.catalog.log_about::<Step>(pipeline.key, record.id.to_string()).await?;
         let acts = ["discarded", "corrected", "replayed", "sent again"];
-        let act = steps.into_iter().find(|step| acts.contains(&step.event.as_str())).map(|step| {
-            let who = step.actor.map(|name| format!(" by {name}"));
-            let why = step.note.map(|note| format!(" ({note})"));
-            format!("it was {}{}{}, and ", step.event, who.unwrap_or_default(), why.unwrap_or_default())
-        });
+        let act =
+            steps.into_iter().map(|step| step.what).find(|step| acts.contains(&step.event.as_str())).map(|step| {
+                let who = step.actor.map(|name| format!(" by {name}"));
+                let why = step.note.map(|note| format!(" ({note})"));
+                format!("it was {}{}{}, and ", step.event, who.unwrap_or_default(), why.unwrap_or_default())
+            });
         let advice = match seen {
             Some(_) => "look at it as it is now, and save again if you still mean to",
             None => "to correct it all the same, give the `as_of` of its trace",

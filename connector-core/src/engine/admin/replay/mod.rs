@@ -204,20 +204,16 @@ impl Plan<'_> {
     fn copy(&mut self, record: &Record, also: Update) {
         // This is also the guard by which only one of two clicks gets through.
         self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
-        let Record { id, row, external_id, version, digest, original, correction, release, traits, .. } =
-            record.clone();
-        let original = original.unwrap_or_default();
-        let replay_of = Some(id);
         let arrival = Arrival {
-            row,
-            external_id,
-            version,
-            digest,
-            original,
-            replay_of,
-            correction,
-            release,
-            traits,
+            row: record.row,
+            external_id: record.external_id.clone(),
+            version: record.version.clone(),
+            digest: record.digest,
+            original: record.original.clone().unwrap_or_default(),
+            replay_of: Some(record.id),
+            correction: record.correction.clone(),
+            release: record.release.clone(),
+            traits: record.traits.clone(),
             ..Arrival::default()
         };
         self.take_in(record, vec![arrival], true);
@@ -259,12 +255,8 @@ impl Plan<'_> {
             Some(last) => last.arrivals.extend(arrivals),
             None => {
                 let digest = self.payloads.get(&record.payload).map(|payload| payload.digest).unwrap_or_default();
-                self.intakes.push(Intake {
-                    digest,
-                    arrivals,
-                    policy,
-                    ..self.admin.intake.blank_intake(self.pipeline, origin)
-                });
+                let blank = self.admin.intake.blank_intake(self.pipeline, origin);
+                self.intakes.push(Intake { digest, arrivals, policy, ..blank });
             }
         }
     }

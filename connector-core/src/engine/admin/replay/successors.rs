@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use crate::Result;
 use crate::engine::admin::AdminService;
 use crate::engine::catalog::PipelineRevision;
-use crate::model::{AsOf, Record, RecordFilter, RecordId, State};
+use crate::model::{AsOf, PipelineKey, Record, RecordFilter, RecordId, State};
 use crate::rules::replaces;
-use crate::store::{Order, RecordQuery};
+use crate::store::RecordQuery;
 
 const PAGE: usize = 2000;
 
@@ -39,7 +39,7 @@ impl AdminService<'_> {
         let mut last = HashMap::new();
         if !external_ids.is_empty() {
             let filter = RecordFilter { external_ids: Vec::from_iter(external_ids), ..RecordFilter::all() };
-            self.each_standing(pipeline, filter, seen, |other| {
+            self.each_standing(pipeline.key, filter, seen, |other| {
                 last.entry(other.external_id.clone()).or_insert(other.id);
                 if latest.get(&other.external_id).is_none_or(|best| replaces(&other, best, now)) {
                     latest.insert(other.external_id.clone(), other);
@@ -54,7 +54,7 @@ impl AdminService<'_> {
 
         let replay_of = Vec::from_iter(records.iter().filter(|it| it.state.is_settled()).map(|record| record.id));
         if !replay_of.is_empty() {
-            self.each_standing(pipeline, RecordFilter { replay_of, ..RecordFilter::all() }, seen, |copy| {
+            self.each_standing(pipeline.key, RecordFilter { replay_of, ..RecordFilter::all() }, seen, |copy| {
                 // Once something else has gone after its copy, the receiver no longer holds it.
                 let stands =
                     !copy.state.is_settled() || last.get(&copy.external_id).is_none_or(|last| *last == copy.id);
@@ -70,23 +70,20 @@ impl AdminService<'_> {
     /// Visits the records that match and were neither discarded nor superseded, newest first.
     async fn each_standing(
         &self,
-        pipeline: &PipelineRevision,
+        pipeline: PipelineKey,
         filter: RecordFilter,
         seen: Option<AsOf>,
         mut visit: impl FnMut(Record),
     ) -> Result<()> {
-        let mut query =
-            RecordQuery { order: Order::NewestFirst, ..RecordQuery::new(filter.pipeline(pipeline.key), PAGE) };
+        let query = RecordQuery::new(filter.pipeline(pipeline), PAGE).newest_first();
         let stood = |it: &Record| seen.is_some_and(|seen| it.id.number() <= seen.records && !seen.covers(it));
-        loop {
-            let page = self.base.store.records(&query).await?;
-            query.after = page.last().map(|record| record.id).filter(|_| page.len() == PAGE);
-            page.into_iter()
-                .filter(|it| !matches!(it.state, State::Discarded | State::Superseded) || stood(it))
-                .for_each(&mut visit);
-            if query.after.is_none() {
-                return Ok(());
-            }
-        }
+        let stands = |it: &Record| !matches!(it.state, State::Discarded | State::Superseded) || stood(it);
+        self.base
+            .each_record(query, |record| {
+                if stands(&record) {
+                    visit(record)
+                }
+            })
+            .await
     }
 }

@@ -65,17 +65,13 @@ struct Line {
 
 impl Line {
     fn duplicates(payload: &Payload) -> Self {
-        let endpoint = payload.origin.endpoint.clone();
-        let run = payload.origin.run.clone();
-        let count = payload.receipt.duplicates;
-        let received_at = payload.received_at;
         Self {
             payload: payload.receipt.payload_id,
-            received_at,
-            endpoint,
-            run,
+            received_at: payload.received_at,
+            endpoint: payload.origin.endpoint.clone(),
+            run: payload.origin.run.clone(),
             state: "duplicates",
-            count,
+            count: payload.receipt.duplicates,
             ..Self::default()
         }
     }
@@ -123,13 +119,9 @@ impl AdminService<'_> {
         }
         let query = PayloadQuery { run, since, until, ..PayloadQuery::new(pipeline.key, PAGE) };
         // A mistyped run must not pass for one that found nothing.
+        let of_run = PayloadQuery { limit: 1, since: None, until: None, ..query.clone() };
         if let Some(run) = &query.run
-            && self
-                .base
-                .store
-                .payloads(&PayloadQuery { limit: 1, since: None, until: None, ..query.clone() })
-                .await?
-                .is_empty()
+            && self.base.store.payloads(&of_run).await?.is_empty()
         {
             return Err(Error::not_found(format!("`{slug}` has no payload of a run `{run}`; check the id")));
         }

@@ -78,10 +78,8 @@ impl Vault {
         let fingerprint = stored[SEALED_BY].as_str().unwrap_or_default();
         let key = self.key(fingerprint).ok_or_else(|| {
             let hint = "start with that key, or give the secret again";
-            Error::setting(
-                "",
-                format!("it is encrypted with master key {fingerprint}, which this process lacks; {hint}"),
-            )
+            let message = format!("it is encrypted with master key {fingerprint}, which this process lacks; {hint}");
+            Error::setting("", message)
         })?;
         let opened = stored[SEALED].as_str().and_then(|sealed| key.open(sealed, place));
         opened.ok_or_else(|| Error::setting("", "the stored secret is damaged; give it again"))
@@ -196,7 +194,7 @@ impl Vault {
                 _ => self.seal(&text.into(), place).map(Some),
             },
             clear if clear == json!({ "clear": true }) => Ok(None),
-            reference => self.reference(&reference).map(|_| ()).map(|()| Some(reference)),
+            reference => self.reference(&reference).map(drop).map(|()| Some(reference)),
         }
     }
 
@@ -211,13 +209,8 @@ impl Vault {
     fn reference<'a>(&self, value: &'a Value) -> Result<(&dyn SecretStore, &'a str)> {
         let only = value.as_object().filter(|members| members.len() == 1).and_then(|members| members.iter().next());
         only.and_then(|(store, name)| Some((&**self.stores.get(store)?, name.as_str()?))).ok_or_else(|| {
-            let forms: Vec<_> = self
-                .stores
-                .keys()
-                .map(String::as_str)
-                .chain([TEXT])
-                .map(|store| format!("{{ {store}: ... }}"))
-                .collect();
+            let stores = self.stores.keys().map(String::as_str).chain([TEXT]);
+            let forms = Vec::from_iter(stores.map(|store| format!("{{ {store}: ... }}")));
             Error::setting("", format!("a secret is text in quotes, or one of {}", forms.join(", ")))
         })
     }

@@ -49,7 +49,7 @@ impl DocumentType for Bookmark {
 }
 
 /// The reading of one window, which may take several runs.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Pass {
     /// The transport's place in it. `None` until it has a page.
     pub(crate) resume: Option<String>,
@@ -140,15 +140,7 @@ impl Bookmark {
         let is_reread = self.position.is_some() && pipeline.spec.transport.reread_every.is_some_and(is_due);
         let from_the_beginning = is_reread || self.position.is_none();
         let source = pipeline.source_fingerprint();
-        Pass {
-            resume: None,
-            opened_at: now.at,
-            from_the_beginning,
-            is_reread,
-            at_limit: false,
-            is_restart: false,
-            source,
-        }
+        Pass { opened_at: now.at, from_the_beginning, is_reread, source, ..Pass::default() }
     }
 
     /// Takes in a page of this pass, whose `resume` is already the page's `next`.

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::access::{Caller, Redact};
+use crate::Result;
+use crate::engine::access::Redact;
 use crate::engine::base::{Loggable, Logged};
 use crate::engine::intake::IntakeService;
 use crate::model::{Category, Receipt, RecordFilter, RecordId, Timestamp};
 use crate::store::RecordQuery;
 use crate::transport::Window;
-use crate::{Error, Result};
 
 /// Why a run took place.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -138,29 +138,7 @@ impl FetchRun {
 }
 
 impl IntakeService {
-    pub(crate) async fn runs(
-        &self,
-        caller: &Caller,
-        slug: Option<&str>,
-        before: Option<i64>,
-        limit: usize,
-    ) -> Result<Vec<Logged<FetchRun>>> {
-        let mut runs = self.catalog.log_page(caller, slug, before, limit).await?;
-        for run in &mut runs {
-            self.name_withdrawn(&mut run.what).await?;
-        }
-        Ok(runs)
-    }
-
-    pub(crate) async fn run(&self, caller: &Caller, slug: &str, id: &str) -> Result<Logged<FetchRun>> {
-        let found = self.catalog.log_about(self.catalog.find(caller, slug).await?.key, id.to_owned()).await?.pop();
-        let unknown = || format!("`{slug}` has no record of that run; it may not have ended, or be past retention");
-        let mut run = found.ok_or_else(|| Error::not_found(unknown()))?;
-        self.name_withdrawn(&mut run.what).await?;
-        Ok(run)
-    }
-
-    pub(super) async fn name_withdrawn(&self, run: &mut FetchRun) -> Result<()> {
+    pub(crate) async fn name_withdrawn(&self, run: &mut FetchRun) -> Result<()> {
         let Some(first) = run.withdrawn.first() else { return Ok(()) };
         let ids = run.withdrawn.iter().map(|listed| listed.record).collect();
         let filter = RecordFilter { ids, ..RecordFilter::all().pipeline(first.record.pipeline()) };

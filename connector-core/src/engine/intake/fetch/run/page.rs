@@ -85,16 +85,12 @@ impl Run<'_> {
         let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
         for some in external_ids.chunks(LARGEST_PAGE) {
             let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
-            let mut query = RecordQuery::new(filter.pipeline(self.pipeline.key), LARGEST_PAGE);
+            let query = RecordQuery::new(filter.pipeline(self.pipeline.key), LARGEST_PAGE);
             let mut latest = HashMap::new();
-            loop {
-                let records = self.intake.base.store.records(&query).await?;
-                query.after = records.last().filter(|_| records.len() == query.limit).map(|record| record.id);
-                latest.extend(records.into_iter().filter_map(|record| Some((record.external_id?, record.id))));
-                if query.after.is_none() {
-                    break;
-                }
-            }
+            self.intake
+                .base
+                .each_record(query, |record| latest.extend(record.external_id.zip(Some(record.id))))
+                .await?;
             some.iter().filter_map(|id| latest.get(id)).for_each(|record| self.record.withdraw(*record, reason));
         }
         Ok(())
