@@ -9,4 +9,5 @@ mod fetch;
 mod governed;
 mod keys;
 mod manifests;
+mod promised_names;
 mod support;

@@ -9,6 +9,7 @@ pub(crate) mod peer;
 mod published_keys;
 mod redirects;
 mod rig;
+mod roles;
 mod secrets;
 mod tenant_keys;
 mod tenants;
