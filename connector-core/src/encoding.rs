@@ -29,6 +29,11 @@ pub(crate) fn is_zip(body: &[u8]) -> bool {
     matches!(body, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..])
 }
 
+/// Whether it is one or more of the digits 0 to 9, and nothing else.
+pub(crate) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 /// A media type less its parameters, in lower case.
 pub(crate) fn essence(content_type: &str) -> String {
     content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
@@ -97,24 +102,23 @@ pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Fails with `TooLarge` past the limit, and with `Invalid` for a broken stream or an encoding that we do not have.
 pub(crate) fn inflate(headers: &HeaderMap, body: Bytes, limit: usize) -> Result<Bytes> {
     let too_large = || Error::new(ErrorKind::TooLarge, format!("the body is over {limit} bytes; send it in parts"));
-    let invalid = |message: String| Error::invalid(message);
     let encoding = headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().trim_ascii().to_ascii_lowercase());
     let (name, decoder): (_, Box<dyn Read + '_>) = match encoding.as_deref() {
         _ if body.is_empty() => return Ok(body),
         _ if is_gzip(&body) => ("gzip", Box::new(MultiGzDecoder::new(&body[..]))),
         Some(b"deflate") => ("deflate", Box::new(ZlibDecoder::new(&body[..]))),
         Some(b"gzip" | b"x-gzip") => {
-            return Err(invalid("Content-Encoding says gzip, but the body is not; drop the header".into()));
+            return Err(Error::invalid("Content-Encoding says gzip, but the body is not; drop the header"));
         }
         Some(b"br" | b"zstd" | b"compress") => {
-            return Err(invalid("its Content-Encoding is not one that we read; use gzip, or none".into()));
+            return Err(Error::invalid("its Content-Encoding is not one that we read; use gzip, or none"));
         }
         // Senders also put `identity`, and even a character set, in that header.
         _ => return if body.len() > limit { Err(too_large()) } else { Ok(body) },
     };
     let mut inflated = Vec::new();
     decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut inflated).map_err(|error| {
-        invalid(format!("the body is {name} that is damaged or cut short ({error}); send it again"))
+        Error::invalid(format!("the body is {name} that is damaged or cut short ({error}); send it again"))
     })?;
     if inflated.len() > limit { Err(too_large()) } else { Ok(inflated.into()) }
 }

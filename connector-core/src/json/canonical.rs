@@ -22,10 +22,9 @@ const FIRST_DISPUTED_FLOAT: f64 = 1e16;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn canonical_json(value: &Json) -> Result<String> {
-    let invalid = |reason: String| Error::invalid(reason);
-    let value = Node::parse(value.as_str()).map_err(|error| invalid(error.to_string()))?;
+    let value = Node::parse(value.as_str()).map_err(Error::invalid)?;
     let mut out = Vec::new();
-    write(&value, &mut out).map_err(invalid)?;
+    write(&value, &mut out).map_err(Error::invalid)?;
     Ok(String::from_utf8(out).expect("JSON made of strings is UTF-8"))
 }
 

@@ -206,11 +206,8 @@ impl Node<'_> {
                 items.retain(|_| doomed.next() == Some(false));
             }
             Node::Object(members) => {
-                let doomed: HashSet<String> = members
-                    .iter()
-                    .filter(|(_, value)| matches.contains(&value.address()))
-                    .map(|(key, _)| key.to_string())
-                    .collect();
+                let matched = members.iter().filter(|(_, value)| matches.contains(&value.address()));
+                let doomed: HashSet<String> = matched.map(|(key, _)| key.to_string()).collect();
                 members.iter_mut().for_each(|(_, value)| value.prune(matches));
                 members.retain(|(key, _)| !doomed.contains(key.as_ref()));
             }

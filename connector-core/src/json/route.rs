@@ -45,7 +45,11 @@ impl Route {
         value: &'a str,
         visit: &mut dyn FnMut(Option<&'a str>) -> Result<(), E>,
     ) -> Result<Result<(), E>, Error> {
-        split(follow(&self.turns, value, visit))
+        match follow(&self.turns, value, visit) {
+            Ok(()) => Ok(Ok(())),
+            Err(Halt::Visitor(error)) => Ok(Err(error)),
+            Err(Halt::Text(error)) => Err(error),
+        }
     }
 
     /// Whether it has a `*`.
@@ -57,14 +61,6 @@ impl Route {
 enum Halt<E> {
     Text(Error),
     Visitor(E),
-}
-
-fn split<E>(outcome: Result<(), Halt<E>>) -> Result<Result<(), E>, Error> {
-    match outcome {
-        Ok(()) => Ok(Ok(())),
-        Err(Halt::Visitor(error)) => Ok(Err(error)),
-        Err(Halt::Text(error)) => Err(error),
-    }
 }
 
 fn follow<'a, E>(

@@ -45,14 +45,12 @@ fn add_kinds(section: &mut Value, role: Role, kinds: &[Kind]) {
         common.iter().for_each(|key| schema["properties"][key] = true.into());
         schema
     };
-    let mut rules: Vec<Value> = kinds
-        .iter()
-        .map(|kind| {
-            let chosen =
-                json!({ "type": "object", "properties": { "kind": { "const": kind.name } }, "required": ["kind"] });
-            json!({ "if": chosen, "then": with_common(&kind.schema) })
-        })
-        .collect();
+    let rule_for = |kind: &&Kind| {
+        let chosen =
+            json!({ "type": "object", "properties": { "kind": { "const": kind.name } }, "required": ["kind"] });
+        json!({ "if": chosen, "then": with_common(&kind.schema) })
+    };
+    let mut rules: Vec<Value> = kinds.iter().map(rule_for).collect();
     let without_kind = match role {
         Role::Mapper => Some(json!({ "required": ["profile"], "additionalProperties": false })),
         Role::Splitter => kinds.iter().find(|kind| kind.name == "csv").map(|kind| kind.schema.clone()),

@@ -64,7 +64,7 @@ fn not_yaml(text: &str, error: &ScanError) -> Error {
     let wrong = text.lines().zip(1..).skip(line.saturating_sub(2)).take(3).find(|(text, _)| is_wrong(text));
     let (line, message) = match wrong.filter(|_| !text.trim_start().starts_with('{')) {
         Some((_, line)) => {
-            (line, "this line is indented with a tab, or holds a no-break space; use plain spaces".to_owned())
+            (line, "this line is indented with a tab, or holds a no-break space; use plain spaces".into())
         }
         None => {
             let hint = "check the indentation, and put quotes around a value that holds any of : # [ ] { } , * & !";
@@ -154,11 +154,8 @@ impl Builder<'_> {
             self.at += 1;
             if in_braces && self.is_implied(self.at) {
                 // It is not named: it may be the rest of a password.
-                self.complain(
-                    path,
-                    line,
-                    "a key has no value; put a space after each colon, and quote a value with a comma",
-                );
+                let message = "a key has no value; put a space after each colon, and quote a value with a comma";
+                self.complain(path, line, message);
                 self.at += 1;
             } else if key == "<<" && matches!(style, ScalarStyle::Plain { .. }) {
                 match self.value(path, depth + 1)? {

@@ -40,21 +40,15 @@ pub(crate) enum Need {
 }
 
 /// Where one branch of a path ends.
-pub(crate) enum End<'n, 'a> {
+pub(crate) enum End<'n> {
     Found,
     /// This value has nothing under the hop of this number.
-    Absent(&'n Node<'a>, usize),
+    Absent(&'n Node<'n>, usize),
 }
 
 impl Read {
     /// A branch that meets null or an empty list has no end: it shows nothing about the rest of the path.
-    pub(crate) fn follow<'n, 'a>(
-        &self,
-        node: &'n Node<'a>,
-        depth: usize,
-        case: Case,
-        visit: &mut impl FnMut(End<'n, 'a>),
-    ) {
+    pub(crate) fn follow<'n>(&self, node: &'n Node<'n>, depth: usize, case: Case, visit: &mut impl FnMut(End<'n>)) {
         match (self.hops.get(depth), node) {
             (None, _) => visit(End::Found),
             (_, Node::Null) => {}
@@ -101,11 +95,9 @@ impl Reads {
         for read in self.paths.iter().filter(|_| traits.columns.is_some()) {
             let mut miss = None;
             read.follow(record, 0, Case::Any, &mut |end| {
-                if let (End::Absent(holder, depth), None) = (end, &miss) {
-                    miss = read
-                        .is_fixed(holder, depth, traits)
-                        .then(|| self.explain(read, record, holder, depth))
-                        .flatten();
+                let (End::Absent(holder, depth), None) = (end, &miss) else { return };
+                if read.is_fixed(holder, depth, traits) {
+                    miss = self.explain(read, record, holder, depth);
                 }
             });
             miss.map_or(Ok(()), Err)?;

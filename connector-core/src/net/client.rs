@@ -61,15 +61,13 @@ impl Client {
             abroad |= url.origin() != home;
             let authenticator = self.authenticator.as_deref();
             let response = match authenticator.filter(|_| !abroad) {
-                Some(authenticator) => call.authorized(authenticator, &head).await?,
+                Some(authenticator) => call.send_with(authenticator, &head).await?,
                 None => call.exchange(&head).await?,
             };
             if abroad && authenticator.is_some() && is_refusal(&response) {
                 let hint = "credentials go only to the origin of `url`, so if that is the right place, put it there";
-                return Err(Failure::blocked(format!(
-                    "we were sent on to {}, which refused us; {hint}",
-                    origin_of(&url)
-                )));
+                let peer = origin_of(&url);
+                return Err(Failure::blocked(format!("we were sent on to {peer}, which refused us; {hint}")));
             }
             let Some(mut next) = redirect(&head.method, &url, &response) else { return Ok(call.finish(response, url)) };
             call.carried.strip(&mut next);
@@ -100,11 +98,7 @@ impl Call<'_> {
         self.client.wire.exchange(head, self.body.clone(), self.time_left()).await
     }
 
-    async fn authorized(
-        &mut self,
-        authenticator: &dyn Authenticator,
-        bare: &Parts,
-    ) -> Result<Response<Bytes>, Failure> {
+    async fn send_with(&mut self, authenticator: &dyn Authenticator, bare: &Parts) -> Result<Response<Bytes>, Failure> {
         let head = self.authorize(authenticator, bare).await?;
         let response = self.exchange(&head).await?;
         if is_refusal(&response) && timeout(self.time_left(), authenticator.refused(&head)).await == Ok(true) {

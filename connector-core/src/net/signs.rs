@@ -52,8 +52,7 @@ pub(crate) enum Sign {
 }
 
 pub(crate) fn members<'n, 'a>(node: &'n Node<'a>) -> impl Iterator<Item = (&'n str, &'n Node<'a>)> {
-    let members = if let Node::Object(members) = node { members.as_slice() } else { &[] };
-    members.iter().map(|(key, value)| (&**key, value))
+    node.members().iter().map(|(key, value)| (&**key, value))
 }
 
 /// A key without what its spellings differ in.

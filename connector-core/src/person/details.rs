@@ -11,9 +11,8 @@ use crate::model::Origin;
 pub(crate) struct Details(HashSet<String>);
 
 fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| (1..=64).contains(&word.len()))
-        .map(str::to_lowercase)
+    let runs = text.split(|letter: char| !letter.is_alphanumeric());
+    runs.filter(|word| (1..=64).contains(&word.len())).map(str::to_lowercase)
 }
 
 impl Details {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 pub(crate) use details::Details;
 
-use crate::encoding::without_bom;
+use crate::encoding::{is_digits, without_bom};
 
 /// What stands in place of a position, an address or a name.
 pub(crate) const ERASED: &str = "erased";
@@ -42,11 +42,7 @@ pub(crate) fn bare(field: &str) -> String {
 
 fn is_plain_value(id: &str) -> bool {
     let is_number = is_digits(id) && (id.len() <= 2 || !id.starts_with('0'));
-    id.chars().count() == 1 || is_number && (id.len() <= 4 || id.len() <= 7 && id.ends_with("00"))
-}
-
-fn is_digits(id: &str) -> bool {
-    id.bytes().all(|byte| byte.is_ascii_digit())
+    id.chars().count() <= 1 || is_number && (id.len() <= 4 || id.len() <= 7 && id.ends_with("00"))
 }
 
 impl Person {

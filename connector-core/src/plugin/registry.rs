@@ -107,12 +107,11 @@ impl<T: ?Sized> Factories<T> {
     }
 
     fn unknown(&self, kind: &str) -> Error {
-        let known: Vec<&str> = self.0.keys().map(String::as_str).collect();
-        let message = match nearest(kind, known.iter().copied()).filter(|_| !kind.is_empty()) {
-            Some(near) => {
-                format!("this program has no kind `{kind}`; the nearest is `{near}`, of {}", known.join(", "))
-            }
-            None => format!("choose a kind that this program has: {}", known.join(", ")),
+        let known = self.0.keys().map(String::as_str);
+        let all = Vec::from_iter(known.clone()).join(", ");
+        let message = match nearest(kind, known).filter(|_| !kind.is_empty()) {
+            Some(near) => format!("this program has no kind `{kind}`; the nearest is `{near}`, of {all}"),
+            None => format!("choose a kind that this program has: {all}"),
         };
         Error::setting("kind", message)
     }

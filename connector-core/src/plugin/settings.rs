@@ -18,15 +18,12 @@ pub struct NoSettings {}
 /// `beside` are the keys that stand next to these in a manifest, so that a slip in one of them is recognised too.
 pub(crate) fn read_settings<T: DeserializeOwned>(settings: &Value, beside: &[&str]) -> Result<T> {
     serde_path_to_error::deserialize(settings).map_err(|error| {
-        let mut path: Vec<String> = error
-            .path()
-            .iter()
-            .filter_map(|segment| match segment {
-                Segment::Map { key } => Some(key.clone()),
-                Segment::Seq { index } => Some(index.to_string()),
-                _ => None,
-            })
-            .collect();
+        let keys = error.path().iter().filter_map(|segment| match segment {
+            Segment::Map { key } => Some(key.clone()),
+            Segment::Seq { index } => Some(index.to_string()),
+            _ => None,
+        });
+        let mut path: Vec<String> = keys.collect();
         let complaint = error.into_inner().to_string();
         let mut quoted = complaint.split('`').skip(1).step_by(2);
         let named = quoted.next().unwrap_or_default();

@@ -49,10 +49,8 @@ impl Format {
     pub(crate) fn reads(&self, part: &Origin) -> bool {
         let has_kind = !matches!(self, Self::BuiltIn { spec, .. } if spec.kind.is_none());
         let is_text = |name: &String| name.rsplit_once('.').is_none_or(|(_, end)| end.eq_ignore_ascii_case("txt"));
-        let is_bare = part
-            .content_type
-            .as_deref()
-            .is_none_or(|kind| kind.starts_with("text/") || kind.ends_with("/octet-stream"));
+        let content_type = part.content_type.as_deref();
+        let is_bare = content_type.is_none_or(|kind| kind.starts_with("text/") || kind.ends_with("/octet-stream"));
         labelled(part).is_some() || has_kind && is_bare && part.file_name.as_ref().is_some_and(is_text)
     }
 

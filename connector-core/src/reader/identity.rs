@@ -1,5 +1,6 @@
 //! A record's id, version and digest.
 
+use crate::encoding::is_digits;
 use crate::json::{Case, Hop, Node, Path};
 use crate::model::{Arrival, Digest, PipelineSpec, Traits};
 use crate::splitter::Notation;
@@ -66,8 +67,7 @@ impl Identity {
             }
         };
         let digest = self.digest(&mut record, case);
-        let external_id = id.or_else(|| fetched.then(|| digest.to_string()));
-        Ok(self.arrival(external_id, version, digest, traits))
+        Ok(self.arrival(id.or_else(|| fetched.then(|| digest.to_string())), version, digest, traits))
     }
 
     pub(super) fn has_id_path(&self) -> bool {
@@ -114,18 +114,12 @@ impl Identity {
         Ok(self.arrival(external_id, version, digest, traits))
     }
 
-    fn arrival(
-        &self,
-        external_id: Option<String>,
-        version: Option<String>,
-        digest: Digest,
-        traits: &Traits,
-    ) -> Arrival {
+    fn arrival(&self, id: Option<String>, version: Option<String>, digest: Digest, traits: &Traits) -> Arrival {
         let version = match &self.cursor {
             Some(cursor) => version.map(|version| cursor.version(version)),
             None => version,
         };
-        Arrival { external_id, version, digest, traits: traits.clone(), ..Arrival::default() }
+        Arrival { external_id: id, version, digest, traits: traits.clone(), ..Arrival::default() }
     }
 
     fn version(&self, item: &Node<'_>, case: Case) -> Option<String> {
@@ -231,12 +225,11 @@ fn nearest<'n>(path: &Path, record: &'n Node<'_>, traits: &Traits) -> Option<&'n
 
 /// As `1.23457E+17`.
 fn is_rounded(id: &str) -> bool {
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     let Some((mantissa, exponent)) = id.split_once(['E', 'e']) else { return false };
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     // With neither a sign nor a fraction, it may be a code.
     let exponent = exponent.strip_prefix('+').unwrap_or(if fraction.is_empty() { "" } else { exponent });
-    whole.len() == 1 && !exponent.is_empty() && [whole, fraction, exponent].into_iter().all(is_digits)
+    whole.len() == 1 && is_digits(whole) && (fraction.is_empty() || is_digits(fraction)) && is_digits(exponent)
 }
 
 fn is_storable(text: &str) -> bool {

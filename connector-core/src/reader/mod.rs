@@ -80,17 +80,15 @@ impl Reader {
             // Where the source also pushes, the pipeline's own path describes the pushes.
             None => pushed_path.clone().filter(|_| spec.transport.verify.is_none()),
         };
-        let each = spec.each.as_ref().map(Each::new).transpose()?;
         let mut limits = context.limits();
         limits.depth = limits.depth.min(Limits::DEEPEST);
-        let identity_fingerprint = Digest::of(serde_json::json!([spec.id_path, spec.version_path]).to_string()).short();
         Ok(Self {
             format,
             pushed_path,
             fetched_path,
-            each,
+            each: spec.each.as_ref().map(Each::new).transpose()?,
             identity: Identity::new(spec, layout)?,
-            identity_fingerprint,
+            identity_fingerprint: Digest::of(serde_json::json!([spec.id_path, spec.version_path]).to_string()).short(),
             limits,
             fetched_columns: (layout.is_fixed && !layout.has_repeats).then_some(Columns::Query),
         })

@@ -104,11 +104,8 @@ impl KeyFiles {
         let files = self.clone();
         let done = tokio::task::spawn_blocking(move || work(&files)).await;
         done.map_err(|_| Error::unavailable("the connector is stopping"))?.map_err(|error| {
-            let folder = self.folder.display();
-            Error::setting(
-                "",
-                format!("the keys in {folder} cannot be {verb}: {error}; check the folder and who owns it"),
-            )
+            let hint = "check the folder and who owns it";
+            Error::setting("", format!("the keys in {} cannot be {verb}: {error}; {hint}", self.folder.display()))
         })
     }
 }

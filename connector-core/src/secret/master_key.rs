@@ -48,10 +48,8 @@ impl MasterKey {
     pub(crate) fn seal(&self, secret: &Secret, place: &str) -> Result<String> {
         let nonce = random::<NONCE_BYTES>()?;
         let payload = Payload { msg: secret.expose().as_bytes(), aad: place.as_bytes() };
-        let sealed = self
-            .cipher
-            .encrypt(&XNonce::from(nonce), payload)
-            .map_err(|_| Error::internal("the secret could not be encrypted"))?;
+        let failed = |_| Error::internal("the secret could not be encrypted");
+        let sealed = self.cipher.encrypt(&XNonce::from(nonce), payload).map_err(failed)?;
         Ok(BASE64.encode([&nonce[..], &sealed].concat()))
     }
 
@@ -69,9 +67,8 @@ impl FromStr for MasterKey {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
         if text.len() < SHORTEST_TEXT {
-            let message = format!(
-                "a master key needs at least {SHORTEST_TEXT} random characters; make one with `openssl rand -base64 32`"
-            );
+            let hint = "make one with `openssl rand -base64 32`";
+            let message = format!("a master key needs at least {SHORTEST_TEXT} random characters; {hint}");
             return Err(Error::setting("", message));
         }
         let key = Digest::of(format!("connector master key\n{text}"));

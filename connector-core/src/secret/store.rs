@@ -56,9 +56,8 @@ pub(crate) struct Files;
 #[async_trait]
 impl SecretStore for Files {
     async fn resolve(&self, _tenant: &str, path: &str) -> Result<Secret, Failure> {
-        let text = tokio::fs::read_to_string(path)
-            .await
-            .map_err(|error| Failure::configuration(format!("the file {path} cannot be read: {error}")))?;
+        let unreadable = |error| Failure::configuration(format!("the file {path} cannot be read: {error}"));
+        let text = tokio::fs::read_to_string(path).await.map_err(unreadable)?;
         // Editors add both, and neither is part of the secret.
         Ok(without_bom(&*text).trim_end_matches(['\r', '\n']).into())
     }

@@ -89,11 +89,16 @@ impl Page {
         Self { parcels: parcels.into_iter().collect(), ..Self::default() }
     }
 
-    /// Says that more may follow, from a source that keeps its own place.
-    #[must_use]
-    pub fn more(mut self) -> Self {
-        self.next.get_or_insert_default();
-        self
+    setters! {
+        page;
+        /// Says that more may follow, from a source that keeps its own place.
+        more() => page.next.get_or_insert_default();
+
+        /// Gives the work that tells the source, such as a queue's acknowledgements.
+        ///
+        /// It runs only once the page is on disk, and is dropped otherwise. If it fails, so does the run; the page stays.
+        when_stored(work: impl Future<Output = Result<(), Failure>> + Send + 'static) =>
+            page.when_stored = Some(Box::pin(work));
     }
 
     /// Says that more may follow, and where. [`PageRequest::resumed`] reads it back.
@@ -106,15 +111,6 @@ impl Page {
     /// records. A backfill saves none.
     pub fn remember(&mut self, name: &str, value: &impl Serialize) {
         self.memory.insert(name.to_owned(), serde_json::to_value(value).unwrap_or_default());
-    }
-
-    /// Gives the work that tells the source, such as a queue's acknowledgements.
-    ///
-    /// It runs only once the page is on disk, and is dropped otherwise. If it fails, so does the run; the page stays.
-    #[must_use]
-    pub fn when_stored(mut self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) -> Self {
-        self.when_stored = Some(Box::pin(work));
-        self
     }
 }
 
@@ -152,11 +148,10 @@ impl Parcel {
         Self { endpoint: endpoint.into(), body: body.into(), ..Self::default() }
     }
 
-    /// Sets [`idempotency_key`](#structfield.idempotency_key).
-    #[must_use]
-    pub fn idempotency_key(mut self, key: impl fmt::Display) -> Self {
-        self.idempotency_key = Some(key.to_string());
-        self
+    setters! {
+        parcel;
+        /// Sets [`idempotency_key`](#structfield.idempotency_key).
+        idempotency_key(key: impl fmt::Display) => parcel.idempotency_key = Some(key.to_string());
     }
 }
 

@@ -102,20 +102,17 @@ pub(super) struct OAuth2 {
 
 pub(super) fn client_credentials(settings: ClientSettings, context: &BuildContext) -> Result<Renewing<OAuth2>> {
     required("client_secret", &settings.client_secret)?;
-    let mut grant = OAuth2::new(
-        "client_credentials",
-        token_url(&settings.token_url, &settings.query)?,
-        settings.scope,
-        settings.parameters,
-    )?;
-    (grant.client_id, grant.client_secret) = (Some(settings.client_id), Some(settings.client_secret));
+    let url = token_url(&settings.token_url, &settings.query)?;
+    let mut grant = OAuth2::new("client_credentials", url, settings.scope, settings.parameters);
+    grant.client_id = Some(settings.client_id);
+    grant.client_secret = Some(settings.client_secret);
     grant.renewing(settings.client_auth, context)
 }
 
 pub(super) fn password(settings: PasswordSettings, context: &BuildContext) -> Result<Renewing<OAuth2>> {
     required("password", &settings.password)?;
-    let mut grant =
-        OAuth2::new("password", token_url(&settings.token_url, &settings.query)?, settings.scope, settings.parameters)?;
+    let url = token_url(&settings.token_url, &settings.query)?;
+    let mut grant = OAuth2::new("password", url, settings.scope, settings.parameters);
     grant.fields.insert("username".into(), Parameter::Plain(settings.username));
     grant.password = Some(settings.password);
     grant.client_id = settings.client_id;
@@ -134,10 +131,10 @@ enum TokenResponse {
 }
 
 impl OAuth2 {
-    fn new(grant_type: &str, url: Url, scope: Option<String>, mut fields: Parameters) -> Result<Self> {
+    fn new(grant_type: &str, url: Url, scope: Option<String>, mut fields: Parameters) -> Self {
         fields.insert("grant_type".into(), Parameter::Plain(grant_type.into()));
         fields.extend(scope.filter(|scope| !scope.is_empty()).map(|scope| ("scope".into(), Parameter::Plain(scope))));
-        Ok(Self { url, fields, password: None, client_id: None, client_secret: None, client_auth: OnceLock::new() })
+        Self { url, fields, password: None, client_id: None, client_secret: None, client_auth: OnceLock::new() }
     }
 
     fn renewing(mut self, client_auth: Option<ClientAuth>, context: &BuildContext) -> Result<Renewing<Self>> {

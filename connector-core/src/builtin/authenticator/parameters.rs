@@ -8,6 +8,7 @@ use http::{HeaderName, HeaderValue};
 
 use super::placement::Placement;
 use crate::authenticator::Authenticator;
+use crate::builtin::none::Anonymous;
 use crate::net::Credentials;
 use crate::plugin::BuildContext;
 use crate::secret::{Parameter, Parameters, SecretParameter};
@@ -15,7 +16,7 @@ use crate::{Error, Failure, Result};
 
 struct SecretParameters {
     secrets: Vec<(Placement, SecretParameter)>,
-    login: Option<Arc<dyn Authenticator>>,
+    login: Arc<dyn Authenticator>,
 }
 
 /// The context, with an authenticator that also sends those of these values that are secrets.
@@ -31,7 +32,8 @@ pub(crate) fn with_secrets(context: &BuildContext, query: &Parameters, headers: 
     }
     let mut context = context.clone();
     if !secrets.is_empty() {
-        context.authenticator = Some(Arc::new(SecretParameters { secrets, login: context.authenticator.take() }));
+        let login = context.authenticator.take().unwrap_or_else(|| Arc::new(Anonymous));
+        context.authenticator = Some(Arc::new(SecretParameters { secrets, login }));
     }
     Ok(context)
 }
@@ -43,16 +45,10 @@ impl Authenticator for SecretParameters {
             Credentials::note_parameter(request, secret);
             placement.put(secret.text.expose(), request)?;
         }
-        match &self.login {
-            Some(login) => login.authorize(request).await,
-            None => Ok(()),
-        }
+        self.login.authorize(request).await
     }
 
     async fn refused(&self, request: &Parts) -> bool {
-        match &self.login {
-            Some(login) => login.refused(request).await,
-            None => false,
-        }
+        self.login.refused(request).await
     }
 }

@@ -45,9 +45,8 @@ impl Deliverer for JsonLines {
 
     async fn check(&self) -> Result<String, Failure> {
         let path = self.path.clone();
-        spawn_blocking(move || open(&path).map_err(|error| cannot_open(&path, &error)))
-            .await
-            .map_err(Failure::unavailable)??;
+        let opened = spawn_blocking(move || open(&path)).await.map_err(Failure::unavailable)?;
+        opened.map_err(|error| cannot_open(&self.path, &error))?;
         Ok(format!("{} can be written to", self.path.display()))
     }
 }

@@ -95,21 +95,17 @@ impl JsonHttp {
             url.query_pairs_mut().append_pair(name, value);
         }
         settings.headers.keys().try_for_each(|name| header(name, "").map(drop))?;
+        let headers = Parameter::plain(&settings.headers).map(|(name, value)| header(name, value));
+        let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
         Ok(Self {
             url,
-            client: web::client(
-                &with_secrets(context, &settings.query, &settings.headers)?,
-                settings.ca_certificate,
-                settings.proxy,
-            )?,
+            client: net::Client::new(&with_secrets(context, &settings.query, &settings.headers)?, &options)?,
             method: match settings.method {
                 None | Some(Method::Post) => http::Method::POST,
                 Some(Method::Put) => http::Method::PUT,
                 Some(Method::Patch) => http::Method::PATCH,
             },
-            headers: Parameter::plain(&settings.headers)
-                .map(|(name, value)| header(name, value))
-                .collect::<Result<_>>()?,
+            headers: headers.collect::<Result<_>>()?,
             layout,
             wrapping: (outer + open, close.to_owned() + &"}".repeat(keys.len())),
             success: settings.success.map(Marker::new).transpose()?,
@@ -159,7 +155,7 @@ impl Deliverer for JsonHttp {
         let text = String::from_utf8_lossy(response.body());
         let answer = HttpResponse::new(&response, &text);
         let verdict = answer.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(call, &answer));
-        answer.to_reply(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text())
+        answer.to_reply(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text)
     }
 
     fn call_size(&self) -> usize {

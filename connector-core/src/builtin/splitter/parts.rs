@@ -10,7 +10,7 @@ use super::json::{looks_like_document, looks_like_lines};
 use super::table::Table;
 #[cfg(feature = "tables")]
 use super::table::delimited::Head;
-use crate::encoding::lines;
+use crate::encoding::{lines, not_valid};
 use crate::model::{Limits, Origin, PipelineSpec};
 use crate::plugin::BuildContext;
 use crate::reader::format::kind_of;
@@ -66,8 +66,7 @@ pub fn twins(input: impl Read, spec: &PipelineSpec, file_name: Option<&str>) -> 
     // What cannot be read is met again, and reported, when the parts are pushed.
     for part in parts.has_header().then_some(parts)?.map_while(Result::ok) {
         let file_name = file_name.map(str::to_owned);
-        let rows_before = part.rows_before;
-        census.add(&reader, &part.body, &Origin { file_name, rows_before, ..Origin::default() });
+        census.add(&reader, &part.body, &Origin { file_name, rows_before: part.rows_before, ..Origin::default() });
     }
     Some(census.twins())
 }
@@ -118,11 +117,10 @@ impl Cut {
 }
 
 impl<R: Read> Parts<R> {
-    /// Gives the connector's limits, where they are not the default ones.
-    #[must_use]
-    pub fn within(mut self, limits: Limits) -> Self {
-        self.limits = limits;
-        self
+    setters! {
+        parts;
+        /// Gives the connector's limits, where they are not the default ones.
+        within(limits: Limits) => parts.limits = limits;
     }
 
     /// Whether the file is a table that is being cut.
@@ -138,10 +136,9 @@ impl<R: Read> Parts<R> {
             // One byte more tells whether the window is the end of the file.
             self.source.fill(window.saturating_add(1))?;
             let pending = &self.source.pending;
+            let impatient = window >= most.min(self.limits.record_bytes);
             let (length, rows) = match pending.get(..window) {
-                Some(text) if pending.len() > window => {
-                    self.cut.whole_rows(text, window >= most.min(self.limits.record_bytes))
-                }
+                Some(text) if pending.len() > window => self.cut.whole_rows(text, impatient),
                 _ => (pending.len(), 0),
             };
             self.is_done = length == pending.len();
@@ -163,15 +160,10 @@ impl<R: Read> Parts<R> {
     }
 
     fn too_large(&self) -> Error {
-        let limit = self.limits.payload_bytes;
+        let too_large = format!("over the limit of {} bytes", self.limits.payload_bytes);
         let message = match self.cut {
-            Cut::Nowhere => format!(
-                "the file is over the limit of {limit} bytes; save it as CSV or JSON Lines, which may be any size"
-            ),
-            _ => format!(
-                "after {} rows, one row is over the limit of {limit} bytes; take it out of the file",
-                self.rows_before
-            ),
+            Cut::Nowhere => format!("the file is {too_large}; save it as CSV or JSON Lines, which may be any size"),
+            _ => format!("after {} rows, one row is {too_large}; take it out of the file", self.rows_before),
         };
         Error::new(ErrorKind::TooLarge, message)
     }
@@ -254,6 +246,6 @@ fn decode(decoder: Option<&mut Decoder>, bytes: Vec<u8>, is_last: bool) -> Resul
     let mut text = String::with_capacity(decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or(0));
     match decoder.decode_to_string_without_replacement(&bytes, &mut text, is_last) {
         (DecoderResult::InputEmpty, _) => Ok(text.into()),
-        _ => Err(crate::encoding::not_valid(decoder.encoding())),
+        _ => Err(not_valid(decoder.encoding())),
     }
 }

@@ -60,18 +60,12 @@ impl Folder {
             let cause = format!("{} is over {TIMEOUTS_TO_SETTLE} times the transport's `timeout`", Span(settle));
             return Err(Error::setting("settle", format!("{cause}; lower the one or raise the other")));
         }
-        context.refuse_idle(
-            "reread_every",
-            context.spec().transport.reread_every.is_some(),
-            "a folder has no cursor",
-        )?;
+        let is_reread = context.spec().transport.reread_every.is_some();
+        context.refuse_idle("reread_every", is_reread, "a folder has no cursor")?;
+        let endings = settings.extensions.iter().map(|ending| ending.trim_start_matches(['*', '.']));
         Ok(Self {
             path: settings.path,
-            extensions: settings
-                .extensions
-                .iter()
-                .map(|ending| ending.trim_start_matches(['*', '.']).to_lowercase())
-                .collect(),
+            extensions: endings.map(str::to_lowercase).collect(),
             settle,
             limit: context.limits().payload_bytes as u64,
             clock: context.clock(),
@@ -137,18 +131,13 @@ impl Folder {
             parcel.stored_before = watched.note(&target, &file, &parcel.body);
         }
         let taken = file.clone();
-        let delete = async move {
-            let refused =
-                |error| Failure::blocked(format!("a file with an erased id cannot be deleted: {error}; allow it"));
-            taken.delete().await.map_err(refused)
+        let undeleted =
+            |error| Failure::blocked(format!("a file with an erased id cannot be deleted: {error}; allow it"));
+        let delete = async move { taken.delete().await.map_err(undeleted) };
+        let unmoved = move |error| {
+            Failure::blocked(format!("a stored file cannot be moved to `{subfolder}`: {error}; allow writing there"))
         };
-        let put_away = async move {
-            file.move_to(&target).await.map_err(|error| {
-                Failure::blocked(format!(
-                    "a stored file cannot be moved to `{subfolder}`: {error}; allow writing there"
-                ))
-            })
-        };
+        let put_away = async move { file.move_to(&target).await.map_err(unmoved) };
         let mut page = Page::of([parcel]).more().when_stored(put_away);
         page.when_erased = (subfolder == DONE).then(|| Box::pin(delete) as _);
         Ok(Some(page))

@@ -98,8 +98,7 @@ impl Reply {
     }
 
     fn is_html(&self) -> bool {
-        let start = self.response.body().trim_ascii_start().iter().take(14).map(u8::to_ascii_lowercase);
-        let start: Vec<u8> = start.collect();
+        let start = Vec::from_iter(self.response.body().trim_ascii_start().iter().take(14).map(u8::to_ascii_lowercase));
         start.starts_with(b"<html")
             || start == b"<!doctype html"
             || self.content_type().is_some_and(|kind| kind.starts_with("text/html"))
@@ -113,10 +112,10 @@ impl Reply {
         self.response.headers().get(name)?.to_str().ok()
     }
 
-    /// The body in its declared charset, and whether it had to be fixed.
+    /// The body in its declared charset, and whether any bad bytes were replaced.
     pub(super) fn text(&self) -> (Cow<'_, str>, bool) {
-        let (text, _, is_fixed) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
-        (text, is_fixed)
+        let (text, _, had_errors) = charset(self.content_type()).unwrap_or(UTF_8).decode(self.response.body());
+        (text, had_errors)
     }
 
     /// The body, less a byte order mark.
@@ -154,11 +153,8 @@ pub(super) fn not_json(error: &serde_json::Error) -> Failure {
     Failure::retry(if error.is_eof() {
         "the source's page is empty or cut off; it will be asked for again".to_owned()
     } else {
-        let line = error.line();
-        let column = error.column();
-        format!(
-            "the source's page is not the JSON that was expected, at line {line}, column {column}; check the address"
-        )
+        let place = format!("line {}, column {}", error.line(), error.column());
+        format!("the source's page is not the JSON that was expected, at {place}; check the address")
     })
 }
 

@@ -1,5 +1,6 @@
 //! Schemas of every draft, judged by the jsonschema crate.
 
+use jsonschema::Draft;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
@@ -16,9 +17,7 @@ impl CompiledSchema for AllDrafts {
     fn compile(schema: &Value, survey: &Survey) -> Result<Self> {
         let mut options = jsonschema::options().offline().should_validate_formats(true);
         if schema.get("$schema").is_none() {
-            let later = survey.needs_later_draft;
-            options =
-                options.with_draft(if later { jsonschema::Draft::Draft202012 } else { jsonschema::Draft::Draft7 });
+            options = options.with_draft(if survey.needs_later_draft { Draft::Draft202012 } else { Draft::Draft7 });
         }
         // Before 2019-09 these two are not built in.
         let later_format = |name: &str| {

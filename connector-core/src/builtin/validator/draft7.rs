@@ -32,9 +32,8 @@ impl CompiledSchema for Draft7 {
     fn faults(&self, record: &Value) -> Vec<Fault> {
         let scope = self.scope.lock().unwrap_or_else(PoisonError::into_inner);
         // Left to itself, valico passes whatever stands under a reference that it cannot follow.
-        let Some(state) =
-            scope.resolve(&self.id).map(|schema| schema.validate(record)).filter(|s| s.missing.is_empty())
-        else {
+        let state = scope.resolve(&self.id).map(|schema| schema.validate(record));
+        let Some(state) = state.filter(|state| state.missing.is_empty()) else {
             let message = "a `$ref` in the schema cannot be followed; use one like #/definitions/name".to_owned();
             return vec![Fault { pointer: String::new(), message }];
         };

@@ -33,9 +33,8 @@ fn among(words: &str, word: &str) -> bool {
 }
 
 fn checks() -> impl Iterator<Item = &'static str> {
-    [IN_PLACE, ON_PARTS, TABLES_IN_PLACE, ASSERTIONS, "properties patternProperties"]
-        .into_iter()
-        .flat_map(|words| words.split(' '))
+    let lists = [IN_PLACE, ON_PARTS, TABLES_IN_PLACE, ASSERTIONS, "properties patternProperties"];
+    lists.into_iter().flat_map(|words| words.split(' '))
 }
 
 /// The dotted key of the setting at a JSON Pointer.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::checks::{after_scheme, header};
-use super::key_set::KeySource;
+use super::key_set::JwsSettings;
 use super::partner_keys::PartnerKeys;
 use crate::Result;
 use crate::builtin::settings::header_name;
@@ -21,29 +21,6 @@ use crate::verifier::{Pushed, Refusal, Verified, Verifier, unverified};
 
 /// How many seconds a partner's clock may be off.
 const LEEWAY: f64 = 60.0;
-
-/// The partner signs each body with its private key (a detached JWS).
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct JwsSettings {
-    /// The partner's public key: PEM, a certificate, a JWK or a set of JWKs.
-    #[schemars(with = "Option<String>")]
-    public_key: Option<Value>,
-    /// Another key that is accepted too, while the partner changes over.
-    #[schemars(with = "Option<String>")]
-    second_public_key: Option<Value>,
-    /// The address at which the partner publishes its keys (JWKS), instead.
-    jwks_url: Option<String>,
-    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
-    #[serde(default)]
-    query: Parameters,
-    /// The certificate of a private authority that vouches for that address, as PEM.
-    ca_certificate: Option<String>,
-    /// The HTTP proxy through which that address is reached.
-    proxy: Option<String>,
-    /// The header that carries the signature. Left empty, X-Signature or X-JWS-Signature.
-    header: Option<String>,
-}
 
 /// The partner sends a signed JWT that holds the body's hash, in the claim body_sha256.
 #[derive(Deserialize, JsonSchema)]
@@ -78,10 +55,8 @@ pub(super) struct Jws {
 }
 
 pub(super) fn jws(settings: JwsSettings, context: &BuildContext) -> Result<Jws> {
-    let JwsSettings { public_key, second_public_key, jwks_url, query, ca_certificate, proxy, header } = settings;
-    let keys =
-        PartnerKeys::new(KeySource { public_key, second_public_key, jwks_url, query, ca_certificate, proxy }, context)?;
-    let headers = match header {
+    let keys = PartnerKeys::new(&settings, context)?;
+    let headers = match settings.header {
         Some(name) => vec![header_name(&name)?],
         None => ["x-signature", "x-jws-signature"].map(HeaderName::from_static).into(),
     };
@@ -120,10 +95,8 @@ impl Jwt {
         let hash = claims["body_sha256"].as_str().or(claims["payload_sha256"].as_str());
         let hash =
             hash.ok_or_else(|| unverified("the token has no `body_sha256`, so it does not vouch for the body"))?;
-        require(
-            hash.eq_ignore_ascii_case(&hex::encode(Sha256::digest(body))),
-            "the token's `body_sha256` is not the hex SHA-256 of the very bytes sent",
-        )?;
+        let is_of_body = hash.eq_ignore_ascii_case(&hex::encode(Sha256::digest(body)));
+        require(is_of_body, "the token's `body_sha256` is not the hex SHA-256 of the very bytes sent")?;
 
         let now = now.as_micros() as f64 / 1e6;
         let time_is =

@@ -1,5 +1,7 @@
 //! A set of public keys, and the settings that say where a partner's are.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Result;
@@ -11,15 +13,28 @@ use crate::verifier::{Refusal, unverified};
 /// Without a `kid` every key is tried, so their number bounds the work that a stranger can cause.
 const MOST_KEYS: usize = 32;
 
-/// The settings that say where the keys are.
+/// The partner signs each body with its private key (a detached JWS).
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[cfg_attr(not(feature = "http"), expect(dead_code))]
-pub(super) struct KeySource {
+pub(super) struct JwsSettings {
+    /// The partner's public key: PEM, a certificate, a JWK or a set of JWKs.
+    #[schemars(with = "Option<String>")]
     pub(super) public_key: Option<Value>,
+    /// Another key that is accepted too, while the partner changes over.
+    #[schemars(with = "Option<String>")]
     pub(super) second_public_key: Option<Value>,
+    /// The address at which the partner publishes its keys (JWKS), instead.
     pub(super) jwks_url: Option<String>,
+    /// Parameters for that address, by name. Write a secret as { env: NAME } or { secret: TEXT }.
+    #[serde(default)]
     pub(super) query: Parameters,
+    /// The certificate of a private authority that vouches for that address, as PEM.
     pub(super) ca_certificate: Option<String>,
+    /// The HTTP proxy through which that address is reached.
     pub(super) proxy: Option<String>,
+    /// The header that carries the signature. Left empty, X-Signature or X-JWS-Signature.
+    pub(super) header: Option<String>,
 }
 
 #[derive(Default, PartialEq)]
@@ -58,11 +73,8 @@ impl KeySet {
         };
         let keys = members(jwks).iter().filter(for_signatures).filter_map(|jwk| {
             let text = |name: &str| jwk[name].as_str().map(str::to_owned);
-            Some(PartnerKey {
-                key: PublicKey::from_jwk(jwk)?,
-                kid: text("kid"),
-                algorithm: text("alg").map(usual_name),
-            })
+            let key = PublicKey::from_jwk(jwk)?;
+            Some(PartnerKey { key, kid: text("kid"), algorithm: text("alg").map(usual_name) })
         });
         Self(keys.take(MOST_KEYS).collect())
     }

@@ -1,6 +1,6 @@
 //! A partner's public keys: those held on the pipeline, and those that it publishes.
 
-use super::key_set::{KeySet, KeySource};
+use super::key_set::{JwsSettings, KeySet};
 #[cfg(feature = "http")]
 use super::published::Published;
 use crate::crypto::jws::Compact;
@@ -17,7 +17,7 @@ pub(super) struct PartnerKeys {
 
 impl PartnerKeys {
     #[cfg_attr(not(feature = "http"), expect(unused_variables))]
-    pub(super) fn new(source: KeySource, context: &BuildContext) -> Result<Self> {
+    pub(super) fn new(source: &JwsSettings, context: &BuildContext) -> Result<Self> {
         let mut held = KeySet::default();
         for (key, value) in [("public_key", &source.public_key), ("second_public_key", &source.second_public_key)] {
             if let Some(value) = value.as_ref().filter(|value| *value != "") {

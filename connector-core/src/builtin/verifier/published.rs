@@ -9,7 +9,7 @@ use http::header::ACCEPT;
 use serde_json::Value;
 use url::Url;
 
-use super::key_set::{KeySet, KeySource};
+use super::key_set::{JwsSettings, KeySet};
 use crate::Result;
 use crate::crypto::jws::Compact;
 use crate::model::Timestamp;
@@ -55,12 +55,13 @@ impl Cache {
 }
 
 impl Published {
-    pub(super) fn new(source: KeySource, context: &BuildContext) -> Result<Option<Self>> {
-        let Some(url) = source.jwks_url else { return Ok(None) };
+    pub(super) fn new(source: &JwsSettings, context: &BuildContext) -> Result<Option<Self>> {
+        let Some(url) = &source.jwks_url else { return Ok(None) };
         let mut context = context.clone();
         (context.timeout, context.limits.payload_bytes) = (TIMEOUT, LARGEST);
-        let wire = Wire::new(&context, &Options { ca_certificate: source.ca_certificate, proxy: source.proxy })?;
-        let url = Parameter::in_address(&source.query, parse_url("jwks_url", &url)?);
+        let options = Options { ca_certificate: source.ca_certificate.clone(), proxy: source.proxy.clone() };
+        let wire = Wire::new(&context, &options)?;
+        let url = Parameter::in_address(&source.query, parse_url("jwks_url", url)?);
         let is_confidential = Parameter::secrets(&source.query).next().is_some();
         Ok(Some(Self { url, is_confidential, wire, cache: Mutex::default(), turn: Default::default() }))
     }

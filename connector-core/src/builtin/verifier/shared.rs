@@ -70,11 +70,8 @@ pub(super) fn token(settings: TokenSettings, _: &BuildContext) -> Result<SharedT
         Some(name) => vec![header_name(name)?],
         None => vec![HeaderName::from_static("x-webhook-token"), AUTHORIZATION],
     };
-    Ok(SharedToken {
-        tokens: Digests::new(tokens.iter().map(|(_, token)| token.trim())),
-        headers,
-        query: settings.query,
-    })
+    let tokens = Digests::new(tokens.iter().map(|(_, token)| token.trim()));
+    Ok(SharedToken { tokens, headers, query: settings.query })
 }
 
 impl SharedToken {

@@ -92,10 +92,8 @@ impl Fields {
     pub(super) fn secret(&mut self, key: &str, slug: &str) -> Value {
         let variable = format!("{slug}_{key}").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if let Some(secret) = self.text(key) {
-            self.note(
-                key,
-                format!("the manifest holds this secret; before you share it, write {{env: {variable}}} instead"),
-            );
+            let hint = format!("before you share it, write {{env: {variable}}} instead");
+            self.note(key, format!("the manifest holds this secret; {hint}"));
             return secret.into();
         }
         self.note(key, format!("the JSON does not hold this secret; put it in the environment variable {variable}"));

@@ -45,10 +45,8 @@ pub fn import(json: &[u8], registry_url: Option<&str>) -> Result<Import> {
         entries.iter().filter_map(|entry| entry["webhook_path_slug"].as_str()).map(str::to_owned).collect();
     for (entry, nth) in entries.into_iter().zip(1..) {
         let Some(mut fields) = Fields::of(entry).filter(|fields| fields.has("transport_type")) else {
-            return Err(Error::setting(
-                "transport_type",
-                format_args!("item {nth} lacks this, so it is no pipeline; {SHAPE}"),
-            ));
+            let message = format!("item {nth} lacks this, so it is no pipeline; {SHAPE}");
+            return Err(Error::setting("transport_type", message));
         };
         let name = fields.text("name");
         let slug = fields.text("webhook_path_slug").unwrap_or_else(|| new_slug(name.as_deref(), &mut slugs));
@@ -74,10 +72,8 @@ fn carry(mut spec: PipelineSpec, fields: &mut Fields, registry_url: &str) -> Opt
         }
         other => {
             let hint = "have the source post to a webhook, or write a `Transport` for it";
-            fields.give_up(
-                "transport_type",
-                format!("there is no `{other}` transport, so this pipeline is left out; {hint}"),
-            );
+            let message = format!("there is no `{other}` transport, so this pipeline is left out; {hint}");
+            fields.give_up("transport_type", message);
             return None;
         }
     };

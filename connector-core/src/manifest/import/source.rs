@@ -1,6 +1,7 @@
 //! The Python connector's transports, verifiers and logins.
 
 use super::Fields;
+use crate::json::is_plain_name;
 use crate::model::{Paths, PipelineSpec, PluginSpec};
 
 /// The record that is stored is the whole body, because the event id lies outside the envelope. Returns the JMESPath
@@ -12,8 +13,8 @@ pub(super) fn webhook(spec: &mut PipelineSpec, fields: &mut Fields) -> String {
     let envelope = fields.text("webhook_payload_envelope").or_else(|| fields.text("data_path"));
     let envelope = envelope.filter(|envelope| envelope != "data");
 
-    let is_plain = |path: &&String| path.split('.').all(is_name);
-    if envelope.is_some() && envelope.as_ref().filter(is_plain).is_none() {
+    let is_plain = |path: &&String| path.split('.').all(is_plain_name);
+    if envelope.as_ref().is_some_and(|path| !is_plain(&path)) {
         let message = "an id is not looked for inside an envelope that is more than a dotted path; check `id_path`";
         fields.note("webhook_payload_envelope", message);
     }
@@ -26,10 +27,6 @@ pub(super) fn webhook(spec: &mut PipelineSpec, fields: &mut Fields) -> String {
     fields.note("source_event_id", message);
 
     format!("not_null({}data, @)", envelope.map(|envelope| envelope + ", ").unwrap_or_default())
-}
-
-fn is_name(key: &str) -> bool {
-    key.starts_with(|c: char| !c.is_ascii_digit()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn verifier(fields: &mut Fields, slug: &str) -> PluginSpec {

@@ -2,6 +2,8 @@
 
 use std::convert::Infallible;
 
+use serde_json::value::RawValue;
+
 use super::{not_an_object, not_json, require_one_value};
 use crate::json::{Case, Node, Path, Route, raw};
 use crate::model::{Arrival, EachSpec, Stage};
@@ -25,16 +27,10 @@ struct Family<'a> {
 impl Family<'_> {
     /// Sources born of XML write one member bare.
     fn members(&self) -> Result<Vec<&str>, serde_json::Error> {
-        let mut members = Vec::new();
-        if self.list.starts_with('[') {
-            let Ok(()) = raw::children(self.list, |_, member| {
-                members.push(member);
-                Ok::<(), Infallible>(())
-            })?;
-        } else {
-            members.push(self.list);
+        if !self.list.starts_with('[') {
+            return Ok(vec![self.list]);
         }
-        Ok(members)
+        Ok(serde_json::from_str::<Vec<&RawValue>>(self.list)?.into_iter().map(RawValue::get).collect())
     }
 
     fn has_members(&self) -> bool {

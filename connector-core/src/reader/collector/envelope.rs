@@ -84,8 +84,7 @@ impl RecordsPath {
             return Ok(Err(self.finds(None)));
         }
         for found in matches {
-            let text = String::from(found.to_json());
-            let owner = Bytes::from(text);
+            let owner = Bytes::from(String::from(found.to_json()));
             self.hand_on(&owner, str::from_utf8(&owner).map_err(Error::invalid)?, items)?;
         }
         Ok(Ok(()))
@@ -121,8 +120,7 @@ fn lists_in(node: &Node<'_>, path: &str, depth: usize) -> Vec<String> {
     match node {
         Node::List(items) if items.iter().all(|item| matches!(item, Node::Object(_))) => vec![path.to_owned()],
         Node::Object(members) if depth > 0 => {
-            let is_object = |value: &Node<'_>| matches!(value, Node::Object(_));
-            let is_keyed = members.len() > 1 && members.iter().all(|(_, value)| is_object(value));
+            let is_keyed = members.len() > 1 && members.iter().all(|(_, value)| matches!(value, Node::Object(_)));
             let below = |(key, value): &(Cow<'_, str>, Node<'_>)| {
                 let is_name = !is_keyed && key.chars().all(|letter| letter.is_alphabetic() || letter == '_');
                 lists_in(value, &format!("{path}.{}", if is_name { key } else { "*" }), depth - 1)

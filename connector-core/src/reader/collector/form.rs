@@ -102,10 +102,8 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
     items.enclosure = None;
     if items.arrivals.is_empty() && items.parents.childless.is_empty() && !entries.is_empty() {
         items.traits = traits;
-        items.reject(
-            body.clone(),
-            "the form's table or JSON holds no records, so its fields belong to none; send it again with some".into(),
-        )?;
+        let reason = "the form's table or JSON holds no records, so its fields belong to none; send it again with some";
+        items.reject(body.clone(), reason.into())?;
     }
     Ok(())
 }
@@ -164,9 +162,8 @@ impl Part {
             let headers = field.headers().clone();
             let coding = headers.get("content-transfer-encoding").map(|coding| coding.as_bytes().to_ascii_lowercase());
             if matches!(coding.as_deref(), Some(b"base64" | b"quoted-printable")) {
-                return Err(Error::invalid(
-                    "a part of the form has a Content-Transfer-Encoding; send its bytes as they are",
-                ));
+                let message = "a part of the form has a Content-Transfer-Encoding; send its bytes as they are";
+                return Err(Error::invalid(message));
             }
             let content_type = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_owned);
             let origin = Origin { content_type, file_name: field.file_name().map(str::to_owned), ..Origin::default() };

@@ -245,13 +245,10 @@ impl<'r> Collector<'r> {
 
     pub(super) fn finish(self) -> Result<Reading> {
         self.check_limits()?;
+        let is_page = self.fetched && self.records_path.is_some();
         match &self.arrivals[..] {
             // Most likely an error that the source sent with status 200, which must not move the cursor.
-            [Arrival { reject: Some((Stage::Envelope, reason)), .. }]
-                if self.fetched && self.records_path.is_some() =>
-            {
-                Err(Error::invalid(reason))
-            }
+            [Arrival { reject: Some((Stage::Envelope, reason)), .. }] if is_page => Err(Error::invalid(reason)),
             _ => Ok(Reading { arrivals: self.arrivals, parents: self.parents, unreadable: None }),
         }
     }
@@ -269,11 +266,8 @@ fn checked_text(json: &[u8], check_syntax: bool) -> Result<&str, String> {
 pub(crate) fn require_one_value(record: &Node<'_>) -> Result<(), String> {
     let Some(key) = record.contested_key() else { return Ok(()) };
     // Some keys are people's ids or names.
-    let key = if !is_plain_name(key) || key.len() > 64 || key.contains(char::is_numeric) {
-        "a key".into()
-    } else {
-        format!("the key `{key}`")
-    };
+    let may_be_personal = !is_plain_name(key) || key.len() > 64 || key.contains(char::is_numeric);
+    let key = if may_be_personal { "a key".into() } else { format!("the key `{key}`") };
     Err(format!("the item repeats {key} with different values; keep one"))
 }
 

@@ -71,10 +71,8 @@ impl Calendar {
 
     pub(super) fn read_iso(&self, text: &str) -> Option<DateTime<Utc>> {
         let text = text.replacen(' ', "T", 1);
-        text.parse::<DateTime<FixedOffset>>()
-            .map(|time| time.to_utc())
-            .ok()
-            .or_else(|| self.instant_of(text.parse().or_else(|_| text.parse().map(midnight)).ok()?))
+        let with_offset = text.parse::<DateTime<FixedOffset>>().ok().map(|time| time.to_utc());
+        with_offset.or_else(|| self.instant_of(text.parse().or_else(|_| text.parse().map(midnight)).ok()?))
     }
 
     /// Writes a time for the source. What the format has no place for is dropped, which rounds it down.

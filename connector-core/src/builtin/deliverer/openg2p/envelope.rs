@@ -2,7 +2,11 @@
 //!
 //! The envelope is a small tree whose only null marks the place of the records. Their text is spliced in as it is written.
 
-use serde_json::{Value, json};
+use std::io;
+
+use serde::Serialize;
+use serde_json::ser::Formatter;
+use serde_json::{Serializer, Value, json};
 
 use super::batch::Batch;
 use super::settings::{Settings, Shape};
@@ -114,9 +118,9 @@ impl Envelope {
                 together
             }),
         };
-        let signature = detached_jws(signer, &spliced(&signed, &batch.canonical), self.kid.as_deref()).await?;
+        let signature = detached_jws(signer, &spliced(signed, &batch.canonical), self.kid.as_deref()).await?;
         insert(&mut envelope, &self.signature_at, signature.into());
-        Ok(spliced(&envelope, &batch.wire))
+        Ok(spliced(envelope, &batch.wire))
     }
 }
 
@@ -197,31 +201,18 @@ fn depth_of(part: &Value) -> usize {
 }
 
 /// Canonical text, with `records` in the place marked for them.
-fn spliced(part: &Value, records: &[u8]) -> Vec<u8> {
-    fn write(part: &Value, records: &[u8], out: &mut Vec<u8>) {
-        match part {
-            Value::Null => out.extend_from_slice(records),
-            // Each list in an envelope has one item.
-            Value::Array(items) => {
-                out.push(b'[');
-                items.iter().for_each(|item| write(item, records, out));
-                out.push(b']');
-            }
-            Value::Object(members) => {
-                let mut sorted: Vec<_> = members.iter().collect();
-                sorted.sort_by_key(|(key, _)| *key);
-                out.push(b'{');
-                for (nth, (key, member)) in sorted.into_iter().enumerate() {
-                    let comma = if nth > 0 { "," } else { "" };
-                    out.extend(format!("{comma}{}:", Value::from(key.as_str())).bytes());
-                    write(member, records, out);
-                }
-                out.push(b'}');
-            }
-            scalar => out.extend(scalar.to_string().bytes()),
-        }
+fn spliced(mut part: Value, records: &[u8]) -> Vec<u8> {
+    part.sort_all_objects();
+    let mut out = Serializer::with_formatter(Vec::with_capacity(records.len() + 1024), NullAs(records));
+    part.serialize(&mut out).expect("writing to memory cannot fail");
+    out.into_inner()
+}
+
+/// Writes compact JSON, with this text in place of a null.
+struct NullAs<'a>(&'a [u8]);
+
+impl Formatter for NullAs<'_> {
+    fn write_null<W: io::Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(self.0)
     }
-    let mut out = Vec::with_capacity(records.len() + 1024);
-    write(part, records, &mut out);
-    out
 }

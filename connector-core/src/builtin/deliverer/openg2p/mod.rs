@@ -45,13 +45,10 @@ impl OpenG2p {
         let signer = web::signer(settings.signing_key.as_ref(), context)?.ok_or_else(|| {
             Error::setting("signing_key", "the registry needs a signature; give the connector a key, or set one here")
         })?;
+        let options = net::Options { ca_certificate: settings.ca_certificate.clone(), proxy: settings.proxy.clone() };
         Ok(Self {
-            client: web::client(
-                &with_secrets(context, &settings.query, &Default::default())?,
-                settings.ca_certificate,
-                settings.proxy,
-            )?,
-            replies: ReplyReader::new(settings.success, settings.correlation_id_path, settings.record_errors)?,
+            client: net::Client::new(&with_secrets(context, &settings.query, &Default::default())?, &options)?,
+            replies: ReplyReader::new(settings)?,
             ingest,
             probe,
             envelope,
@@ -94,11 +91,10 @@ impl Deliverer for OpenG2p {
         };
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
         let began = Instant::now();
-        let reply = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await.and_then(
-            |response| {
-                self.replies.read(call, &HttpResponse::new(&response, &String::from_utf8_lossy(response.body())))
-            },
-        );
+        let sent = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await;
+        let reply = sent.and_then(|response| {
+            self.replies.read(call, &HttpResponse::new(&response, &String::from_utf8_lossy(response.body())))
+        });
         let stored = reply.as_ref().is_ok_and(|reply| !reply.others_wait);
         self.list_size.note(call.records.len(), stored, began.elapsed(), call.timeout);
         reply

@@ -2,9 +2,8 @@
 
 use http::StatusCode;
 
-use crate::builtin::deliverer::web::{
-    HttpResponse, Marker, MarkerSettings, RecordErrorSettings, RecordErrors, Verdict,
-};
+use super::settings::Settings;
+use crate::builtin::deliverer::web::{HttpResponse, Marker, RecordErrors, Verdict};
 use crate::deliverer::{Call, Reply};
 use crate::json::{Node, Path};
 use crate::{Failure, Result};
@@ -36,11 +35,7 @@ pub(super) struct ReplyReader {
 }
 
 impl ReplyReader {
-    pub(super) fn new(
-        success: Option<MarkerSettings>,
-        correlation_id_path: Option<String>,
-        record_errors: Option<RecordErrorSettings>,
-    ) -> Result<Self> {
+    pub(super) fn new(Settings { success, correlation_id_path, record_errors, .. }: Settings) -> Result<Self> {
         Ok(Self {
             success: success.map(Marker::new).transpose()?,
             correlation_id: correlation_id_path.map(|path| Path::parse("correlation_id_path", &path)).transpose()?,
@@ -49,12 +44,9 @@ impl ReplyReader {
     }
 
     pub(super) fn read(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Reply, Failure> {
-        let body = &answer.body;
-        let complaint = complaint(answer);
-        let verdict = self.verdict(call, answer);
         let own_id = self.correlation_id.as_ref().and_then(|path| answer.text_at(path));
-        let correlation_id = own_id.or_else(|| texts(body, CORRELATION_ID).next());
-        answer.to_reply(call, verdict, &self.record_errors, correlation_id, complaint)
+        let correlation_id = own_id.or_else(|| texts(&answer.body, CORRELATION_ID).next());
+        answer.to_reply(call, self.verdict(call, answer), &self.record_errors, correlation_id, complaint(answer))
     }
 
     /// What the reply to a probe says of the data model.
@@ -74,19 +66,18 @@ impl ReplyReader {
 
     fn verdict(&self, call: &Call, answer: &HttpResponse<'_>) -> Verdict {
         let is_malformed = matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
+        let is_unreadable = is_malformed && framework_code(&answer.body) == Some("G2P-REQ-102");
         match answer.verdict_of_status(call.now) {
-            Some(_) if is_malformed && framework_code(&answer.body) == Some("G2P-REQ-102") => {
-                refusal("G2P-REQ-102", "")
-            }
+            Some(_) if is_unreadable => refusal("G2P-REQ-102", ""),
             Some(verdict) => verdict,
-            None => self.verdict_of_body(answer, complaint(answer)),
+            None => self.verdict_of_body(answer),
         }
     }
 
-    fn verdict_of_body(&self, answer: &HttpResponse<'_>, complaint: &str) -> Verdict {
+    fn verdict_of_body(&self, answer: &HttpResponse<'_>) -> Verdict {
         let says = |words: &[&str]| texts(&answer.body, STATUS).any(|status| words.contains(&status));
         if says(&["ERROR", "ERR", "NACK", "rjct"]) {
-            refusal(texts(&answer.body, CODE).next().unwrap_or_default(), complaint)
+            refusal(texts(&answer.body, CODE).next().unwrap_or_default(), complaint(answer))
         } else if let Some(marker) = &self.success {
             marker.verdict(answer)
         } else if says(&["SUCCESS", "ACK", "succ"]) {
@@ -102,7 +93,7 @@ impl ReplyReader {
 }
 
 fn complaint<'n>(answer: &'n HttpResponse<'_>) -> &'n str {
-    texts(&answer.body, COMPLAINT).next().unwrap_or(answer.text())
+    texts(&answer.body, COMPLAINT).next().unwrap_or(answer.text)
 }
 
 /// The text at each of these dotted places that has any.

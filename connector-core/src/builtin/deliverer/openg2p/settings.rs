@@ -13,7 +13,7 @@ const NO_SUCH_FORM: [(&str, &str); 2] = [("register_id", "connector-probe"), ("i
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(in crate::builtin::deliverer) struct Settings {
+pub(crate) struct Settings {
     /// The address of the registry's Partner API, such as https://registry.example.
     url: String,
     /// The mnemonic of the registry's data model for these records, such as HOUSEHOLD_V1.

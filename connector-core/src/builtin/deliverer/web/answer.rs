@@ -24,7 +24,7 @@ const LONGEST_QUOTE: usize = 300;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(in crate::builtin::deliverer) struct MarkerSettings {
+pub(crate) struct MarkerSettings {
     /// Where the reply says how it went, such as status.
     path: String,
     /// What it says there when it has the records, such as ok.
@@ -32,13 +32,13 @@ pub(in crate::builtin::deliverer) struct MarkerSettings {
 }
 
 /// The value by which a reply says that the call succeeded.
-pub(in crate::builtin::deliverer) struct Marker {
+pub(crate) struct Marker {
     path: Path,
     equals: String,
 }
 
 impl Marker {
-    pub(in crate::builtin::deliverer) fn new(settings: MarkerSettings) -> Result<Self> {
+    pub(crate) fn new(settings: MarkerSettings) -> Result<Self> {
         let equals = Node::from(&settings.equals).scalar_text().map(str::to_owned);
         Ok(Self {
             path: Path::parse("success.path", &settings.path)?,
@@ -46,7 +46,7 @@ impl Marker {
         })
     }
 
-    pub(in crate::builtin::deliverer) fn verdict(&self, answer: &HttpResponse<'_>) -> Verdict {
+    pub(crate) fn verdict(&self, answer: &HttpResponse<'_>) -> Verdict {
         match answer.text_at(&self.path) {
             Some(found) if found == self.equals => Verdict::Accepted,
             Some(_) => Verdict::Refused(format!("the reply's `{}` is not `{}`", self.path, self.equals)),
@@ -59,7 +59,7 @@ impl Marker {
 }
 
 /// What a response says about a call as a whole.
-pub(in crate::builtin::deliverer) enum Verdict {
+pub(crate) enum Verdict {
     Accepted,
     /// It refused the records at these places, for these reasons, beside those that `record_errors` finds.
     Named {
@@ -74,41 +74,37 @@ pub(in crate::builtin::deliverer) enum Verdict {
 }
 
 /// A response, with its body read once.
-pub(in crate::builtin::deliverer) struct HttpResponse<'a> {
+pub(crate) struct HttpResponse<'a> {
     response: &'a Response<Bytes>,
-    text: &'a str,
+    pub(crate) text: &'a str,
     /// A list if the body is lines of JSON, and null if it is no JSON at all.
-    pub(in crate::builtin::deliverer) body: Node<'a>,
+    pub(crate) body: Node<'a>,
 }
 
 impl<'a> HttpResponse<'a> {
     /// `text` is the response's body.
-    pub(in crate::builtin::deliverer) fn new(response: &'a Response<Bytes>, text: &'a str) -> Self {
-        let text = without_bom(&*text).trim();
+    pub(crate) fn new(response: &'a Response<Bytes>, text: &'a str) -> Self {
+        let text = without_bom(text).trim();
         let lines = || text.lines().map(Node::parse).collect::<Result<_, _>>().map(Node::List);
         let body = Node::parse(text).or_else(|error| if text.starts_with('{') { lines() } else { Err(error) });
         Self { response, text, body: body.unwrap_or_default() }
     }
 
-    pub(in crate::builtin::deliverer) fn status(&self) -> StatusCode {
+    pub(crate) fn status(&self) -> StatusCode {
         self.response.status()
     }
 
-    pub(in crate::builtin::deliverer) fn text(&self) -> &str {
-        self.text
-    }
-
-    pub(in crate::builtin::deliverer) fn content_type(&self) -> String {
+    pub(crate) fn content_type(&self) -> String {
         let value = self.response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         value.unwrap_or_default().to_ascii_lowercase()
     }
 
-    pub(in crate::builtin::deliverer) fn text_at(&self, path: &Path) -> Option<&str> {
+    pub(crate) fn text_at(&self, path: &Path) -> Option<&str> {
         path.first(&self.body)?.scalar_text().filter(|text| !text.is_empty())
     }
 
     /// What a status other than 2xx means.
-    pub(in crate::builtin::deliverer) fn verdict_of_status(&self, now: Timestamp) -> Option<Verdict> {
+    pub(crate) fn verdict_of_status(&self, now: Timestamp) -> Option<Verdict> {
         let status = self.status();
         let reason = |advice: &str| format!("the receiver answered HTTP {status}{advice}");
         let failure = match status.as_u16() {
@@ -133,7 +129,7 @@ impl<'a> HttpResponse<'a> {
     }
 
     /// The outcome of the call. `complaint` is the receiver's own account of a refusal.
-    pub(in crate::builtin::deliverer) fn to_reply(
+    pub(crate) fn to_reply(
         &self,
         call: &Call,
         verdict: Verdict,

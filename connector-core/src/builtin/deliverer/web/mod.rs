@@ -24,9 +24,10 @@ use crate::json::Path;
 use crate::plugin::BuildContext;
 use crate::secret::Secret;
 use crate::signer::Signer;
-use crate::{Error, Failure, Result, net};
+use crate::{Error, Failure, Result};
 
 pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -73,13 +74,3 @@ pub(super) fn request(method: Method, url: &Url, body: Bytes) -> Result<Request<
     let request = Request::builder().method(method).uri(url.as_str()).header(ACCEPT, JSON).body(body);
     request.map_err(|error| Failure::blocked(format!("no request can be made to this address: {error}; check `url`")))
 }
-
-pub(super) fn client(
-    context: &BuildContext,
-    ca_certificate: Option<String>,
-    proxy: Option<String>,
-) -> Result<net::Client> {
-    net::Client::new(context, &net::Options { ca_certificate, proxy })
-}
-
-const JSON: HeaderValue = HeaderValue::from_static("application/json");

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(in crate::builtin::deliverer) struct RecordErrorSettings {
+pub(crate) struct RecordErrorSettings {
     /// Where the reply lists the records that were refused.
     path: String,
     /// Where each entry of that list says which record it is about.
@@ -33,7 +33,7 @@ impl Default for RecordErrorSettings {
     }
 }
 
-pub(in crate::builtin::deliverer) struct RecordErrors {
+pub(crate) struct RecordErrors {
     /// The pipeline has these settings, and does not merely get the defaults.
     is_set: bool,
     path: Path,
@@ -44,7 +44,7 @@ pub(in crate::builtin::deliverer) struct RecordErrors {
 }
 
 impl RecordErrors {
-    pub(in crate::builtin::deliverer) fn new(settings: Option<RecordErrorSettings>) -> Result<Self> {
+    pub(crate) fn new(settings: Option<RecordErrorSettings>) -> Result<Self> {
         let is_set = settings.is_some();
         let settings = settings.unwrap_or_default();
         if settings.counts_from > 1 {

@@ -16,18 +16,14 @@ const ADVICE: &str = "see its log, and set `record_errors` or `success` to say h
 
 type Part<'n, 'a> = (Option<Sign>, &'n Node<'a>);
 
-pub(in crate::builtin::deliverer) fn verdict_of_signs(
-    call: &Call,
-    answer: &HttpResponse<'_>,
-    record_errors: &RecordErrors,
-) -> Verdict {
+pub(crate) fn verdict_of_signs(call: &Call, answer: &HttpResponse<'_>, record_errors: &RecordErrors) -> Verdict {
     let status = answer.status();
     let body = &answer.body;
     let said = |what: &str| format!("the receiver answered HTTP {status} with {what}");
     let unknown = |what: &str| Verdict::Failed(Failure::retry(said(what)));
     if is_web_page(answer) {
         return unknown("a web page, such as a login page; check `url` and `authentication`");
-    } else if *body == Node::Null && answer.text().starts_with(['{', '[']) {
+    } else if *body == Node::Null && answer.text.starts_with(['{', '[']) {
         return unknown("JSON that cannot be read, so it may have refused some records; see its log");
     }
     let whole = sign_of_whole(call, answer);
@@ -63,15 +59,15 @@ fn is_web_page(answer: &HttpResponse<'_>) -> bool {
     if answer.body != Node::Null {
         return false;
     }
-    let text = answer.text().to_ascii_lowercase();
+    let text = answer.text.to_ascii_lowercase();
     (answer.content_type().contains("html") && text.contains('<')) || PAGE_TAGS.iter().any(|tag| text.contains(tag))
 }
 
 fn sign_of_whole(call: &Call, answer: &HttpResponse<'_>) -> Option<Sign> {
     match (&answer.body, &call.records[..]) {
         _ if answer.content_type().starts_with("application/problem") => Some(Sign::Failed),
-        (Node::Null, _) if answer.text().starts_with('<') => sign_of_markup(answer.text()),
-        (Node::Null, _) => sign_of(&Node::Text(answer.text().into()), &Node::Null),
+        (Node::Null, _) if answer.text.starts_with('<') => sign_of_markup(answer.text),
+        (Node::Null, _) => sign_of(&Node::Text(answer.text.into()), &Node::Null),
         (body, [alone]) => sign_about(body, alone),
         (body, _) if sign_of(body, &Node::Null) <= Some(Sign::Passed) => None,
         (body, _) => {

@@ -51,11 +51,9 @@ impl JmesPath {
     fn search(&self, record: &Value, runtime: &Runtime) -> Result<Value, String> {
         let mut context = jpx_core::Context::new(&self.expression, runtime);
         // jpx-core panics on a slice with a huge step.
-        catch_unwind(AssertUnwindSafe(|| interpret(record, &self.ast, &mut context)))
-            .map_err(|_| "the expression cannot be evaluated; check its slices".to_owned())?
-            .map_err(|error| {
-                format!("the expression fails at character {}: {}", error.offset + 1, plain(&error.reason))
-            })
+        let outcome = catch_unwind(AssertUnwindSafe(|| interpret(record, &self.ast, &mut context)))
+            .map_err(|_| "the expression cannot be evaluated; check its slices")?;
+        outcome.map_err(|it| format!("the expression fails at character {}: {}", it.offset + 1, plain(&it.reason)))
     }
 }
 
@@ -94,22 +92,17 @@ fn plain(reason: &ErrorReason) -> String {
 
 /// Left to itself, jpx-core would find an unknown function only when a record reaches it, and round a long number.
 fn check(ast: &Ast, expression: &str) -> Result<()> {
+    let wrong = |message: String| Error::setting("expression", message);
     let parts: Vec<&Ast> = match ast {
         Ast::Literal { value, .. } if numbers::is_rounded(value, expression) => {
             let hint = "compare it as text, like to_string(id) == '123'";
-            return Err(Error::setting(
-                "expression",
-                format!("a number of over 64 bits would lose digits here; {hint}"),
-            ));
+            return Err(wrong(format!("a number of over 64 bits would lose digits here; {hint}")));
         }
         Ast::Function { name, .. } if RUNTIME.get_function(name).is_none() => {
             let mut known: Vec<&str> = RUNTIME.function_names().collect();
             known.sort_unstable();
             let near = nearest(name, known).unwrap_or_default();
-            return Err(Error::setting(
-                "expression",
-                format!("there is no function `{name}`; the nearest is `{near}`"),
-            ));
+            return Err(wrong(format!("there is no function `{name}`; the nearest is `{near}`")));
         }
         Ast::Function { args: parts, .. } | Ast::MultiList { elements: parts, .. } => parts.iter().collect(),
         Ast::MultiHash { elements, .. } => elements.iter().map(|pair| &pair.value).collect(),

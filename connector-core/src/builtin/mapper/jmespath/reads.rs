@@ -22,8 +22,7 @@ pub(super) fn of(ast: &Ast) -> Reads {
 
 /// Notes all that a part of the expression reads, where its result is used whole.
 fn consume(ast: &Ast, from: Option<Place>, paths: &mut Vec<Read>) {
-    let place = locate(ast, from, paths);
-    note(place, paths);
+    note(locate(ast, from, paths), paths);
 }
 
 fn note(place: Option<Place>, paths: &mut Vec<Read>) {
@@ -49,22 +48,16 @@ fn locate(ast: &Ast, from: Option<Place>, paths: &mut Vec<Read>) -> Option<Place
         Ast::Index { .. } => return below(from, Hop::Items),
         Ast::Flatten { node, .. } => return below(locate(node, from, paths), Hop::Items),
         Ast::ObjectValues { node, .. } => return below(locate(node, from, paths), Hop::Values),
-        Ast::Subexpr { lhs, rhs, .. } => {
-            let left = locate(lhs, from, paths);
-            return locate(rhs, left, paths);
-        }
+        Ast::Subexpr { lhs, rhs, .. } => return locate(rhs, locate(lhs, from, paths), paths),
         // A list of values is placed where each of them lies, since one value counts as a repeat of one.
-        Ast::Projection { lhs, rhs, .. } => {
-            let item = below(locate(lhs, from, paths), Hop::Items);
-            return locate(rhs, item, paths);
-        }
+        Ast::Projection { lhs, rhs, .. } => return locate(rhs, below(locate(lhs, from, paths), Hop::Items), paths),
         Ast::Condition { predicate, then, .. } => {
             consume(predicate, from.clone(), paths);
             return locate(then, from, paths);
         }
-        Ast::Or { lhs, rhs, .. } => return first_of([&**lhs, rhs], from, paths),
+        Ast::Or { lhs, rhs, .. } => return first_of([&**lhs, rhs].into_iter(), from, paths),
         Ast::Function { name, args, .. } => match (name.as_str(), &args[..]) {
-            ("not_null", _) => return first_of(args, from, paths),
+            ("not_null", _) => return first_of(args.iter(), from, paths),
             (name, [Ast::Expref { ast, .. }, list] | [list, Ast::Expref { ast, .. }]) => {
                 let item = below(locate(list, from, paths), Hop::Items);
                 consume(ast, item.clone(), paths);
@@ -83,12 +76,8 @@ fn locate(ast: &Ast, from: Option<Place>, paths: &mut Vec<Read>) -> Option<Place
 }
 
 /// Each of several choices may be absent. What follows them is held against the first.
-fn first_of<'a>(
-    choices: impl IntoIterator<Item = &'a Ast>,
-    from: Option<Place>,
-    paths: &mut Vec<Read>,
-) -> Option<Place> {
-    let places = Vec::from_iter(choices.into_iter().map(|choice| locate(choice, from.clone(), paths)));
+fn first_of<'a>(choices: impl Iterator<Item = &'a Ast>, from: Option<Place>, paths: &mut Vec<Read>) -> Option<Place> {
+    let places = Vec::from_iter(choices.map(|choice| locate(choice, from.clone(), paths)));
     let mut excused = places.into_iter().map(|place| place.map(|it| Place { excused: it.hops.len(), ..it }));
     let first = excused.next().flatten();
     excused.for_each(|other| note(other, paths));

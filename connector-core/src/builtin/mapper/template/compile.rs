@@ -57,7 +57,9 @@ impl Place {
 
     fn compile(&self, template: &Value) -> Result<Template> {
         match template {
-            Value::String(text) if text.starts_with('$') => self.field(self.path(template)?, &Map::new()),
+            Value::String(text) if text.starts_with('$') => {
+                self.field(Source::Path(self.selector(template)?), &Map::new())
+            }
             Value::Array(items) if !items.is_empty() => {
                 let items = items.iter().enumerate().map(|(nth, item)| self.option(nth).compile(item));
                 items.collect::<Result<_>>().map(Template::List)
@@ -104,7 +106,7 @@ impl Place {
         let place = self.option(form);
         let value = &keys[form];
         let source = match form {
-            "$path" => place.path(value)?,
+            "$path" => Source::Path(place.selector(value)?),
             "$each" => {
                 let mut inside = self.option("template");
                 inside.name += "[]";
@@ -122,10 +124,6 @@ impl Place {
             _ => return Ok(Template::Constant(written(value))),
         };
         self.field(source, keys)
-    }
-
-    fn path(&self, path: &Value) -> Result<Source> {
-        self.selector(path).map(Source::Path)
     }
 
     fn selector(&self, path: &Value) -> Result<Selector> {
@@ -168,10 +166,8 @@ impl Place {
     }
 
     fn flag(&self, options: &Map<String, Value>, key: &str) -> Result<bool> {
-        options
-            .get(key)
-            .map_or(Some(false), Value::as_bool)
-            .ok_or_else(|| self.option(key).wrong("this must be true or false"))
+        let flag = options.get(key).map_or(Some(false), Value::as_bool);
+        flag.ok_or_else(|| self.option(key).wrong("this must be true or false"))
     }
 
     fn when_missing(&self, options: &Map<String, Value>) -> Result<Missing> {

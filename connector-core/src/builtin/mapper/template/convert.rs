@@ -5,7 +5,8 @@ use std::fmt::Write as _;
 use chrono::format::{Item, Numeric, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate};
 
-use super::numbers::{self, NumberStyle, is_digits};
+use super::numbers::{self, NumberStyle};
+use crate::encoding::is_digits;
 use crate::json::Node;
 use crate::model::Typed;
 use crate::{Error, Result};

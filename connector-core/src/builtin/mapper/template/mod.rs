@@ -97,13 +97,6 @@ impl Language for TemplateMapper {
     }
 
     fn map(&self, record: Node<'_>, context: Context<'_>) -> Result<Json, String> {
-        let rendered = render::whole(&self.template, &record, context, self.most_bytes)?;
-        if rendered.text == "{}" || (self.reads_record && !rendered.matched) {
-            return Err("the template finds nothing in the record; compare its paths with the record's keys".into());
-        }
-        if !rendered.text.starts_with('{') {
-            return Err("the template gives something other than an object; a mapped record must be one".into());
-        }
-        Ok(Json::from_valid(rendered.text))
+        render::whole(self, &record, context)
     }
 }

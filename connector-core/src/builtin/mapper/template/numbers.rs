@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::encoding::is_digits;
 use crate::model::Typed;
 use crate::splitter::Decimal;
 
@@ -30,6 +31,8 @@ pub(super) enum NumberStyle {
 }
 
 type Converted<'t> = Result<Cow<'t, str>, &'static str>;
+/// From plain digits to JSON's spelling, if they are a number of the declared type.
+type Parser = fn(&str) -> Option<Cow<'_, str>>;
 
 /// `4.0` is whole. An exponent is refused: a spreadsheet writes one where it has already dropped an id's last digits.
 pub(super) fn integer(text: &str, hand: NumberStyle) -> Converted<'_> {
@@ -47,12 +50,7 @@ pub(super) fn number(text: &str, hand: NumberStyle) -> Converted<'_> {
     convert(text, hand, "is not a number; correct it, or declare `as: string`", in_json)
 }
 
-fn convert<'t>(
-    text: &'t str,
-    hand: NumberStyle,
-    wrong: &'static str,
-    read: fn(&str) -> Option<Cow<'_, str>>,
-) -> Converted<'t> {
+fn convert<'t>(text: &'t str, hand: NumberStyle, wrong: &'static str, read: Parser) -> Converted<'t> {
     let is_mark = |letter: char| letter == ',' || letter == '.' || GROUPING.contains(&letter);
     let read_with = |decimal| plain(text, decimal).filter(|plain| in_json(plain).is_some());
     match hand {
@@ -83,17 +81,12 @@ fn plain(text: &str, decimal: Decimal) -> Option<String> {
     if let Some(grouping) = whole.chars().find(|letter| *letter == other || GROUPING.contains(letter)) {
         let is_gap = |letter: char| letter == grouping || letter.is_whitespace() && grouping.is_whitespace();
         let mut groups = whole.split(is_gap);
-        groups
-            .next()
-            .filter(|first| is_digits(first) && first.len() <= 3 && first.bytes().any(|digit| digit != b'0'))?;
+        let is_leading = |group: &&str| is_digits(group) && group.len() <= 3 && group.bytes().any(|it| it != b'0');
+        groups.next().filter(is_leading)?;
         groups.all(|group| is_digits(group) && group.len() == 3).then_some(())?;
         digits.retain(|letter| !is_gap(letter));
     }
     Some([&text[..text.len() - magnitude.len()], &digits, &fraction.replacen(mark, ".", 1)].concat())
-}
-
-pub(super) fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn unsigned(text: &str) -> &str {
@@ -114,9 +107,6 @@ fn in_json(text: &str) -> Option<Cow<'_, str>> {
     let significant = magnitude.trim_start_matches('0');
     let sign = if text.starts_with('-') { "-" } else { "" };
     let zero = if significant.starts_with(|first: char| first.is_ascii_digit()) { "" } else { "0" };
-    Some(if sign.is_empty() && zero.is_empty() {
-        significant.into()
-    } else {
-        [sign, zero, significant].concat().into()
-    })
+    let has_prefix = !sign.is_empty() || !zero.is_empty();
+    Some(if has_prefix { [sign, zero, significant].concat().into() } else { significant.into() })
 }

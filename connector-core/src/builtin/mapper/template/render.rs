@@ -5,37 +5,32 @@ use std::fmt::Display;
 
 use super::numbers::NumberStyle;
 use super::selector::{Reach, Scope};
-use super::{Field, Missing, Selector, Source, Template, Type};
+use super::{Field, Missing, Selector, Source, Template, TemplateMapper, Type};
 use crate::json::{Case, Node, write_string};
 use crate::mapper::Context;
-use crate::model::{Columns, Typed};
+use crate::model::{Columns, Json, Typed};
 use crate::splitter::Decimal;
 
-pub(super) struct Rendered {
-    /// Empty if the output is absent.
-    pub(super) text: String,
-    /// Whether any path found a value.
-    pub(super) matched: bool,
-}
-
-pub(super) fn whole(
-    template: &Template,
-    record: &Node<'_>,
-    context: Context<'_>,
-    most_bytes: usize,
-) -> Result<Rendered, String> {
+pub(super) fn whole(mapper: &TemplateMapper, record: &Node<'_>, context: Context<'_>) -> Result<Json, String> {
     let Context { traits, decimal } = context;
     let likely_comma = traits.columns == Some(Columns::Semicolons);
     let mut writer = Writer {
         out: Vec::with_capacity(640),
         matches: 0,
-        most_bytes,
+        most_bytes: mapper.most_bytes,
         hand: decimal.map_or(NumberStyle::Unknown { likely_comma }, NumberStyle::Person),
         is_untyped: traits.is_untyped,
         typed: traits.typed.iter().filter_map(|(name, typed)| Some((record.member(name)?.address(), *typed))).collect(),
     };
-    writer.template(template, &Scope { node: record, parent: None, case: Case::of(traits) })?;
-    Ok(Rendered { matched: writer.matches > 0, text: writer.take_from(0) })
+    writer.template(&mapper.template, &Scope { node: record, parent: None, case: Case::of(traits) })?;
+    let text = writer.take_from(0);
+    if text == "{}" || (mapper.reads_record && writer.matches == 0) {
+        return Err("the template finds nothing in the record; compare its paths with the record's keys".into());
+    }
+    if !text.starts_with('{') {
+        return Err("the template gives something other than an object; a mapped record must be one".into());
+    }
+    Ok(Json::from_valid(text))
 }
 
 /// Whether a value was written, or why the record fails.
@@ -43,6 +38,7 @@ type Written = Result<bool, String>;
 
 struct Writer {
     out: Vec<u8>,
+    /// How many paths have found a value.
     matches: usize,
     most_bytes: usize,
     /// Who wrote the record's text.
@@ -139,10 +135,7 @@ impl Writer {
                 (found, _) => self.sequence(*b"[]", found, |writer, value| writer.value(field, Some(value))),
             },
             Source::Each { list, item } => self.each(field, list, item, scope),
-            Source::Join { parts, separator } => {
-                let joined = self.join(field, parts, separator, scope)?;
-                self.value(field, joined.map(Node::from).as_ref())
-            }
+            Source::Join { parts, separator } => self.join(field, parts, separator, scope),
         }
     }
 
@@ -169,14 +162,8 @@ impl Writer {
         Ok(true)
     }
 
-    /// The joined text. It is absent if the record gives none of the parts.
-    fn join(
-        &mut self,
-        field: &Field,
-        parts: &Template,
-        separator: &str,
-        scope: &Scope<'_, '_>,
-    ) -> Result<Option<String>, String> {
+    /// Writes the joined text. It is absent if the record gives none of the parts.
+    fn join(&mut self, field: &Field, parts: &Template, separator: &str, scope: &Scope<'_, '_>) -> Written {
         let parts = if let Template::List(parts) = parts { parts } else { std::slice::from_ref(parts) };
         let mut pieces = Vec::new();
         let mut from_record = false;
@@ -194,7 +181,7 @@ impl Writer {
                 from_record |= part.reads_record();
             }
         }
-        Ok(from_record.then(|| pieces.join(separator)))
+        self.value(field, from_record.then(|| Node::from(pieces.join(separator))).as_ref())
     }
 
     fn value(&mut self, field: &Field, value: Option<&Node<'_>>) -> Written {
@@ -207,17 +194,15 @@ impl Writer {
             }
         }
         let Some(value) = value else { return Ok(false) };
+        let declared = field.decimal.map_or(self.hand, NumberStyle::Person);
         let hand = match value {
             _ if field.lookup.is_some() => NumberStyle::Program,
             Node::Number(_) => NumberStyle::Program,
             _ if let Some(typed) = self.typed.get(&value.address()) => NumberStyle::Cell(*typed),
             Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
-                NumberStyle::Unknown {
-                    likely_comma: field.decimal.map_or(self.hand, NumberStyle::Person)
-                        == NumberStyle::Person(Decimal::Comma),
-                }
+                NumberStyle::Unknown { likely_comma: declared == NumberStyle::Person(Decimal::Comma) }
             }
-            _ => field.decimal.map_or(self.hand, NumberStyle::Person),
+            _ => declared,
         };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
             return self.piece(field, value, hand);

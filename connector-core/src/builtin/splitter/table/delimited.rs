@@ -14,25 +14,20 @@ use crate::splitter::Items;
 use crate::{Error, Result};
 
 /// What stands above the records of one text.
-pub(in crate::builtin::splitter) struct Head {
+pub(crate) struct Head {
     separator: u8,
     header: Header,
     /// Where the first record may start.
-    pub(in crate::builtin::splitter) end: usize,
+    pub(crate) end: usize,
     rows: u32,
     marked: bool,
     /// Put before any rows of the text, it makes a text that is read in the same way.
-    pub(in crate::builtin::splitter) bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Head {
     /// `marked` says that the text is known to be UTF-8, whatever `encoding` says now or later.
-    pub(in crate::builtin::splitter) fn find(
-        table: &Table,
-        text: &[u8],
-        marked: bool,
-        is_proven: bool,
-    ) -> Result<Self> {
+    pub(crate) fn find(table: &Table, text: &[u8], marked: bool, is_proven: bool) -> Result<Self> {
         require_text(text)?;
         // Excel's hint, which it does not count as a row.
         let (hinted, start) = match lines(text).next().map(|line| (line, line.len())) {
@@ -50,9 +45,8 @@ impl Head {
             && table.columns.is_empty()
             && SEPARATORS.iter().any(|other| name.as_bytes().contains(other))
         {
-            return Err(Error::invalid(
-                "the header is one cell that holds separators; correct `format.separator`, or list it in `format.columns`",
-            ));
+            let hint = "correct `format.separator`, or list it in `format.columns`";
+            return Err(Error::invalid(format!("the header is one cell that holds separators; {hint}")));
         }
         let end = ends[place];
         let mut bytes = above_header(separator, marked, 1);
@@ -63,12 +57,7 @@ impl Head {
     /// The length and the number of the whole rows that `text`, which more will follow, starts with.
     ///
     /// With `impatient`, a quote that is still open is taken for a mistake.
-    pub(in crate::builtin::splitter) fn whole_rows(
-        &mut self,
-        table: &Table,
-        text: &[u8],
-        impatient: bool,
-    ) -> (usize, u32) {
+    pub(crate) fn whole_rows(&mut self, table: &Table, text: &[u8], impatient: bool) -> (usize, u32) {
         let is_whole = |line: &Line<'_>| !line.met_end || impatient && line.span.end < text.len();
         Lines::new(text, self.separator, table.multiline).take_while(is_whole).fold((0, 0), |_, line| {
             if let Some(next) = self.header.next(table, &line.row) {
@@ -88,20 +77,18 @@ impl Head {
 pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
     let text = items.0.text(body, table.encoding)?;
     if matches!(text.trim_ascii_start(), [b'{', b'"' | b'\r' | b'\n' | b' ', ..] | [b'[', b'{' | b'\r' | b'\n', ..]) {
-        return Err(Error::invalid(
-            "the body is JSON, not a table; send it as application/json, or correct `format.kind`",
-        ));
+        let hint = "send it as application/json, or correct `format.kind`";
+        return Err(Error::invalid(format!("the body is JSON, not a table; {hint}")));
     }
-    let mut head =
-        Head::find(table, &text, text.as_ptr() != body.as_ptr(), items.0.is_later_part() || items.0.is_rejected_row())?;
+    let is_proven = items.0.is_later_part() || items.0.is_rejected_row();
+    let mut head = Head::find(table, &text, text.as_ptr() != body.as_ptr(), is_proven)?;
     let records = &text[head.end..];
     let columns = if b";\t".contains(&head.separator) { Columns::Semicolons } else { Columns::Csv };
     for line in Lines::new(records, head.separator, table.multiline).filter(|line| !line.is_blank()) {
         let written = &records[line.span];
         items.at_row(head.rows.saturating_add(line.row.number));
-        if let Some(next) =
-            head.header.hand_on(table, (&line.row, columns), items, || [&head.bytes, written].concat())?
-        {
+        let alone = || [&head.bytes, written].concat();
+        if let Some(next) = head.header.hand_on(table, &line.row, columns, items, alone)? {
             head.replace(next, written);
         }
     }
@@ -120,9 +107,8 @@ pub(super) fn can_separate(byte: u8) -> bool {
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 fn sample<'a>(table: &Table, text: &'a [u8], separator: u8) -> impl Iterator<Item = Line<'a>> {
-    Lines::new(text, separator, table.multiline)
-        .filter(|line| !line.is_blank() && !table.is_above_header(&line.row))
-        .take(SAMPLE)
+    let filled = Lines::new(text, separator, table.multiline).filter(|line| !line.is_blank());
+    filled.filter(|line| !table.is_above_header(&line.row)).take(SAMPLE)
 }
 
 /// The separator that divides the most rows, then the most evenly, then into the most cells.

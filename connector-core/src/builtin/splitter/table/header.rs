@@ -73,12 +73,9 @@ impl Header {
 
     /// A table's first header, which stops the file if it has a fault.
     pub(super) fn checked(table: &Table, row: &Row<'_>) -> Result<Self> {
-        match Self::of(table, row) {
-            Self { fault: Some(fault), .. } => {
-                Err(Error::invalid(format_args!("the header, row {}, {fault}", row.number)))
-            }
-            header => Ok(header),
-        }
+        let header = Self::of(table, row);
+        let Some(fault) = &header.fault else { return Ok(header) };
+        Err(Error::invalid(format_args!("the header, row {}, {fault}", row.number)))
     }
 
     fn own_fault(&self, table: &Table, row: &Row<'_>) -> Option<String> {
@@ -139,7 +136,8 @@ impl Header {
     pub(super) fn hand_on(
         &self,
         table: &Table,
-        (row, columns): (&Row<'_>, Columns),
+        row: &Row<'_>,
+        columns: Columns,
         items: &mut Items<'_>,
         alone: impl FnOnce() -> Vec<u8>,
     ) -> Result<Option<Self>> {

@@ -91,9 +91,8 @@ impl<'a> Lines<'a> {
         // In prose, a space follows a comma.
         let may_be_prose = !is_padded && self.separator == b',';
         let separators = |line: &[u8]| {
-            memchr::memchr_iter(self.separator, line)
-                .filter(|at| !may_be_prose || line.get(at + 1) != Some(&b' '))
-                .count()
+            let found = memchr::memchr_iter(self.separator, line);
+            found.filter(|at| !may_be_prose || line.get(at + 1) != Some(&b' ')).count()
         };
         let mut counts = Vec::from_iter(lines(cell.as_bytes()).map(separators));
         counts.extend(cell.ends_with(['\r', '\n']).then_some(0));

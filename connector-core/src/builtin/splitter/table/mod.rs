@@ -18,6 +18,7 @@ use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::encoding::is_zip;
 use crate::json::Path;
 use crate::model::{Limits, Paths, PipelineSpec, Scalar, Typed};
 use crate::plugin::{BuildContext, Plugins};
@@ -54,7 +55,7 @@ pub(super) struct TableSettings {
     _missing: Vec<Scalar>,
 }
 
-pub(super) struct Table {
+pub(crate) struct Table {
     separator: Option<u8>,
     /// The separator that the kind suggests.
     usual_separator: u8,
@@ -119,22 +120,18 @@ impl Table {
         if header_row == Some(0) {
             return Err(Error::setting("header_row", "rows are numbered from 1; give the header's own number"));
         }
-        let usual_separator = if kind == "tsv" { b'\t' } else { b',' };
         let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter_map(|path| Path::parse("", path).ok());
-        let id_columns = id_paths.filter_map(|path| path.steps()?.first()?.key.clone()).collect();
-        let notation = Notation::of(spec.format.as_ref());
-        let is_mapped = spec.mapping.is_some();
         Ok(Self {
             separator,
-            usual_separator,
+            usual_separator: if kind == "tsv" { b'\t' } else { b',' },
             encoding,
             sheet,
             header_row,
             columns,
             multiline,
-            notation,
-            id_columns,
-            is_mapped,
+            notation: Notation::of(spec.format.as_ref()),
+            id_columns: id_paths.filter_map(|path| path.steps()?.first()?.key.clone()).collect(),
+            is_mapped: spec.mapping.is_some(),
             limits,
         })
     }
@@ -148,10 +145,6 @@ impl Table {
 impl Splitter for Table {
     fn split(&self, body: &Bytes, items: &mut Items<'_>) -> Result<()> {
         // A workbook's rejected rows are kept as text, so the bytes decide and not the kind.
-        if crate::encoding::is_zip(body) {
-            workbook::split(self, body, items)
-        } else {
-            delimited::split(self, body, items)
-        }
+        if is_zip(body) { workbook::split(self, body, items) } else { delimited::split(self, body, items) }
     }
 }

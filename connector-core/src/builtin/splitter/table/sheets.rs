@@ -24,10 +24,8 @@ pub(super) fn choose(table: &Table, workbook: &mut Workbook) -> Result<String> {
         let found = sheets.iter().find(|sheet| sheet.name.trim().to_lowercase() == wanted.trim().to_lowercase());
         return found.map(|sheet| sheet.name.clone()).ok_or_else(|| {
             let names: Vec<&str> = sheets.iter().take(20).map(|sheet| sheet.name.as_str()).collect();
-            Error::invalid(format_args!(
-                "there is no sheet `{wanted}`; set `format.sheet` to one of `{}`",
-                names.join("`, `")
-            ))
+            let hint = format!("set `format.sheet` to one of `{}`", names.join("`, `"));
+            Error::invalid(format_args!("there is no sheet `{wanted}`; {hint}"))
         });
     }
     let mut filled = Vec::new();
@@ -63,15 +61,12 @@ fn fit(table: &Table, workbook: &mut Workbook, sheet: &str) -> Result<Option<Fit
     }
     let wanted = table.columns.len();
     let lacks = Vec::from_iter(rows.iter().map(|row| missing(table, row)).filter(|lack| lack.len() < wanted));
+    // A codebook lists all the names, one under another.
+    let is_codebook = || !lacks[0].iter().any(|name| lacks.iter().all(|lack| lack.contains(name)));
     Ok(Some(match lacks.iter().map(Vec::len).min() {
         _ if rows.is_empty() => return Ok(None),
         Some(0) => Fit::All,
-        // A codebook lists all the names, one under another.
-        Some(least)
-            if least < wanted - 1 || lacks[0].iter().any(|name| lacks.iter().all(|lack| lack.contains(name))) =>
-        {
-            Fit::Some
-        }
+        Some(least) if least < wanted - 1 || !is_codebook() => Fit::Some,
         _ => Fit::None,
     }))
 }

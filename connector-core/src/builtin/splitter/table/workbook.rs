@@ -45,9 +45,8 @@ impl Records<'_> {
             return if self.sample.len() < SAMPLE { Ok(()) } else { self.find_header(items) };
         };
         items.at_row(row.number);
-        if let Some(next) =
-            header.hand_on(table, (&row, Columns::Workbook), items, || as_text(table, *number, header, &row))?
-        {
+        let alone = || as_text(table, *number, header, &row);
+        if let Some(next) = header.hand_on(table, &row, Columns::Workbook, items, alone)? {
             *header = next;
         }
         Ok(())
@@ -119,10 +118,7 @@ fn read_rows(
         // Cells share their text, so a small workbook can spell out a vast row.
         bytes += cell.text.len();
         if bytes > table.limits.record_bytes {
-            return Err(Error::invalid(format_args!(
-                "row {} is over the limit for a record; make it smaller",
-                line + 1
-            )));
+            return Err(Error::invalid(format!("row {} is over the limit for a record; make it smaller", line + 1)));
         }
         open.insert(column as usize, (last_lines.get(&place).map_or(line, |last| line.max(*last)), cell));
     }

@@ -12,7 +12,7 @@ use super::rows::Row;
 use super::{get, join};
 use crate::builtin::transport::web::{self, Web};
 use crate::model::FailureKind;
-use crate::net::{self, Verbatim};
+use crate::net::{Options, Verbatim};
 use crate::plugin::BuildContext;
 use crate::{Error, Failure, Result};
 
@@ -48,12 +48,7 @@ pub(super) enum Lack {
 }
 
 impl Attachments {
-    pub(super) fn new(
-        submissions: Url,
-        cap: Option<usize>,
-        options: &net::Options,
-        context: &BuildContext,
-    ) -> Result<Self> {
+    pub(super) fn new(submissions: Url, cap: Option<usize>, options: &Options, context: &BuildContext) -> Result<Self> {
         let most = context.limits().record_bytes.saturating_sub(ROOM_FOR_ANSWERS) / 4 * 3;
         let cap = cap.unwrap_or(DEFAULT_BYTES.min(most));
         if cap > most {
@@ -103,9 +98,8 @@ impl Attachments {
                 self.cap
             ),
             Lack::NotFound(name) => {
-                format!(
-                    "Central lists the file `{name}`, but does not give it; the submission is read again when it does"
-                )
+                let hint = "the submission is read again when it does";
+                format!("Central lists the file `{name}`, but does not give it; {hint}")
             }
         }
     }

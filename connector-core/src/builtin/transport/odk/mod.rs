@@ -102,17 +102,8 @@ impl OdkCentral {
             ..CursorSettings::default()
         })?;
         let web = Web::new(context, &options, Vec::new())?;
-        let verifier = context.verifier();
-        Ok(Self {
-            web,
-            table,
-            is_form,
-            cursor,
-            page_size,
-            review_states: settings.review_states,
-            attachments,
-            verifier,
-        })
+        let review_states = settings.review_states;
+        Ok(Self { web, table, is_form, cursor, page_size, review_states, attachments, verifier: context.verifier() })
     }
 
     const fn created_at(&self) -> &'static str {
@@ -186,10 +177,9 @@ impl OdkCentral {
         if !walk.is_revisiting {
             return Ok(None);
         }
-        let terms = Vec::from_iter(
-            dates.iter().map(|date| format!("__system/submissionDate eq {}", date.to_utc().format(TIME))),
-        );
-        let reply = self.ask(None, &[("$expand", Some("*")), ("$filter", Some(&terms.join(" or ")))]).await?.page()?;
+        let term = |date: &Timestamp| format!("__system/submissionDate eq {}", date.to_utc().format(TIME));
+        let filter = Vec::from_iter(dates.iter().map(term)).join(" or ");
+        let reply = self.ask(None, &[("$expand", Some("*")), ("$filter", Some(&filter))]).await?.page()?;
         let mut rows = rows::sort(&envelope(&reply)?.value, &self.review_states).kept;
         awaited.keep_only(&dates, &rows);
         rows.retain(|row| awaited.has_news(row));
@@ -220,7 +210,8 @@ impl OdkCentral {
         let sorted = rows::sort(&envelope.value, &self.review_states);
         let whole = (sorted.kept.len() == envelope.value.len()).then(|| reply.response.body());
         let mut page = Page::of(self.parcels(&endpoint, &sorted.kept, whole, awaited).await?);
-        page.parcels.extend(sorted.encrypted.into_iter().map(|row| refused(&endpoint, row, ENCRYPTED.into())));
+        let encrypted = sorted.encrypted.into_iter().map(|row| web::json_parcel(endpoint.clone(), row.to_owned()));
+        page.parcels.extend(encrypted.map(|parcel| Parcel { reject: Some(ENCRYPTED.into()), ..parcel }));
         let lot = |rows| web::json_parcel(endpoint.clone(), rows::page_of(rows));
         page.withdrawn = sorted.withdrawn.into_iter().map(|(reason, rows)| (reason.into(), lot(rows))).collect();
         page.remember(AWAITED, awaited);
@@ -272,14 +263,12 @@ impl Transport for OdkCentral {
 
     fn layout(&self) -> Layout {
         Layout {
-            drop_folder: None,
             records_path: Some("value".into()),
             id_path: vec!["__id".into()],
-            cursor: None,
             version_paths: vec!["__system.updatedAt".into(), format!("__system.{}", self.created_at())],
-            ignore_paths: Vec::new(),
             is_fixed: true,
             has_repeats: self.is_form,
+            ..Layout::default()
         }
     }
 
@@ -345,10 +334,6 @@ fn envelope(reply: &Reply) -> Result<Envelope<'_>, Failure> {
 fn repeats_in(metadata: &str) -> Vec<String> {
     let tags = metadata.split("<NavigationProperty ").skip(1);
     tags.filter_map(|tag| Some(tag.split_once("Name=\"")?.1.split_once('"')?.0.to_owned())).collect()
-}
-
-fn refused(endpoint: &str, row: &str, reason: String) -> Parcel {
-    Parcel { reject: Some(reason), ..web::json_parcel(endpoint.into(), row.to_owned()) }
 }
 
 fn get(url: &Url) -> Result<Request<Bytes>, Failure> {

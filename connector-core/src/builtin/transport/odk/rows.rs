@@ -22,9 +22,8 @@ impl Envelope<'_> {
     /// All that is taken from the link, whose host is whatever the server believes its name to be.
     pub(super) fn skip_token(&self) -> Option<String> {
         let (_, query) = self.next_link.as_deref()?.split_once('?')?;
-        url::form_urlencoded::parse(query.as_bytes())
-            .find(|(name, _)| name == "$skiptoken")
-            .map(|(_, token)| token.into())
+        let (_, token) = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "$skiptoken")?;
+        Some(token.into())
     }
 }
 

@@ -6,7 +6,7 @@ use crate::model::{Scalar, Span};
 /// Reads the submissions of a form, or an entity list, from ODK Central.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(in crate::builtin::transport) struct OdkSettings {
+pub(crate) struct OdkSettings {
     /// The address of the server, such as https://central.example.
     pub(super) url: String,
     /// The number of the project, as the address of its page shows it.

@@ -18,12 +18,8 @@ const SIZES: [&str; 6] = ["count", "limit", "per_page", "perpage", "size", "top"
 pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
     for line in reply.response.headers().get_all(LINK) {
         let line = within_the_grammar(&String::from_utf8_lossy(line.as_bytes()));
-        if !line
-            .to_ascii_lowercase()
-            .split("rel=")
-            .skip(1)
-            .any(|rest| rest.split([';', ',']).next().unwrap_or("").contains("next"))
-        {
+        let names_next = |rest: &str| rest.split([';', ',']).next().unwrap_or("").contains("next");
+        if !line.to_ascii_lowercase().split("rel=").skip(1).any(names_next) {
             continue;
         }
         let links = link_lenient::<VerboseError<&str>>(&line).map_err(|_| {
@@ -38,11 +34,11 @@ pub(super) fn next_in_header(reply: &Reply) -> Result<Option<String>, Failure> {
 
 /// The parser takes no space before `=`, no accent and no bare media type. None of them is of use outside an address.
 fn within_the_grammar(line: &str) -> String {
-    let hint = |piece: &str| {
+    let fix = |piece: &str| {
         let (parameters, address) = piece.split_at(piece.rfind('<').unwrap_or(piece.len()));
         parameters.replace(" =", "=").replace(|letter: char| letter == '/' || !letter.is_ascii(), "_") + address
     };
-    line.split_inclusive('>').map(hint).collect()
+    line.split_inclusive('>').map(fix).collect()
 }
 
 /// Only the first `rel` counts. Sentry marks the link past its last page as having no results.
@@ -53,10 +49,8 @@ fn is_next(link: &LinkData<'_>) -> bool {
 }
 
 pub(super) fn resolve(base: &Url, link: &str) -> Result<Url, Failure> {
-    base.join(link)
-        .ok()
-        .filter(|target| matches!(target.scheme(), "http" | "https"))
-        .ok_or_else(|| Failure::configuration("the source's link is not a web address; check the `path` that finds it"))
+    let unfit = || Failure::configuration("the source's link is not a web address; check the `path` that finds it");
+    base.join(link).ok().filter(|target| matches!(target.scheme(), "http" | "https")).ok_or_else(unfit)
 }
 
 /// The address that gave the reply, which a redirect may have made another than was `asked`.
@@ -93,11 +87,8 @@ pub(super) fn guard(page: &Url, link: &mut Url, rows: u64) -> Guard {
         web::set_parameter(link, name, &(offset - 1).to_string());
         return Guard::Overlap;
     }
-    let counts_in_path = link.path() != page.path()
-        && link
-            .path()
-            .split('/')
-            .any(|step| step.parse::<u64>().is_ok() && !page.path().split('/').any(|it| it == step));
+    let is_new_number = |step: &str| step.parse::<u64>().is_ok() && !page.path().split('/').any(|it| it == step);
+    let counts_in_path = link.path().split('/').any(is_new_number);
     let names_a_row = |name: &str| name.to_ascii_lowercase().split('_').any(|word| matches!(word, "id" | "since"));
     let counts = changed.iter().any(|(name, number)| *number > before(name) && !names_a_row(name));
     if counts || counts_in_path { Guard::Recheck } else { Guard::None }

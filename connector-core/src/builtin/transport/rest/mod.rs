@@ -27,7 +27,7 @@ use super::web::Web;
 use crate::builtin::authenticator::with_secrets;
 use crate::plugin::BuildContext;
 use crate::secret::{Parameter, Parameters};
-use crate::transport::{Layout, Page, PageRequest, Transport};
+use crate::transport::{Layout, Page, PageRequest, Transport, no_position};
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result, net};
 
@@ -55,22 +55,16 @@ impl Rest {
         let spec = context.spec();
         let progress = settings.cursor.map(|cursor| Progress::new(cursor, context));
         let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
+        let authenticated = with_secrets(context, &settings.query, &settings.headers)?;
+        let format = spec.format.as_ref().and_then(|format| format.kind.as_deref());
         let mut rest = Self {
             request,
-            web: Web::new(
-                &with_secrets(context, &settings.query, &settings.headers)?,
-                &options,
-                settings.passing_statuses,
-            )?,
+            web: Web::new(&authenticated, &options, settings.passing_statuses)?,
             progress: progress.transpose().map_err(|error| error.under("cursor"))?,
             paging: Paging::new(settings.paging, context).map_err(|error| error.under("paging"))?,
             finder: RowFinder::new(spec)?,
             signs: SignReader::new(&settings.ignore_signs)?,
-            reads_json: spec
-                .format
-                .as_ref()
-                .and_then(|format| format.kind.as_deref())
-                .is_none_or(|kind| kind == "json"),
+            reads_json: format.is_none_or(|kind| kind == "json"),
             is_reread: spec.transport.reread_every.is_some(),
             clash: None,
             verifier: context.verifier(),
@@ -86,11 +80,8 @@ impl Rest {
 
         let has_cursor = rest.progress.is_some();
         let is_one_page = matches!(rest.paging.way, Method::Single) && !has_cursor;
-        context.refuse_idle(
-            "reread_every",
-            rest.is_reread && !has_cursor,
-            "with no `cursor` every run reads everything",
-        )?;
+        let is_idle = rest.is_reread && !has_cursor;
+        context.refuse_idle("reread_every", is_idle, "with no `cursor` every run reads everything")?;
         context.refuse_idle("max_pages", spec.transport.max_pages.is_some() && is_one_page, "there is no `paging`")?;
         let is_idle = settings.params_in == ParamsIn::Body && rest.params().next().is_none();
         context.refuse_idle("params_in", is_idle, "neither `cursor` nor `paging` has a parameter")?;
@@ -163,7 +154,7 @@ impl Transport for Rest {
     }
 
     fn parse_position(&self, text: &str) -> Result<String> {
-        self.progress.as_ref().ok_or_else(crate::transport::no_position)?.cursor.parse_position(text)
+        self.progress.as_ref().ok_or_else(no_position)?.cursor.parse_position(text)
     }
 
     async fn check(&self) -> Result<String, Failure> {

@@ -157,7 +157,7 @@ impl Paging {
             let hint = "point it at a link, or use the kind `token`";
             return Err(Failure::configuration(format!("`paging.path` finds a number, not a link; {hint}")));
         }
-        let asked = page.request.url();
+        let asked = &page.request.url;
         let mut link = links::keep(&pointer.text, asked, page.reply)?;
         let guard = links::guard(links::landed(asked, page.reply), &mut link, page.outline.rows);
         Ok(Stop::at(Pointer { text: link.into(), is_number: false }, guard))
@@ -165,13 +165,9 @@ impl Paging {
 
     pub(super) fn says_more(&self, tree: &Node<'_>) -> Result<Option<bool>, Failure> {
         let found = self.more_path.as_ref().and_then(|path| path.first(tree)).filter(|found| **found != Node::Null);
-        let unfit = |found: &Node<'_>| {
-            Failure::configuration(format!(
-                "`paging.more_path` finds {}; point it at a true or false",
-                found.describe()
-            ))
-        };
-        found.map(|found| signs::flag(found).ok_or_else(|| unfit(found))).transpose()
+        let unfit =
+            |what| Failure::configuration(format!("`paging.more_path` finds {what}; point it at a true or false"));
+        found.map(|found| signs::flag(found).ok_or_else(|| unfit(found.describe()))).transpose()
     }
 
     /// Fails unless the source has shown that this page, after which the paging finds no other, is its last.

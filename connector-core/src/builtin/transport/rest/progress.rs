@@ -28,16 +28,11 @@ impl Progress {
             return Err(Error::setting("param", "this is required; name the parameter that asks for newer records"));
         }
         if settings.template.as_ref().is_some_and(|template| !template.contains(PLACEHOLDER)) {
-            return Err(Error::setting(
-                "template",
-                format!("it has no place for the value; write {PLACEHOLDER} there"),
-            ));
+            let message = format!("it has no place for the value; write {PLACEHOLDER} there");
+            return Err(Error::setting("template", message));
         }
-        Ok(Self {
-            cursor: Cursor::for_source(&settings, context)?,
-            path: Path::parse("path", &settings.path)?,
-            settings,
-        })
+        let cursor = Cursor::for_source(&settings, context)?;
+        Ok(Self { cursor, path: Path::parse("path", &settings.path)?, settings })
     }
 
     pub(super) fn param(&self) -> Option<&str> {
@@ -81,7 +76,7 @@ impl Progress {
             let Some(mut token) = found.find_map(Result::transpose).transpose()? else { return Ok(()) };
             walk.habits.has_numeric_tokens = token.is_number;
             if self.settings.param.is_none() {
-                token.text = links::keep(&token.text, request.url(), reply)?.into();
+                token.text = links::keep(&token.text, &request.url, reply)?.into();
             }
             return self.cursor.observe(&mut walk.scan, [token.text.as_str()]);
         }

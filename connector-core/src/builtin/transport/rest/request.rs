@@ -17,7 +17,7 @@ use crate::{Error, Failure, Result};
 /// One request, which starts as the settings give it and gains the cursor and the place.
 #[derive(Clone)]
 pub(super) struct RestRequest {
-    url: Url,
+    pub(super) url: Url,
     headers: HeaderMap,
     /// A POST has one.
     body: Option<Node<'static>>,
@@ -52,10 +52,6 @@ impl RestRequest {
     /// The address without its query, where a careless credential would be.
     pub(super) fn endpoint(&self) -> &str {
         &self.url[..url::Position::AfterPath]
-    }
-
-    pub(super) fn url(&self) -> &Url {
-        &self.url
     }
 
     /// Whether setting this parameter would replace a value. A null or an empty one only keeps its place.

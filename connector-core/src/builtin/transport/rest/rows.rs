@@ -22,17 +22,12 @@ impl RowFinder {
         // The reader reports a wrong one under its proper key.
         let parse = |path: &String| Path::parse("", path).ok();
         let members = spec.each.as_ref().and_then(|each| parse(&each.path));
+        let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter(|_| spec.each.is_none());
         Ok(Self {
             stem: path.as_ref().or(members.as_ref()).map(Path::stem),
             path,
             has_each: spec.each.is_some(),
-            id: spec
-                .id_path
-                .iter()
-                .flat_map(Paths::as_slice)
-                .filter(|_| spec.each.is_none())
-                .filter_map(parse)
-                .collect(),
+            id: id_paths.filter_map(parse).collect(),
             ignored: spec.ignore_paths.iter().filter_map(parse).collect(),
         })
     }

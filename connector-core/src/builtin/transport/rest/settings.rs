@@ -8,7 +8,7 @@ use crate::transport::cursor::CursorSettings;
 /// Reads records from a web API, page by page.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(in crate::builtin::transport) struct RestSettings {
+pub(crate) struct RestSettings {
     /// The address of the list of records. Keep keys and passwords out of it: they belong in the authentication.
     pub(super) url: String,
     /// How the source is asked. GET by default.

@@ -199,9 +199,8 @@ impl Search<'_> {
         if tells_of_failure(key, value) || plain(key).starts_with("error") && !is_nothing(value) {
             self.signs.trouble.get_or_insert_with(|| format!("`{path}`"));
         }
-        if matches!(value, Node::List(items) if matches!(items[..], [Node::Object(_), ..]))
-            && !plain(key).starts_with("link")
-        {
+        let lists_objects = matches!(value, Node::List(items) if matches!(items[..], [Node::Object(_), ..]));
+        if lists_objects && !plain(key).starts_with("link") {
             self.signs.other_list.get_or_insert_with(|| format!("`{path}`"));
         }
     }

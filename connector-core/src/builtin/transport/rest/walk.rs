@@ -82,11 +82,11 @@ impl Rest {
     }
 
     /// The rows and the signs of a page. It fails if the page is not whole.
-    pub(super) fn open<'n, 'a>(
+    pub(super) fn open<'n>(
         &self,
         answer: &RestPage,
-        tree: &'n Node<'a>,
-    ) -> Result<(Vec<&'n Node<'a>>, Signs), Failure> {
+        tree: &'n Node<'n>,
+    ) -> Result<(Vec<&'n Node<'n>>, Signs), Failure> {
         let rows = self.finder.rows(tree)?;
         let token = self.progress.as_ref().and_then(|progress| progress.token_in(tree));
         let signs = self.signs.read(&answer.reply, tree, &self.finder, rows.iter().copied().chain(token))?;
@@ -162,7 +162,7 @@ impl Rest {
         } else if let Some(charset) = charset(reply.content_type()).filter(|charset| *charset != UTF_8) {
             parcel.content_type = Some(format!("application/json; charset={}", charset.name()));
         }
-        // Text that had to be fixed to be parsed must not be written back.
+        // Text whose bad bytes were replaced to parse it must not be written back.
         if !outside.is_empty() && !reply.text().1 {
             tree.prune(&outside);
             parcel = web::json_parcel(parcel.endpoint, String::from(tree.to_json()));
@@ -231,10 +231,8 @@ impl Rest {
         };
         // With no paging, only asking again can show whether the source held anything back.
         let may_have_more = matches!(turn, Turn::On(_)) || matches!(self.paging.way, Method::Single) || ended.is_err();
-        if may_have_more
-            && page.listed > 0
-            && cursor.is_some_and(|cursor| cursor.ask_again(&mut walk.scan, ended.is_err()))
-        {
+        let may_ask_again = may_have_more && page.listed > 0;
+        if may_ask_again && cursor.is_some_and(|cursor| cursor.ask_again(&mut walk.scan, ended.is_err())) {
             walk.place = Place::default();
             // While a source has one page, its last and its first look alike.
             walk.first.take_if(|first| *first == 0);
