@@ -13,15 +13,15 @@ use crate::model::Digest;
 /// It is saved with every file, so it must stay small.
 const MOST_WATCHED: usize = 1000;
 
-/// A file as it was when we looked. Only sightings are compared, since a file server's clock may differ from ours.
+/// A file as it was when we looked. Only such states are compared, since a file server's clock may differ from ours.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Sighting {
+pub(crate) struct FileState {
     modified: SystemTime,
     pub(crate) path: PathBuf,
     pub(crate) size: u64,
 }
 
-impl Sighting {
+impl FileState {
     /// `None` if it has gone, or is no plain file. A link could lead anywhere on the server.
     pub(crate) async fn of(path: PathBuf) -> io::Result<Option<Self>> {
         match fs::symlink_metadata(&path).await {
@@ -78,7 +78,7 @@ struct Taken(i64, i64, i64, usize);
 
 impl Watched {
     /// Notes that a file now lies at `path`, and says how much of its start was taken from there before.
-    pub(crate) fn note(&mut self, path: &Path, file: &Sighting, content: &[u8]) -> usize {
+    pub(crate) fn note(&mut self, path: &Path, file: &FileState, content: &[u8]) -> usize {
         let taken = Taken(key(path), file.stamp(), Digest::of(content).short(), content.len());
         let before = self.0.extract_if(.., |Taken(name, ..)| *name == taken.0).last().filter(|_| path == file.path);
         self.0.push(taken);
@@ -89,14 +89,14 @@ impl Watched {
     }
 
     /// Those that have changed in this folder. Those that have left it are forgotten.
-    pub(crate) async fn changed_in(&mut self, folder: &Path) -> io::Result<Vec<Sighting>> {
+    pub(crate) async fn changed_in(&mut self, folder: &Path) -> io::Result<Vec<FileState>> {
         let mut stamps = HashMap::<_, _>::from_iter(self.0.iter().map(|Taken(name, stamp, ..)| (*name, *stamp)));
         let mut changed = Vec::new();
         if !stamps.is_empty() && fs::metadata(folder).await.is_ok_and(|found| found.is_dir()) {
             let mut entries = fs::read_dir(folder).await?;
             while let Some(entry) = entries.next_entry().await? {
                 if let Some(stamp) = stamps.remove(&key(&entry.path())) {
-                    changed.extend(Sighting::of(entry.path()).await?.filter(|file| file.stamp() != stamp));
+                    changed.extend(FileState::of(entry.path()).await?.filter(|file| file.stamp() != stamp));
                 }
             }
             self.0.retain(|Taken(name, ..)| !stamps.contains_key(name));

@@ -4,7 +4,7 @@ mod archive;
 mod files;
 
 pub(crate) use archive::Archive;
-pub(crate) use files::{Sighting, Watched};
+pub(crate) use files::{FileState, Watched};
 
 pub(crate) const DONE: &str = "done";
 pub(crate) const REFUSED: &str = "refused";

@@ -13,7 +13,7 @@ pub(crate) struct Reads {
     /// Writes a path in the mapping's language.
     pub(crate) spell: fn(&[Hop]) -> String,
     /// How that language says that a column may be absent.
-    pub(crate) excuse: &'static str,
+    pub(crate) hint: &'static str,
 }
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub(crate) struct Read {
 pub(crate) enum Need {
     Column,
     /// It has a default.
-    Wish,
+    Defaulted,
     Optional,
 }
 
@@ -128,6 +128,6 @@ impl Reads {
             _ => record.nearest_key(read.hops.iter().filter_map(Hop::name)).map(|key| beside(0, key)),
         };
         let nearest = nearest.map(|path| format!(", and the nearest is `{path}`")).unwrap_or_default();
-        Some(format!("`{text}` names no column of the source{nearest}; correct it, or {}", self.excuse))
+        Some(format!("`{text}` names no column of the source{nearest}; correct it, or {}", self.hint))
     }
 }

@@ -83,11 +83,11 @@ impl Reach {
     }
 
     /// Judges a name that a proxy will resolve, by what it resolves to here. The proxy may pick any of those.
-    pub(super) async fn check_behind_proxy(&self, url: &Url, patience: Duration) -> Result<(), Refused> {
+    pub(super) async fn check_behind_proxy(&self, url: &Url, timeout: Duration) -> Result<(), Refused> {
         let Some(name) = url.domain().filter(|_| self.only_private || self.tenant_networks.is_some()) else {
             return Ok(());
         };
-        match tokio::time::timeout(patience, lookup_host((name, 0))).await {
+        match tokio::time::timeout(timeout, lookup_host((name, 0))).await {
             Ok(Ok(mut resolved)) => resolved.try_for_each(|address| self.check(address.ip())),
             _ if self.only_private => Err(Refused::PlainHttp),
             _ => Ok(()),

@@ -18,7 +18,7 @@ use crate::secret::Secret;
 /// Trades credentials for a token.
 #[async_trait]
 pub(super) trait Login: Send + Sync + 'static {
-    async fn log_in(&self, line: &Line<'_>) -> Result<Grant, Failure>;
+    async fn log_in(&self, client: &LoginClient<'_>) -> Result<Grant, Failure>;
 
     /// Marks the secrets behind the token as credentials of this request, since the peer could echo them.
     fn note_secrets(&self, request: &mut Parts);
@@ -30,8 +30,8 @@ pub(super) struct Grant {
     pub(super) lasts: Option<Duration>,
 }
 
-/// The means of one login.
-pub(super) struct Line<'a> {
+/// What one login is sent with.
+pub(super) struct LoginClient<'a> {
     pub(super) wire: &'a Wire,
     pub(super) timeout: Duration,
     pub(super) now: Timestamp,
@@ -46,7 +46,7 @@ pub(super) fn shown(url: &Url) -> &str {
     &url[..url::Position::AfterPath]
 }
 
-impl Line<'_> {
+impl LoginClient<'_> {
     /// Returns the replies that judge the credentials: 2xx, 400, 401, 403 and 422. No failure quotes a reply.
     pub(super) async fn send(&self, url: &Url, request: Builder, body: String) -> Result<Response<Bytes>, Failure> {
         let at = shown(url);

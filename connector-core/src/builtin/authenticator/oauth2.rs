@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::login::{Grant, Line, Login, post, shown};
+use super::login::{Grant, Login, LoginClient, post, shown};
 use super::placement::Placement;
 use super::renewing::Renewing;
 use crate::builtin::settings::required;
@@ -165,16 +165,16 @@ impl OAuth2 {
         (request, form.finish())
     }
 
-    async fn ask(&self, line: &Line<'_>, way: ClientAuth) -> Result<TokenResponse, Failure> {
+    async fn ask(&self, client: &LoginClient<'_>, way: ClientAuth) -> Result<TokenResponse, Failure> {
         let (request, form) = self.request(way);
-        let reply = line.send(&self.url, request, form).await?;
+        let reply = client.send(&self.url, request, form).await?;
         let fields: Value =
             serde_json::from_slice(reply.body()).unwrap_or_else(|_| form_urlencoded::parse(reply.body()).collect());
         let at = shown(&self.url);
         let status = reply.status();
         if let Some(token) = fields["access_token"].as_str().filter(|token| status.is_success() && !token.is_empty()) {
             self.client_auth.get_or_init(|| way);
-            return Ok(TokenResponse::Granted(Grant { token: token.into(), lasts: line.lifetime(&reply, &fields) }));
+            return Ok(TokenResponse::Granted(Grant { token: token.into(), lasts: client.lifetime(&reply, &fields) }));
         }
         if let Some((error, hint)) = OTHER_ERRORS.iter().find(|(error, _)| fields["error"] == *error) {
             return Err(Failure::blocked(format!("{at} gave no token ({error}); {hint}")));
@@ -190,13 +190,13 @@ impl OAuth2 {
 
 #[async_trait]
 impl Login for OAuth2 {
-    async fn log_in(&self, line: &Line<'_>) -> Result<Grant, Failure> {
+    async fn log_in(&self, client: &LoginClient<'_>) -> Result<Grant, Failure> {
         let known = self.client_auth.get().copied();
-        let mut answer = self.ask(line, known.unwrap_or(ClientAuth::Body)).await?;
-        if known.is_none() && matches!(answer, TokenResponse::ClientRefused(_)) {
-            answer = self.ask(line, ClientAuth::Basic).await?;
+        let mut response = self.ask(client, known.unwrap_or(ClientAuth::Body)).await?;
+        if known.is_none() && matches!(response, TokenResponse::ClientRefused(_)) {
+            response = self.ask(client, ClientAuth::Basic).await?;
         }
-        match answer {
+        match response {
             TokenResponse::Granted(grant) => Ok(grant),
             TokenResponse::ClientRefused(failure) => Err(failure),
         }

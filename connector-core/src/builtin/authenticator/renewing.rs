@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use http::request::Parts;
 use tokio::sync::Mutex;
 
-use super::login::{Grant, Line, Login};
+use super::login::{Grant, Login, LoginClient};
 use super::placement::Placement;
 use crate::authenticator::Authenticator;
 use crate::model::Timestamp;
@@ -66,7 +66,7 @@ impl<L: Login> Renewing<L> {
 
     async fn renew(&self, state: &mut State, wire: &Wire) {
         let asked_at = self.clock.now();
-        let outcome = self.login.log_in(&Line { wire, timeout: self.timeout, now: asked_at }).await;
+        let outcome = self.login.log_in(&LoginClient { wire, timeout: self.timeout, now: asked_at }).await;
         let serial = Serial(self.logins.fetch_add(1, Ordering::SeqCst));
         match outcome {
             Ok(Grant { token, lasts }) => {

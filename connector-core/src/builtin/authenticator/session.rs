@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::login::{Grant, Line, Login, post, shown};
+use super::login::{Grant, Login, LoginClient, post, shown};
 use super::placement::Placement;
 use super::renewing::Renewing;
 use crate::builtin::settings::required;
@@ -82,9 +82,9 @@ fn usual_address(peer: &str) -> Option<Url> {
 
 #[async_trait]
 impl Login for Session {
-    async fn log_in(&self, line: &Line<'_>) -> Result<Grant, Failure> {
+    async fn log_in(&self, client: &LoginClient<'_>) -> Result<Grant, Failure> {
         let body = json!({ &self.username_field: self.username, "password": self.password.expose() });
-        let reply = line.send(&self.url, post(&self.url, "application/json"), body.to_string()).await?;
+        let reply = client.send(&self.url, post(&self.url, "application/json"), body.to_string()).await?;
         let at = shown(&self.url);
         let status = reply.status();
         if !status.is_success() {
@@ -97,7 +97,7 @@ impl Login for Session {
             Failure::blocked(format!("the reply of {at} has no token at `{path}`; check `url` and `token_path`"))
         })?;
         let fields: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-        Ok(Grant { token, lasts: line.lifetime(&reply, &fields) })
+        Ok(Grant { token, lasts: client.lifetime(&reply, &fields) })
     }
 
     fn note_secrets(&self, request: &mut Parts) {

@@ -122,10 +122,10 @@ impl JsonHttp {
     }
 
     /// What a reply with a status of 2xx says.
-    fn verdict_of_success(&self, call: &Call, answer: &HttpResponse<'_>) -> Verdict {
-        match self.success.as_ref().map(|marker| marker.verdict(answer)) {
-            Some(Verdict::Accepted) if answer.status() != StatusCode::MULTI_STATUS => Verdict::Accepted,
-            Some(Verdict::Accepted) | None => web::verdict_of_signs(call, answer, &self.record_errors),
+    fn verdict_of_success(&self, call: &Call, response: &HttpResponse<'_>) -> Verdict {
+        match self.success.as_ref().map(|marker| marker.verdict(response)) {
+            Some(Verdict::Accepted) if response.status() != StatusCode::MULTI_STATUS => Verdict::Accepted,
+            Some(Verdict::Accepted) | None => web::verdict_of_signs(call, response, &self.record_errors),
             Some(verdict) => verdict,
         }
     }
@@ -153,9 +153,9 @@ impl Deliverer for JsonHttp {
         }
         let response = self.client.send(request).await?;
         let text = String::from_utf8_lossy(response.body());
-        let answer = HttpResponse::new(&response, &text);
-        let verdict = answer.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(call, &answer));
-        answer.to_reply(call, verdict, &self.record_errors, answer.text_at(&self.correlation_id), answer.text)
+        let response = HttpResponse::new(&response, &text);
+        let verdict = response.verdict_of_status(call.now).unwrap_or_else(|| self.verdict_of_success(call, &response));
+        response.to_reply(call, verdict, &self.record_errors, response.text_at(&self.correlation_id), response.text)
     }
 
     fn call_size(&self) -> usize {

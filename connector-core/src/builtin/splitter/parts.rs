@@ -100,7 +100,7 @@ impl Cut {
 
     /// The length and the number of the whole rows that the text starts with. They must go into the next part.
     #[cfg_attr(not(feature = "tables"), expect(unused_variables))]
-    fn whole_rows(&mut self, text: &[u8], impatient: bool) -> (usize, u32) {
+    fn whole_rows(&mut self, text: &[u8], ends_open_quote: bool) -> (usize, u32) {
         match self {
             Self::Nowhere => (0, 0),
             Self::Lines => {
@@ -111,7 +111,7 @@ impl Cut {
                 ends.zip(1..).take_while(|(end, _)| *end < text.len()).last().unwrap_or_default()
             }
             #[cfg(feature = "tables")]
-            Self::Rows(table) => table.1.whole_rows(&table.0, text, impatient),
+            Self::Rows(table) => table.1.whole_rows(&table.0, text, ends_open_quote),
         }
     }
 }
@@ -136,9 +136,9 @@ impl<R: Read> Parts<R> {
             // One byte more tells whether the window is the end of the file.
             self.source.fill(window.saturating_add(1))?;
             let pending = &self.source.pending;
-            let impatient = window >= most.min(self.limits.record_bytes);
+            let ends_open_quote = window >= most.min(self.limits.record_bytes);
             let (length, rows) = match pending.get(..window) {
-                Some(text) if pending.len() > window => self.cut.whole_rows(text, impatient),
+                Some(text) if pending.len() > window => self.cut.whole_rows(text, ends_open_quote),
                 _ => (pending.len(), 0),
             };
             self.is_done = length == pending.len();

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::fs;
 use tokio::sync::Mutex;
 
-use crate::drop_folder::{DONE, REFUSED, Sighting, WATCHED, Watched};
+use crate::drop_folder::{DONE, FileState, REFUSED, WATCHED, Watched};
 use crate::model::Span;
 use crate::plugin::BuildContext;
 use crate::transport::{Layout, Page, PageRequest, Parcel, Transport};
@@ -45,7 +45,7 @@ pub(super) struct Folder {
     limit: u64,
     clock: Arc<dyn Clock>,
     /// The files that the run has still to take, the oldest last.
-    pending: Mutex<Vec<Sighting>>,
+    pending: Mutex<Vec<FileState>>,
     verifier: Option<Arc<dyn Verifier>>,
 }
 
@@ -82,12 +82,12 @@ impl Folder {
     }
 
     /// An empty file is one whose writer has not begun.
-    async fn list(&self, watched: &mut Watched) -> io::Result<Vec<Sighting>> {
+    async fn list(&self, watched: &mut Watched) -> io::Result<Vec<FileState>> {
         let mut entries = fs::read_dir(&self.path).await?;
         let mut files = watched.changed_in(&self.path.join(DONE)).await?;
         while let Some(entry) = entries.next_entry().await? {
             if self.wants(&entry.path()) {
-                files.extend(Sighting::of(entry.path()).await?);
+                files.extend(FileState::of(entry.path()).await?);
             }
         }
         files.retain(|file| file.size > 0);
@@ -96,7 +96,7 @@ impl Folder {
     }
 
     /// `None` if the file is still changing.
-    async fn take(&self, file: Sighting, watched: &mut Watched) -> io::Result<Option<Page>> {
+    async fn take(&self, file: FileState, watched: &mut Watched) -> io::Result<Option<Page>> {
         if !file.holds().await? {
             return Ok(None);
         }

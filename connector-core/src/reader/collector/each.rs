@@ -18,13 +18,13 @@ pub(crate) struct Each {
 }
 
 /// An item, taken apart around its list.
-struct Family<'a> {
+struct SplitItem<'a> {
     before: &'a str,
     list: &'a str,
     after: &'a str,
 }
 
-impl Family<'_> {
+impl SplitItem<'_> {
     /// Sources born of XML write one member bare.
     fn members(&self) -> Result<Vec<&str>, serde_json::Error> {
         if !self.list.starts_with('[') {
@@ -62,12 +62,12 @@ impl Each {
             Err(reason) => return Ok(Err(reason)),
         };
         items.parents.matched |= found.is_some();
-        let Some(family) = found.filter(Family::has_members) else {
+        let Some(split) = found.filter(SplitItem::has_members) else {
             items.parents.childless.push(items.reader.identity.item_digest(item).short());
             return Ok(Ok(()));
         };
         // Parsed without its members, so that a bad one costs only itself.
-        let childless = family.with_only("");
+        let childless = split.with_only("");
         let parent = items.parse(&childless).and_then(|mut parent| {
             require_one_value(&parent)?;
             Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut parent);
@@ -77,20 +77,20 @@ impl Each {
             Ok(parent) => parent,
             Err(reason) => return Ok(Err(reason)),
         };
-        let members = family.members().map_err(Error::invalid)?;
+        let members = split.members().map_err(Error::invalid)?;
         let first = items.arrivals.len();
         for (member, place) in members.iter().zip(1..) {
             // A rejected member is replayed alone, so its place is no longer known.
             let place = (items.from != Stage::Item).then_some(place);
             let arrival = self.read_member(member, entry.as_deref(), &parent, place, items);
-            let reject = |reason| items.rejected(family.with_only(member).into(), Stage::Item, reason);
+            let reject = |reason| items.rejected(split.with_only(member).into(), Stage::Item, reason);
             items.keep(arrival.unwrap_or_else(reject))?;
         }
-        items.dispute_members(first, |nth| family.with_only(members[nth]).into()).map(Ok)
+        items.dispute_members(first, |nth| split.with_only(members[nth]).into()).map(Ok)
     }
 
     /// `None` if the list is absent. It may be null or empty text.
-    fn find<'a>(&self, item: &'a str) -> Result<Option<Family<'a>>, String> {
+    fn find<'a>(&self, item: &'a str) -> Result<Option<SplitItem<'a>>, String> {
         serde_json::from_str::<serde::de::IgnoredAny>(item).map_err(|error| not_json(&error))?;
         if !item.starts_with('{') {
             return Err(not_an_object(raw::describe(item)));
@@ -110,7 +110,7 @@ impl Each {
             return Err(format!("`each.path` `{}` finds {what}, not one list; point it at the members", self.path));
         }
         let start = list.as_ptr().addr() - item.as_ptr().addr();
-        Ok(Some(Family { before: &item[..start], list, after: &item[start + list.len()..] }))
+        Ok(Some(SplitItem { before: &item[..start], list, after: &item[start + list.len()..] }))
     }
 
     /// The text `"key":{…}` that each member gains.

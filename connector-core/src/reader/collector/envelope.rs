@@ -38,7 +38,7 @@ impl RecordsPath {
             reached |= found.is_some();
             match found {
                 Some(_) if !self.route.is_whole => Ok(()),
-                Some(found) if self.holds_items(found) => self.hand_on(owner, found, items),
+                Some(found) if self.holds_items(found) => self.emit(owner, found, items),
                 _ => {
                     fault.get_or_insert_with(|| self.finds(found));
                     Ok(())
@@ -61,7 +61,7 @@ impl RecordsPath {
         found.starts_with('[') || self.route.branches() || self.selects && found.starts_with('{')
     }
 
-    fn hand_on(&self, owner: &Bytes, found: &str, items: &mut Collector<'_>) -> Result<()> {
+    fn emit(&self, owner: &Bytes, found: &str, items: &mut Collector<'_>) -> Result<()> {
         if found.starts_with('[') {
             raw::children(found, |_, item| items.open_item(owner, item, Stage::Item)).map_err(Error::invalid)?
         } else {
@@ -85,7 +85,7 @@ impl RecordsPath {
         }
         for found in matches {
             let owner = Bytes::from(String::from(found.to_json()));
-            self.hand_on(&owner, str::from_utf8(&owner).map_err(Error::invalid)?, items)?;
+            self.emit(&owner, str::from_utf8(&owner).map_err(Error::invalid)?, items)?;
         }
         Ok(Ok(()))
     }

@@ -94,12 +94,12 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
     for file in files {
         let head = file.head(boundary);
         let boundary = boundary.to_owned();
-        items.enclosure = Some(Enclosure { entries: entries.clone(), others: others.clone(), head, boundary });
+        items.form = Some(OuterForm { entries: entries.clone(), others: others.clone(), head, boundary });
         items.from = if file.headers.contains_key(OPENED) { Stage::Item } else { Stage::Body };
         items.traits = traits.clone();
         items.read(&file.origin, &file.body)?;
     }
-    items.enclosure = None;
+    items.form = None;
     if items.arrivals.is_empty() && items.parents.childless.is_empty() && !entries.is_empty() {
         items.traits = traits;
         let reason = "the form's table or JSON holds no records, so its fields belong to none; send it again with some";
@@ -181,7 +181,7 @@ impl Part {
 }
 
 /// The rest of the form around one of its files.
-pub(super) struct Enclosure {
+pub(super) struct OuterForm {
     /// The name of each field, and its text `"name":value`.
     entries: Arc<[(String, String)]>,
     /// The parts that are not read as files.
@@ -190,7 +190,7 @@ pub(super) struct Enclosure {
     boundary: String,
 }
 
-impl Enclosure {
+impl OuterForm {
     /// The record with the fields that it lacks. `None` if it is no object.
     pub(super) fn annotate(&self, record: &str, case: Case) -> Option<String> {
         let mut text = record.strip_suffix('}')?.trim_ascii_end().to_owned();

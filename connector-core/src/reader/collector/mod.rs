@@ -12,7 +12,7 @@ use encoding_rs::Encoding;
 use serde::de::IgnoredAny;
 
 use envelope::RecordsPath;
-use form::Enclosure;
+use form::OuterForm;
 
 use super::{Reader, Reading, Start, Twins, reject};
 use crate::encoding::{charset, to_utf8};
@@ -44,7 +44,7 @@ pub(crate) struct Collector<'r> {
     charset: Option<&'static Encoding>,
     twins: Option<Twins>,
     /// The form in which the file in hand came.
-    enclosure: Option<Enclosure>,
+    form: Option<OuterForm>,
     /// The splitter's row. Without one, items are counted.
     row: Option<u32>,
     rows_before: u32,
@@ -126,7 +126,7 @@ impl<'r> Collector<'r> {
             is_corrected,
             charset: None,
             twins,
-            enclosure: None,
+            form: None,
             row: None,
             rows_before: origin.rows_before,
             counted: 0,
@@ -181,12 +181,12 @@ impl<'r> Collector<'r> {
 
     /// The record with the fields of the form that it came in, if it did.
     fn annotated(&self, record: &str) -> Option<String> {
-        self.enclosure.as_ref()?.annotate(record, Case::of(&self.traits))
+        self.form.as_ref()?.annotate(record, Case::of(&self.traits))
     }
 
     fn rejected(&self, original: Bytes, stage: Stage, reason: String) -> Arrival {
-        let arrival = match &self.enclosure {
-            Some(enclosure) => reject(enclosure.around(&original, stage), Stage::Body, reason),
+        let arrival = match &self.form {
+            Some(form) => reject(form.around(&original, stage), Stage::Body, reason),
             None => reject(original, stage, reason),
         };
         Arrival { traits: self.traits.clone(), ..arrival }

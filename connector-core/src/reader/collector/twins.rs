@@ -14,17 +14,17 @@ use crate::reader::{Collector, Reader, Start, reject};
 
 /// The ids that a table has with different content.
 #[derive(Debug, Clone, Default)]
-pub struct Twins(Arc<HashMap<u64, [Sighting; 2]>>);
+pub struct Twins(Arc<HashMap<u64, [Occurrence; 2]>>);
 
 /// It is small, since there is one for each row of a file of any size.
 #[derive(Debug, Clone, Copy)]
-struct Sighting {
+struct Occurrence {
     id: u64,
     content: u32,
     place: u32,
 }
 
-impl Sighting {
+impl Occurrence {
     fn of(arrival: &Arrival, place: u32) -> Option<Self> {
         let mut id = DefaultHasher::new();
         id.write(arrival.external_id.as_ref().filter(|_| arrival.reject.is_none())?.as_bytes());
@@ -37,8 +37,8 @@ impl Sighting {
 }
 
 impl Twins {
-    fn among(mut all: Vec<Sighting>) -> Self {
-        all.sort_unstable_by_key(|sighting| (sighting.id, sighting.place));
+    fn among(mut all: Vec<Occurrence>) -> Self {
+        all.sort_unstable_by_key(|it| (it.id, it.place));
         let pairs = all.chunk_by(|left, right| left.id == right.id).filter_map(|alike| {
             Some((alike[0].id, [alike[0], *alike.iter().find(|other| other.content != alike[0].content)?]))
         });
@@ -46,19 +46,19 @@ impl Twins {
     }
 
     /// The place of another with this id and other content.
-    fn rival(&self, own: Sighting) -> Option<u32> {
+    fn rival(&self, own: Occurrence) -> Option<u32> {
         self.0.get(&own.id)?.iter().find(|other| other.content != own.content).map(|other| other.place)
     }
 }
 
 /// The rows of a table that comes in parts.
 #[derive(Default)]
-pub(crate) struct Census(Vec<Sighting>);
+pub(crate) struct Census(Vec<Occurrence>);
 
 impl Census {
     pub(crate) fn add(&mut self, reader: &Reader, part: &Bytes, origin: &Origin) {
         let start = Start { twins: Some(Twins::default()), ..Start::default() };
-        self.0.extend(reader.read(part, origin, start).arrivals.iter().filter_map(Sighting::of_row));
+        self.0.extend(reader.read(part, origin, start).arrivals.iter().filter_map(Occurrence::of_row));
     }
 
     pub(crate) fn twins(self) -> Twins {
@@ -72,7 +72,7 @@ impl Collector<'_> {
         if !self.reader.identity.may_have_twins() {
             return Ok(());
         }
-        let rows = (first..).zip(&self.arrivals[first..]).filter_map(|(nth, it)| Some((nth, Sighting::of_row(it)?)));
+        let rows = (first..).zip(&self.arrivals[first..]).filter_map(|(nth, it)| Some((nth, Occurrence::of_row(it)?)));
         let rows = Vec::from_iter(rows);
         let twins = self.twins.clone().unwrap_or_else(|| Twins::among(rows.iter().map(|(_, row)| *row).collect()));
         for (nth, rival) in rows.into_iter().filter_map(|(nth, row)| Some((nth, twins.rival(row)?))) {
@@ -88,7 +88,7 @@ impl Collector<'_> {
             return Ok(());
         }
         let members =
-            Vec::from_iter(self.arrivals[first..].iter().zip(1..).filter_map(|(it, nth)| Sighting::of(it, nth)));
+            Vec::from_iter(self.arrivals[first..].iter().zip(1..).filter_map(|(it, nth)| Occurrence::of(it, nth)));
         let twins = Twins::among(members.clone());
         for (nth, rival) in members.into_iter().filter_map(|it| Some((it.place as usize - 1, twins.rival(it)?))) {
             let reason = reason(&format!("member {rival} of its parent"));

@@ -43,20 +43,20 @@ impl ReplyReader {
         })
     }
 
-    pub(super) fn read(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Reply, Failure> {
-        let own_id = self.correlation_id.as_ref().and_then(|path| answer.text_at(path));
-        let correlation_id = own_id.or_else(|| texts(&answer.body, CORRELATION_ID).next());
-        answer.to_reply(call, self.verdict(call, answer), &self.record_errors, correlation_id, complaint(answer))
+    pub(super) fn read(&self, call: &Call, response: &HttpResponse<'_>) -> Result<Reply, Failure> {
+        let own_id = self.correlation_id.as_ref().and_then(|path| response.text_at(path));
+        let correlation_id = own_id.or_else(|| texts(&response.body, CORRELATION_ID).next());
+        response.to_reply(call, self.verdict(call, response), &self.record_errors, correlation_id, complaint(response))
     }
 
     /// What the reply to a probe says of the data model.
-    pub(super) fn read_probe(&self, call: &Call, answer: &HttpResponse<'_>) -> Result<Model, Failure> {
-        match (texts(&answer.body, CODE).next(), complaint(answer)) {
+    pub(super) fn read_probe(&self, call: &Call, response: &HttpResponse<'_>) -> Result<Model, Failure> {
+        match (texts(&response.body, CODE).next(), complaint(response)) {
             (Some("REQ-VAL-000"), "INVALID_REQUEST") => Ok(Model::List),
             (Some("REQ-VAL-000"), why) if why.starts_with("No incoming_model_semantic_patterns row") => {
                 Ok(Model::Single)
             }
-            _ => match self.verdict(call, answer) {
+            _ => match self.verdict(call, response) {
                 Verdict::Accepted | Verdict::Named { .. } => Ok(Model::SingleAndStored),
                 Verdict::Refused(reason) => Err(Failure::blocked(reason + "; check `url` and `data_model`")),
                 Verdict::Failed(failure) | Verdict::RefusedOr(failure) => Err(failure),
@@ -64,36 +64,36 @@ impl ReplyReader {
         }
     }
 
-    fn verdict(&self, call: &Call, answer: &HttpResponse<'_>) -> Verdict {
-        let is_malformed = matches!(answer.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
-        let is_unreadable = is_malformed && framework_code(&answer.body) == Some("G2P-REQ-102");
-        match answer.verdict_of_status(call.now) {
+    fn verdict(&self, call: &Call, response: &HttpResponse<'_>) -> Verdict {
+        let is_malformed = matches!(response.status(), StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
+        let is_unreadable = is_malformed && framework_code(&response.body) == Some("G2P-REQ-102");
+        match response.verdict_of_status(call.now) {
             Some(_) if is_unreadable => refusal("G2P-REQ-102", ""),
             Some(verdict) => verdict,
-            None => self.verdict_of_body(answer),
+            None => self.verdict_of_body(response),
         }
     }
 
-    fn verdict_of_body(&self, answer: &HttpResponse<'_>) -> Verdict {
-        let says = |words: &[&str]| texts(&answer.body, STATUS).any(|status| words.contains(&status));
+    fn verdict_of_body(&self, response: &HttpResponse<'_>) -> Verdict {
+        let says = |words: &[&str]| texts(&response.body, STATUS).any(|status| words.contains(&status));
         if says(&["ERROR", "ERR", "NACK", "rjct"]) {
-            refusal(texts(&answer.body, CODE).next().unwrap_or_default(), complaint(answer))
+            refusal(texts(&response.body, CODE).next().unwrap_or_default(), complaint(response))
         } else if let Some(marker) = &self.success {
-            marker.verdict(answer)
+            marker.verdict(response)
         } else if says(&["SUCCESS", "ACK", "succ"]) {
             Verdict::Accepted
         } else {
             Verdict::Failed(Failure::retry(format!(
                 "the reply is HTTP {} with no sign of success, so the outcome is unknown; check `url`, or set \
                  `success` if the data model has a response template of its own",
-                answer.status()
+                response.status()
             )))
         }
     }
 }
 
-fn complaint<'n>(answer: &'n HttpResponse<'_>) -> &'n str {
-    texts(&answer.body, COMPLAINT).next().unwrap_or(answer.text)
+fn complaint<'n>(response: &'n HttpResponse<'_>) -> &'n str {
+    texts(&response.body, COMPLAINT).next().unwrap_or(response.text)
 }
 
 /// The text at each of these dotted places that has any.
@@ -116,7 +116,7 @@ fn refusal(code: &str, complaint: &str) -> Verdict {
     if code == "500" || is_internal.iter().any(|family| code.starts_with(family)) {
         return Verdict::Failed(Failure::retry(format!("{refused}, and may have stored the records; see its log")));
     }
-    let advice = match code {
+    let hint = match code {
         "REGP-ERR-001" => "it does not know the sender; check `sender`, and that the partner is active",
         "REGP-ERR-002" => "it does not know the data model; check `data_model`",
         "REQ-VAL-001" => {
@@ -133,5 +133,5 @@ fn refusal(code: &str, complaint: &str) -> Verdict {
         _ if code.starts_with("REGP-ERR-") || code.starts_with("REQ-VAL-") => "ask its administrator what that means",
         _ => return Verdict::Refused(refused),
     };
-    Verdict::Failed(Failure::configuration(format!("{refused}: {advice}")))
+    Verdict::Failed(Failure::configuration(format!("{refused}: {hint}")))
 }

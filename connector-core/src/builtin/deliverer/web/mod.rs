@@ -1,8 +1,8 @@
 //! What the deliverers that speak HTTP have in common.
 
-mod answer;
 mod parts;
 mod record_errors;
+mod response;
 mod success;
 
 use std::sync::Arc;
@@ -14,8 +14,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-pub(super) use answer::{HttpResponse, Marker, MarkerSettings, Verdict};
 pub(super) use record_errors::{RecordErrorSettings, RecordErrors};
+pub(super) use response::{HttpResponse, Marker, MarkerSettings, Verdict};
 pub(super) use success::verdict_of_signs;
 
 use crate::crypto::SigningKey;

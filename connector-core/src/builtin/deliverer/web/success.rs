@@ -12,21 +12,21 @@ use crate::json::Node;
 use crate::net::signs::{Sign, is_trouble, members, sign_of, sign_of_markup};
 
 const PAGE_TAGS: [&str; 8] = ["<!doctype html", "<html", "<head>", "<body", "<meta ", "<script", "<form ", "<form>"];
-const ADVICE: &str = "see its log, and set `record_errors` or `success` to say how to read its replies";
+const HINT: &str = "see its log, and set `record_errors` or `success` to say how to read its replies";
 
 type Part<'n, 'a> = (Option<Sign>, &'n Node<'a>);
 
-pub(crate) fn verdict_of_signs(call: &Call, answer: &HttpResponse<'_>, record_errors: &RecordErrors) -> Verdict {
-    let status = answer.status();
-    let body = &answer.body;
+pub(crate) fn verdict_of_signs(call: &Call, response: &HttpResponse<'_>, record_errors: &RecordErrors) -> Verdict {
+    let status = response.status();
+    let body = &response.body;
     let said = |what: &str| format!("the receiver answered HTTP {status} with {what}");
     let unknown = |what: &str| Verdict::Failed(Failure::retry(said(what)));
-    if is_web_page(answer) {
+    if is_web_page(response) {
         return unknown("a web page, such as a login page; check `url` and `authentication`");
-    } else if *body == Node::Null && answer.text.starts_with(['{', '[']) {
+    } else if *body == Node::Null && response.text.starts_with(['{', '[']) {
         return unknown("JSON that cannot be read, so it may have refused some records; see its log");
     }
-    let whole = sign_of_whole(call, answer);
+    let whole = sign_of_whole(call, response);
     let parts = parts(body, call);
     let failed = parts.iter().enumerate().filter(|(_, (sign, _))| *sign > Some(Sign::Passed));
     let mut named = BTreeMap::from_iter(failed.map(|(place, (_, part))| (place, part.to_json().into())));
@@ -40,34 +40,34 @@ pub(crate) fn verdict_of_signs(call: &Call, answer: &HttpResponse<'_>, record_er
     let has_outcomes = |list: &&[Node<'_>]| list.iter().all(|part| sign_of(part, &Node::Null).is_some());
     match whole {
         _ if each_broke => unknown("a server error for every record; see its log"),
-        Some(Sign::Broke) => unknown(&format!("a failure; {ADVICE}")),
+        Some(Sign::Broke) => unknown(&format!("a failure; {HINT}")),
         Some(Sign::Failed) if !named.is_empty() => Verdict::Named { named, others_wait: true },
         Some(Sign::Failed) if names_records => Verdict::Refused(said("a failure")),
         _ if names_records => Verdict::Named { named, others_wait: false },
         Some(Sign::Errors | Sign::Failed) if call.records.len() == 1 => Verdict::Refused(said("a failure")),
-        Some(Sign::Errors | Sign::Failed) => unknown(&format!("a failure that names no record; {ADVICE}")),
+        Some(Sign::Errors | Sign::Failed) => unknown(&format!("a failure that names no record; {HINT}")),
         _ if status != StatusCode::MULTI_STATUS || full_lists(body, call, false).iter().any(has_outcomes) => {
             Verdict::Accepted
         }
         _ if record_errors.speaks_for(body, call) => Verdict::Accepted,
-        _ => unknown(&format!("no outcome for each record; {ADVICE}")),
+        _ => unknown(&format!("no outcome for each record; {HINT}")),
     }
 }
 
 /// Frameworks send a bare `OK` as HTML too, so the media type alone does not tell.
-fn is_web_page(answer: &HttpResponse<'_>) -> bool {
-    if answer.body != Node::Null {
+fn is_web_page(response: &HttpResponse<'_>) -> bool {
+    if response.body != Node::Null {
         return false;
     }
-    let text = answer.text.to_ascii_lowercase();
-    (answer.content_type().contains("html") && text.contains('<')) || PAGE_TAGS.iter().any(|tag| text.contains(tag))
+    let text = response.text.to_ascii_lowercase();
+    (response.content_type().contains("html") && text.contains('<')) || PAGE_TAGS.iter().any(|tag| text.contains(tag))
 }
 
-fn sign_of_whole(call: &Call, answer: &HttpResponse<'_>) -> Option<Sign> {
-    match (&answer.body, &call.records[..]) {
-        _ if answer.content_type().starts_with("application/problem") => Some(Sign::Failed),
-        (Node::Null, _) if answer.text.starts_with('<') => sign_of_markup(answer.text),
-        (Node::Null, _) => sign_of(&Node::Text(answer.text.into()), &Node::Null),
+fn sign_of_whole(call: &Call, response: &HttpResponse<'_>) -> Option<Sign> {
+    match (&response.body, &call.records[..]) {
+        _ if response.content_type().starts_with("application/problem") => Some(Sign::Failed),
+        (Node::Null, _) if response.text.starts_with('<') => sign_of_markup(response.text),
+        (Node::Null, _) => sign_of(&Node::Text(response.text.into()), &Node::Null),
         (body, [alone]) => sign_about(body, alone),
         (body, _) if sign_of(body, &Node::Null) <= Some(Sign::Passed) => None,
         (body, _) => {

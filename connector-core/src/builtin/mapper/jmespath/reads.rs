@@ -15,7 +15,7 @@ struct Place {
 }
 
 pub(super) fn of(ast: &Ast) -> Reads {
-    let mut reads = Reads { paths: Vec::new(), spell, excuse: "put it inside `not_null(…)` if it may be absent" };
+    let mut reads = Reads { paths: Vec::new(), spell, hint: "put it inside `not_null(…)` if it may be absent" };
     consume(ast, Some(Place::default()), &mut reads.paths);
     reads
 }

@@ -38,16 +38,16 @@ impl Type {
     }
 
     /// The value of this type that the text stands for, or why there is none.
-    pub(super) fn convert<'a>(&self, text: &'a str, hand: NumberStyle) -> Result<Node<'a>, String> {
+    pub(super) fn convert<'a>(&self, text: &'a str, style: NumberStyle) -> Result<Node<'a>, String> {
         let trimmed = text.trim();
         match self {
             Self::String => Ok(Node::Text(text.into())),
-            Self::Integer => Ok(Node::Number(numbers::integer(trimmed, hand)?)),
-            Self::Number => Ok(Node::Number(numbers::number(trimmed, hand)?)),
+            Self::Integer => Ok(Node::Number(numbers::integer(trimmed, style)?)),
+            Self::Number => Ok(Node::Number(numbers::number(trimmed, style)?)),
             Self::Boolean => boolean(trimmed).map(Node::Bool).ok_or_else(|| {
                 "is none of true, false, yes, no, 1 and 0; correct it, or translate it with `lookup`".into()
             }),
-            Self::Date(format) => (trimmed.get(..10).filter(|_| hand == NumberStyle::Cell(Typed::Plain)))
+            Self::Date(format) => (trimmed.get(..10).filter(|_| style == NumberStyle::Cell(Typed::Plain)))
                 .and_then(|iso| iso.parse().ok())
                 .or_else(|| format.read(trimmed))
                 .map(|date| date.to_string().into())

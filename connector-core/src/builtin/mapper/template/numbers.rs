@@ -35,25 +35,25 @@ type Converted<'t> = Result<Cow<'t, str>, &'static str>;
 type Parser = fn(&str) -> Option<Cow<'_, str>>;
 
 /// `4.0` is whole. An exponent is refused: a spreadsheet writes one where it has already dropped an id's last digits.
-pub(super) fn integer(text: &str, hand: NumberStyle) -> Converted<'_> {
-    let hand =
-        if matches!(hand, NumberStyle::Unknown { .. }) { NumberStyle::Unknown { likely_comma: true } } else { hand };
+pub(super) fn integer(text: &str, style: NumberStyle) -> Converted<'_> {
+    let style =
+        if matches!(style, NumberStyle::Unknown { .. }) { NumberStyle::Unknown { likely_comma: true } } else { style };
     let wrong = "is not a whole number in plain digits; correct it, or declare `as: number` or `as: string`";
-    convert(text, hand, wrong, |text| {
+    convert(text, style, wrong, |text| {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
         let is_whole = is_digits(unsigned(whole)) && !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0');
         is_whole.then(|| in_json(whole)).flatten()
     })
 }
 
-pub(super) fn number(text: &str, hand: NumberStyle) -> Converted<'_> {
-    convert(text, hand, "is not a number; correct it, or declare `as: string`", in_json)
+pub(super) fn number(text: &str, style: NumberStyle) -> Converted<'_> {
+    convert(text, style, "is not a number; correct it, or declare `as: string`", in_json)
 }
 
-fn convert<'t>(text: &'t str, hand: NumberStyle, wrong: &'static str, read: Parser) -> Converted<'t> {
+fn convert<'t>(text: &'t str, style: NumberStyle, wrong: &'static str, read: Parser) -> Converted<'t> {
     let is_mark = |letter: char| letter == ',' || letter == '.' || GROUPING.contains(&letter);
     let read_with = |decimal| plain(text, decimal).filter(|plain| in_json(plain).is_some());
-    match hand {
+    match style {
         NumberStyle::Cell(Typed::Masked) => {
             read(&text.replace(|it: char| !it.is_ascii_digit(), "")).map(|it| it.into_owned().into()).ok_or(wrong)
         }

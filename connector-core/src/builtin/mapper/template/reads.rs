@@ -1,6 +1,6 @@
 //! The paths that a template reads, each from the top of the record.
 
-use super::selector::Reach;
+use super::selector::Arity;
 use super::{Missing, Source, Template};
 use crate::json::{Hop, Path};
 use crate::mapper::{Need, Read, Reads};
@@ -8,7 +8,7 @@ use crate::mapper::{Need, Read, Reads};
 pub(super) fn of(template: &Template) -> Reads {
     let mut paths = Vec::new();
     gather(template, &mut vec![Some(Vec::new())], Need::Column, &mut paths);
-    Reads { paths, spell: Path::spell, excuse: "give the field `optional: true` or a `default`" }
+    Reads { paths, spell: Path::spell, hint: "give the field `optional: true` or a `default`" }
 }
 
 /// `scopes` has the hops to what `$` stands for, where they are known, and those to the scopes around it.
@@ -21,7 +21,7 @@ fn gather(template: &Template, scopes: &mut Vec<Option<Vec<Hop>>>, need: Need, p
     };
     let need = match field.when_missing {
         _ if field.is_optional => Need::Optional,
-        Missing::Default(_) => Need::Wish,
+        Missing::Default(_) => Need::Defaulted,
         Missing::Fail => Need::Column,
         Missing::Keep => need,
     };
@@ -52,7 +52,7 @@ fn gather(template: &Template, scopes: &mut Vec<Option<Vec<Hop>>>, need: Need, p
     let Some(item) = item else { return };
     let list = hops.clone().unwrap_or_default();
     let first = paths.len();
-    hops.iter_mut().filter(|_| selector.reach == Reach::One).for_each(|hops| hops.push(Hop::Items));
+    hops.iter_mut().filter(|_| selector.arity == Arity::One).for_each(|hops| hops.push(Hop::Items));
     scopes.push(hops.filter(|_| is_whole));
     gather(item, scopes, Need::Column, paths);
     scopes.pop();

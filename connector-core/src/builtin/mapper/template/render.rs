@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use super::numbers::NumberStyle;
-use super::selector::{Reach, Scope};
+use super::selector::{Arity, Scope};
 use super::{Field, Missing, Selector, Source, Template, TemplateMapper, Type};
 use crate::json::{Case, Node, write_string};
 use crate::mapper::Context;
@@ -18,7 +18,7 @@ pub(super) fn whole(mapper: &TemplateMapper, record: &Node<'_>, context: Context
         out: Vec::with_capacity(640),
         matches: 0,
         most_bytes: mapper.most_bytes,
-        hand: decimal.map_or(NumberStyle::Unknown { likely_comma }, NumberStyle::Person),
+        style: decimal.map_or(NumberStyle::Unknown { likely_comma }, NumberStyle::Person),
         is_untyped: traits.is_untyped,
         typed: traits.typed.iter().filter_map(|(name, typed)| Some((record.member(name)?.address(), *typed))).collect(),
     };
@@ -42,7 +42,7 @@ struct Writer {
     matches: usize,
     most_bytes: usize,
     /// Who wrote the record's text.
-    hand: NumberStyle,
+    style: NumberStyle,
     /// By address, the cells that nobody wrote as text.
     typed: HashMap<usize, Typed>,
     is_untyped: bool,
@@ -65,8 +65,8 @@ impl Field {
     }
 
     fn text_of<'n>(&self, value: &'n Node<'_>) -> Result<&'n str, String> {
-        let advice = "where text or a number is needed; point at one of its parts, or use `$each`";
-        value.scalar_text().ok_or_else(|| self.value_fails(format_args!("is {}, {advice}", value.describe())))
+        let hint = "where text or a number is needed; point at one of its parts, or use `$each`";
+        value.scalar_text().ok_or_else(|| self.value_fails(format_args!("is {}, {hint}", value.describe())))
     }
 
     fn is_missing(&self, value: &Node<'_>) -> bool {
@@ -125,11 +125,11 @@ impl Writer {
 
     fn field(&mut self, field: &Field, scope: &Scope<'_, '_>) -> Written {
         match &field.source {
-            Source::Path(path) if path.reach == Reach::One => self.value(field, path.first(scope)),
-            Source::Path(path) => match (path.all(scope).as_slice(), path.reach) {
+            Source::Path(path) if path.arity == Arity::One => self.value(field, path.first(scope)),
+            Source::Path(path) => match (path.all(scope).as_slice(), path.arity) {
                 ([], _) => self.value(field, None),
-                ([only], Reach::LookUp) => self.value(field, Some(only)),
-                (_, Reach::LookUp) => Err(field.fails(format_args!(
+                ([only], Arity::LookUp) => self.value(field, Some(only)),
+                (_, Arity::LookUp) => Err(field.fails(format_args!(
                     "`{path}` finds several values; narrow its filter, or collect them with `$each`"
                 ))),
                 (found, _) => self.sequence(*b"[]", found, |writer, value| writer.value(field, Some(value))),
@@ -140,12 +140,12 @@ impl Writer {
     }
 
     fn each(&mut self, field: &Field, list: &Selector, item: &Template, scope: &Scope<'_, '_>) -> Written {
-        let items = match (list.reach, list.first(scope)) {
-            (Reach::One, Some(list @ (Node::List(_) | Node::Object(_)))) => list.repeats().iter().collect(),
-            (Reach::One, Some(other)) if !field.is_missing(other) => {
+        let items = match (list.arity, list.first(scope)) {
+            (Arity::One, Some(list @ (Node::List(_) | Node::Object(_)))) => list.repeats().iter().collect(),
+            (Arity::One, Some(other)) if !field.is_missing(other) => {
                 return Err(field.value_fails(format_args!("is {}, and `$each` needs a list", other.describe())));
             }
-            (Reach::One, missing) => return self.value(field, missing.map(|_| &Node::Null)),
+            (Arity::One, missing) => return self.value(field, missing.map(|_| &Node::Null)),
             (_, None) => return self.value(field, None),
             (_, Some(_)) => list.all(scope),
         };
@@ -194,8 +194,8 @@ impl Writer {
             }
         }
         let Some(value) = value else { return Ok(false) };
-        let declared = field.decimal.map_or(self.hand, NumberStyle::Person);
-        let hand = match value {
+        let declared = field.decimal.map_or(self.style, NumberStyle::Person);
+        let style = match value {
             _ if field.lookup.is_some() => NumberStyle::Program,
             Node::Number(_) => NumberStyle::Program,
             _ if let Some(typed) = self.typed.get(&value.address()) => NumberStyle::Cell(*typed),
@@ -205,15 +205,15 @@ impl Writer {
             _ => declared,
         };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
-            return self.piece(field, value, hand);
+            return self.piece(field, value, style);
         };
         let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
-        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), hand))?;
+        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
         Ok(true)
     }
 
     /// Looks a value up, converts it and writes it.
-    fn piece(&mut self, field: &Field, value: &Node<'_>, hand: NumberStyle) -> Written {
+    fn piece(&mut self, field: &Field, value: &Node<'_>, style: NumberStyle) -> Written {
         let value = match &field.lookup {
             Some(table) if !field.is_missing(value) => table
                 .get(field.text_of(value)?)
@@ -227,7 +227,7 @@ impl Writer {
                 self.node(&Node::Null)
             }
             (Some(declared), _) => {
-                self.node(&declared.convert(field.text_of(value)?, hand).map_err(|reason| field.value_fails(reason))?)
+                self.node(&declared.convert(field.text_of(value)?, style).map_err(|reason| field.value_fails(reason))?)
             }
         }
     }

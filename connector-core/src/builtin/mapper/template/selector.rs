@@ -12,7 +12,7 @@ pub(super) struct Scope<'s, 'a> {
 
 /// How many values a path stands for. The path alone decides, so the shape of the output never depends on the record.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum Arity {
     /// Names and indexes only.
     One,
     /// It has a filter, which looks up one value in a list.
@@ -26,7 +26,7 @@ pub(super) struct Selector {
     text: String,
     pub(super) scopes_out: usize,
     pub(super) path: Path,
-    pub(super) reach: Reach,
+    pub(super) arity: Arity,
 }
 
 impl Selector {
@@ -44,12 +44,12 @@ impl Selector {
         }
         let local = below.map_or_else(|| text.to_owned(), |below| format!("${below}"));
         let path = Path::parse(key, &local)?;
-        let reach = match path.steps() {
-            Some(_) => Reach::One,
-            None if path.has_filter() => Reach::LookUp,
-            None => Reach::Many,
+        let arity = match path.steps() {
+            Some(_) => Arity::One,
+            None if path.has_filter() => Arity::LookUp,
+            None => Arity::Many,
         };
-        Ok(Self { text: text.to_owned(), scopes_out, path, reach })
+        Ok(Self { text: text.to_owned(), scopes_out, path, arity })
     }
 
     pub(super) fn first<'s, 'a>(&self, scope: &Scope<'s, 'a>) -> Option<&'s Node<'a>> {

@@ -56,9 +56,9 @@ impl Head {
 
     /// The length and the number of the whole rows that `text`, which more will follow, starts with.
     ///
-    /// With `impatient`, a quote that is still open is taken for a mistake.
-    pub(crate) fn whole_rows(&mut self, table: &Table, text: &[u8], impatient: bool) -> (usize, u32) {
-        let is_whole = |line: &Line<'_>| !line.met_end || impatient && line.span.end < text.len();
+    /// With `ends_open_quote`, a quote that is still open is taken for a mistake.
+    pub(crate) fn whole_rows(&mut self, table: &Table, text: &[u8], ends_open_quote: bool) -> (usize, u32) {
+        let is_whole = |line: &Line<'_>| !line.met_end || ends_open_quote && line.span.end < text.len();
         Lines::new(text, self.separator, table.multiline).take_while(is_whole).fold((0, 0), |_, line| {
             if let Some(next) = self.header.next(table, &line.row) {
                 self.replace(next, &text[line.span.clone()]);
@@ -88,7 +88,7 @@ pub(super) fn split(table: &Table, body: &Bytes, items: &mut Items<'_>) -> Resul
         let written = &records[line.span];
         items.at_row(head.rows.saturating_add(line.row.number));
         let alone = || [&head.bytes, written].concat();
-        if let Some(next) = head.header.hand_on(table, &line.row, columns, items, alone)? {
+        if let Some(next) = head.header.emit(table, &line.row, columns, items, alone)? {
             head.replace(next, written);
         }
     }

@@ -32,7 +32,7 @@ pub(super) struct Header {
 
 /// What a row is, to go by the column names among its cells.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sort {
+enum RowKind {
     Data,
     /// That of another file, which was joined on.
     Header,
@@ -42,7 +42,7 @@ enum Sort {
     },
 }
 
-impl Sort {
+impl RowKind {
     /// In doubt, the rows under it had better miss their id than swap their values.
     fn is_heading(self) -> bool {
         matches!(self, Self::Header | Self::Doubtful { is_reordered: true })
@@ -97,10 +97,10 @@ impl Header {
 
     /// The header of the rows under this row, if it is one.
     pub(super) fn next(&self, table: &Table, row: &Row<'_>) -> Option<Self> {
-        self.sort_of(row).is_heading().then(|| Self::of(table, row))
+        self.kind_of(row).is_heading().then(|| Self::of(table, row))
     }
 
-    fn sort_of(&self, row: &Row<'_>) -> Sort {
+    fn kind_of(&self, row: &Row<'_>) -> RowKind {
         let mut named = Vec::from_iter(row.texts().filter_map(|cell| self.column_named(cell)));
         named.sort_unstable();
         named.dedup();
@@ -117,13 +117,13 @@ impl Header {
         };
         let mut others = row.texts().filter(|cell| self.column_named(cell).is_none());
         if is_plain && !others.clone().any(is_figure) {
-            Sort::Header
+            RowKind::Header
         } else if has_most && !others.any(|cell| cell.contains(char::is_numeric)) {
             let is_moved =
                 |(column, cell): &(usize, Cow<'_, str>)| self.column_named(cell).is_some() && !is_own(*column, cell);
-            Sort::Doubtful { is_reordered: row.cells.iter().any(is_moved) }
+            RowKind::Doubtful { is_reordered: row.cells.iter().any(is_moved) }
         } else {
-            Sort::Data
+            RowKind::Data
         }
     }
 
@@ -133,7 +133,7 @@ impl Header {
     }
 
     /// Hands on a row, and returns what [`next`](Self::next) would. `alone` gives a reject as a file of its own.
-    pub(super) fn hand_on(
+    pub(super) fn emit(
         &self,
         table: &Table,
         row: &Row<'_>,
@@ -141,15 +141,15 @@ impl Header {
         items: &mut Items<'_>,
         alone: impl FnOnce() -> Vec<u8>,
     ) -> Result<Option<Self>> {
-        let sort = self.sort_of(row);
-        if sort != Sort::Header && !row.is_layout() {
+        let kind = self.kind_of(row);
+        if kind != RowKind::Header && !row.is_layout() {
             items.0.describe(Traits { typed: self.typed(row), ..Traits::of(columns) });
-            match self.fault_of(table, row, sort) {
+            match self.fault_of(table, row, kind) {
                 Some(reason) => items.reject(alone(), reason)?,
                 None => items.record(self.json(row))?,
             }
         }
-        Ok(sort.is_heading().then(|| Self::of(table, row)))
+        Ok(kind.is_heading().then(|| Self::of(table, row)))
     }
 
     fn typed(&self, row: &Row<'_>) -> Vec<(String, Typed)> {
@@ -160,7 +160,7 @@ impl Header {
         if row.typed.is_empty() { Vec::new() } else { self.cells_of(row).filter_map(typed).collect() }
     }
 
-    fn fault_of(&self, table: &Table, row: &Row<'_>, sort: Sort) -> Option<String> {
+    fn fault_of(&self, table: &Table, row: &Row<'_>, kind: RowKind) -> Option<String> {
         if let Some(fault) = &self.fault {
             return Some(format!("the later header that the row is under {fault}"));
         }
@@ -172,7 +172,7 @@ impl Header {
             Some("the row has more cells than the header; name every column, and put quotes around a cell that holds the separator")
         } else if row.width.is_some_and(|width| width < self.keys.len()) {
             Some("the row has fewer cells than the header; give it a separator for each column, and see that the file is whole")
-        } else if sort != Sort::Data {
+        } else if kind != RowKind::Data {
             Some("the row looks like a header with another name for the id; discard it, and leave it out of the file")
         } else {
             None

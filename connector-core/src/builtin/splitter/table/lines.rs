@@ -38,13 +38,13 @@ pub(super) struct Lines<'a> {
     multiline: Option<bool>,
     parser: Reader,
     /// Bytes that may still be read a second time after a bad quote. It keeps the work linear.
-    patience: usize,
+    reread_budget: usize,
 }
 
 impl<'a> Lines<'a> {
     pub(super) fn new(text: &'a [u8], separator: u8, multiline: Option<bool>) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).build();
-        Self { text, at: 0, number: 0, separator, multiline, parser, patience: text.len().saturating_mul(4) }
+        Self { text, at: 0, number: 0, separator, multiline, parser, reread_budget: text.len().saturating_mul(4) }
     }
 
     /// Reads cells up to the end of the row.
@@ -135,8 +135,8 @@ impl<'a> Iterator for Lines<'a> {
         // An open quote swallows the lines after it. They are read again, so that it costs only its own.
         if row.fault == Some(BAD_QUOTES) {
             let end = start + lines(&self.text[start..]).next().map_or(0, <[u8]>::len);
-            if let Some(left) = self.patience.checked_sub(self.at.saturating_sub(end)) {
-                (self.at, self.patience) = (end, left);
+            if let Some(left) = self.reread_budget.checked_sub(self.at.saturating_sub(end)) {
+                (self.at, self.reread_budget) = (end, left);
             }
         }
         Some(Line { row, span: start..self.at, met_end })

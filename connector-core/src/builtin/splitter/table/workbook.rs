@@ -46,7 +46,7 @@ impl Records<'_> {
         };
         items.at_row(row.number);
         let alone = || as_text(table, *number, header, &row);
-        if let Some(next) = header.hand_on(table, &row, Columns::Workbook, items, alone)? {
+        if let Some(next) = header.emit(table, &row, Columns::Workbook, items, alone)? {
             *header = next;
         }
         Ok(())

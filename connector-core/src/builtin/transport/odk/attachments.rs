@@ -42,7 +42,7 @@ struct Embedded {
 }
 
 /// Why a submission cannot go with all the files that Central holds for it.
-pub(super) enum Lack {
+pub(super) enum FileFault {
     TooLarge(String),
     NotFound(String),
 }
@@ -70,7 +70,7 @@ impl Attachments {
         &self,
         web: &Web,
         row: &Row<'a>,
-    ) -> Result<Result<(Cow<'a, str>, u64), Lack>, Failure> {
+    ) -> Result<Result<(Cow<'a, str>, u64), FileFault>, Failure> {
         if row.files_present == 0 {
             return Ok(Ok((row.text.into(), 0)));
         }
@@ -90,31 +90,36 @@ impl Attachments {
         Ok(Ok((text.into(), files.len() as u64)))
     }
 
-    pub(super) fn explain(&self, lack: &Lack) -> String {
+    pub(super) fn explain(&self, lack: &FileFault) -> String {
         match lack {
-            Lack::TooLarge(name) => format!(
+            FileFault::TooLarge(name) => format!(
                 "with `{name}`, the submission's files are over `attachment_bytes`, which is {}; \
                  raise that, and the submission is read again. Replayed by itself, it goes without its files",
                 self.cap
             ),
-            Lack::NotFound(name) => {
+            FileFault::NotFound(name) => {
                 let hint = "the submission is read again when it does";
                 format!("Central lists the file `{name}`, but does not give it; {hint}")
             }
         }
     }
 
-    async fn download(&self, list: &Url, name: String, room: &mut usize) -> Result<Result<Embedded, Lack>, Failure> {
+    async fn download(
+        &self,
+        list: &Url,
+        name: String,
+        room: &mut usize,
+    ) -> Result<Result<Embedded, FileFault>, Failure> {
         let mut request = get(&join(list, [&name]))?;
         request.extensions_mut().insert(Verbatim);
         let reply = match self.downloads.send(request).await {
             // The one fault of this kind that a call can have is a reply over its limit.
-            Err(failure) if failure.kind == FailureKind::Configuration => return Ok(Err(Lack::TooLarge(name))),
-            Ok(reply) if reply.status() == StatusCode::NOT_FOUND => return Ok(Err(Lack::NotFound(name))),
+            Err(failure) if failure.kind == FailureKind::Configuration => return Ok(Err(FileFault::TooLarge(name))),
+            Ok(reply) if reply.status() == StatusCode::NOT_FOUND => return Ok(Err(FileFault::NotFound(name))),
             outcome => outcome?.success()?,
         };
         let bytes = reply.response.body();
-        let Some(left) = room.checked_sub(bytes.len()) else { return Ok(Err(Lack::TooLarge(name))) };
+        let Some(left) = room.checked_sub(bytes.len()) else { return Ok(Err(FileFault::TooLarge(name))) };
         *room = left;
         let content_type = reply.content_type().map(str::to_owned);
         Ok(Ok(Embedded { name, content_type, size: bytes.len(), base64: STANDARD.encode(bytes) }))

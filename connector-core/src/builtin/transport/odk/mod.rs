@@ -18,7 +18,7 @@ use http::{Method, Request, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use attachments::{Attachments, Lack};
+use attachments::{Attachments, FileFault};
 use awaited::Awaited;
 use rows::{Envelope, Row};
 use settings::{OdkSettings, ReviewState};
@@ -239,7 +239,7 @@ impl OdkCentral {
                     kept.push(text);
                 }
                 Err(lack) => {
-                    awaited.note(row, matches!(lack, Lack::NotFound(_)).then_some(0));
+                    awaited.note(row, matches!(lack, FileFault::NotFound(_)).then_some(0));
                     let parcel = web::json_parcel(endpoint.into(), rows::page_of([row.text]));
                     rejects.push(Parcel { lack: Some(attachments.explain(&lack)), ..parcel });
                 }

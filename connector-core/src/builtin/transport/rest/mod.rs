@@ -79,7 +79,7 @@ impl Rest {
         }
 
         let has_cursor = rest.progress.is_some();
-        let is_one_page = matches!(rest.paging.way, Method::Single) && !has_cursor;
+        let is_one_page = matches!(rest.paging.method, Method::Single) && !has_cursor;
         let is_idle = rest.is_reread && !has_cursor;
         context.refuse_idle("reread_every", is_idle, "with no `cursor` every run reads everything")?;
         context.refuse_idle("max_pages", spec.transport.max_pages.is_some() && is_one_page, "there is no `paging`")?;

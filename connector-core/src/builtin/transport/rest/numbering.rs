@@ -13,7 +13,7 @@ use crate::transport::cursor::Scan;
 const WAIT_AFTER_404: Duration = Duration::from_secs(1);
 
 /// A page that was asked for on trial.
-pub(super) struct Tried {
+pub(super) struct TrialPage {
     outline: Outline,
     /// It has seen that page alone.
     pub(super) scan: Scan,
@@ -23,7 +23,7 @@ pub(super) struct Tried {
 impl Rest {
     /// Settles the number that the source counts from, by asking it unless the settings say.
     pub(super) async fn find_first(&self, walk: &mut Walk) -> Result<(), Failure> {
-        let usual = match self.paging.way {
+        let usual = match self.paging.method {
             Method::Numbered(_) => walk.habits.counts_from_one.then_some(1),
             _ => Some(0),
         };
@@ -65,8 +65,8 @@ impl Rest {
     }
 
     /// Even a second failure of page 0 may pass. It is a refusal if page 1 is what the source starts with, or it takes no other.
-    async fn confirm_refusal(&self, walk: &Walk, mut refusal: Failure, one: &Tried) -> Result<(), Failure> {
-        let first_row = |page: &Tried| page.outline.ends.map(|(first, _)| first);
+    async fn confirm_refusal(&self, walk: &Walk, mut refusal: Failure, one: &TrialPage) -> Result<(), Failure> {
+        let first_row = |page: &TrialPage| page.outline.ends.map(|(first, _)| first);
         match self.try_page(walk, None).await {
             Ok(unnumbered) if first_row(&unnumbered) == first_row(one) => return Ok(()),
             Err(second) if is_firm(&refusal) && is_firm(&second) => return Ok(()),
@@ -75,19 +75,19 @@ impl Rest {
         Err(refusal)
     }
 
-    pub(super) async fn try_page(&self, walk: &Walk, number: Option<u64>) -> Result<Tried, Failure> {
+    pub(super) async fn try_page(&self, walk: &Walk, number: Option<u64>) -> Result<TrialPage, Failure> {
         let mut trial =
             Walk { scan: walk.scan.clone(), first: number.map(|_| 0), habits: walk.habits, ..Walk::default() };
-        let answer = self.ask(&trial, &Stop::skipping(number.unwrap_or(0), Guard::None)).await?;
-        let text = answer.text();
-        let tree = self.parse(&answer, &text)?;
-        let (rows, _) = self.open(&answer, &tree)?;
+        let page = self.ask(&trial, &Stop::skipping(number.unwrap_or(0), Guard::None)).await?;
+        let text = page.text();
+        let tree = self.parse(&page, &text)?;
+        let (rows, _) = self.open(&page, &tree)?;
         trial.scan = Scan::default();
         if let Some(progress) = &self.progress {
-            progress.observe(&mut trial, (&answer.request, &answer.reply), &tree, &rows)?;
+            progress.observe(&mut trial, (&page.request, &page.reply), &tree, &rows)?;
         }
         let says_no_more = self.paging.says_more(&tree)? == Some(false);
-        Ok(Tried { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan, says_no_more })
+        Ok(TrialPage { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan, says_no_more })
     }
 
     /// A 404 is the end only if it comes again, and for the next page too, after the page before has answered.

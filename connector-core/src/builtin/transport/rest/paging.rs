@@ -15,7 +15,7 @@ const DEFAULT_SIZE: u32 = 100;
 const TOTAL_SLACK: u64 = 2;
 
 pub(super) struct Paging {
-    pub(super) way: Method,
+    pub(super) method: Method,
     more_path: Option<Path>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct PageInfo<'p> {
 }
 
 /// What follows a page.
-pub(super) enum Turn {
+pub(super) enum NextPage {
     On(Stop),
     /// Nothing, as far as the settings can tell.
     End,
@@ -51,15 +51,15 @@ pub(super) enum Turn {
 impl Paging {
     /// The keys in an error are relative to `paging`.
     pub(super) fn new(settings: Option<PagingSettings>, context: &BuildContext) -> Result<Self> {
-        let counted = |way: fn(Counting) -> Method, counting: Counting| {
+        let counted = |method: fn(Counting) -> Method, counting: Counting| {
             if counting.size == Some(0) {
                 return Err(Error::setting("size", "a page needs room for a record; give 1 or more"));
             }
             let is_idle = counting.size.is_some() && counting.size_param.is_none();
             context.refuse_idle("size", is_idle, "no `size_param` carries it")?;
-            Ok((way(counting.clone()), counting.more_path))
+            Ok((method(counting.clone()), counting.more_path))
         };
-        let (way, more_path) = match settings {
+        let (method, more_path) = match settings {
             None => (Method::Single, None),
             Some(PagingSettings::NextUrl { path, more_path }) => {
                 (Method::NextUrl(Path::parse("path", &path)?), more_path)
@@ -71,20 +71,20 @@ impl Paging {
             Some(PagingSettings::Offset(counting)) => counted(Method::Offset, counting)?,
             Some(PagingSettings::Page(counting)) => counted(Method::Numbered, counting)?,
         };
-        Ok(Self { way, more_path: more_path.map(|path| Path::parse("more_path", &path)).transpose()? })
+        Ok(Self { method, more_path: more_path.map(|path| Path::parse("more_path", &path)).transpose()? })
     }
 
     pub(super) fn reads_the_body(&self) -> bool {
-        !matches!(self.way, Method::Single | Method::LinkHeader)
+        !matches!(self.method, Method::Single | Method::LinkHeader)
     }
 
     pub(super) fn counting(&self) -> Option<&Counting> {
-        if let Method::Offset(counting) | Method::Numbered(counting) = &self.way { Some(counting) } else { None }
+        if let Method::Offset(counting) | Method::Numbered(counting) = &self.method { Some(counting) } else { None }
     }
 
     /// The parameters that it sets, each with the key that names it.
     pub(super) fn params(&self) -> Vec<(&'static str, &str)> {
-        match &self.way {
+        match &self.method {
             Method::Token(_, param) => vec![("paging.param", param)],
             Method::Offset(counting) | Method::Numbered(counting) => {
                 let size = counting.size_param.as_deref().map(|param| ("paging.size_param", param));
@@ -96,7 +96,7 @@ impl Paging {
 
     /// Aims a question at one page of a source that counts from `first`. With none, it names no number.
     pub(super) fn aim(&self, request: &mut RestRequest, stop: &Stop, first: Option<u32>) -> Result<(), Failure> {
-        match (&self.way, &stop.pointer) {
+        match (&self.method, &stop.pointer) {
             (Method::NextUrl(_) | Method::LinkHeader, Some(link)) => request.go_to(&link.text)?,
             (Method::Token(_, param), Some(token)) => request.set(param, &token.text, token.is_number),
             (Method::Offset(counting) | Method::Numbered(counting), _) => {
@@ -113,24 +113,24 @@ impl Paging {
     }
 
     /// A short page is not the end.
-    pub(super) fn turn(&self, place: &Place, page: &PageInfo<'_>) -> Result<Turn, Failure> {
+    pub(super) fn next_page(&self, place: &Place, page: &PageInfo<'_>) -> Result<NextPage, Failure> {
         let here = &place.stop;
         let Outline { rows, ends, .. } = page.outline;
         if self.says_more(page.tree)? == Some(false) {
-            return Ok(Turn::End);
+            return Ok(NextPage::End);
         }
-        let (found, is_absent) = match (&self.way, ends) {
-            (Method::Single, _) => return Ok(Turn::Silence),
-            (Method::Offset(_) | Method::Numbered(_), None) => return Ok(Turn::End),
+        let (found, is_absent) = match (&self.method, ends) {
+            (Method::Single, _) => return Ok(NextPage::Silence),
+            (Method::Offset(_) | Method::Numbered(_), None) => return Ok(NextPage::End),
             (Method::Offset(_), Some(_)) if rows > 1 => {
-                return Ok(Turn::On(Stop::skipping(here.skip + rows - 1, Guard::Overlap)));
+                return Ok(NextPage::On(Stop::skipping(here.skip + rows - 1, Guard::Overlap)));
             }
             // It held only the overlap, so nothing followed that.
             (Method::Offset(_), Some((only, _))) if here.guard == Guard::Overlap && place.is_anchor(only) => {
-                return Ok(Turn::On(Stop::skipping(here.skip + 1, Guard::None)));
+                return Ok(NextPage::On(Stop::skipping(here.skip + 1, Guard::None)));
             }
             (Method::Offset(_) | Method::Numbered(_), Some(_)) => {
-                return Ok(Turn::On(Stop::skipping(here.skip + 1, Guard::Recheck)));
+                return Ok(NextPage::On(Stop::skipping(here.skip + 1, Guard::Recheck)));
             }
             (Method::NextUrl(path) | Method::Token(path, _), _) => {
                 (pointer("paging.path", path, page.tree)?, path.first(page.tree).is_none())
@@ -139,17 +139,17 @@ impl Paging {
                 (links::next_in_header(page.reply)?.map(|text| Pointer { text, is_number: false }), true)
             }
         };
-        let Some(found) = found else { return Ok(if is_absent { Turn::Silence } else { Turn::End }) };
+        let Some(found) = found else { return Ok(if is_absent { NextPage::Silence } else { NextPage::End }) };
         let mut next = self.stop_at(found, page)?;
         if ends.is_none() {
             next.guard = Guard::None;
         }
         // A source may keep one token for a whole reading, and end it with an empty page.
-        Ok(if page.listed == 0 && next.pointer == here.pointer { Turn::End } else { Turn::On(next) })
+        Ok(if page.listed == 0 && next.pointer == here.pointer { NextPage::End } else { NextPage::On(next) })
     }
 
     fn stop_at(&self, pointer: Pointer, page: &PageInfo<'_>) -> Result<Stop, Failure> {
-        if let Method::Token(_, param) = &self.way {
+        if let Method::Token(_, param) = &self.method {
             let guard = if links::is_count(param, &pointer.text) { Guard::Recheck } else { Guard::None };
             return Ok(Stop::at(pointer, guard));
         }
@@ -171,9 +171,9 @@ impl Paging {
     }
 
     /// Fails unless the source has shown that this page, after which the paging finds no other, is its last.
-    pub(super) fn require_end(&self, place: &Place, page: &PageInfo<'_>, turn: &Turn) -> Result<(), Failure> {
+    pub(super) fn require_end(&self, place: &Place, page: &PageInfo<'_>, next_page: &NextPage) -> Result<(), Failure> {
         let later_pages = page.signs.pages.as_ref().filter(|(count, _)| *count > place.stop.depth + 1);
-        let is_silent = matches!(turn, Turn::Silence);
+        let is_silent = matches!(next_page, NextPage::Silence);
         let later_pages = later_pages.filter(|_| is_silent || page.listed == 0).map(|(_, sign)| &**sign);
         let link = page.signs.link.as_deref().filter(|_| is_silent).or(later_pages);
         let sign = match self.says_more(page.tree)? {
@@ -187,7 +187,7 @@ impl Paging {
             (None, Some(total)) => format!("the source states a total of {total} records, and gave {listed}"),
             (None, None) => return Ok(()),
         };
-        let hint = match self.way {
+        let hint = match self.method {
             Method::Single => "set `paging`",
             _ if sign.is_some() => "check the kind and `path` of `paging`",
             _ => "check `paging`, and if the source caps a search, sort it and set `cursor.ascending`",

@@ -7,7 +7,7 @@ use encoding_rs::UTF_8;
 use http::StatusCode;
 
 use super::Rest;
-use super::paging::{Method, PageInfo, Turn};
+use super::paging::{Method, NextPage, PageInfo};
 use super::place::{Guard, Outline, Place, Stop, endless};
 use super::progress::{Progress, Walk};
 use super::request::RestRequest;
@@ -66,12 +66,11 @@ impl Rest {
     }
 
     /// A page that is no JSON document stands as text, and counts as one row.
-    pub(super) fn parse<'t>(&self, answer: &RestPage, text: &'t str) -> Result<Node<'t>, Failure> {
-        if self.needs_json() || answer.is_blank {
+    pub(super) fn parse<'t>(&self, page: &RestPage, text: &'t str) -> Result<Node<'t>, Failure> {
+        if self.needs_json() || page.is_blank {
             return Node::parse(text).map_err(|error| web::not_json(&error));
         }
-        let is_lines =
-            answer.reply.content_type().is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl"));
+        let is_lines = page.reply.content_type().is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl"));
         let tree = (self.reads_json && !is_lines).then(|| Node::parse(text).ok());
         Ok(tree.flatten().unwrap_or(Node::Text(text.into())))
     }
@@ -82,34 +81,30 @@ impl Rest {
     }
 
     /// The rows and the signs of a page. It fails if the page is not whole.
-    pub(super) fn open<'n>(
-        &self,
-        answer: &RestPage,
-        tree: &'n Node<'n>,
-    ) -> Result<(Vec<&'n Node<'n>>, Signs), Failure> {
+    pub(super) fn open<'n>(&self, page: &RestPage, tree: &'n Node<'n>) -> Result<(Vec<&'n Node<'n>>, Signs), Failure> {
         let rows = self.finder.rows(tree)?;
         let token = self.progress.as_ref().and_then(|progress| progress.token_in(tree));
-        let signs = self.signs.read(&answer.reply, tree, &self.finder, rows.iter().copied().chain(token))?;
+        let signs = self.signs.read(&page.reply, tree, &self.finder, rows.iter().copied().chain(token))?;
         Ok((rows, signs))
     }
 
     /// Asks for a page only to compare it.
     pub(super) async fn look_at(&self, walk: &Walk, stop: &Stop) -> Result<Outline, Failure> {
-        let answer = self.ask(walk, stop).await?;
-        let text = answer.text();
-        let tree = self.parse(&answer, &text)?;
-        Ok(self.finder.outline(&self.paged(&tree, &self.open(&answer, &tree)?.0)))
+        let page = self.ask(walk, stop).await?;
+        let text = page.text();
+        let tree = self.parse(&page, &text)?;
+        Ok(self.finder.outline(&self.paged(&tree, &self.open(&page, &tree)?.0)))
     }
 
     /// Reads the page where the walk stands.
     pub(super) async fn step(&self, walk: &mut Walk, is_backfill: bool) -> Result<Step, Failure> {
-        let answer = self.ask(walk, &walk.place.stop).await?;
-        let RestPage { request, reply, .. } = &answer;
+        let page = self.ask(walk, &walk.place.stop).await?;
+        let RestPage { request, reply, .. } = &page;
         walk.scan.note_clock(reply.asked_at);
-        let text = answer.text();
-        let mut tree = self.parse(&answer, &text)?;
+        let text = page.text();
+        let mut tree = self.parse(&page, &text)?;
         let is_json = !matches!(tree, Node::Text(_));
-        let (rows, signs) = self.open(&answer, &tree)?;
+        let (rows, signs) = self.open(&page, &tree)?;
         if let (Some(list), 0) = (&signs.other_list, walk.habits.widest) {
             let hint = "point it there, or list that in `ignore_signs` if it holds no records";
             return Err(Failure::configuration(format!("`records_path` finds nothing, but {list} is a list; {hint}")));
@@ -156,7 +151,7 @@ impl Rest {
             !self.advance(walk, &PageInfo { request, reply, tree: &tree, outline, listed, signs: &signs }).await?;
         walk.habits.widest = walk.habits.widest.max(outline.rows);
 
-        let mut parcel = web::json_parcel(answer.endpoint.clone(), reply.response.body().clone());
+        let mut parcel = web::json_parcel(page.endpoint.clone(), reply.response.body().clone());
         if !self.needs_json() {
             parcel.content_type = reply.content_type().map(str::to_owned);
         } else if let Some(charset) = charset(reply.content_type()).filter(|charset| *charset != UTF_8) {
@@ -191,7 +186,7 @@ impl Rest {
 
     async fn is_first_page(&self, walk: &Walk, page: Outline) -> Result<bool, Failure> {
         // A source that counts from 1 may give its last page for 0.
-        let may_be_last = matches!(self.paging.way, Method::Numbered(_)) && walk.first == Some(0);
+        let may_be_last = matches!(self.paging.method, Method::Numbered(_)) && walk.first == Some(0);
         Ok(self.look_at(walk, &Stop::default()).await? == page
             && !(may_be_last && self.look_at(walk, &Stop::skipping(1, Guard::None)).await? != page))
     }
@@ -221,16 +216,17 @@ impl Rest {
         if cursor.is_some_and(|cursor| cursor.is_past_end(&walk.scan)) {
             return Ok(false);
         }
-        let mut turn = self.paging.turn(&walk.place, page)?;
-        if matches!(turn, Turn::On(_)) && self.repeats_last_page(walk, page.outline).await? {
-            turn = Turn::End;
+        let mut next_page = self.paging.next_page(&walk.place, page)?;
+        if matches!(next_page, NextPage::On(_)) && self.repeats_last_page(walk, page.outline).await? {
+            next_page = NextPage::End;
         }
-        let ended = match turn {
-            Turn::On(_) => Ok(()),
-            _ => self.paging.require_end(&walk.place, page, &turn),
+        let ended = match next_page {
+            NextPage::On(_) => Ok(()),
+            _ => self.paging.require_end(&walk.place, page, &next_page),
         };
         // With no paging, only asking again can show whether the source held anything back.
-        let may_have_more = matches!(turn, Turn::On(_)) || matches!(self.paging.way, Method::Single) || ended.is_err();
+        let may_have_more =
+            matches!(next_page, NextPage::On(_)) || matches!(self.paging.method, Method::Single) || ended.is_err();
         let may_ask_again = may_have_more && page.listed > 0;
         if may_ask_again && cursor.is_some_and(|cursor| cursor.ask_again(&mut walk.scan, ended.is_err())) {
             walk.place = Place::default();
@@ -238,8 +234,8 @@ impl Rest {
             walk.first.take_if(|first| *first == 0);
             return Ok(true);
         }
-        match turn {
-            Turn::On(next) => walk.place.step_on(next, page.outline, page.listed).map(|()| true),
+        match next_page {
+            NextPage::On(next) => walk.place.step_on(next, page.outline, page.listed).map(|()| true),
             _ => ended.map(|()| false),
         }
     }

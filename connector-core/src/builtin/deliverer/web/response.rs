@@ -46,8 +46,8 @@ impl Marker {
         })
     }
 
-    pub(crate) fn verdict(&self, answer: &HttpResponse<'_>) -> Verdict {
-        match answer.text_at(&self.path) {
+    pub(crate) fn verdict(&self, response: &HttpResponse<'_>) -> Verdict {
+        match response.text_at(&self.path) {
             Some(found) if found == self.equals => Verdict::Accepted,
             Some(_) => Verdict::Refused(format!("the reply's `{}` is not `{}`", self.path, self.equals)),
             None => Verdict::Failed(Failure::retry(format!(
@@ -106,7 +106,7 @@ impl<'a> HttpResponse<'a> {
     /// What a status other than 2xx means.
     pub(crate) fn verdict_of_status(&self, now: Timestamp) -> Option<Verdict> {
         let status = self.status();
-        let reason = |advice: &str| format!("the receiver answered HTTP {status}{advice}");
+        let reason = |hint: &str| format!("the receiver answered HTTP {status}{hint}");
         let failure = match status.as_u16() {
             200..=299 => return None,
             408 | 425 | 503 => Failure::unavailable(reason("")),
