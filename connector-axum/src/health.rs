@@ -37,12 +37,12 @@ async fn ready(State(connector): State<Connector>) -> Response {
 }
 
 #[derive(Deserialize)]
-struct Whose {
+struct KeyOwner {
     pipeline: Option<String>,
     tenant: Option<String>,
 }
 
-async fn jwks(State(connector): State<Connector>, Query(Whose { pipeline, tenant }): Query<Whose>) -> Response {
+async fn jwks(State(connector): State<Connector>, Query(KeyOwner { pipeline, tenant }): Query<KeyOwner>) -> Response {
     let unknown = || (StatusCode::NOT_FOUND, Json(json!({ "error": "there is no such key" }))).into_response();
     let connector = tenant.as_ref().map_or_else(|| connector.clone(), |tenant| connector.for_tenant(tenant));
     match connector.public_key(pipeline.as_deref()).await {

@@ -16,7 +16,7 @@ use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandl
 const SECONDS: [f64; 14] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0, 600.0];
 const UPKEEP: Duration = Duration::from_secs(5);
 /// A scrape still answers while the database hangs.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SCRAPE_TIMEOUT: Duration = Duration::from_secs(5);
 
 static RECORDER: LazyLock<Result<PrometheusHandle, BuildError>> =
     LazyLock::new(|| PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder());
@@ -45,30 +45,23 @@ pub fn metrics_with<S: Clone + Send + Sync + 'static>(connector: &Connector, tok
         });
     });
     let connector = connector.clone();
-    let route = get(move |headers: HeaderMap| async move { scrape(&connector, &tokens, recorder, &headers).await });
-    Ok(Router::new().route("/metrics", route))
+    Ok(Router::new().route("/metrics", get(move |headers| scrape(connector, tokens, recorder, headers))))
 }
 
-async fn scrape(
-    connector: &Connector,
-    tokens: &TokenAuth,
-    recorder: &PrometheusHandle,
-    headers: &HeaderMap,
-) -> Response {
+async fn scrape(connector: Connector, tokens: TokenAuth, recorder: &PrometheusHandle, headers: HeaderMap) -> Response {
     let refusal = (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "send a token; a viewer's will do\n");
-    let Some(token) = crate::bearer(headers) else { return refusal.into_response() };
+    let Some(token) = crate::bearer(&headers) else { return refusal.into_response() };
     let read = async {
         let Some(identity) = tokens.identify(token).await? else { return Ok(None) };
         let handle = connector.on_behalf_of(&identity);
         handle.publish_metrics().await?;
-        Ok::<_, Error>(Some(match handle.tenant() {
-            None => recorder.render(),
-            Some(_) => {
-                only(&recorder.render(), &handle.pipelines().await?.into_iter().map(|it| it.spec.slug).collect())
-            }
-        }))
+        if handle.tenant().is_none() {
+            return Ok(Some(recorder.render()));
+        }
+        let slugs = handle.pipelines().await?.into_iter().map(|pipeline| pipeline.spec.slug).collect();
+        Ok::<_, Error>(Some(only(&recorder.render(), &slugs)))
     };
-    let (text, up) = match tokio::time::timeout(PATIENCE, read).await {
+    let (text, up) = match tokio::time::timeout(SCRAPE_TIMEOUT, read).await {
         Ok(Ok(Some(text))) => (text, 1),
         Ok(Ok(None)) => return refusal.into_response(),
         // Tokens are checked in the database, so this is all that can be told without it.

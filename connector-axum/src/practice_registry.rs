@@ -38,11 +38,11 @@ pub struct PracticeRegistry {
     key: Arc<PublicKey>,
     sender: String,
     rule: Arc<Rule>,
-    ledger: Arc<Mutex<Ledger>>,
+    received: Arc<Mutex<Received>>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Received {
     calls: u64,
     records: Vec<Json>,
 }
@@ -77,7 +77,7 @@ impl PracticeRegistry {
     /// A registry at which `sender` is registered with this public key.
     pub fn new(public_key_pem: &str, sender: impl Into<String>) -> Result<Self> {
         let key = Arc::new(PublicKey::from_pem(public_key_pem)?);
-        Ok(Self { key, sender: sender.into(), rule: Arc::new(|_| None), ledger: Arc::default() })
+        Ok(Self { key, sender: sender.into(), rule: Arc::new(|_| None), received: Arc::default() })
     }
 
     /// Refuses each record for which the rule gives a reason, and takes the rest of its call.
@@ -100,11 +100,11 @@ impl PracticeRegistry {
 
     /// Every record that it has taken, in order, as it was sent.
     pub fn accepted(&self) -> Vec<Json> {
-        self.ledger().records.clone()
+        self.received().records.clone()
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn received(&self) -> MutexGuard<'_, Received> {
+        self.received.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The correlation id, and the errors of the records that were refused.
@@ -138,10 +138,10 @@ impl PracticeRegistry {
                 None => taken.push(record),
             }
         }
-        let mut ledger = self.ledger();
-        ledger.records.extend(taken);
-        ledger.calls += 1;
-        let mut correlation_id = Digest::of(format!("{} {}", ledger.calls, header.message_id)).to_string();
+        let mut received = self.received();
+        received.records.extend(taken);
+        received.calls += 1;
+        let mut correlation_id = Digest::of(format!("{} {}", received.calls, header.message_id)).to_string();
         correlation_id.truncate(32);
         Ok((correlation_id, errors))
     }

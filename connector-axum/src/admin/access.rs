@@ -1,8 +1,8 @@
 //! Who is calling. What they may do is decided by their handle.
 
 use async_trait::async_trait;
+use connector_core::Result;
 use connector_core::engine::Identity;
-use connector_core::{Connector, Result};
 use http::request::Parts;
 
 use super::Admin;
@@ -45,21 +45,14 @@ pub trait Authorize: Send + Sync + 'static {
     }
 }
 
-/// Somebody who is signed in, with the handle that their requests go through.
-pub(super) struct Caller {
-    pub(super) identity: Identity,
-    pub(super) connector: Connector,
-}
-
 impl Admin {
     /// The API passes no session, so that a browser's cookie never acts there.
-    pub(super) async fn caller(&self, parts: &Parts, session: Option<&str>) -> Result<Option<Caller>> {
-        let identity = match (&self.host, session, crate::bearer(&parts.headers)) {
-            (Some(host), ..) => host.identify(parts).await?,
-            (None, Some(session), _) => self.tokens.session(session).await?,
-            (None, None, Some(token)) => self.tokens.identify(token).await?,
-            (None, None, None) => None,
-        };
-        Ok(identity.map(|identity| Caller { connector: self.connector.on_behalf_of(&identity), identity }))
+    pub(super) async fn identify(&self, parts: &Parts, session: Option<&str>) -> Result<Option<Identity>> {
+        match (&self.host, session, crate::bearer(&parts.headers)) {
+            (Some(host), ..) => host.identify(parts).await,
+            (None, Some(session), _) => self.tokens.session(session).await,
+            (None, None, Some(token)) => self.tokens.identify(token).await,
+            (None, None, None) => Ok(None),
+        }
     }
 }

@@ -5,12 +5,9 @@ pub(super) struct Fields(Vec<(String, String)>);
 
 impl Fields {
     pub(super) fn parse(encoded: &[u8]) -> Self {
+        let pairs = url::form_urlencoded::parse(encoded);
         // Browsers send every line break as CRLF, whatever the text had.
-        Self(
-            url::form_urlencoded::parse(encoded)
-                .map(|(name, value)| (name.into(), value.replace("\r\n", "\n")))
-                .collect(),
-        )
+        Self(pairs.map(|(name, value)| (name.into(), value.replace("\r\n", "\n"))).collect())
     }
 
     /// The first value of this name, or nothing.
@@ -25,10 +22,7 @@ impl Fields {
 
     /// The values of this name that are not empty.
     pub(super) fn all(&self, name: &str) -> Vec<String> {
-        self.iter()
-            .filter(|(known, value)| *known == name && !value.is_empty())
-            .map(|(_, value)| value.into())
-            .collect()
+        self.only(&[name]).0.into_iter().map(|(_, value)| value).collect()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -48,13 +42,8 @@ impl Fields {
 
     /// Only the fields of these names that have a value.
     pub(super) fn only(&self, names: &[&str]) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter(|(name, value)| names.contains(&name.as_str()) && !value.is_empty())
-                .cloned()
-                .collect(),
-        )
+        let wanted = self.0.iter().filter(|(name, value)| names.contains(&name.as_str()) && !value.is_empty());
+        Self(wanted.cloned().collect())
     }
 
     /// A query with its `?`, or nothing.

@@ -21,7 +21,7 @@ pub(super) fn invalid(message: impl Display) -> Error {
 }
 
 /// The error for a body that axum could not read.
-pub(super) fn unread(status: StatusCode, reason: String) -> Error {
+pub(super) fn bad_body(status: StatusCode, reason: String) -> Error {
     if status != StatusCode::PAYLOAD_TOO_LARGE {
         return invalid(reason);
     }
@@ -51,12 +51,8 @@ pub(super) fn host(parts: &Parts) -> &str {
 
 /// Refuses a change that a browser says another site asked for.
 pub(super) fn require_own_site(parts: &Parts) -> Result<()> {
-    if parts.method.is_safe()
-        || header(parts, "sec-fetch-site").is_none_or(|site| ["same-origin", "none"].contains(&site))
-    {
-        return Ok(());
-    }
-    Err(from_elsewhere())
+    let is_own = header(parts, "sec-fetch-site").is_none_or(|site| ["same-origin", "none"].contains(&site));
+    if is_own || parts.method.is_safe() { Ok(()) } else { Err(from_elsewhere()) }
 }
 
 /// As [`require_own_site`], also on plain HTTP, where a browser names only the origin.

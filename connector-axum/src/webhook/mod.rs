@@ -1,7 +1,7 @@
 //! The routes to which partners push.
 
-mod answer;
-mod room;
+mod budget;
+mod response;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use http::header::EXPECT;
 use http::request::Parts;
 use http_body_util::BodyExt;
 
-use self::room::Room;
+use self::budget::Budget;
 
 /// How long the rest of a refused body is still taken off the connection.
 const LINGER: Duration = Duration::from_secs(5);
@@ -56,18 +56,18 @@ pub fn webhooks<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Rout
 
 /// As [`webhooks`], under other limits.
 pub fn webhooks_with<S: Clone + Send + Sync + 'static>(connector: &Connector, limits: WebhookLimits) -> Router<S> {
-    let room = Room::new(limits, connector.limits().payload_bytes);
+    let budget = Budget::new(limits, connector.limits().payload_bytes);
     Router::new()
         .route("/webhook/by-slug/{slug}", post(by_slug))
         .route("/webhook/by-slug/{slug}/", post(by_slug))
         .route("/webhook/{id}", post(by_id))
         .route("/webhook/{id}/", post(by_id))
-        .with_state(Arc::new(Webhooks { connector: connector.clone(), room }))
+        .with_state(Arc::new(Webhooks { connector: connector.clone(), budget }))
 }
 
 struct Webhooks {
     connector: Connector,
-    room: Room,
+    budget: Budget,
 }
 
 // Read by name, since a host may mount the routes under a prefix that has parameters of its own.
@@ -82,11 +82,11 @@ struct Id {
 }
 
 async fn by_slug(State(webhooks): State<Arc<Webhooks>>, Path(Slug { slug }): Path<Slug>, request: Request) -> Response {
-    answer::to_partner(webhooks.take(Address::Slug(slug), request).await)
+    response::to_partner(webhooks.take(Address::Slug(slug), request).await)
 }
 
 async fn by_id(State(webhooks): State<Arc<Webhooks>>, Path(Id { id }): Path<Id>, request: Request) -> Response {
-    answer::to_partner(webhooks.take(Address::Id(id), request).await)
+    response::to_partner(webhooks.take(Address::Id(id), request).await)
 }
 
 impl Webhooks {
@@ -96,7 +96,7 @@ impl Webhooks {
             linger(&head, body);
             return Err(error);
         }
-        let (bytes, space) = match self.room.read(&head, &mut body).await {
+        let (bytes, reservation) = match self.budget.read(&head, &mut body).await {
             Ok(read) => read,
             Err(error) => {
                 linger(&head, body);
@@ -106,7 +106,7 @@ impl Webhooks {
         };
         // A task of its own, because the body stays in memory until it is stored, even if the partner hangs up.
         let stored = tokio::spawn(async move {
-            let _space = space;
+            let _reservation = reservation;
             self.connector.receive(&address, &head, bytes).await
         });
         stored.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "a request was cut short")))

@@ -2,7 +2,7 @@
 
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use connector_core::engine::Logged;
+use connector_core::engine::{Identity, Logged};
 use connector_core::schemars::{self, JsonSchema, SchemaGenerator};
 use connector_core::{Connector, Error, Json, Problem, Result};
 use http::{StatusCode, header};
@@ -10,14 +10,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::admin::access::Caller;
 use crate::admin::fields::Fields;
-use crate::admin::reply::{Download, status_of};
+use crate::admin::reply::Download;
 use crate::admin::request::{Params, invalid, parse, read_query};
 
 /// One request, from a caller whose role allows it.
 pub(super) struct Call<Q = NoQuery, B = ()> {
-    pub(super) caller: Caller,
+    pub(super) identity: Identity,
+    pub(super) connector: Connector,
     pub(super) path: Params,
     pub(super) query: Q,
     pub(super) paging: Paging,
@@ -25,10 +25,6 @@ pub(super) struct Call<Q = NoQuery, B = ()> {
 }
 
 impl<Q, B> Call<Q, B> {
-    pub(super) fn connector(&self) -> &Connector {
-        &self.caller.connector
-    }
-
     pub(super) fn slug(&self) -> &str {
         self.path.get("slug")
     }
@@ -78,7 +74,7 @@ impl Paging {
 
 pub(super) trait Body: Sized + Send + 'static {
     fn describe(schemas: &mut SchemaGenerator) -> Option<Value>;
-    fn read(content_type: Option<&str>, bytes: Bytes) -> Result<Self>;
+    fn read(content_type: Option<String>, bytes: Bytes) -> Result<Self>;
 }
 
 impl Body for () {
@@ -86,7 +82,7 @@ impl Body for () {
         None
     }
 
-    fn read(_: Option<&str>, _: Bytes) -> Result<Self> {
+    fn read(_: Option<String>, _: Bytes) -> Result<Self> {
         Ok(())
     }
 }
@@ -99,7 +95,7 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Body for Data<T> {
         Some(json_content::<T>(schemas))
     }
 
-    fn read(_: Option<&str>, bytes: Bytes) -> Result<Self> {
+    fn read(_: Option<String>, bytes: Bytes) -> Result<Self> {
         let written: Json = read_json(if bytes.is_empty() { b"{}" } else { &bytes })?;
         // It may hold a template, whose constants keep their digits.
         let settings = written.to_setting("").map_err(|error| invalid(format!("the body cannot be read: {error}")))?;
@@ -122,8 +118,8 @@ impl Body for Raw {
         Some(json!({ "*/*": {} }))
     }
 
-    fn read(content_type: Option<&str>, bytes: Bytes) -> Result<Self> {
-        Ok(Self { content_type: content_type.map(str::to_owned), bytes })
+    fn read(content_type: Option<String>, bytes: Bytes) -> Result<Self> {
+        Ok(Self { content_type, bytes })
     }
 }
 
@@ -226,18 +222,13 @@ pub(super) struct ProblemDetails<'a> {
     problems: &'a [Problem],
 }
 
-pub(super) fn problem(error: &Error) -> Response {
-    problem_as(status_of(error), error)
-}
-
-pub(super) fn problem_as(status: StatusCode, error: &Error) -> Response {
+pub(super) fn problem(status: StatusCode, error: &Error) -> Response {
     let title = status.canonical_reason().unwrap_or_default();
-    let detail = error.to_string();
-    let details = ProblemDetails { status: status.as_u16(), title, detail, problems: error.problems() };
-    let advice = match status {
+    let body = ProblemDetails { status: status.as_u16(), title, detail: error.to_string(), problems: error.problems() };
+    let retry_header = match status {
         StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
         StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, "5")]),
         _ => None,
     };
-    (status, advice, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(details)).into_response()
+    (status, retry_header, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(body)).into_response()
 }

@@ -14,22 +14,17 @@ use super::call::{Call, Data, Page};
 use super::table::Table;
 use crate::admin::reply::Download;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "History";
-    table.add("GET /api/activity", Viewer, "By slug, what each pipeline did in each hour", list_activity);
-    table.add("GET /api/runs", Viewer, "Fetch runs, newest first", list_runs);
-    table.add("GET /api/calls", Viewer, "Calls to receivers, newest first", list_calls);
-    table.add("GET /api/refused", Viewer, "Refused webhook requests, newest first", list_refused_requests);
-    table.add("GET /api/pipelines/{slug}/runs/{run}", Viewer, "One fetch run", show_run);
-    table.add("GET /api/pipelines/{slug}/payloads", Viewer, "Its payloads, newest first", list_payloads);
-    table.add("GET /api/pipelines/{slug}/report", Operator, "What became of all that it received", download_report);
-    table.add("GET /api/payloads/{payload}", Viewer, "One payload, without its body", show_payload);
-    table.add(
-        "GET /api/payloads/{payload}/body",
-        Operator,
-        "Its bytes as they came; the view is audited",
-        download_payload,
-    );
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "History";
+    api.add("GET /activity", Viewer, "By slug, what each pipeline did in each hour", list_activity);
+    api.add("GET /runs", Viewer, "Fetch runs, newest first", list_runs);
+    api.add("GET /calls", Viewer, "Calls to receivers, newest first", list_calls);
+    api.add("GET /refused", Viewer, "Refused webhook requests, newest first", list_refused_requests);
+    api.add("GET /pipelines/{slug}/runs/{run}", Viewer, "One fetch run", show_run);
+    api.add("GET /pipelines/{slug}/payloads", Viewer, "Its payloads, newest first", list_payloads);
+    api.add("GET /pipelines/{slug}/report", Operator, "What became of all that it received", download_report);
+    api.add("GET /payloads/{payload}", Viewer, "One payload, without its body", show_payload);
+    api.add("GET /payloads/{payload}/body", Operator, "Its bytes as they came; the view is audited", download_payload);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,35 +42,32 @@ struct Since {
 }
 
 async fn list_activity(call: Call<Since>) -> Result<Data<BTreeMap<String, Vec<Activity>>>> {
-    let since = call.query.since.unwrap_or(call.connector().now() - Duration::from_secs(86_400));
-    call.connector().activity(since).await.map(Data)
+    let since = call.query.since.unwrap_or(call.connector.now() - Duration::from_secs(86_400));
+    call.connector.activity(since).await.map(Data)
 }
 
 async fn list_runs(call: Call<OfPipeline>) -> Result<Page<Logged<FetchRun>>> {
-    let slug = call.query.pipeline.as_deref();
-    let paging = &call.paging;
-    Ok(paging.log(call.connector().runs(slug, paging.key()?, paging.limit).await?))
+    let Call { connector, query, paging, .. } = call;
+    Ok(paging.log(connector.runs(query.pipeline.as_deref(), paging.key()?, paging.limit).await?))
 }
 
 async fn show_run(call: Call) -> Result<Data<Logged<FetchRun>>> {
-    call.connector().run(call.slug(), call.path.get("run")).await.map(Data)
+    call.connector.run(call.slug(), call.path.get("run")).await.map(Data)
 }
 
 async fn list_calls(call: Call<OfPipeline>) -> Result<Page<Logged<CallRecord>>> {
-    let slug = call.query.pipeline.as_deref();
-    let paging = &call.paging;
-    Ok(paging.log(call.connector().calls(slug, paging.key()?, paging.limit).await?))
+    let Call { connector, query, paging, .. } = call;
+    Ok(paging.log(connector.calls(query.pipeline.as_deref(), paging.key()?, paging.limit).await?))
 }
 
 async fn list_refused_requests(call: Call<OfPipeline>) -> Result<Page<Logged<RefusedRequest>>> {
-    let slug = call.query.pipeline.as_deref();
-    let paging = &call.paging;
-    Ok(paging.log(call.connector().refused_requests(slug, paging.key()?, paging.limit).await?))
+    let Call { connector, query, paging, .. } = call;
+    Ok(paging.log(connector.refused_requests(query.pipeline.as_deref(), paging.key()?, paging.limit).await?))
 }
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Payload")]
-struct Listed {
+struct PayloadInfo {
     #[serde(flatten)]
     receipt: Receipt,
     origin: Origin,
@@ -86,23 +78,23 @@ struct Listed {
     size: u64,
 }
 
-impl From<Payload> for Listed {
+impl From<Payload> for PayloadInfo {
     fn from(Payload { receipt, origin, received_at, digest, size, .. }: Payload) -> Self {
         Self { receipt, origin, received_at, digest, size }
     }
 }
 
-async fn list_payloads(call: Call) -> Result<Page<Listed>> {
-    let payloads = call.connector().payloads(call.slug(), call.paging.key()?, call.paging.limit).await?;
-    Ok(call.paging.page(payloads.into_iter().map(Listed::from).collect(), |payload| payload.receipt.payload_id))
+async fn list_payloads(call: Call) -> Result<Page<PayloadInfo>> {
+    let payloads = call.connector.payloads(call.slug(), call.paging.key()?, call.paging.limit).await?;
+    Ok(call.paging.page(payloads.into_iter().map(PayloadInfo::from).collect(), |payload| payload.receipt.payload_id))
 }
 
-async fn show_payload(call: Call) -> Result<Data<Listed>> {
-    Ok(Data(call.connector().payload(call.path.parse("payload")?).await?.1.into()))
+async fn show_payload(call: Call) -> Result<Data<PayloadInfo>> {
+    Ok(Data(call.connector.payload(call.path.parse("payload")?).await?.1.into()))
 }
 
 async fn download_payload(call: Call) -> Result<Download> {
-    Download::payload(call.connector(), call.path.parse("payload")?).await
+    Download::payload(&call.connector, call.path.parse("payload")?).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -122,5 +114,5 @@ struct Reporting {
 async fn download_report(call: Call<Reporting>) -> Result<Download> {
     let mut scope = ReportScope::default();
     (scope.run, scope.since, scope.until) = (call.query.run.clone(), call.query.since, call.query.until);
-    Download::report(call.connector(), call.slug(), &scope, call.query.csv).await
+    Download::report(&call.connector, call.slug(), &scope, call.query.csv).await
 }

@@ -13,30 +13,16 @@ use crate::admin::filter::Filter;
 
 const TRIED: usize = 10_000;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "Mappings";
-    table.add("POST /api/preview", Operator, "What settings, saved or not, make of a sample", preview_sample);
-    table.add(
-        "POST /api/pipelines/{slug}/trial",
-        Operator,
-        "Try a draft on the newest 10,000 records that match",
-        try_draft,
-    );
-    table.add(
-        "POST /api/pipelines/{slug}/revert-mapping",
-        Operator,
-        "Go back to a version of its mapping",
-        revert_mapping,
-    );
-    table.add("GET /api/mappings", Viewer, "The latest version of each profile", list_profiles);
-    table.add(
-        "GET /api/mappings/{profile}",
-        Viewer,
-        "The versions of a profile, or of a pipeline's own mapping",
-        list_versions,
-    );
-    table.add("POST /api/mappings/{profile}", Operator, "Register the next version of a profile", register_version);
-    table.add("GET /api/mappings/{profile}/changes", Viewer, "What changed between two versions", compare_versions);
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "Mappings";
+    api.add("POST /preview", Operator, "What settings, saved or not, make of a sample", preview_sample);
+    api.add("POST /pipelines/{slug}/trial", Operator, "Try a draft on the newest 10,000 records that match", try_draft);
+    api.add("POST /pipelines/{slug}/revert-mapping", Operator, "Go back to a version of its mapping", revert_mapping);
+    api.add("GET /mappings", Viewer, "The latest version of each profile", list_profiles);
+    let summary = "The versions of a profile, or of a pipeline's own mapping";
+    api.add("GET /mappings/{profile}", Viewer, summary, list_versions);
+    api.add("POST /mappings/{profile}", Operator, "Register the next version of a profile", register_version);
+    api.add("GET /mappings/{profile}/changes", Viewer, "What changed between two versions", compare_versions);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +51,7 @@ async fn preview_sample(call: Call<NoQuery, Data<Sample>>) -> Result<Data<Vec<Ou
     let Sample { pipeline, body, file_name } = call.body.0;
     let mut upload = Upload::new(body);
     upload.file_name = file_name;
-    let previewed = call.caller.connector.preview(&pipeline).await?.read(upload).await?;
+    let previewed = call.connector.preview(&pipeline).await?.read(upload).await?;
     let outcome = |Previewed { row, external_id, outcome, .. }| {
         let (category, error) = outcome.as_ref().err().cloned().unzip();
         Outcome { row, external_id, mapped: outcome.ok(), category, error }
@@ -74,7 +60,7 @@ async fn preview_sample(call: Call<NoQuery, Data<Sample>>) -> Result<Data<Vec<Ou
 }
 
 async fn try_draft(call: Call<Filter, Data<Draft>>) -> Result<Data<Trial>> {
-    call.connector().try_draft(call.slug(), &call.body.0, &call.query.to_filter(), TRIED).await.map(Data)
+    call.connector.try_draft(call.slug(), &call.body.0, &call.query.to_filter(), TRIED).await.map(Data)
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -85,19 +71,19 @@ struct Version {
 }
 
 async fn revert_mapping(call: Call<NoQuery, Data<Version>>) -> Result<()> {
-    call.connector().revert_mapping(call.slug(), call.body.0.version).await
+    call.connector.revert_mapping(call.slug(), call.body.0.version).await
 }
 
 async fn list_profiles(call: Call) -> Result<Data<Vec<MappingVersion>>> {
-    call.connector().mapping_profiles().await.map(Data)
+    call.connector.mapping_profiles().await.map(Data)
 }
 
 async fn list_versions(call: Call) -> Result<Data<Vec<MappingVersion>>> {
-    call.connector().mapping_versions(call.path.get("profile")).await.map(Data)
+    call.connector.mapping_versions(call.path.get("profile")).await.map(Data)
 }
 
 async fn register_version(call: Call<NoQuery, Data<PluginSpec>>) -> Result<Data<Version>> {
-    Ok(Data(Version { version: call.caller.connector.register_mapping(call.path.get("profile"), call.body.0).await? }))
+    Ok(Data(Version { version: call.connector.register_mapping(call.path.get("profile"), call.body.0).await? }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -110,5 +96,5 @@ struct Between {
 }
 
 async fn compare_versions(call: Call<Between>) -> Result<Data<Vec<Difference>>> {
-    call.connector().compare_mappings(call.path.get("profile"), call.query.from, call.query.to).await.map(Data)
+    call.connector.compare_mappings(call.path.get("profile"), call.query.from, call.query.to).await.map(Data)
 }

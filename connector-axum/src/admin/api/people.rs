@@ -10,21 +10,21 @@ use super::call::{Call, Created, Data, NoQuery, Page};
 use super::history::OfPipeline;
 use super::table::Table;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "Access";
-    table.add("GET /api/me", Viewer, "Who the caller is", show_caller);
-    table.add("GET /api/tokens", Admin, "The tokens that are in force", list_tokens);
-    table.add("POST /api/tokens", Admin, "Make a token", create_token);
-    table.add("DELETE /api/tokens/{label}", Admin, "Revoke a token, by `name` or `name@tenant`", revoke_token);
-    table.add("GET /api/audit", Admin, "The audit log, newest first", list_audit_entries);
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "Access";
+    api.add("GET /me", Viewer, "Who the caller is", show_caller);
+    api.add("GET /tokens", Admin, "The tokens that are in force", list_tokens);
+    api.add("POST /tokens", Admin, "Make a token", create_token);
+    api.add("DELETE /tokens/{label}", Admin, "Revoke a token, by `name` or `name@tenant`", revoke_token);
+    api.add("GET /audit", Admin, "The audit log, newest first", list_audit_entries);
 }
 
 async fn show_caller(call: Call) -> Result<Data<Identity>> {
-    Ok(Data(call.caller.identity))
+    Ok(Data(call.identity))
 }
 
 async fn list_tokens(call: Call) -> Result<Data<Vec<TokenInfo>>> {
-    call.connector().tokens().await.map(Data)
+    call.connector.tokens().await.map(Data)
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -34,16 +34,14 @@ struct NewToken {
 }
 
 async fn create_token(call: Call<NoQuery, Data<Identity>>) -> Result<Created<NewToken>> {
-    let token = call.caller.connector.create_token(call.body.0).await?;
-    Ok(Created(NewToken { token: token.expose().to_owned() }))
+    Ok(Created(NewToken { token: call.connector.create_token(call.body.0).await?.expose().to_owned() }))
 }
 
 async fn revoke_token(call: Call) -> Result<()> {
-    call.connector().revoke_token(call.path.get("label")).await
+    call.connector.revoke_token(call.path.get("label")).await
 }
 
 async fn list_audit_entries(call: Call<OfPipeline>) -> Result<Page<Logged<AuditEntry>>> {
-    let slug = call.query.pipeline.as_deref();
-    let paging = &call.paging;
-    Ok(paging.log(call.connector().audit_log(slug, paging.key()?, paging.limit).await?))
+    let Call { connector, query, paging, .. } = call;
+    Ok(paging.log(connector.audit_log(query.pipeline.as_deref(), paging.key()?, paging.limit).await?))
 }

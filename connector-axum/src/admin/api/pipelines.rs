@@ -12,29 +12,24 @@ use super::call::{Call, Created, Data, Raw};
 use super::table::Table;
 use crate::admin::reply::Download;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "Pipelines";
-    table.add("GET /api/status", Viewer, "How each pipeline stands", list_statuses);
-    table.add("GET /api/pipelines", Viewer, "Every pipeline's settings", list_pipelines);
-    table.add("POST /api/pipelines", Operator, "Create a pipeline", create_pipeline);
-    table.add("GET /api/pipelines/{slug}", Viewer, "A pipeline's settings and revision", show_pipeline);
-    table.add(
-        "PUT /api/pipelines/{slug}",
-        Operator,
-        "Edit a pipeline; a secret that is left out is kept",
-        edit_pipeline,
-    );
-    table.add("PATCH /api/pipelines/{slug}/tuning", Operator, "Change how fast it works", tune_pipeline);
-    table.add("GET /api/pipelines/{slug}/status", Viewer, "How it stands", show_status);
-    table.add("GET /api/pipelines/{slug}/manifest", Viewer, "Its settings as a YAML manifest", download_manifest);
-    table.add("GET /api/pipelines/{slug}/public-key", Viewer, "The key that verifies its deliveries", show_public_key);
-    table.add("POST /api/pipelines/{slug}/pause", Operator, "Stop fetching and delivery", pause_pipeline);
-    table.add("POST /api/pipelines/{slug}/resume", Operator, "End a pause, and any back-off", resume_pipeline);
-    table.add("POST /api/pipelines/{slug}/enable", Operator, "Accept and fetch again", enable_pipeline);
-    table.add("POST /api/pipelines/{slug}/disable", Operator, "Stop accepting and fetching", disable_pipeline);
-    table.add("POST /api/pipelines/{slug}/retire", Admin, "Drop its secrets, and keep its history", retire_pipeline);
-    table.add("POST /api/manifest", Admin, "Apply a manifest, all or none, whatever the revisions", apply_manifest);
-    table.add("GET /api/kinds", Viewer, "Every kind of plugin, with the schema of its settings", list_kinds);
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "Pipelines";
+    api.add("GET /status", Viewer, "How each pipeline stands", list_statuses);
+    api.add("GET /pipelines", Viewer, "Every pipeline's settings", list_pipelines);
+    api.add("POST /pipelines", Operator, "Create a pipeline", create_pipeline);
+    api.add("GET /pipelines/{slug}", Viewer, "A pipeline's settings and revision", show_pipeline);
+    api.add("PUT /pipelines/{slug}", Operator, "Edit a pipeline; a secret that is left out is kept", edit_pipeline);
+    api.add("PATCH /pipelines/{slug}/tuning", Operator, "Change how fast it works", tune_pipeline);
+    api.add("GET /pipelines/{slug}/status", Viewer, "How it stands", show_status);
+    api.add("GET /pipelines/{slug}/manifest", Viewer, "Its settings as a YAML manifest", download_manifest);
+    api.add("GET /pipelines/{slug}/public-key", Viewer, "The key that verifies its deliveries", show_public_key);
+    api.add("POST /pipelines/{slug}/pause", Operator, "Stop fetching and delivery", pause_pipeline);
+    api.add("POST /pipelines/{slug}/resume", Operator, "End a pause, and any back-off", resume_pipeline);
+    api.add("POST /pipelines/{slug}/enable", Operator, "Accept and fetch again", enable_pipeline);
+    api.add("POST /pipelines/{slug}/disable", Operator, "Stop accepting and fetching", disable_pipeline);
+    api.add("POST /pipelines/{slug}/retire", Admin, "Drop its secrets, and keep its history", retire_pipeline);
+    api.add("POST /manifest", Admin, "Apply a manifest, all or none, whatever the revisions", apply_manifest);
+    api.add("GET /kinds", Viewer, "Every kind of plugin, with the schema of its settings", list_kinds);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,25 +58,25 @@ struct AtRevision {
 }
 
 async fn list_statuses(call: Call) -> Result<Data<Vec<Status>>> {
-    call.connector().statuses().await.map(Data)
+    call.connector.statuses().await.map(Data)
 }
 
 async fn show_status(call: Call) -> Result<Data<Status>> {
-    call.connector().status(call.slug()).await.map(Data)
+    call.connector.status(call.slug()).await.map(Data)
 }
 
 async fn list_pipelines(call: Call) -> Result<Data<Vec<PipelineInfo>>> {
-    call.connector().pipelines().await.map(Data)
+    call.connector.pipelines().await.map(Data)
 }
 
 async fn show_pipeline(call: Call) -> Result<Data<PipelineInfo>> {
-    call.connector().pipeline(call.slug()).await.map(Data)
+    call.connector.pipeline(call.slug()).await.map(Data)
 }
 
 /// Saves a pipeline that is at this revision. 0 creates it.
 async fn save<Q>(call: &Call<Q, Data<PipelineSpec>>, revision: u64, dry_run: bool) -> Result<Applied> {
     let options = ApplyOptions::default().revision(revision).dry_run(dry_run);
-    Ok(call.connector().apply_all(std::slice::from_ref(&call.body.0), options).await?.remove(0))
+    Ok(call.connector.apply_all(std::slice::from_ref(&call.body.0), options).await?.remove(0))
 }
 
 async fn create_pipeline(call: Call<Saving, Data<PipelineSpec>>) -> Result<Created<Applied>> {
@@ -89,19 +84,19 @@ async fn create_pipeline(call: Call<Saving, Data<PipelineSpec>>) -> Result<Creat
 }
 
 async fn edit_pipeline(call: Call<Editing, Data<PipelineSpec>>) -> Result<Data<Applied>> {
-    if call.connector().pipeline(call.slug()).await?.spec.slug != call.body.0.slug {
+    if call.connector.pipeline(call.slug()).await?.spec.slug != call.body.0.slug {
         return Err(Error::setting("slug", "it must be the one in the address; a slug cannot change"));
     }
     save(&call, call.query.revision, call.query.dry_run).await.map(Data)
 }
 
 async fn tune_pipeline(call: Call<AtRevision, Data<Tuning>>) -> Result<Data<PipelineInfo>> {
-    call.connector().tune(call.slug(), &call.body.0, Some(call.query.revision)).await?;
-    call.connector().pipeline(call.slug()).await.map(Data)
+    call.connector.tune(call.slug(), &call.body.0, Some(call.query.revision)).await?;
+    call.connector.pipeline(call.slug()).await.map(Data)
 }
 
 async fn download_manifest(call: Call) -> Result<Download> {
-    let spec = call.connector().pipeline(call.slug()).await?.spec;
+    let spec = call.connector.pipeline(call.slug()).await?.spec;
     Ok(Download { name: format!("{}.yaml", spec.slug), body: manifest::to_yaml(&[spec])?.into() })
 }
 
@@ -112,35 +107,35 @@ struct VerifyingKey {
 }
 
 async fn show_public_key(call: Call) -> Result<Data<VerifyingKey>> {
-    Ok(Data(VerifyingKey { pem: call.connector().public_key(Some(call.slug())).await?.map(|key| key.to_pem()) }))
+    Ok(Data(VerifyingKey { pem: call.connector.public_key(Some(call.slug())).await?.map(|key| key.to_pem()) }))
 }
 
 async fn pause_pipeline(call: Call) -> Result<()> {
-    call.connector().pause(call.slug()).await
+    call.connector.pause(call.slug()).await
 }
 
 async fn resume_pipeline(call: Call) -> Result<()> {
-    call.connector().resume(call.slug()).await
+    call.connector.resume(call.slug()).await
 }
 
 async fn enable_pipeline(call: Call) -> Result<()> {
-    call.connector().enable(call.slug()).await
+    call.connector.enable(call.slug()).await
 }
 
 async fn disable_pipeline(call: Call) -> Result<()> {
-    call.connector().disable(call.slug()).await
+    call.connector.disable(call.slug()).await
 }
 
 async fn retire_pipeline(call: Call) -> Result<()> {
-    call.connector().retire(call.slug()).await
+    call.connector.retire(call.slug()).await
 }
 
 async fn apply_manifest(call: Call<Saving, Raw>) -> Result<Data<Vec<Applied>>> {
     let manifest = Manifest::from_bytes(&call.body.bytes)?;
     let options = ApplyOptions::default().dry_run(call.query.dry_run);
-    call.connector().apply_all(manifest.pipelines(), options).await.map(Data).map_err(|error| manifest.locate(error))
+    call.connector.apply_all(manifest.pipelines(), options).await.map(Data).map_err(|error| manifest.locate(error))
 }
 
 async fn list_kinds(call: Call) -> Result<Data<Vec<Kind>>> {
-    Ok(Data(call.connector().kinds()))
+    Ok(Data(call.connector.kinds()))
 }

@@ -11,23 +11,19 @@ use super::call::{Call, Data, NoQuery, Page, Raw};
 use super::table::Table;
 use crate::admin::filter::Filter;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "Records";
-    table.add("GET /api/search", Viewer, "The newest 1,000 records that have an id of any sort", search_records);
-    table.add("GET /api/records/{record}", Viewer, "A record's story", trace_record);
-    table.add("GET /api/records/{record}/content", Operator, "What it holds; the view is audited", show_content);
-    table.add("POST /api/records/{record}/correct", Operator, "Replay it with the body as its content", correct_record);
-    table.add("GET /api/pipelines/{slug}/records", Viewer, "The records that match, newest first", list_records);
-    table.add("GET /api/pipelines/{slug}/tally", Viewer, "How many match, by state and cause", tally_records);
-    table.add(
-        "POST /api/pipelines/{slug}/replay",
-        Operator,
-        "Replay those that match; by default, failed and dead",
-        replay_records,
-    );
-    table.add("POST /api/pipelines/{slug}/discard", Operator, "Give up the unsettled ones that match", discard_records);
-    table.add("POST /api/pipelines/{slug}/release", Operator, "Let the held ones that match leave", release_records);
-    table.add("POST /api/pipelines/{slug}/erase", Admin, "Wipe all that is held about one id, for good", erase_person);
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "Records";
+    api.add("GET /search", Viewer, "The newest 1,000 records that have an id of any sort", search_records);
+    api.add("GET /records/{record}", Viewer, "A record's story", trace_record);
+    api.add("GET /records/{record}/content", Operator, "What it holds; the view is audited", show_content);
+    api.add("POST /records/{record}/correct", Operator, "Replay it with the body as its content", correct_record);
+    api.add("GET /pipelines/{slug}/records", Viewer, "The records that match, newest first", list_records);
+    api.add("GET /pipelines/{slug}/tally", Viewer, "How many match, by state and cause", tally_records);
+    let summary = "Replay those that match; by default, failed and dead";
+    api.add("POST /pipelines/{slug}/replay", Operator, summary, replay_records);
+    api.add("POST /pipelines/{slug}/discard", Operator, "Give up the unsettled ones that match", discard_records);
+    api.add("POST /pipelines/{slug}/release", Operator, "Let the held ones that match leave", release_records);
+    api.add("POST /pipelines/{slug}/erase", Admin, "Wipe all that is held about one id, for good", erase_person);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,12 +42,12 @@ struct Found {
 }
 
 async fn search_records(call: Call<Search>) -> Result<Data<Vec<Found>>> {
-    let found = call.connector().search(&call.query.q, 1000).await?;
+    let found = call.connector.search(&call.query.q, 1000).await?;
     Ok(Data(found.into_iter().rev().map(|(pipeline, record)| Found { pipeline, record }).collect()))
 }
 
 async fn trace_record(call: Call) -> Result<Data<Trace>> {
-    call.connector().trace(call.path.parse("record")?).await.map(Data)
+    call.connector.trace(call.path.parse("record")?).await.map(Data)
 }
 
 /// Each form is text, so that no client's JSON reader rounds a number in it.
@@ -70,7 +66,7 @@ struct Content {
 }
 
 async fn show_content(call: Call) -> Result<Data<Content>> {
-    let content = call.connector().content(call.path.parse("record")?).await?;
+    let content = call.connector.content(call.path.parse("record")?).await?;
     let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
     let original = content.original.map(text);
     let correction = content.correction.map(text);
@@ -88,21 +84,20 @@ struct Seen {
 
 async fn correct_record(call: Call<Seen, Raw>) -> Result<()> {
     let id = call.path.parse("record")?;
-    let content = call.body.bytes.clone();
     match call.query.as_of {
-        Some(seen) => call.connector().correct_as_of(id, content, seen).await,
-        None => call.connector().correct(id, content).await,
+        Some(seen) => call.connector.correct_as_of(id, call.body.bytes, seen).await,
+        None => call.connector.correct(id, call.body.bytes).await,
     }
 }
 
 async fn list_records(call: Call<Filter>) -> Result<Page<Record>> {
     let paging = Paging::newest(call.paging.limit).after(call.paging.key()?);
-    let records = call.connector().records(call.slug(), &call.query.to_filter(), paging).await?;
+    let records = call.connector.records(call.slug(), &call.query.to_filter(), paging).await?;
     Ok(call.paging.page(records, |record| record.id))
 }
 
 async fn tally_records(call: Call<Filter>) -> Result<Data<Vec<Tally>>> {
-    call.connector().tally(call.slug(), &call.query.to_filter()).await.map(Data)
+    call.connector.tally(call.slug(), &call.query.to_filter()).await.map(Data)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -116,7 +111,7 @@ struct Replay {
 
 async fn replay_records(call: Call<Filter, Data<Replay>>) -> Result<Data<Replayed>> {
     let options = ReplayOptions::default().force(call.body.0.force).dry_run(call.body.0.dry_run);
-    call.connector().replay(call.slug(), &call.query.to_filter(), options).await.map(Data)
+    call.connector.replay(call.slug(), &call.query.to_filter(), options).await.map(Data)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -133,9 +128,8 @@ struct Affected {
 }
 
 async fn discard_records(call: Call<Filter, Data<Discard>>) -> Result<Data<Affected>> {
-    Ok(Data(Affected {
-        records: call.connector().discard(call.slug(), &call.query.to_filter(), &call.body.0.reason).await?,
-    }))
+    let records = call.connector.discard(call.slug(), &call.query.to_filter(), &call.body.0.reason).await?;
+    Ok(Data(Affected { records }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -165,8 +159,8 @@ async fn release_records(call: Call<Filter, Data<Release>>) -> Result<Data<Relea
     let filter = call.query.to_filter();
     let decision = redactions.iter().fold(Decision::new(id, author), Decision::redact);
     Ok(Data(match dry_run {
-        true => Released::Previewed(call.connector().preview_release(call.slug(), &filter, &decision).await?),
-        false => Released::Done(Affected { records: call.connector().release(call.slug(), &filter, &decision).await? }),
+        true => Released::Previewed(call.connector.preview_release(call.slug(), &filter, &decision).await?),
+        false => Released::Done(Affected { records: call.connector.release(call.slug(), &filter, &decision).await? }),
     }))
 }
 
@@ -190,5 +184,5 @@ async fn erase_person(call: Call<NoQuery, Data<Erase>>) -> Result<Data<Erased>> 
     let Erase { external_id, everywhere, fields, dry_run } = &call.body.0;
     let options = EraseOptions::default().everywhere(*everywhere).dry_run(*dry_run);
     let options = fields.iter().fold(options, EraseOptions::field);
-    call.connector().erase_with(call.slug(), external_id, &options).await.map(Data)
+    call.connector.erase_with(call.slug(), external_id, &options).await.map(Data)
 }

@@ -10,18 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::call::{Call, Data, NoQuery, Queued, Raw};
 use super::table::Table;
 
-pub(super) fn add_to(table: &mut Table) {
-    table.tag = "Sources";
-    table.add("POST /api/pipelines/{slug}/payloads", Operator, "Hand over a file, as the body", upload_payload);
-    table.add(
-        "POST /api/pipelines/{slug}/fetch",
-        Operator,
-        "Have a worker fetch now, or fetch a window again",
-        fetch_now,
-    );
-    table.add("PUT /api/pipelines/{slug}/position", Operator, "Set where the next fetch starts", set_position);
-    table.add("POST /api/pipelines/{slug}/reset", Operator, "Collect the source's history again", reset_position);
-    table.add("POST /api/pipelines/{slug}/check", Operator, "Try the source and the receiver", check_pipeline);
+pub(super) fn add_to(api: &mut Table) {
+    api.tag = "Sources";
+    api.add("POST /pipelines/{slug}/payloads", Operator, "Hand over a file, as the body", upload_payload);
+    api.add("POST /pipelines/{slug}/fetch", Operator, "Have a worker fetch now, or fetch a window again", fetch_now);
+    api.add("PUT /pipelines/{slug}/position", Operator, "Set where the next fetch starts", set_position);
+    api.add("POST /pipelines/{slug}/reset", Operator, "Collect the source's history again", reset_position);
+    api.add("POST /pipelines/{slug}/check", Operator, "Try the source and the receiver", check_pipeline);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,7 +32,7 @@ async fn upload_payload(call: Call<File, Raw>) -> Result<Data<Receipt>> {
     let mut upload = Upload::new(call.body.bytes.clone());
     upload.content_type.clone_from(&call.body.content_type);
     (upload.file_name, upload.idempotency_key) = (call.query.file_name.clone(), call.query.idempotency_key.clone());
-    call.connector().push_bytes(call.slug(), upload).await.map(Data)
+    call.connector.push_bytes(call.slug(), upload).await.map(Data)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,7 +43,7 @@ struct Fetch {
 }
 
 async fn fetch_now(call: Call<NoQuery, Data<Fetch>>) -> Result<Queued> {
-    call.connector().request_fetch(call.slug(), call.body.0.backfill.clone()).await.map(|()| Queued)
+    call.connector.request_fetch(call.slug(), call.body.0.backfill.clone()).await.map(|()| Queued)
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -59,7 +54,7 @@ struct Position {
 }
 
 async fn set_position(call: Call<NoQuery, Data<Position>>) -> Result<Data<Position>> {
-    Ok(Data(Position { position: call.connector().set_position(call.slug(), &call.body.0.position).await? }))
+    Ok(Data(Position { position: call.connector.set_position(call.slug(), &call.body.0.position).await? }))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -71,9 +66,9 @@ struct Reset {
 }
 
 async fn reset_position(call: Call<NoQuery, Data<Reset>>) -> Result<()> {
-    call.connector().reset(call.slug(), call.body.0.resend).await
+    call.connector.reset(call.slug(), call.body.0.resend).await
 }
 
 async fn check_pipeline(call: Call) -> Result<Data<Checked>> {
-    call.connector().check(call.slug()).await.map(Data)
+    call.connector.check(call.slug()).await.map(Data)
 }

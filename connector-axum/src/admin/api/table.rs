@@ -16,11 +16,10 @@ use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::call::{ApiResponse, Body, Call, Paging, ProblemDetails, problem, problem_as};
+use super::call::{ApiResponse, Body, Call, Paging, ProblemDetails, problem};
 use crate::admin::Admin;
-use crate::admin::access::Caller;
 use crate::admin::fields::Fields;
-use crate::admin::reply::to_the_end;
+use crate::admin::reply::{status_of, to_the_end};
 use crate::admin::request::{self, Params, read_query};
 
 pub(super) struct Table {
@@ -37,7 +36,7 @@ impl Table {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator(), tag: "" }
     }
 
-    /// `route` reads like `GET /api/pipelines`. The handler's name is the operation's id.
+    /// `route` reads like `GET /pipelines`, and is served below `/api`. The handler's name is the operation's id.
     pub(super) fn add<H, Q, B, A, Done>(&mut self, route: &str, role: AccessRole, summary: &str, handler: H)
     where
         H: Fn(Call<Q, B>) -> Done + Copy + Send + Sync + 'static,
@@ -47,7 +46,8 @@ impl Table {
         Done: Future<Output = Result<A>> + Send + 'static,
     {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
-        let mut parameters = path_parameters(path);
+        let path = format!("/api{path}");
+        let mut parameters = path_parameters(&path);
         parameters.extend(query_parameters::<Q>());
         parameters.extend(A::PAGED.then(query_parameters::<Paging>).into_iter().flatten());
         let mut operation = json!({
@@ -68,14 +68,15 @@ impl Table {
         if let Some(content) = A::describe(&mut self.schemas) {
             operation["responses"][A::STATUS.as_str()]["content"] = content;
         }
-        self.paths[path][method.to_lowercase()] = operation;
+        self.paths[&path][method.to_lowercase()] = operation;
 
         let serve = move |State(admin): State<Arc<Admin>>, request: Request| async move {
-            let answered = async { to_the_end(handler(read_call(&admin, role, A::PAGED, request).await?)).await };
-            answered.await.map_or_else(|error| problem(&error), |answer| (A::STATUS, answer.body()).into_response())
+            let response = async { to_the_end(handler(Call::read(&admin, role, A::PAGED, request).await?)).await };
+            let refuse = |error| problem(status_of(&error), &error);
+            response.await.map_or_else(refuse, |response| (A::STATUS, response.body()).into_response())
         };
         let method = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
-        self.router = std::mem::take(&mut self.router).route(path, on(method.expect("a known method"), serve));
+        self.router = std::mem::take(&mut self.router).route(&path, on(method.expect("a known method"), serve));
     }
 
     pub(super) fn into_router(mut self) -> Router<Arc<Admin>> {
@@ -105,45 +106,39 @@ impl Table {
 }
 
 fn no_route(status: StatusCode) -> Response {
-    problem_as(status, &Error::new(ErrorKind::NotFound, "there is no such route; /api/openapi.json lists them"))
+    problem(status, &Error::new(ErrorKind::NotFound, "there is no such route; /api/openapi.json lists them"))
 }
 
-async fn admit(admin: &Admin, role: AccessRole, parts: &Parts) -> Result<Caller> {
-    let unknown =
-        || Error::new(ErrorKind::Unverified, "send a token that is in force, as `Authorization: Bearer TOKEN`");
-    let caller = admin.caller(parts, None).await?.ok_or_else(unknown)?;
-    if admin.host.is_some() {
-        // The host may go by a cookie, which a browser sends for any site.
-        request::require_own_origin(parts)?;
-    }
-    caller.connector.require(role).map(|()| caller)
-}
-
-/// The body is read only once the caller is known.
-async fn read_call<Q: DeserializeOwned, B: Body>(
-    admin: &Admin,
-    role: AccessRole,
-    paged: bool,
-    request: Request,
-) -> Result<Call<Q, B>> {
-    let (mut parts, body) = request.into_parts();
-    let caller = admit(admin, role, &parts).await?;
-    let path = Params::of(&mut parts).await;
-    let fields = request::query(&parts);
-    let mut own = Fields::default();
-    for (name, value) in fields.iter().filter(|(name, _)| !(paged && Paging::NAMES.contains(name))) {
-        // Dropped, a script's unset variable would widen a filter to every record.
-        if value.is_empty() {
-            return Err(request::invalid(format!("`{name}` is empty; give it a value, or leave it out")));
+impl<Q: DeserializeOwned, B: Body> Call<Q, B> {
+    /// The body is read only once the caller is known.
+    async fn read(admin: &Admin, role: AccessRole, paged: bool, request: Request) -> Result<Self> {
+        let (mut parts, body) = request.into_parts();
+        let hint = "send a token that is in force, as `Authorization: Bearer TOKEN`";
+        let identity = admin.identify(&parts, None).await?.ok_or_else(|| Error::new(ErrorKind::Unverified, hint))?;
+        if admin.host.is_some() {
+            // The host may go by a cookie, which a browser sends for any site.
+            request::require_own_origin(&parts)?;
         }
-        own.add(name, value);
+        let connector = admin.connector.on_behalf_of(&identity);
+        connector.require(role)?;
+
+        let path = Params::of(&mut parts).await;
+        let fields = request::query(&parts);
+        let mut own = Fields::default();
+        for (name, value) in fields.iter().filter(|(name, _)| !(paged && Paging::NAMES.contains(name))) {
+            // Dropped, a script's unset variable would widen a filter to every record.
+            if value.is_empty() {
+                return Err(request::invalid(format!("`{name}` is empty; give it a value, or leave it out")));
+            }
+            own.add(name, value);
+        }
+        let content_type = request::header(&parts, "content-type").map(str::to_owned);
+        let bytes = Bytes::from_request(Request::from_parts(parts, body), &()).await;
+        let bytes = bytes.map_err(|refusal| request::bad_body(refusal.status(), refusal.body_text()))?;
+        let query = read_query(&own)?;
+        let paging = Paging::read(&fields)?;
+        Ok(Self { identity, connector, path, query, paging, body: B::read(content_type, bytes)? })
     }
-    let content_type = request::header(&parts, "content-type").map(str::to_owned);
-    let bytes = Bytes::from_request(Request::from_parts(parts, body), &()).await;
-    let bytes = bytes.map_err(|refusal| request::unread(refusal.status(), refusal.body_text()))?;
-    let query = read_query(&own)?;
-    let paging = Paging::read(&fields)?;
-    Ok(Call { caller, path, query, paging, body: B::read(content_type.as_deref(), bytes)? })
 }
 
 fn path_parameters(path: &str) -> Vec<Value> {

@@ -4,14 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use askama::Template;
-use axum::response::Response;
 use connector_core::engine::{Paging, PipelineInfo};
 use connector_core::model::{Category, Record, RecordId};
 use connector_core::{Result, State};
 
 use super::bulk::Act;
 use super::picking::{PICKING, picked};
-use super::visit::{ROWS, Visit};
+use super::visit::{PageResult, ROWS, Visit};
 use super::words;
 use crate::admin::request::parse;
 
@@ -39,21 +38,21 @@ impl Activity<'_> {
     }
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
-    let connector = visit.connector();
+pub(super) async fn show(visit: Visit) -> PageResult {
+    let connector = &visit.connector;
     let statuses = match visit.fields.given("pipeline") {
         Some(slug) => vec![connector.status(slug).await?],
         None => connector.statuses().await?,
     };
     // Ids are in order only within a pipeline, so the page's key is the last one shown of each.
-    let marks = visit.fields.get("after").split(',').filter_map(|mark| mark.split_once('~'));
-    let mut marks: BTreeMap<&str, RecordId> =
-        marks.map(|(slug, id)| Ok((slug, parse("after", id)?))).collect::<Result<_>>()?;
+    let pairs = visit.fields.get("after").split(',').filter_map(|pair| pair.split_once('~'));
+    let mut last_shown: BTreeMap<&str, RecordId> =
+        pairs.map(|(slug, id)| Ok((slug, parse("after", id)?))).collect::<Result<_>>()?;
     let mut lists = Vec::new();
     for status in &statuses {
         let filter = picked(&visit, &status.slug).await?;
         if filter.states.is_empty() || filter.states.iter().any(|state| status.count(*state) > 0) {
-            let paging = Paging::newest(ROWS + 1).after(marks.get(status.slug.as_str()).copied());
+            let paging = Paging::newest(ROWS + 1).after(last_shown.get(status.slug.as_str()).copied());
             lists.push((&status.slug, connector.records(&status.slug, &filter, paging).await?.into_iter().peekable()));
         }
     }
@@ -61,13 +60,13 @@ pub(super) async fn show(visit: Visit) -> Result<Response> {
     while records.len() < ROWS {
         let heads = lists.iter_mut().filter_map(|(slug, list)| Some((list.peek()?.received_at, *slug, list)));
         let Some((_, slug, list)) = heads.min_by_key(|(received_at, ..)| Reverse(*received_at)) else { break };
-        records.extend(
-            list.next().inspect(|record| _ = marks.insert(slug, record.id)).map(|record| (slug.clone(), record)),
-        );
+        let Some(record) = list.next() else { break };
+        last_shown.insert(slug, record.id);
+        records.push((slug.clone(), record));
     }
-    let key = marks.iter().map(|(slug, id)| format!("{slug}~{id}")).collect::<Vec<_>>().join(",");
-    let older =
-        lists.iter_mut().any(|(_, list)| list.peek().is_some()).then(|| visit.fields.with("after", key).query());
+    let key = last_shown.iter().map(|(slug, id)| format!("{slug}~{id}")).collect::<Vec<_>>().join(",");
+    let has_more = lists.iter_mut().any(|(_, list)| list.peek().is_some());
+    let older = has_more.then(|| visit.fields.with("after", key).query());
     visit.show(&Activity { visit: &visit, pipelines: connector.pipelines().await?, records, older })
 }
 
@@ -78,8 +77,8 @@ struct Search<'a> {
     records: Vec<(String, Record)>,
 }
 
-pub(super) async fn search(visit: Visit) -> Result<Response> {
-    let mut records = visit.connector().search(visit.fields.get("q"), SEARCHED).await?;
+pub(super) async fn search(visit: Visit) -> PageResult {
+    let mut records = visit.connector.search(visit.fields.get("q"), SEARCHED).await?;
     if let [(_, only)] = &records[..] {
         return Ok(visit.redirect(&format!("/records/{}", only.id)));
     }

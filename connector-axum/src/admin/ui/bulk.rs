@@ -1,14 +1,12 @@
 //! Acting on all that a filter picks, with the count shown first.
 
 use askama::Template;
-use axum::response::{IntoResponse, Response};
 use connector_core::engine::{Decision, PipelineInfo, ReleasePreview, ReplayOptions, Replayed};
 use connector_core::model::{AsOf, RecordFilter, Tally};
-use connector_core::{ErrorKind, Result, State};
-use http::StatusCode;
+use connector_core::{Error, ErrorKind, Result, State};
 
 use super::picking::{PICKING, picked};
-use super::visit::Visit;
+use super::visit::{PageResult, Visit};
 use super::words::{self, counted, number};
 use crate::admin::fields::Fields;
 use crate::admin::request::invalid;
@@ -62,59 +60,40 @@ struct Confirm<'a> {
     picking: Fields,
     /// What a release would let leave.
     preview: Option<ReleasePreview>,
-    mistake: Option<String>,
+    mistake: Option<Error>,
 }
 
-pub(super) async fn confirm(visit: Visit, act: Act) -> Result<Response> {
-    let now = visit.connector().as_of(visit.slug()).await?;
-    show(visit, act, now, None, None).await
+impl<'a> Confirm<'a> {
+    async fn new(visit: &'a Visit, act: Act, now: AsOf) -> Result<Self> {
+        let groups = visit.connector.tally(visit.slug(), &act.filter(visit).await?.as_of(now)).await?;
+        let count = groups.iter().map(|group| group.count).sum();
+        let picking = visit.fields.only(PICKING).with("as_of", now);
+        let pipeline = visit.connector.pipeline(visit.slug()).await?;
+        Ok(Self { visit, act, pipeline, count, groups, picking, preview: None, mistake: None })
+    }
 }
 
-async fn show(
-    visit: Visit,
-    act: Act,
-    now: AsOf,
-    preview: Option<ReleasePreview>,
-    mistake: Option<String>,
-) -> Result<Response> {
-    let status = if mistake.is_none() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
-    let groups = visit.connector().tally(visit.slug(), &act.filter(&visit).await?.as_of(now)).await?;
-    let count = groups.iter().map(|group| group.count).sum();
-    let picking = visit.fields.only(PICKING).with("as_of", now);
-    let page = visit.show(&Confirm {
-        visit: &visit,
-        act,
-        pipeline: visit.connector().pipeline(visit.slug()).await?,
-        count,
-        groups,
-        picking,
-        preview,
-        mistake,
-    });
-    Ok((status, page?).into_response())
+pub(super) async fn confirm(visit: Visit, act: Act) -> PageResult {
+    let now = visit.connector.as_of(visit.slug()).await?;
+    visit.show(&Confirm::new(&visit, act, now).await?)
 }
 
 /// The form again, as it was filled in, with what would leave and what is wrong.
-async fn try_release(
-    visit: Visit,
-    filter: &RecordFilter,
-    decision: &Decision,
-    refusal: Option<String>,
-) -> Result<Response> {
-    let (preview, mistake) = match visit.connector().preview_release(visit.slug(), filter, decision).await {
+async fn try_release(visit: &Visit, filter: &RecordFilter, decision: &Decision, refusal: Option<Error>) -> PageResult {
+    let (preview, mistake) = match visit.connector.preview_release(visit.slug(), filter, decision).await {
         Ok(preview) => (Some(preview.clone()), preview.require_matches().err()),
         Err(error) if error.kind() == ErrorKind::Settings => (None, Some(error)),
         Err(error) => return Err(error),
     };
     let now = match filter.as_of {
         Some(seen) => seen,
-        None => visit.connector().as_of(visit.slug()).await?,
+        None => visit.connector.as_of(visit.slug()).await?,
     };
-    show(visit, Act::Release, now, preview, refusal.or(mistake.map(|error| error.to_string()))).await
+    let page = Confirm { preview, mistake: refusal.or(mistake), ..Confirm::new(visit, Act::Release, now).await? };
+    visit.show_form(&page, page.mistake.is_none())
 }
 
-pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
-    let connector = visit.connector();
+pub(super) async fn carry_out(visit: Visit, act: Act) -> PageResult {
     let slug = visit.slug();
     let fields = &visit.fields;
     let filter = act.filter(&visit).await?;
@@ -124,19 +103,19 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
             replay(&visit, slug, &filter, options).await
         }
         Act::Discard => {
-            let discarded = connector.discard(slug, &filter, fields.get("reason")).await;
+            let discarded = visit.connector.discard(slug, &filter, fields.get("reason")).await;
             discarded.map(|count| format!("Discarded {}.", counted(count, "record")))
         }
         Act::Release => {
             let paths = fields.get("redactions").lines().map(str::trim).filter(|path| !path.is_empty());
-            let decision =
-                paths.fold(Decision::new(fields.get("decision").trim(), fields.get("author").trim()), Decision::redact);
+            let decision = Decision::new(fields.get("decision").trim(), fields.get("author").trim());
+            let decision = paths.fold(decision, Decision::redact);
             if fields.get("do") == "try" {
-                return try_release(visit, &filter, &decision, None).await;
+                return try_release(&visit, &filter, &decision, None).await;
             }
-            match connector.release(slug, &filter, &decision).await {
+            match visit.connector.release(slug, &filter, &decision).await {
                 Err(error) if error.kind() == ErrorKind::Settings => {
-                    return try_release(visit, &filter, &decision, Some(error.to_string())).await;
+                    return try_release(&visit, &filter, &decision, Some(error)).await;
                 }
                 released => released.map(|count| format!("Released {}.", counted(count, "record"))),
             }
@@ -148,12 +127,12 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> Result<Response> {
 
 /// Replays, and says how that went. The second of two clicks finds its work done, which is no error.
 pub(super) async fn replay(visit: &Visit, slug: &str, filter: &RecordFilter, options: ReplayOptions) -> Result<String> {
-    let replayed = visit.connector().replay(slug, filter, options).await?;
-    let Some(seen) = filter.as_of.filter(|_| replayed == Replayed::default()) else { return told(replayed) };
+    let replayed = visit.connector.replay(slug, filter, options).await?;
+    let Some(seen) = filter.as_of.filter(|_| replayed == Replayed::default()) else { return summary(replayed) };
     let [id] = filter.ids[..] else {
         return Ok("Nothing was left to replay: those records have been replayed, or have changed, since.".to_owned());
     };
-    let trace = visit.connector().trace(id).await?;
+    let trace = visit.connector.trace(id).await?;
     let mut acts = trace.steps.iter().rev().filter(|step| step.actor.is_some());
     match acts.next().filter(|_| !seen.covers(&trace.record)).map(|step| step.event.as_str()) {
         Some("replayed" | "sent again" | "superseded") => Ok("Replayed 1 record.".to_owned()),
@@ -162,7 +141,7 @@ pub(super) async fn replay(visit: &Visit, slug: &str, filter: &RecordFilter, opt
 }
 
 /// It is an error if it had records and sent none.
-fn told(replayed: Replayed) -> Result<String> {
+fn summary(replayed: Replayed) -> Result<String> {
     let left = [
         (replayed.outdated, "Left alone, because a later version exists"),
         (replayed.copied, "Left alone, because it has been sent again as a new record"),

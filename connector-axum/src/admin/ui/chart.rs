@@ -66,7 +66,7 @@ impl Chart {
 }
 
 impl Hour {
-    fn told(&self) -> String {
+    fn summary(&self) -> String {
         let [received, delivered, dead] = [self.received, self.delivered, self.dead].map(words::number);
         format!("{received} received, {delivered} delivered, {dead} dead")
     }

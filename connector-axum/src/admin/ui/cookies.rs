@@ -24,7 +24,7 @@ pub(super) struct Notice {
 
 pub(super) struct Cookies {
     pub(super) session: Option<String>,
-    notice: Fields,
+    pub(super) notice: Option<Notice>,
     path: String,
     is_secure: bool,
 }
@@ -34,10 +34,12 @@ impl Cookies {
         let headers = parts.headers.get_all(COOKIE).iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
         let sent = Vec::from_iter(headers.flat_map(Cookie::split_parse).flatten());
         let named = |name| sent.iter().find(|cookie| cookie.name() == name).map_or("", Cookie::value);
+        let notices = Fields::parse(named(NOTICE).as_bytes());
+        let notice = |name, good| notices.given(name).map(|text| Notice { good, text: text.to_owned() });
         let prefix = request::prefix(parts).replace(';', "%3B");
         Self {
             session: Some(named(SESSION).to_owned()).filter(|secret| !secret.is_empty()),
-            notice: Fields::parse(named(NOTICE).as_bytes()),
+            notice: notice("good", true).or_else(|| notice("bad", false)),
             path: if prefix.is_empty() { "/".to_owned() } else { prefix },
             is_secure: request::is_https(parts),
         }
@@ -46,11 +48,6 @@ impl Cookies {
     /// What each form carries. Another site cannot work it out, since it cannot read the session.
     pub(super) fn csrf(&self) -> String {
         self.session.as_ref().map(|secret| Digest::of(format!("csrf {secret}")).to_string()).unwrap_or_default()
-    }
-
-    pub(super) fn notice(&self) -> Option<Notice> {
-        let notice = |name, good| self.notice.given(name).map(|text| Notice { good, text: text.to_owned() });
-        notice("good", true).or_else(|| notice("bad", false))
     }
 
     pub(super) fn set_session(&self, secret: Option<&str>) -> SetCookie {

@@ -1,13 +1,12 @@
 //! The dead letter queue, by cause.
 
 use askama::Template;
-use axum::response::Response;
+use connector_core::State;
 use connector_core::engine::{PipelineInfo, Status};
 use connector_core::model::Tally;
-use connector_core::{Result, State};
 
 use super::picking::{causes, fingerprint};
-use super::visit::Visit;
+use super::visit::{PageResult, Visit};
 use super::words;
 use crate::admin::fields::Fields;
 
@@ -29,14 +28,14 @@ fn picking(cause: &Tally) -> Fields {
     Fields::default().with("state", State::Dead).with("category", category).with("cause", error)
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
+pub(super) async fn show(visit: Visit) -> PageResult {
     let only = visit.fields.given("pipeline");
     let mut queues = Vec::new();
-    for status in visit.connector().statuses().await? {
+    for status in visit.connector.statuses().await? {
         if status.count(State::Dead) > 0 && only.is_none_or(|slug| slug == status.slug) {
             let causes = causes(&visit, &status.slug).await?;
             queues.push((status, causes));
         }
     }
-    visit.show(&DeadLetters { visit: &visit, pipelines: visit.connector().pipelines().await?, queues })
+    visit.show(&DeadLetters { visit: &visit, pipelines: visit.connector.pipelines().await?, queues })
 }

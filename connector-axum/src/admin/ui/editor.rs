@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use connector_core::engine::{ApplyOptions, ApplyOutcome, Draft, Previewed, Trial, Upload};
 use connector_core::mapper::Drift;
 use connector_core::model::RecordFilter;
 use connector_core::{PipelineSpec, Result, manifest};
-use http::StatusCode;
 use serde_json::json;
 
 use super::form::{Filled, Form, Mistake};
-use super::pipeline::Subject;
-use super::visit::Visit;
+use super::pipeline::Heading;
+use super::visit::{PageResult, Visit};
 use super::{health, words};
 
 const TRIED_RECORDS: usize = 1000;
@@ -39,7 +38,7 @@ fn figures(trial: &Trial) -> [(&'static str, u64); 5] {
 #[template(path = "pipeline/editor.html")]
 struct Editor<'a> {
     visit: &'a Visit,
-    saved: Option<&'a Subject>,
+    saved: Option<&'a Heading>,
     form: Filled<'a>,
     revision: u64,
     tried: Option<EditorResult>,
@@ -49,18 +48,18 @@ struct Editor<'a> {
 #[template(path = "pipeline/manifest.html")]
 struct ReadOnly<'a> {
     visit: &'a Visit,
-    pipeline: &'a Subject,
+    pipeline: &'a Heading,
     manifest: String,
 }
 
-pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Result<Response> {
-    let saved = if visit.here == "/new-pipeline" { None } else { Some(Subject::of(&visit).await?) };
+pub(super) async fn edit(visit: Visit, form: Arc<Form>, submitted: bool) -> PageResult {
+    let saved = if visit.here == "/new-pipeline" { None } else { Some(Heading::of(&visit).await?) };
     if let Some(pipeline) = saved.as_ref().filter(|saved| saved.info.in_code || !visit.operates()) {
         let manifest = manifest::to_yaml(std::slice::from_ref(&pipeline.info.spec))?;
         return visit.show(&ReadOnly { visit: &visit, pipeline, manifest });
     }
     let (stored, secrets, present) = match &saved {
-        Some(Subject { info, .. }) => (json!(info.spec), &info.secrets[..], info.revision),
+        Some(Heading { info, .. }) => (json!(info.spec), &info.secrets[..], info.revision),
         None => (json!({ "enabled": true }), &[][..], 0),
     };
     let untouched = form.fill(&stored, secrets);
@@ -81,13 +80,13 @@ pub(super) async fn answer(visit: Visit, form: Arc<Form>, submitted: bool) -> Re
         };
         match outcome {
             Ok(EditorResult::Saved(response)) => return Ok(response),
-            Ok(answer) => tried = Some(answer),
+            Ok(result) => tried = Some(result),
             Err(found) => mistakes = found,
         }
     }
-    let status = if mistakes.is_empty() { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
+    let is_valid = mistakes.is_empty();
     let form = Filled::new(&form, fields, saved.as_ref().map(|_| &untouched), mistakes);
-    Ok((status, visit.show(&Editor { visit: &visit, saved: saved.as_ref(), form, revision, tried })?).into_response())
+    visit.show_form(&Editor { visit: &visit, saved: saved.as_ref(), form, revision, tried }, is_valid)
 }
 
 async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorResult> {
@@ -95,27 +94,25 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorR
         "sample" => {
             let sample = visit.fields.get("sample");
             let name = if sample.trim_start().starts_with(['{', '[']) { "sample.json" } else { "sample.csv" };
-            let mut preview = visit.connector().preview(&spec).await?;
+            let mut preview = visit.connector.preview(&spec).await?;
             let records = preview.read(Upload::new(sample.to_owned()).file_name(name)).await?;
             let drift = preview.drift(&records);
             Ok(EditorResult::Sample(records, drift))
         }
         "stored" => {
             let draft = Draft::from(&spec);
-            let all = RecordFilter::all();
-            visit.connector().try_draft(&spec.slug, &draft, &all, TRIED_RECORDS).await.map(EditorResult::Stored)
+            let trial = visit.connector.try_draft(&spec.slug, &draft, &RecordFilter::all(), TRIED_RECORDS).await;
+            trial.map(EditorResult::Stored)
         }
         _ => {
-            let applied =
-                visit.connector().apply_all(&[spec], ApplyOptions::default().revision(revision)).await?.remove(0);
-            let changed: Vec<_> = applied.changes.iter().map(|change| change.key.as_str()).collect();
+            let options = ApplyOptions::default().revision(revision);
+            let applied = visit.connector.apply_all(&[spec], options).await?.remove(0);
+            let changed = Vec::from_iter(applied.changes.iter().map(|change| change.key.as_str())).join("`, `");
+            let restart = if applied.restarts_position { " The next run reads the source from its start." } else { "" };
             let message = match applied.outcome {
                 ApplyOutcome::Created => "The pipeline is created. Test its connection next.".to_owned(),
                 ApplyOutcome::Unchanged => "Saved, with no changes.".to_owned(),
-                _ if applied.restarts_position => {
-                    format!("Saved. Changed: `{}`. The next run reads the source from its start.", changed.join("`, `"))
-                }
-                _ => format!("Saved. Changed: `{}`.", changed.join("`, `")),
+                _ => format!("Saved. Changed: `{changed}`.{restart}"),
             };
             let trust =
                 if applied.trusts_addresses { " The addresses that its tenant chose are now trusted." } else { "" };

@@ -12,7 +12,7 @@ pub(super) struct Concern {
     pub(super) title: String,
     /// What the engine says of it.
     pub(super) reason: String,
-    pub(super) advice: &'static str,
+    pub(super) hint: &'static str,
     /// The label and the path of the page on which to deal with it.
     pub(super) link: (&'static str, String),
 }
@@ -34,62 +34,41 @@ pub(super) fn health(status: &Status) -> (&'static str, &'static str) {
 pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
     let slug = &status.slug;
     let mut concerns = Vec::new();
-    let mut add = |tone, title, reason: &str, advice, label, path| {
-        concerns.push(Concern {
-            tone,
-            title,
-            reason: reason.trim_end_matches('.').to_owned(),
-            advice,
-            link: (label, path),
-        });
+    let mut add = |tone, title, reason: &str, hint, link| {
+        concerns.push(Concern { tone, title, reason: reason.trim_end_matches('.').to_owned(), hint, link });
     };
-    let settings = format!("/pipelines/{slug}/settings");
     let home = format!("/pipelines/{slug}");
-    match &status.fault {
-        Some(fault) if fault.category == Category::Transient => {
-            let advice = "Nothing is lost, and it tries again by itself. If this lasts, tell whoever runs that system.";
-            add(
-                "warn",
-                format!("Out of reach for {}", visit.age(fault.since)),
-                &fault.reason,
-                advice,
-                "Check the address",
-                settings,
-            );
+    if let Some(fault) = &status.fault {
+        let settings = format!("{home}/settings");
+        if fault.category == Category::Transient {
+            let title = format!("Out of reach for {}", visit.age(fault.since));
+            let hint = "Nothing is lost, and it tries again by itself. If this lasts, tell whoever runs that system.";
+            add("warn", title, &fault.reason, hint, ("Check the address", settings));
+        } else {
+            let hint = "Nothing is lost. Correct the settings; saving them makes it try again.";
+            add("bad", "Held up".to_owned(), &fault.reason, hint, ("Open settings", settings));
         }
-        Some(fault) => {
-            let advice = "Nothing is lost. Correct the settings; saving them makes it try again.";
-            add("bad", "Held up".to_owned(), &fault.reason, advice, "Open settings", settings);
-        }
-        None => {}
     }
     if let dead @ 1.. = status.count(State::Dead) {
-        let advice = "These are not delivered until somebody fixes them.";
-        add(
-            "bad",
-            words::counted(dead, "dead letter"),
-            "",
-            advice,
-            "See why",
-            format!("/dead-letters?pipeline={slug}"),
-        );
+        let hint = "These are not delivered until somebody fixes them.";
+        let list = format!("/dead-letters?pipeline={slug}");
+        add("bad", words::counted(dead, "dead letter"), "", hint, ("See why", list));
     }
     if status.quiet {
-        let title = status
-            .last_arrival
-            .map_or("Nothing has arrived yet".to_owned(), |last| format!("Quiet for {}", visit.age(last)));
+        let title = status.last_arrival.map(|last| format!("Quiet for {}", visit.age(last)));
+        let title = title.unwrap_or("Nothing has arrived yet".to_owned());
         if status.fetches {
-            let advice = "Its fetch runs bring nothing new. Check the position, and ask whether the source is in use.";
-            add("warn", title, "", advice, "See the runs", format!("{home}/runs"));
+            let hint = "Its fetch runs bring nothing new. Check the position, and ask whether the source is in use.";
+            add("warn", title, "", hint, ("See the runs", format!("{home}/runs")));
         } else {
-            let advice = "Ask the sender whether it is sending, and look for requests that we refused.";
-            add("warn", title, "", advice, "See refusals", format!("{home}/refused"));
+            let hint = "Ask the sender whether it is sending, and look for requests that we refused.";
+            add("warn", title, "", hint, ("See refusals", format!("{home}/refused")));
         }
     }
     if let held @ 1.. = status.count(State::Held) {
         let title = words::counted(held, "held record");
         let list = format!("/activity?pipeline={slug}&state=held");
-        add("info", title, "", "An export leaves only when a decision releases it.", "Review", list);
+        add("info", title, "", "An export leaves only when a decision releases it.", ("Review", list));
     }
     concerns
 }

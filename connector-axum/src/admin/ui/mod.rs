@@ -51,7 +51,7 @@ pub(super) fn routes(connector: &Connector) -> Router<Arc<super::Admin>> {
         ("POST /pipelines/{slug}/settings", Operator),
     ] {
         let form = form.clone();
-        pages.add(route, role, move |visit| editor::answer(visit, form.clone(), route.starts_with("POST")));
+        pages.add(route, role, move |visit| editor::edit(visit, form.clone(), route.starts_with("POST")));
     }
 
     pages.add("GET /pipelines/{slug}", Viewer, pipeline::status);
@@ -76,10 +76,9 @@ pub(super) fn routes(connector: &Connector) -> Router<Arc<super::Admin>> {
     pages.add("POST /pipelines/{slug}/erase", Admin, controls::erase);
     pages.add("POST /pipelines/{slug}/retire", Admin, controls::retire);
     for act in [Act::Replay, Act::Discard, Act::Release] {
-        pages.add(&format!("GET /pipelines/{{slug}}/{}", act.verb()), Operator, move |visit| bulk::confirm(visit, act));
-        pages.add(&format!("POST /pipelines/{{slug}}/{}", act.verb()), Operator, move |visit| {
-            bulk::carry_out(visit, act)
-        });
+        let path = format!("/pipelines/{{slug}}/{}", act.verb());
+        pages.add(&format!("GET {path}"), Operator, move |visit| bulk::confirm(visit, act));
+        pages.add(&format!("POST {path}"), Operator, move |visit| bulk::carry_out(visit, act));
     }
 
     pages.add("GET /audit", Admin, people::audit);

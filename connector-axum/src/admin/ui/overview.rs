@@ -1,13 +1,12 @@
 //! The first page: did anything fail, is a backlog building, has a source gone quiet?
 
 use askama::Template;
-use axum::response::Response;
+use connector_core::State;
 use connector_core::engine::Status;
 use connector_core::model::Timestamp;
-use connector_core::{Result, State};
 
 use super::chart::Chart;
-use super::visit::Visit;
+use super::visit::{PageResult, Visit};
 use super::{health, words};
 
 #[derive(Template)]
@@ -54,9 +53,9 @@ fn urgency(status: &Status) -> usize {
     ["bad", "warn", "good"].iter().position(|tone| *tone == health::health(status).0).unwrap_or(usize::MAX)
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
-    let connector = visit.connector();
-    let now = visit.connector().now();
+pub(super) async fn show(visit: Visit) -> PageResult {
+    let connector = &visit.connector;
+    let now = connector.now();
     let (statuses, activity) = tokio::try_join!(connector.statuses(), connector.activity(Chart::start(now)))?;
     let at_rest = |status: &Status| status.retired && status.fault.is_none();
     let (retired, mut statuses): (Vec<_>, Vec<_>) = statuses.into_iter().partition(at_rest);

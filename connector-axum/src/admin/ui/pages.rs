@@ -3,37 +3,35 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, Multipart, Request, State};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use axum::routing::{MethodFilter, on};
-use bytes::Bytes;
 use connector_core::engine::{AccessRole, Upload, random_token};
 use connector_core::model::Digest;
 use connector_core::{Error, ErrorKind, Result};
 use futures_util::future::{BoxFuture, FutureExt};
+use http::request::Parts;
 
 use super::cookies::Cookies;
 use super::session::ask_to_sign_in;
-use super::visit::{Visit, error_page};
+use super::visit::{PageResult, Visit, error_page};
 use crate::admin::Admin;
 use crate::admin::fields::Fields;
 use crate::admin::reply::to_the_end;
-use crate::admin::request::{self, Params, unread};
+use crate::admin::request::{self, Params, bad_body};
 
-type Handler = Arc<dyn Fn(Visit) -> BoxFuture<'static, Result<Response>> + Send + Sync>;
+type Handler = Arc<dyn Fn(Visit) -> BoxFuture<'static, PageResult> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Pages(pub(super) Router<Arc<Admin>>);
 
 impl Pages {
     /// `route` reads like `GET /overview`, or has `POST`.
-    pub(super) fn add<Done>(
-        &mut self,
-        route: &str,
-        role: AccessRole,
-        handler: impl Fn(Visit) -> Done + Send + Sync + 'static,
-    ) where
-        Done: Future<Output = Result<Response>> + Send + 'static,
+    pub(super) fn add<H, Done>(&mut self, route: &str, role: AccessRole, handler: H)
+    where
+        H: Fn(Visit) -> Done + Send + Sync + 'static,
+        Done: Future<Output = PageResult> + Send + 'static,
     {
         self.add_boxed(route, role, Arc::new(move |visit| handler(visit).boxed()));
     }
@@ -41,23 +39,21 @@ impl Pages {
     fn add_boxed(&mut self, route: &str, role: AccessRole, handler: Handler) {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let method = if method == "GET" { MethodFilter::GET } else { MethodFilter::POST };
-        let serve = move |State(admin): State<Arc<Admin>>, request: Request| async move {
-            let (parts, body) = request.into_parts();
+        let serve = move |State(admin): State<Arc<Admin>>, parts: Parts, body: Body| async move {
             let base = request::prefix(&parts);
-            let answer = serve(admin, role, handler, Request::from_parts(parts, body)).await;
-            answer.unwrap_or_else(|error| error_page(&base, &error))
+            serve(admin, role, handler, parts, body).await.unwrap_or_else(|error| error_page(&base, &error))
         };
         self.0 = std::mem::take(&mut self.0).route(path, on(method, serve));
     }
 }
 
-async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: Request) -> Result<Response> {
-    let (mut parts, body) = request.into_parts();
+async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, mut parts: Parts, body: Body) -> PageResult {
     let mut cookies = Cookies::of(&parts);
-    let Some(caller) = admin.caller(&parts, cookies.session.as_deref()).await? else {
+    let Some(identity) = admin.identify(&parts, cookies.session.as_deref()).await? else {
         return ask_to_sign_in(&admin, &parts);
     };
-    caller.connector.require(role)?;
+    let connector = admin.connector.on_behalf_of(&identity);
+    connector.require(role)?;
     request::require_own_site(&parts)?;
 
     // Under the host's own sign-in there is no session of ours, so the cookie only anchors the forms.
@@ -70,12 +66,11 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: R
     let here = parts.uri.path().to_owned();
     let path = Params::of(&mut parts).await;
     let origin = format!("{}://{}", if request::is_https(&parts) { "https" } else { "http" }, request::host(&parts));
-    let csrf = cookies.csrf();
-    let notice = cookies.notice();
     let (fields, file) = if parts.method.is_safe() {
         (request::query(&parts), None)
     } else {
         let (fields, file) = read_form(Request::from_parts(parts, body)).await?;
+        let csrf = cookies.csrf();
         // Comparing digests tells nothing by its timing.
         if csrf.is_empty() || Digest::of(fields.get("csrf")) != Digest::of(&csrf) {
             let message = "this form is out of date, so nothing was done; load its page again and repeat it";
@@ -83,17 +78,17 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, request: R
         }
         (fields, file)
     };
-    let visit = Visit { admin, caller, base, origin, here, path, fields, file, cookies, csrf, notice };
+    let visit = Visit { admin, identity, connector, base, origin, here, path, fields, file, cookies };
     Ok((anchor, to_the_end(handler(visit)).await?).into_response())
 }
 
 async fn read_form(request: Request) -> Result<(Fields, Option<Upload>)> {
     if !request.headers().get("content-type").is_some_and(|media| media.as_bytes().starts_with(b"multipart/")) {
-        let body = Bytes::from_request(request, &()).await.map_err(|it| unread(it.status(), it.body_text()))?;
+        let body = Bytes::from_request(request, &()).await.map_err(|it| bad_body(it.status(), it.body_text()))?;
         return Ok((Fields::parse(&body), None));
     }
-    let mut parts = Multipart::from_request(request, &()).await.map_err(|it| unread(it.status(), it.body_text()))?;
-    let failed = |error: axum::extract::multipart::MultipartError| unread(error.status(), error.body_text());
+    let mut parts = Multipart::from_request(request, &()).await.map_err(|it| bad_body(it.status(), it.body_text()))?;
+    let failed = |error: axum::extract::multipart::MultipartError| bad_body(error.status(), error.body_text());
     let mut fields = Fields::default();
     let mut file = None;
     while let Some(part) = parts.next_field().await.map_err(failed)? {

@@ -1,12 +1,10 @@
 //! Who may sign in, and what each did.
 
 use askama::Template;
-use axum::response::Response;
-use connector_core::Result;
 use connector_core::engine::{AccessRole, AuditEntry, Identity, Logged, PipelineInfo, TokenInfo};
 use connector_core::secret::Secret;
 
-use super::visit::{ROWS, Visit};
+use super::visit::{PageResult, ROWS, Visit};
 use super::words;
 
 #[derive(Template)]
@@ -17,25 +15,23 @@ struct Tokens<'a> {
     made: Option<Secret>,
 }
 
-pub(super) async fn tokens(visit: Visit) -> Result<Response> {
-    visit.show(&Tokens { visit: &visit, tokens: visit.connector().tokens().await?, made: None })
+pub(super) async fn tokens(visit: Visit) -> PageResult {
+    visit.show(&Tokens { visit: &visit, tokens: visit.connector.tokens().await?, made: None })
 }
 
 /// Answers with the page itself, so that the token is in no address and no cookie.
-pub(super) async fn create_token(visit: Visit) -> Result<Response> {
+pub(super) async fn create_token(visit: Visit) -> PageResult {
     let mut holder = Identity::new(visit.fields.get("name").trim(), visit.fields.get("role").parse()?);
     holder.tenant = visit.field("tenant")?;
-    match visit.connector().create_token(holder).await {
-        Ok(token) => {
-            visit.show(&Tokens { visit: &visit, tokens: visit.connector().tokens().await?, made: Some(token) })
-        }
+    match visit.connector.create_token(holder).await {
+        Ok(token) => visit.show(&Tokens { visit: &visit, tokens: visit.connector.tokens().await?, made: Some(token) }),
         Err(error) => visit.refuse("/tokens", error),
     }
 }
 
-pub(super) async fn revoke_token(visit: Visit) -> Result<Response> {
+pub(super) async fn revoke_token(visit: Visit) -> PageResult {
     let label = visit.fields.get("label");
-    let revoked = visit.connector().revoke_token(label).await;
+    let revoked = visit.connector.revoke_token(label).await;
     visit.finish("/tokens", revoked.map(|()| format!("The token `{label}` is revoked, and its sessions have ended.")))
 }
 
@@ -48,9 +44,8 @@ struct Audit<'a> {
     entries: Vec<Logged<AuditEntry>>,
 }
 
-pub(super) async fn audit(visit: Visit) -> Result<Response> {
-    let connector = visit.connector();
-    let entries = connector.audit_log(visit.fields.given("pipeline"), visit.field("after")?, ROWS).await?;
+pub(super) async fn audit(visit: Visit) -> PageResult {
+    let entries = visit.connector.audit_log(visit.fields.given("pipeline"), visit.field("after")?, ROWS).await?;
     let older = visit.older_in_log(&entries);
-    visit.show(&Audit { visit: &visit, pipelines: connector.pipelines().await?, older, entries })
+    visit.show(&Audit { visit: &visit, pipelines: visit.connector.pipelines().await?, older, entries })
 }

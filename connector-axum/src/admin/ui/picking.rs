@@ -25,7 +25,7 @@ pub(super) async fn picked(visit: &Visit, slug: &str) -> Result<RecordFilter> {
 }
 
 pub(super) async fn causes(visit: &Visit, slug: &str) -> Result<Vec<Tally>> {
-    visit.connector().tally(slug, &RecordFilter::all().state(State::Dead)).await
+    visit.connector.tally(slug, &RecordFilter::all().state(State::Dead)).await
 }
 
 /// An error may quote a record, so links carry this in its place.
@@ -34,7 +34,7 @@ pub(super) fn fingerprint(error: &str) -> String {
 }
 
 async fn error_behind(visit: &Visit, slug: &str, cause: &str) -> Result<String> {
-    visit.connector().require(AccessRole::Operator)?;
+    visit.connector.require(AccessRole::Operator)?;
     let mut errors = causes(visit, slug).await?.into_iter().filter_map(|tally| tally.error);
     let gone = || Error::new(ErrorKind::NotFound, "no dead letter has this cause any more");
     errors.find(|error| fingerprint(error) == cause).ok_or_else(gone)

@@ -1,24 +1,24 @@
 //! One pipeline: how it stands, and its upkeep.
 
 use askama::Template;
-use axum::response::Response;
 use connector_core::engine::{Finding, PipelineInfo, Status};
+use connector_core::model::Span;
 use connector_core::{Result, State};
 
 use super::chart::Chart;
-use super::visit::Visit;
+use super::visit::{PageResult, Visit};
 use super::{health, words};
 
 /// What each page of a pipeline shows above its tabs.
-pub(super) struct Subject {
+pub(super) struct Heading {
     pub(super) info: PipelineInfo,
     pub(super) status: Status,
 }
 
-impl Subject {
+impl Heading {
     pub(super) async fn of(visit: &Visit) -> Result<Self> {
         let (info, status) =
-            tokio::try_join!(visit.connector().pipeline(visit.slug()), visit.connector().status(visit.slug()))?;
+            tokio::try_join!(visit.connector.pipeline(visit.slug()), visit.connector.status(visit.slug()))?;
         Ok(Self { info, status })
     }
 
@@ -52,18 +52,15 @@ impl Subject {
 #[template(path = "pipeline/status.html")]
 struct StatusPage<'a> {
     visit: &'a Visit,
-    pipeline: Subject,
+    pipeline: Heading,
     chart: Chart,
 }
 
 impl StatusPage<'_> {
     fn webhook(&self) -> String {
         let own = format!("{}{}", self.visit.origin, self.visit.base);
-        format!(
-            "{}/webhook/by-slug/{}",
-            self.visit.admin.webhooks_at.as_ref().unwrap_or(&own),
-            self.pipeline.status.slug
-        )
+        let root = self.visit.admin.webhooks_at.as_ref().unwrap_or(&own);
+        format!("{root}/webhook/by-slug/{}", self.pipeline.status.slug)
     }
 
     /// The name, label and present value of each setting that tuning covers.
@@ -79,24 +76,17 @@ impl StatusPage<'_> {
             ("retry_delay", "First retry after", delivery.retry_delay.to_string()),
         ];
         if self.pipeline.status.fetches {
-            settings.push((
-                "fetch_interval",
-                "Fetch interval",
-                source.interval.map(|it| it.to_string()).unwrap_or_default(),
-            ));
-            settings.push((
-                "fetch_timeout",
-                "Source timeout",
-                source.timeout.map(|it| it.to_string()).unwrap_or_default(),
-            ));
+            let text = |span: Option<Span>| span.map(|span| span.to_string()).unwrap_or_default();
+            settings.push(("fetch_interval", "Fetch interval", text(source.interval)));
+            settings.push(("fetch_timeout", "Source timeout", text(source.timeout)));
         }
         settings
     }
 }
 
-pub(super) async fn status(visit: Visit) -> Result<Response> {
-    let now = visit.connector().now();
-    let (pipeline, activity) = tokio::try_join!(Subject::of(&visit), visit.connector().activity(Chart::start(now)))?;
+pub(super) async fn status(visit: Visit) -> PageResult {
+    let now = visit.connector.now();
+    let (pipeline, activity) = tokio::try_join!(Heading::of(&visit), visit.connector.activity(Chart::start(now)))?;
     let chart = Chart::new(now, activity.get(visit.slug()).into_iter().flatten());
     visit.show(&StatusPage { visit: &visit, pipeline, chart })
 }
@@ -105,21 +95,21 @@ pub(super) async fn status(visit: Visit) -> Result<Response> {
 #[template(path = "pipeline/upkeep.html")]
 struct Upkeep<'a> {
     visit: &'a Visit,
-    pipeline: Subject,
+    pipeline: Heading,
     public_key: Option<String>,
     /// What a search for a person found, a line for each pipeline.
     found: Vec<String>,
 }
 
-pub(super) async fn upkeep(visit: Visit) -> Result<Response> {
+pub(super) async fn upkeep(visit: Visit) -> PageResult {
     upkeep_with(visit, Vec::new()).await
 }
 
-pub(super) async fn upkeep_with(mut visit: Visit, found: Vec<String>) -> Result<Response> {
+pub(super) async fn upkeep_with(mut visit: Visit, found: Vec<String>) -> PageResult {
     visit.here = visit.below_pipeline("/upkeep");
-    let pipeline = Subject::of(&visit).await?;
+    let pipeline = Heading::of(&visit).await?;
     // A pipeline that cannot be built has no key to show, and its status says why.
-    let public_key = visit.connector().public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());
+    let public_key = visit.connector.public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());
     visit.show(&Upkeep { visit: &visit, pipeline, public_key, found })
 }
 
@@ -127,12 +117,12 @@ pub(super) async fn upkeep_with(mut visit: Visit, found: Vec<String>) -> Result<
 #[template(path = "pipeline/check.html")]
 struct Check<'a> {
     visit: &'a Visit,
-    pipeline: Subject,
+    pipeline: Heading,
     findings: [(&'static str, Finding); 2],
 }
 
-pub(super) async fn check(visit: Visit) -> Result<Response> {
-    let checked = visit.connector().check(visit.slug()).await?;
+pub(super) async fn check(visit: Visit) -> PageResult {
+    let checked = visit.connector.check(visit.slug()).await?;
     let findings = [("Source", checked.source), ("Receiver", checked.registry)];
-    visit.show(&Check { visit: &visit, pipeline: Subject::of(&visit).await?, findings })
+    visit.show(&Check { visit: &visit, pipeline: Heading::of(&visit).await?, findings })
 }

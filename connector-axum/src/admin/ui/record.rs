@@ -1,13 +1,13 @@
 //! One record: its story, its content, and fixing it.
 
 use askama::Template;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use connector_core::engine::{Content, ReplayOptions, Trace};
 use connector_core::model::{RecordFilter, RecordId};
-use connector_core::{Error, ErrorKind, Json, Result, State};
+use connector_core::{Error, ErrorKind, Json, State};
 
 use super::bulk::{self, Act};
-use super::visit::Visit;
+use super::visit::{PageResult, Visit};
 use super::words;
 use crate::admin::reply::{Download, status_of};
 
@@ -51,15 +51,8 @@ impl RecordPage<'_> {
     }
 
     fn confirming(&self, act: Act) -> String {
-        let record = &self.trace.record;
-        format!(
-            "{}/pipelines/{}/{}?id={}&state={}",
-            self.visit.base,
-            self.trace.pipeline,
-            act.verb(),
-            record.id,
-            record.state
-        )
+        let Trace { pipeline, record, .. } = &self.trace;
+        format!("{}/pipelines/{pipeline}/{}?id={}&state={}", self.visit.base, act.verb(), record.id, record.state)
     }
 
     fn is_stuck(&self) -> bool {
@@ -67,10 +60,10 @@ impl RecordPage<'_> {
     }
 }
 
-async fn page(visit: &Visit, mistake: Option<&Error>) -> Result<Response> {
+async fn page(visit: &Visit, mistake: Option<&Error>) -> PageResult {
     let id = visit.path.parse("record")?;
-    let trace = visit.connector().trace(id).await?;
-    let content = if visit.operates() { visit.connector().content(id).await? } else { Content::default() };
+    let trace = visit.connector.trace(id).await?;
+    let content = if visit.operates() { visit.connector.content(id).await? } else { Content::default() };
     let latest = content.correction.as_ref().or(content.original.as_ref()).map(Text::of);
     let draft =
         mistake.map(|_| visit.fields.get("content").to_owned()).or(latest.filter(|it| it.whole).map(|it| it.text));
@@ -84,35 +77,34 @@ async fn page(visit: &Visit, mistake: Option<&Error>) -> Result<Response> {
     visit.show(&RecordPage { visit, trace, forms, unmapped: content.unmapped, draft, mistake })
 }
 
-pub(super) async fn show(visit: Visit) -> Result<Response> {
+pub(super) async fn show(visit: Visit) -> PageResult {
     page(&visit, None).await
 }
 
-pub(super) async fn replay(visit: Visit) -> Result<Response> {
+pub(super) async fn replay(visit: Visit) -> PageResult {
     let id: RecordId = visit.path.parse("record")?;
-    let slug = visit.connector().trace(id).await?.pipeline;
+    let slug = visit.connector.trace(id).await?.pipeline;
     let mut filter = RecordFilter::all().id(id);
     filter.as_of = visit.field("as_of")?;
     visit.finish(&format!("/records/{id}"), bulk::replay(&visit, &slug, &filter, ReplayOptions::default()).await)
 }
 
-pub(super) async fn correct(visit: Visit) -> Result<Response> {
+pub(super) async fn correct(visit: Visit) -> PageResult {
     let id: RecordId = visit.path.parse("record")?;
     let content = visit.fields.get("content").to_owned();
+    let home = format!("/records/{id}");
     let corrected = match visit.field("as_of")? {
-        Some(seen) => visit.connector().correct_as_of(id, content, seen).await,
-        None => visit.connector().correct(id, content).await,
+        Some(seen) => visit.connector.correct_as_of(id, content, seen).await,
+        None => visit.connector.correct(id, content).await,
     };
     match corrected {
         Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Conflict) => {
             Ok((status_of(&error), page(&visit, Some(&error)).await?).into_response())
         }
-        outcome => {
-            visit.finish(&format!("/records/{id}"), outcome.map(|()| "Corrected and replayed. The original is kept."))
-        }
+        outcome => visit.finish(&home, outcome.map(|()| "Corrected and replayed. The original is kept.")),
     }
 }
 
-pub(super) async fn download_payload(visit: Visit) -> Result<Response> {
-    Ok(Download::payload(visit.connector(), visit.path.parse("payload")?).await?.into_response())
+pub(super) async fn download_payload(visit: Visit) -> PageResult {
+    Ok(Download::payload(&visit.connector, visit.path.parse("payload")?).await?.into_response())
 }

@@ -6,12 +6,12 @@ use askama::Template;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Redirect, Response};
-use connector_core::{Error, ErrorKind, Result};
+use connector_core::{Error, ErrorKind};
 use http::StatusCode;
 use http::request::Parts;
 
 use super::cookies::Cookies;
-use super::visit::{Visit, error_page, render};
+use super::visit::{PageResult, Visit, error_page, render};
 use crate::admin::fields::Fields;
 use crate::admin::{Admin, request};
 
@@ -25,7 +25,7 @@ struct SignIn<'a> {
     refused: bool,
 }
 
-pub(super) fn ask_to_sign_in(admin: &Admin, parts: &Parts) -> Result<Response> {
+pub(super) fn ask_to_sign_in(admin: &Admin, parts: &Parts) -> PageResult {
     let to = match &admin.host {
         Some(host) => {
             let unknown = || Error::new(ErrorKind::Unverified, "sign in to this site first");
@@ -42,10 +42,10 @@ pub(super) fn ask_to_sign_in(admin: &Admin, parts: &Parts) -> Result<Response> {
 
 pub(super) async fn sign_in(State(admin): State<Arc<Admin>>, parts: Parts, body: Body) -> Response {
     let base = request::prefix(&parts);
-    answer(&admin, &base, &parts, body).await.unwrap_or_else(|error| error_page(&base, &error))
+    try_sign_in(&admin, &base, &parts, body).await.unwrap_or_else(|error| error_page(&base, &error))
 }
 
-async fn answer(admin: &Admin, base: &str, parts: &Parts, body: Body) -> Result<Response> {
+async fn try_sign_in(admin: &Admin, base: &str, parts: &Parts, body: Body) -> PageResult {
     if admin.host.is_some() {
         return ask_to_sign_in(admin, parts);
     }
@@ -67,7 +67,7 @@ fn is_own_page(path: &str) -> bool {
     matches!(path.as_bytes(), [b'/', b'a'..=b'z', ..]) && path.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-pub(super) async fn sign_out(visit: Visit) -> Result<Response> {
+pub(super) async fn sign_out(visit: Visit) -> PageResult {
     if let Some(session) = &visit.cookies.session {
         visit.admin.tokens.sign_out(session).await?;
     }

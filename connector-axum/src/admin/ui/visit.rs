@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use connector_core::engine::{AccessRole, Logged, Upload};
+use connector_core::engine::{AccessRole, Identity, Logged, Upload};
 use connector_core::model::Timestamp;
 use connector_core::{Connector, Error, ErrorKind, Result};
+use http::StatusCode;
 
 use super::cookies::{Cookies, Notice};
 use super::words::{self, Given, Relative};
 use crate::admin::Admin;
-use crate::admin::access::Caller;
 use crate::admin::fields::Fields;
 use crate::admin::reply::status_of;
 use crate::admin::request::{Params, parse};
@@ -21,9 +21,12 @@ use crate::admin::request::{Params, parse};
 /// The rows in a page of any list.
 pub(super) const ROWS: usize = 50;
 
+pub(super) type PageResult = Result<Response>;
+
 pub(super) struct Visit {
     pub(super) admin: Arc<Admin>,
-    pub(super) caller: Caller,
+    pub(super) identity: Identity,
+    pub(super) connector: Connector,
     /// The prefix of every link.
     pub(super) base: String,
     /// The scheme and host that the browser used.
@@ -35,15 +38,9 @@ pub(super) struct Visit {
     pub(super) fields: Fields,
     pub(super) file: Option<Upload>,
     pub(super) cookies: Cookies,
-    pub(super) csrf: String,
-    pub(super) notice: Option<Notice>,
 }
 
 impl Visit {
-    pub(super) fn connector(&self) -> &Connector {
-        &self.caller.connector
-    }
-
     pub(super) fn slug(&self) -> &str {
         self.path.get("slug")
     }
@@ -58,11 +55,11 @@ impl Visit {
     }
 
     pub(super) fn operates(&self) -> bool {
-        self.caller.identity.role >= AccessRole::Operator
+        self.identity.role >= AccessRole::Operator
     }
 
     pub(super) fn administers(&self) -> bool {
-        self.caller.identity.role >= AccessRole::Admin
+        self.identity.role >= AccessRole::Admin
     }
 
     pub(super) fn uses_tokens(&self) -> bool {
@@ -70,11 +67,11 @@ impl Visit {
     }
 
     pub(super) fn ago(&self, moment: impl Given<Timestamp>) -> Relative {
-        Relative { moment: moment.get(), now: self.connector().now() }
+        Relative { moment: moment.get(), now: self.connector.now() }
     }
 
     pub(super) fn age(&self, moment: impl Given<Timestamp>) -> String {
-        words::roughly(self.connector().now().since(moment.get()))
+        words::roughly(self.connector.now().since(moment.get()))
     }
 
     /// The link to the page after this one, if this one is full.
@@ -82,13 +79,19 @@ impl Visit {
         rows.last().filter(|_| rows.len() >= ROWS).map(|last| self.fields.with("after", last.seq).query())
     }
 
-    pub(super) fn show(&self, page: &impl Template) -> Result<Response> {
-        let read = self.notice.as_ref().map(|_| self.cookies.set_notice(None));
+    pub(super) fn show(&self, page: &impl Template) -> PageResult {
+        let read = self.cookies.notice.as_ref().map(|_| self.cookies.set_notice(None));
         Ok((read, render(page)?).into_response())
     }
 
+    /// Shows a form, under a status that says whether what it holds is valid.
+    pub(super) fn show_form(&self, page: &impl Template, is_valid: bool) -> PageResult {
+        let status = if is_valid { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY };
+        Ok((status, self.show(page)?).into_response())
+    }
+
     /// Goes to a page, which says how the act went.
-    pub(super) fn finish(&self, to: &str, outcome: Result<impl Display>) -> Result<Response> {
+    pub(super) fn finish(&self, to: &str, outcome: Result<impl Display>) -> PageResult {
         let notice = match outcome {
             Ok(done) => Notice { good: true, text: done.to_string() },
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Forbidden) => return Err(error),
@@ -97,7 +100,7 @@ impl Visit {
         Ok((self.cookies.set_notice(Some(&notice)), self.redirect(to)).into_response())
     }
 
-    pub(super) fn refuse(&self, to: &str, error: Error) -> Result<Response> {
+    pub(super) fn refuse(&self, to: &str, error: Error) -> PageResult {
         self.finish(to, Err::<&str, _>(error))
     }
 
@@ -107,9 +110,8 @@ impl Visit {
 }
 
 pub(super) fn render(page: &impl Template) -> Result<Html<String>> {
-    page.render()
-        .map(Html)
-        .map_err(|error| Error::new(ErrorKind::Internal, format!("the page cannot be made: {error}")))
+    let failed = |error| Error::new(ErrorKind::Internal, format!("the page cannot be made: {error}"));
+    page.render().map(Html).map_err(failed)
 }
 
 #[derive(Template)]
@@ -127,6 +129,6 @@ pub(super) fn error_page(base: &str, error: &Error) -> Response {
         ErrorKind::Unavailable => "Try again in a moment",
         _ => "That did not work",
     };
-    (status_of(error), render(&ErrorPage { base, title, error }).unwrap_or_else(|_| Html(title.to_owned())))
-        .into_response()
+    let page = render(&ErrorPage { base, title, error }).unwrap_or_else(|_| Html(title.to_owned()));
+    (status_of(error), page).into_response()
 }

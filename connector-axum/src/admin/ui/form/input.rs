@@ -79,12 +79,10 @@ impl Input {
             {
                 value.to_string()
             }
-            (Self::Lines(item), Value::Array(items)) => {
-                items.iter().map(|it| item.text(it)).collect::<Vec<_>>().join("\n")
-            }
-            (Self::Paths, Value::Array(items)) => items.iter().map(plain).collect::<Vec<_>>().join("\n"),
+            (Self::Lines(item), Value::Array(items)) => Vec::from_iter(items.iter().map(|it| item.text(it))).join("\n"),
+            (Self::Paths, Value::Array(items)) => Vec::from_iter(items.iter().map(plain)).join("\n"),
             (Self::Pairs(item), Value::Object(pairs)) => {
-                pairs.iter().map(|(name, it)| format!("{name} = {}", item.text(it))).collect::<Vec<_>>().join("\n")
+                Vec::from_iter(pairs.iter().map(|(name, it)| format!("{name} = {}", item.text(it)))).join("\n")
             }
             _ => plain(value).replace("\r\n", "\n"),
         }

@@ -12,10 +12,10 @@ pub(in crate::admin) struct Form {
     pub(super) sections: Vec<Section>,
 }
 
-pub(super) struct Section {
-    pub(super) id: &'static str,
-    pub(super) title: &'static str,
-    pub(super) about: &'static str,
+pub(in crate::admin) struct Section {
+    pub(in crate::admin) id: &'static str,
+    pub(in crate::admin) title: &'static str,
+    pub(in crate::admin) about: &'static str,
     pub(super) fields: Vec<Field>,
 }
 
@@ -104,17 +104,9 @@ impl Schemas<'_> {
 
     fn delivery(&self) -> Vec<Field> {
         let mut fields = vec![self.choice(Place::at("delivery"), Role::Deliverer, vec![])];
-        fields.extend(self.fields(
-            &["sender", "register", "delivery.batch_size", "delivery.timeout"],
-            &[
-                "delivery.interval",
-                "delivery.concurrency",
-                "delivery.max_attempts",
-                "delivery.retry_delay",
-                "delivery.provenance_as",
-                "delivery.skip_unchanged",
-            ],
-        ));
+        let pace = ["delivery.interval", "delivery.concurrency", "delivery.max_attempts", "delivery.retry_delay"];
+        fields.extend(self.fields(&["sender", "register", "delivery.batch_size", "delivery.timeout"], &pace));
+        fields.extend(self.fields(&[], &["delivery.provenance_as", "delivery.skip_unchanged"]));
         fields.push(Field { prominent: false, ..self.authentication("delivery.authentication") });
         fields
     }

@@ -49,11 +49,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 fn alternatives(schema: &Value) -> Vec<&Value> {
     let listed: Vec<_> = items(&schema["oneOf"]).chain(items(&schema["anyOf"])).collect();
     if listed.is_empty() {
-        return if schema["type"] == "null" || schema.get("const") == Some(&Value::Null) {
-            vec![]
-        } else {
-            vec![schema]
-        };
+        let is_null = schema["type"] == "null" || schema.get("const") == Some(&Value::Null);
+        return if is_null { vec![] } else { vec![schema] };
     }
     listed.into_iter().flat_map(alternatives).collect()
 }
@@ -124,10 +121,9 @@ pub(super) fn field(place: Place, schema: &Value) -> Field {
 pub(super) fn variant(choice: &Place, kind: &str, schema: &Value) -> Variant {
     let mut fields = fields(&choice.variant(kind), schema);
     fields.retain(|field| field.key != choice.child("kind").key);
-    let label = words::kind(kind);
-    let about = description(schema);
-    let about = if schema["title"] == "NoSettings" { labels::about_bare_kind(kind).to_owned() } else { about };
-    Variant { id: kind.to_owned(), kind: Some(kind.to_owned()), label, about, fields }
+    let is_bare = schema["title"] == "NoSettings";
+    let about = if is_bare { labels::about_bare_kind(kind).to_owned() } else { description(schema) };
+    Variant { id: kind.to_owned(), kind: Some(kind.to_owned()), label: words::kind(kind), about, fields }
 }
 
 /// The fields of an object: the required ones, then the usual ones, then the rest.

@@ -3,6 +3,7 @@
 use askama::Template;
 
 use super::input::plain;
+use super::layout::Section;
 use super::values::fetches;
 use super::{Control, Field, Form, Input, Mistake, Variant};
 use crate::admin::fields::Fields;
@@ -23,20 +24,8 @@ pub(in crate::admin) struct Placed<'a> {
     pub(in crate::admin) message: String,
 }
 
-pub(in crate::admin) struct ShownSection<'a> {
-    pub(in crate::admin) id: &'a str,
-    pub(in crate::admin) title: &'a str,
-    pub(in crate::admin) about: &'a str,
-    pub(in crate::admin) fields: FieldList<'a>,
-}
-
 impl<'a> Filled<'a> {
-    pub(in crate::admin) fn new(
-        form: &'a Form,
-        fields: &'a Fields,
-        saved: Option<&'a Fields>,
-        mistakes: Vec<Mistake>,
-    ) -> Self {
+    pub(crate) fn new(form: &'a Form, fields: &'a Fields, saved: Option<&'a Fields>, mistakes: Vec<Mistake>) -> Self {
         let mut active = Vec::new();
         form.fields().for_each(|field| in_use(field, fields, &mut active));
         let place = |Mistake { key, message }| {
@@ -52,13 +41,8 @@ impl<'a> Filled<'a> {
         Self { form, fields, saved, mistakes: mistakes.into_iter().map(place).collect() }
     }
 
-    pub(in crate::admin) fn sections(&self) -> impl Iterator<Item = ShownSection<'_>> {
-        self.form.sections.iter().map(|it| ShownSection {
-            id: it.id,
-            title: it.title,
-            about: it.about,
-            fields: self.list(&it.fields),
-        })
+    pub(in crate::admin) fn sections(&self) -> impl Iterator<Item = (&Section, FieldList<'_>)> {
+        self.form.sections.iter().map(|section| (section, self.list(&section.fields)))
     }
 
     fn list<'s>(&'s self, fields: &'s [Field]) -> FieldList<'s> {

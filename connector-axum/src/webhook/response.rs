@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use connector_core::{ErrorKind, Receipt, Result};
+use connector_core::{Error, ErrorKind, Receipt, Result};
 use http::StatusCode;
 use http::header::RETRY_AFTER;
 use serde::Serialize;
@@ -17,16 +17,17 @@ struct WebhookResponse {
 }
 
 pub(super) fn to_partner(outcome: Result<Receipt>) -> Response {
-    let refusal = |error: String| Json(WebhookResponse { accepted: false, receipt: None, error: Some(error) });
-    let error = match outcome {
+    match outcome {
         Ok(mut receipt) => {
             let error = receipt.unreadable.take();
             let status = if error.is_none() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-            return (status, Json(WebhookResponse { accepted: error.is_none(), receipt: Some(receipt), error }))
-                .into_response();
+            (status, Json(WebhookResponse { accepted: error.is_none(), receipt: Some(receipt), error })).into_response()
         }
-        Err(error) => error,
-    };
+        Err(error) => refusal(&error),
+    }
+}
+
+fn refusal(error: &Error) -> Response {
     let (status, reason) = match error.kind() {
         ErrorKind::Invalid => (StatusCode::BAD_REQUEST, error.to_string()),
         ErrorKind::Unverified => (StatusCode::UNAUTHORIZED, error.to_string()),
@@ -34,12 +35,9 @@ pub(super) fn to_partner(outcome: Result<Receipt>) -> Response {
         ErrorKind::NotFound | ErrorKind::Disabled => {
             (StatusCode::NOT_FOUND, "no pipeline accepts pushes at this address".to_owned())
         }
-        _ => {
-            let reason = "the request cannot be taken at present; send it again".to_owned();
-            let seconds = error.retry_after().map_or(5, |wait| wait.as_secs() + 1);
-            return (StatusCode::SERVICE_UNAVAILABLE, [(RETRY_AFTER, seconds.to_string())], refusal(reason))
-                .into_response();
-        }
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the request cannot be taken at present; send it again".to_owned()),
     };
-    (status, refusal(reason)).into_response()
+    let seconds = error.retry_after().map_or(5, |wait| wait.as_secs() + 1);
+    let retry_after = (status == StatusCode::SERVICE_UNAVAILABLE).then(|| [(RETRY_AFTER, seconds.to_string())]);
+    (status, retry_after, Json(WebhookResponse { accepted: false, receipt: None, error: Some(reason) })).into_response()
 }

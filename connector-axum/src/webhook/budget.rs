@@ -21,27 +21,27 @@ const MOST_GROWTH: usize = 1032;
 /// Room for inflating is reckoned for the worst case and held briefly, so it is worth a short wait.
 const WAIT_TO_INFLATE: Duration = Duration::from_secs(10);
 
-pub(super) struct Room {
+pub(super) struct Budget {
     read_time: Duration,
     largest_body: usize,
     reading: Arc<Semaphore>,
     inflating: Arc<Semaphore>,
 }
 
-/// A request's share of the room, until it is dropped.
-pub(super) struct Space {
+/// A request's share of the budget, until it is dropped.
+pub(super) struct Reservation {
     _reading: OwnedSemaphorePermit,
     _inflating: Option<OwnedSemaphorePermit>,
 }
 
-impl Room {
+impl Budget {
     pub(super) fn new(limits: WebhookLimits, largest_body: usize) -> Self {
         let bytes = limits.bytes_in_flight.max(largest_body.saturating_add(REQUEST_BYTES)).min(Semaphore::MAX_PERMITS);
         let pool = || Arc::new(Semaphore::new(bytes));
         Self { read_time: limits.read_time, largest_body, reading: pool(), inflating: pool() }
     }
 
-    pub(super) async fn read(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, Space)> {
+    pub(super) async fn read(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, Reservation)> {
         let slow = |_| {
             let seconds = self.read_time.as_secs_f32();
             Error::new(ErrorKind::Unavailable, format!("the body took over {seconds} s to arrive; send it in parts"))
@@ -53,24 +53,24 @@ impl Room {
             let turn = timeout(WAIT_TO_INFLATE, self.inflating.clone().acquire_many_owned(most)).await;
             inflating = Some(turn.ok().and_then(Result::ok).ok_or_else(busy)?);
         }
-        Ok((bytes, Space { _reading: reading, _inflating: inflating }))
+        Ok((bytes, Reservation { _reading: reading, _inflating: inflating }))
     }
 
     /// Takes room as bytes arrive, so that merely announcing a large body keeps nobody else out.
     async fn collect(&self, body: &mut Body) -> Result<(Bytes, OwnedSemaphorePermit)> {
         self.check_size(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
-        let mut space = self.claim(REQUEST_BYTES)?;
+        let mut reservation = self.claim(REQUEST_BYTES)?;
         // Copied, because a chunk keeps the connection's whole buffer alive.
         let mut bytes = Vec::new();
         while let Some(frame) = body.frame().await {
             let broken = |_| Error::new(ErrorKind::Unavailable, "the connection broke before the body was complete");
             if let Some(chunk) = frame.map_err(broken)?.data_ref() {
                 self.check_size(bytes.len() + chunk.len())?;
-                space.merge(self.claim(chunk.len())?);
+                reservation.merge(self.claim(chunk.len())?);
                 bytes.extend_from_slice(chunk);
             }
         }
-        Ok((bytes.into(), space))
+        Ok((bytes.into(), reservation))
     }
 
     fn claim(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
