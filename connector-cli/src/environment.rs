@@ -86,21 +86,21 @@ impl Environment {
                        or make one with `connector apply`";
             return Err(Error::new(ErrorKind::NotFound, format!("there is no deployment {place}; {hint}")));
         }
-        from_command_line(self.making().await?.make_no_keys()).await
+        from_command_line(self.creating().await?.make_no_keys()).await
     }
 
     /// Makes the database and the keys if there are none.
-    pub(crate) async fn making(&self) -> Result<Builder> {
+    pub(crate) async fn creating(&self) -> Result<Builder> {
         let master_keys = master_keys()?;
         let signing_keys = signing_keys()?;
-        let builder = self.limited(self.store().await?).keys_in(&self.data_dir);
+        let builder = self.builder(self.store().await?).keys_in(&self.data_dir);
         let builder = master_keys.into_iter().fold(builder, Builder::master_key);
         Ok(signing_keys.into_iter().fold(builder, Builder::signing_key))
     }
 
     /// A connector on no lasting database. It signs with the deployment's newest key if there is one, and writes none.
     pub(crate) async fn scratch(&self) -> Result<Connector> {
-        let builder = self.limited(connector_sqlite::open_in_memory().await?).master_key(MasterKey::generate()?);
+        let builder = self.builder(connector_sqlite::open_in_memory().await?).master_key(MasterKey::generate()?);
         let builder = match signing_keys()?.into_iter().next() {
             Some(key) => builder.signing_key(key),
             None if self.data_dir.join("signing.pem").exists() => builder.keys_in(&self.data_dir),
@@ -110,7 +110,7 @@ impl Environment {
     }
 
     /// A builder with the deployment's kinds and limits, and no keys.
-    pub(crate) fn limited(&self, store: SqlStore) -> Builder {
+    pub(crate) fn builder(&self, store: SqlStore) -> Builder {
         let mut limits = Limits::default();
         (limits.payload_bytes, limits.record_bytes) = (self.max_payload_bytes, self.max_record_bytes);
         limits.depth = self.max_depth;

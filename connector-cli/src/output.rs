@@ -16,24 +16,37 @@ impl Output {
         if self.json { json(value) } else { say(words) }
     }
 
-    /// Prints results: each as one line of JSON, or else as a row under these headings.
-    pub(crate) fn table<T: Serialize, const N: usize>(
-        self,
-        values: &[T],
-        headings: [&str; N],
-        row: impl Fn(&T) -> [String; N],
-    ) {
-        if self.json {
-            return values.iter().for_each(json);
+    /// Prints a result: as one line of JSON, or else through `describe`.
+    pub(crate) fn result_with<T: Serialize>(self, value: &T, describe: impl FnOnce(&T)) {
+        if self.json { json(value) } else { describe(value) }
+    }
+}
+
+/// Results that are printed each as one line of JSON, or else as a row.
+pub(crate) struct Table<'a, T> {
+    values: &'a [T],
+    /// The headings, then a line for each value.
+    lines: Vec<String>,
+}
+
+impl<'a, T: Serialize> Table<'a, T> {
+    pub(crate) fn of(values: &'a [T]) -> Self {
+        Self { values, lines: vec![String::new(); values.len() + 1] }
+    }
+
+    pub(crate) fn column<Cell: Display>(mut self, heading: &str, cell: impl Fn(&'a T) -> Cell) -> Self {
+        let mut cells = vec![heading.to_uppercase()];
+        cells.extend(self.values.iter().map(|value| printable(&cell(value).to_string())));
+        let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(80);
+        self.lines.iter_mut().zip(cells).for_each(|(line, cell)| line.push_str(&format!("{cell:width$}  ")));
+        self
+    }
+
+    pub(crate) fn print(self, out: Output) {
+        if out.json {
+            return self.values.iter().for_each(json);
         }
-        let rows = values.iter().map(|value| row(value).map(|cell| printable(&cell)));
-        let rows: Vec<_> = [headings.map(str::to_uppercase)].into_iter().chain(rows).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(80);
-        let widths: [usize; N] = std::array::from_fn(width);
-        for row in &rows {
-            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-            say(cells.join("  ").trim_end());
-        }
+        self.lines.iter().for_each(|line| say(line.trim_end()));
     }
 }
 

@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome, Difference};
 use connector_core::{Connector, Json, Result, manifest};
@@ -18,21 +17,21 @@ pub(crate) struct Apply {
 }
 
 impl Apply {
-    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<()> {
         let manifest = files::manifest(&self.file)?;
         let options = ApplyOptions::default().dry_run(self.dry_run);
         let connector = match self.dry_run && !env.exists().await? {
             true => env.scratch().await?,
-            false => from_command_line(env.making().await?).await?,
+            false => from_command_line(env.creating().await?).await?,
         };
         let applied = connector.apply_all(manifest.pipelines(), options).await;
         for pipeline in applied.map_err(|error| manifest.locate(error))? {
-            if out.json { output::json(&pipeline) } else { describe(&pipeline) }
+            out.result_with(&pipeline, describe);
         }
         if self.dry_run {
             output::note("This was a dry run: nothing was saved.");
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -48,9 +47,8 @@ fn describe(applied: &Applied) {
         say("  The addresses that its tenant chose are now trusted, also loopback and private ones.");
     }
     if applied.restarts_position {
-        say(
-            "  This may select other records, so the position restarts: the next run reads the source's history again.",
-        );
+        let effect = "the next run reads the source's history again";
+        say(format_args!("  This may select other records, so the position restarts: {effect}."));
     }
 }
 
@@ -62,16 +60,16 @@ pub(super) fn describe_change(Difference { key, before, after, .. }: &Difference
     }
 }
 
-pub(super) async fn show(connector: &Connector, slug: &str, out: Output) -> Result<ExitCode> {
+pub(super) async fn show(connector: &Connector, slug: &str, out: Output) -> Result<()> {
     let pipeline = connector.pipeline(slug).await?;
     if out.json {
         output::json(&serde_json::json!({ "pipelines": [pipeline.spec] }));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     say(format_args!("# Revision {}, mapping version {}.", pipeline.revision, pipeline.mapping_version));
     for key in &pipeline.secrets {
         say(format_args!("# {key} is set. It is never shown, and applying this keeps it."));
     }
     output::write(manifest::to_yaml(&[pipeline.spec])?);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use connector_core::{Error, ErrorKind, Result};
 
@@ -13,7 +12,7 @@ pub(crate) struct Backup {
 }
 
 impl Backup {
-    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<()> {
         let Database::Sqlite(database) = env.database()? else {
             return Err(Error::new(ErrorKind::Invalid, "this command copies SQLite; back PostgreSQL up with pg_dump"));
         };
@@ -21,6 +20,6 @@ impl Backup {
         let file = self.file.to_string_lossy();
         let words = format_args!("wrote {file}; it needs the master key and the signing key, which are not in it");
         out.result(&serde_json::json!({ "file": file }), words);
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

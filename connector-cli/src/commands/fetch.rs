@@ -1,14 +1,14 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use connector_core::engine::{FetchRun, Logged, RunOutcome};
+use connector_core::engine::{FetchRun, RunOutcome};
 use connector_core::transport::Window;
 use connector_core::{Connector, ErrorKind, Result};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 
 use super::done_if;
-use crate::output::{Output, counted, note, or_dash, say};
+use crate::output::{Output, Table, counted, note, or_dash, say};
 
 /// Long enough for a short run to end, or for the lease of a process that crashed to run out.
 const WAIT_FOR_OTHER_RUN: Duration = Duration::from_secs(30);
@@ -74,13 +74,8 @@ fn counts(run: &FetchRun) -> String {
 /// JSON has them already.
 fn list_withdrawn(run: &FetchRun, out: Output) {
     for taken in run.withdrawn.iter().filter(|_| !out.json) {
-        say(format_args!(
-            "withdrawn in run {}: {} ({}): {}",
-            run.id,
-            or_dash(taken.external_id.as_ref()),
-            taken.record,
-            taken.reason
-        ));
+        let external_id = or_dash(taken.external_id.as_ref());
+        say(format_args!("withdrawn in run {}: {external_id} ({}): {}", run.id, taken.record, taken.reason));
     }
 }
 
@@ -97,7 +92,7 @@ pub(crate) struct Reset {
 }
 
 impl Reset {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let Self { slug, resend, to } = self;
         let position = match to {
             Some(to) => Some(connector.set_position(&slug, &to).await?),
@@ -105,7 +100,7 @@ impl Reset {
         };
         let words = format!("{slug}: the next run starts from {}", position.as_deref().unwrap_or("the beginning"));
         out.result(&json!({ "slug": slug, "position": position, "resend": resend }), words);
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -119,38 +114,31 @@ pub(crate) struct Runs {
 }
 
 impl Runs {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let runs = connector.runs(Some(&self.slug), None, self.limit).await?;
-        let headings =
-            ["id", "started", "kind", "outcome", "pages", "new", "duplicates", "rejects", "position", "error"];
-        out.table(&runs, headings, |Logged { what: run, .. }| {
-            [
-                run.id.clone(),
-                run.started_at.to_string(),
-                run.kind.to_string(),
-                run.outcome.to_string(),
-                run.pages.to_string(),
-                run.records.to_string(),
-                run.duplicates.to_string(),
-                run.rejects.to_string(),
-                or_dash(run.position_after.as_ref()),
-                or_dash(run.error.as_ref()),
-            ]
-        });
+        Table::of(&runs)
+            .column("id", |run| &run.what.id)
+            .column("started", |run| run.what.started_at)
+            .column("kind", |run| run.what.kind)
+            .column("outcome", |run| run.what.outcome)
+            .column("pages", |run| run.what.pages)
+            .column("new", |run| run.what.records)
+            .column("duplicates", |run| run.what.duplicates)
+            .column("rejects", |run| run.what.rejects)
+            .column("position", |run| or_dash(run.what.position_after.as_ref()))
+            .column("error", |run| or_dash(run.what.error.as_ref()))
+            .print(out);
         runs.iter().for_each(|run| list_withdrawn(&run.what, out));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
 pub(super) async fn check(connector: &Connector, slug: &str, out: Output) -> Result<ExitCode> {
     let checked = connector.check(slug).await?;
-    let ends = [("source", &checked.source), ("registry", &checked.registry)];
-    if out.json {
-        crate::output::json(&checked);
-    } else {
-        for (end, finding) in ends {
+    out.result_with(&checked, |checked| {
+        for (end, finding) in [("source", &checked.source), ("registry", &checked.registry)] {
             say(format_args!("{end}: {}: {}", if finding.ok { "ok" } else { "FAILED" }, finding.detail));
         }
-    }
-    Ok(done_if(ends.iter().all(|(_, finding)| finding.ok)))
+    });
+    Ok(done_if(checked.source.ok && checked.registry.ok))
 }

@@ -38,7 +38,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(super) async fn run(self, connector: &Connector) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector) -> Result<()> {
         let mut scope = ReportScope::default();
         (scope.run, scope.since, scope.until) = (self.run, self.since, self.until);
         let format = match self.format {
@@ -49,7 +49,7 @@ impl Report {
         while let Some(piece) = report.next_piece().await? {
             output::write(piece);
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -77,7 +77,7 @@ pub(crate) struct Release {
 }
 
 impl Release {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         if self.all != self.filter.is_empty() {
             let message = "say which records to release: either --all, or a filter such as --id ID";
             return Err(Error::new(ErrorKind::Invalid, message));
@@ -85,17 +85,13 @@ impl Release {
         let decision = self.redact.into_iter().fold(Decision::new(self.decision, self.author), Decision::redact);
         if self.dry_run {
             let preview = connector.preview_release(&self.slug, &self.filter.build()?, &decision).await?;
-            if out.json {
-                output::json(&preview)
-            } else {
-                describe(&self.slug, &preview)
-            }
-            return preview.require_matches().map(|()| ExitCode::SUCCESS);
+            out.result_with(&preview, |preview| describe(&self.slug, preview));
+            return preview.require_matches();
         }
         let count = connector.release(&self.slug, &self.filter.build()?, &decision).await?;
         let words = format!("{}: {} released", self.slug, counted(count, "record"));
         out.result(&json!({ "released": count }), words);
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -133,11 +129,7 @@ impl Erase {
         let options = EraseOptions::default().everywhere(self.everywhere).dry_run(self.dry_run);
         let options = self.field.into_iter().fold(options, EraseOptions::field);
         let erased = connector.erase_with(&self.slug, &self.external_id, &options).await?;
-        if out.json {
-            output::json(&erased)
-        } else {
-            erased.pipelines.iter().for_each(say)
-        }
+        out.result_with(&erased, |erased| erased.pipelines.iter().for_each(say));
         if self.dry_run {
             note("This was a dry run: nothing was changed.");
         }

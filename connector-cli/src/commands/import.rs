@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use connector_core::{Result, manifest};
 
@@ -16,7 +15,7 @@ pub(crate) struct Import {
 }
 
 impl Import {
-    pub(super) fn run(self, out: Output) -> Result<ExitCode> {
+    pub(super) fn run(self, out: Output) -> Result<()> {
         let import = manifest::import(&files::read(&self.file)?, self.registry.as_deref())?;
         if out.json {
             output::json(&serde_json::json!({ "pipelines": import.pipelines }));
@@ -24,6 +23,6 @@ impl Import {
             output::write(manifest::to_yaml(&import.pipelines)?);
         }
         import.notes.iter().for_each(|remark| note(format_args!("note: {remark}")));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

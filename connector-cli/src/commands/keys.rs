@@ -1,10 +1,8 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use connector_core::crypto::PublicKey;
-use connector_core::crypto::{Algorithm, SigningKey};
+use connector_core::crypto::{Algorithm, PublicKey, SigningKey};
 use connector_core::secret::MasterKey;
 use connector_core::{Connector, Error, ErrorKind, PipelineSpec, Result};
 
@@ -13,7 +11,7 @@ use crate::environment::{Environment, MASTER_KEY, SIGNING_KEY, from_command_line
 use crate::output::{self, Output, counted, note};
 
 #[derive(clap::Args)]
-pub(crate) struct Whose {
+pub(crate) struct KeyOwner {
     /// That pipeline's key, in place of the connector's
     #[arg(long, value_name = "SLUG")]
     pipeline: Option<String>,
@@ -22,7 +20,7 @@ pub(crate) struct Whose {
     tenant: Option<String>,
 }
 
-impl Whose {
+impl KeyOwner {
     /// A key may be made ahead of a tenant's first pipeline, but more often the name is mistyped.
     async fn note_unknown_tenant(&self, connector: &Connector) -> Result<()> {
         if let Some(tenant) = self.tenant()
@@ -54,7 +52,7 @@ impl Whose {
 #[derive(clap::Subcommand)]
 pub(crate) enum Keys {
     /// Print the signing key's public half: PEM, or a JWK under --json
-    Public(Whose),
+    Public(KeyOwner),
     /// Write a new private key to a file, and print its public half. Nothing signs with it until it is imported
     Generate {
         /// The file to make
@@ -68,12 +66,12 @@ pub(crate) enum Keys {
         /// The key as PEM, or - for standard input
         file: PathBuf,
         #[command(flatten)]
-        whose: Whose,
+        owner: KeyOwner,
     },
     /// Make a new key, sign with it at once, and print its public half
     Rotate {
         #[command(flatten)]
-        whose: Whose,
+        owner: KeyOwner,
         /// ES256, EdDSA or RS256 [default: that of the old key]
         #[arg(long)]
         algorithm: Option<Algorithm>,
@@ -90,29 +88,29 @@ pub(crate) enum Keys {
 }
 
 impl Keys {
-    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<()> {
         let public = match self {
-            Self::Public(whose) => whose.public(&from_command_line(env.making().await?).await?).await?,
+            Self::Public(owner) => owner.public(&from_command_line(env.creating().await?).await?).await?,
             Self::Generate { file, algorithm } => generate(&file, algorithm)?,
-            Self::Import { file, whose } => {
+            Self::Import { file, owner } => {
                 let key = SigningKey::from_pem(&text_of(&file)?)?;
-                let connector = fixing(env).await?;
-                whose.note_unknown_tenant(&connector).await?;
-                match whose.tenant() {
+                let connector = open_despite_lost_keys(env).await?;
+                owner.note_unknown_tenant(&connector).await?;
+                match owner.tenant() {
                     Some(tenant) => connector.import_tenant_key(tenant, &key).await?,
-                    None => connector.import_signing_key(whose.pipeline.as_deref(), &key).await?,
+                    None => connector.import_signing_key(owner.pipeline.as_deref(), &key).await?,
                 }
-                if whose.pipeline.is_none() && whose.tenant().is_none() {
+                if owner.pipeline.is_none() && owner.tenant().is_none() {
                     remind_of(SIGNING_KEY);
                 }
                 key.public_key().clone()
             }
-            Self::Rotate { whose, algorithm } => {
-                let connector = fixing(env).await?;
-                whose.note_unknown_tenant(&connector).await?;
-                let key = match whose.tenant() {
+            Self::Rotate { owner, algorithm } => {
+                let connector = open_despite_lost_keys(env).await?;
+                owner.note_unknown_tenant(&connector).await?;
+                let key = match owner.tenant() {
                     Some(tenant) => connector.rotate_tenant_key(tenant, algorithm).await?,
-                    None => connector.rotate_signing_key(whose.pipeline.as_deref(), algorithm).await?,
+                    None => connector.rotate_signing_key(owner.pipeline.as_deref(), algorithm).await?,
                 };
                 note("Deliveries are now signed with this key, so the receiver must know it.");
                 key
@@ -123,13 +121,13 @@ impl Keys {
             true => output::json(&public.to_jwk()),
             false => output::write(public.to_pem()),
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
 /// Opens the database even without its keys, since these commands are how lost ones are replaced.
-async fn fixing(env: &Environment) -> Result<Connector> {
-    from_command_line(env.making().await?.allow_missing_keys()).await
+async fn open_despite_lost_keys(env: &Environment) -> Result<Connector> {
+    from_command_line(env.creating().await?.allow_missing_keys()).await
 }
 
 fn text_of(file: &Path) -> Result<String> {
@@ -154,9 +152,9 @@ fn generate(file: &Path, algorithm: Algorithm) -> Result<PublicKey> {
     Ok(key.public_key().clone())
 }
 
-async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Output) -> Result<ExitCode> {
+async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Output) -> Result<()> {
     let new = to.map(|file| text_of(file)?.parse::<MasterKey>()).transpose()?;
-    let connector = fixing(env).await?;
+    let connector = open_despite_lost_keys(env).await?;
     let done = if lost { connector.abandon_master_key(new).await? } else { connector.rotate_master_key(new).await? };
     let secrets = counted(done.secrets as u64, "secret");
     out.result(&done, format_args!("master key {} is in force; {secrets} encrypted again", done.fingerprint));
@@ -170,5 +168,5 @@ async fn rotate_master(env: &Environment, to: Option<&Path>, lost: bool, out: Ou
         note("Erased ids are no longer recognised, as their key is lost too. Erase again any that come back.");
     }
     remind_of(MASTER_KEY);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,15 +1,14 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use connector_core::engine::{Draft, MappingVersion, Trial};
-use connector_core::model::RecordFilter;
 use connector_core::{Connector, Error, ErrorKind, Result, manifest};
 use serde_json::json;
 
 use super::apply::describe_change;
 use super::{done_if, files};
 use crate::filter::Filter;
-use crate::output::{self, Output, counted, note, say};
+use crate::output::{self, Output, Table, counted, note, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Mappings {
@@ -69,7 +68,7 @@ impl Mappings {
                     Some(version) => connector.mapping_version(&profile, version).await?,
                     None => versions(connector, &profile).await?.pop().expect("there is at least one"),
                 };
-                if out.json { output::json(&found) } else { output::write(format!("{:#}\n", json!(found.definition))) }
+                out.result_with(&found, |found| output::write(format!("{:#}\n", json!(found.definition))));
             }
             Act::Diff { profile, from, to } => {
                 for change in connector.compare_mappings(&profile, from, to).await? {
@@ -89,12 +88,12 @@ impl Mappings {
                 note("Change the manifest too, or the next apply undoes this.");
             }
             Act::Try { manifest, pipeline, limit, filter } => {
-                let trial = try_manifest(connector, &manifest, pipeline.as_deref(), &filter.build()?, limit).await?;
-                if out.json {
-                    output::json(&trial)
-                } else {
-                    describe(&trial)
-                }
+                let filter = filter.build()?;
+                let manifest = files::manifest(&manifest)?;
+                let spec = files::one_pipeline(&manifest, pipeline.as_deref())?;
+                let trial = connector.try_draft(&spec.slug, &Draft::from(spec), &filter, limit).await;
+                let trial = trial.map_err(|error| manifest.locate(error))?;
+                out.result_with(&trial, describe);
                 return Ok(done_if(trial.broken == 0));
             }
         }
@@ -110,22 +109,14 @@ async fn versions(connector: &Connector, profile: &str) -> Result<Vec<MappingVer
 }
 
 fn list(versions: &[MappingVersion], out: Output) {
-    out.table(versions, ["profile", "version", "kind", "tenant", "author", "created_at"], |it| {
-        let MappingVersion { profile, version, definition, tenant, author, created_at, .. } = it.clone();
-        [profile, version.to_string(), definition.kind, tenant, author, created_at.to_string()]
-    });
-}
-
-async fn try_manifest(
-    connector: &Connector,
-    path: &Path,
-    slug: Option<&str>,
-    filter: &RecordFilter,
-    limit: usize,
-) -> Result<Trial> {
-    let manifest = files::manifest(path)?;
-    let spec = files::one_pipeline(&manifest, slug)?;
-    connector.try_draft(&spec.slug, &Draft::from(spec), filter, limit).await.map_err(|error| manifest.locate(error))
+    Table::of(versions)
+        .column("profile", |it| &it.profile)
+        .column("version", |it| it.version)
+        .column("kind", |it| &it.definition.kind)
+        .column("tenant", |it| &it.tenant)
+        .column("author", |it| &it.author)
+        .column("created_at", |it| it.created_at)
+        .print(out);
 }
 
 fn describe(trial: &Trial) {

@@ -21,7 +21,7 @@ mod trace;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use connector_core::{Connector, Result, manifest};
+use connector_core::{Result, manifest};
 
 use crate::environment::Environment;
 use crate::output::{self, Output};
@@ -107,65 +107,57 @@ impl Command {
         matches!(self, Self::Serve(_))
     }
 
+    /// The commands that return a status of their own can run without an error and still fail.
     pub(crate) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
         match self {
-            Self::Demo(demo) => demo.run(env, out).await,
-            Self::Serve(serve) => serve.run(env).await,
-            Self::Apply(apply) => apply.run(env, out).await,
-            Self::Show(it) => apply::show(&env.open().await?, &it.slug, out).await,
-            Self::Preview(preview) => preview.run(env).await,
-            Self::Push(push) => push.run(&env.open().await?, out).await,
-            Self::Check(it) => fetch::check(&env.open().await?, &it.slug, out).await,
-            Self::Fetch(fetch) => fetch.run(&env.open().await?, out).await,
-            Self::Runs(runs) => runs.run(&env.open().await?, out).await,
-            Self::Reset(reset) => reset.run(&env.open().await?, out).await,
-            Self::Deliver(deliver) => deliver.run(&env.open().await?, out).await,
-            Self::Status(status) => status.run(&env.open().await?, out).await,
-            Self::Records(list) => list.run(&env.open().await?, out).await,
-            Self::Trace(trace) => trace.run(&env.open().await?, out).await,
-            Self::Replay(replay) => replay.run(&env.open().await?, out).await,
-            Self::Correct(correct) => correct.run(&env.open().await?, out).await,
-            Self::Discard(discard) => discard.run(&env.open().await?, out).await,
-            Self::Pause(it) => it.switch(env, out, Connector::pause, "paused").await,
-            Self::Resume(it) => it.switch(env, out, Connector::resume, "resumed").await,
-            Self::Enable(it) => it.switch(env, out, Connector::enable, "enabled").await,
-            Self::Disable(it) => it.switch(env, out, Connector::disable, "disabled").await,
-            Self::Retire(it) => it.switch(env, out, Connector::retire, "retired").await,
-            Self::Backup(backup) => backup.run(env, out).await,
-            Self::Mappings(mappings) => mappings.run(&env.open().await?, out).await,
-            Self::Report(report) => report.run(&env.open().await?).await,
-            Self::Release(release) => release.run(&env.open().await?, out).await,
-            Self::Erase(erase) => erase.run(&env.open().await?, out).await,
-            Self::Import(import) => import.run(out),
-            Self::Tokens(tokens) => tokens.run(env, out).await,
-            Self::Keys(keys) => keys.run(env, out).await,
+            Self::Demo(demo) => return demo.run(env, out).await,
+            Self::Serve(serve) => serve.run(env).await?,
+            Self::Apply(apply) => apply.run(env, out).await?,
+            Self::Show(it) => apply::show(&env.open().await?, &it.slug, out).await?,
+            Self::Preview(preview) => return preview.run(env).await,
+            Self::Push(push) => return push.run(&env.open().await?, out).await,
+            Self::Check(it) => return fetch::check(&env.open().await?, &it.slug, out).await,
+            Self::Fetch(fetch) => return fetch.run(&env.open().await?, out).await,
+            Self::Runs(runs) => runs.run(&env.open().await?, out).await?,
+            Self::Reset(reset) => reset.run(&env.open().await?, out).await?,
+            Self::Deliver(deliver) => return deliver.run(&env.open().await?, out).await,
+            Self::Status(status) => status.run(&env.open().await?, out).await?,
+            Self::Records(list) => list.run(&env.open().await?, out).await?,
+            Self::Trace(trace) => trace.run(&env.open().await?, out).await?,
+            Self::Replay(replay) => replay.run(&env.open().await?, out).await?,
+            Self::Correct(correct) => correct.run(&env.open().await?, out).await?,
+            Self::Discard(discard) => discard.run(&env.open().await?, out).await?,
+            Self::Pause(it) => env.open().await?.pause(&it.slug).await.map(|()| it.confirm("paused", out))?,
+            Self::Resume(it) => env.open().await?.resume(&it.slug).await.map(|()| it.confirm("resumed", out))?,
+            Self::Enable(it) => env.open().await?.enable(&it.slug).await.map(|()| it.confirm("enabled", out))?,
+            Self::Disable(it) => env.open().await?.disable(&it.slug).await.map(|()| it.confirm("disabled", out))?,
+            Self::Retire(it) => env.open().await?.retire(&it.slug).await.map(|()| it.confirm("retired", out))?,
+            Self::Backup(backup) => backup.run(env, out).await?,
+            Self::Mappings(mappings) => return mappings.run(&env.open().await?, out).await,
+            Self::Report(report) => report.run(&env.open().await?).await?,
+            Self::Release(release) => release.run(&env.open().await?, out).await?,
+            Self::Erase(erase) => return erase.run(&env.open().await?, out).await,
+            Self::Import(import) => import.run(out)?,
+            Self::Tokens(tokens) => tokens.run(env, out).await?,
+            Self::Keys(keys) => keys.run(env, out).await?,
             Self::Schema => {
-                let kinds = env.limited(connector_sqlite::open_in_memory().await?).build().await?.kinds();
+                let kinds = env.builder(connector_sqlite::open_in_memory().await?).build().await?.kinds();
                 let schema = manifest::json_schema(&kinds);
                 output::write(if out.json { format!("{schema}\n") } else { format!("{schema:#}\n") });
-                Ok(ExitCode::SUCCESS)
             }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::Cli::command(), "connector", &mut script);
                 output::write(script);
-                Ok(ExitCode::SUCCESS)
             }
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Slug {
-    async fn switch(
-        &self,
-        env: &Environment,
-        out: Output,
-        act: impl AsyncFn(&Connector, &str) -> Result<()>,
-        done: &str,
-    ) -> Result<ExitCode> {
-        act(&env.open().await?, &self.slug).await?;
+    fn confirm(&self, done: &str, out: Output) {
         out.result(&serde_json::json!({ "slug": self.slug, "outcome": done }), format_args!("{}: {done}", self.slug));
-        Ok(ExitCode::SUCCESS)
     }
 }
 

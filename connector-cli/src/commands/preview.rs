@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use connector_core::Result;
 use connector_core::engine::Previewed;
-use connector_core::{Connector, PipelineSpec, Result};
 use indicatif::ProgressBar;
 
 use super::{done_if, files};
@@ -27,14 +27,15 @@ impl Preview {
     pub(super) async fn run(self, env: &Environment) -> Result<ExitCode> {
         let manifest = files::manifest(&self.manifest)?;
         let spec = files::one_pipeline(&manifest, self.pipeline.as_deref())?;
-        let connector = connector_for(spec, env).await?;
+        // Only a mapping profile needs the deployment's database.
+        let has_profile = spec.mapping.as_ref().is_some_and(|mapping| mapping.profile.is_some());
+        let connector = if has_profile { env.open().await? } else { env.scratch().await? };
         let mut preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
         let mut passed = 0;
         let mut failed = 0;
         let mut warnings = Vec::new();
         for upload in files::uploads(&self.file, spec, connector.limits(), &ProgressBar::hidden())? {
             let records = preview.read(upload?).await?;
-            let mut lines = String::new();
             warnings = preview.drift(&records).warnings();
             for record in &records {
                 match &record.outcome {
@@ -49,8 +50,7 @@ impl Preview {
                 true => preview.envelopes(&records).await?,
                 false => records.into_iter().filter_map(|record| record.outcome.ok()).collect(),
             };
-            lines.extend(shown.iter().flat_map(|json| [json.as_str(), "\n"]));
-            output::write(lines);
+            output::write(String::from_iter(shown.iter().flat_map(|json| [json.as_str(), "\n"])));
         }
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         if failed > 0 || passed == 0 {
@@ -66,12 +66,4 @@ impl Preview {
             (None, _) => self.file.display().to_string(),
         }
     }
-}
-
-/// Only a mapping profile needs the deployment's database.
-async fn connector_for(spec: &PipelineSpec, env: &Environment) -> Result<Connector> {
-    if spec.mapping.as_ref().is_some_and(|mapping| mapping.profile.is_some()) {
-        return env.open().await;
-    }
-    env.scratch().await
 }

@@ -1,7 +1,6 @@
 //! Listing records, and the acts on those that a filter picks.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use connector_core::engine::{Paging, ReplayOptions};
 use connector_core::model::{AsOf, Record, RecordId};
@@ -10,7 +9,7 @@ use serde_json::json;
 
 use super::files;
 use crate::filter::Filter;
-use crate::output::{Output, counted, note, or_dash};
+use crate::output::{Output, Table, counted, note, or_dash};
 
 const PAGE: usize = 1000;
 
@@ -23,7 +22,7 @@ pub(crate) struct List {
 }
 
 impl List {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let filter = self.filter.build()?;
         let mut paging = Paging::oldest(PAGE);
         loop {
@@ -35,29 +34,25 @@ impl List {
         if paging.after.is_none() {
             note("No record matches.");
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
 pub(super) fn print(records: &[Record], out: Output) {
-    let headings = ["id", "external_id", "state", "attempts", "category", "mapping_version", "correlation_id", "error"];
-    out.table(records, headings, |record| {
-        let place = if record.reject.is_some() {
-            format!("(row {})", record.row)
-        } else {
-            or_dash(record.external_id.as_ref())
-        };
-        [
-            record.id.to_string(),
-            place,
-            record.state.to_string(),
-            record.attempts.to_string(),
-            or_dash(record.category),
-            or_dash(record.mapping.as_ref().map(|stamp| stamp.version)),
-            or_dash(record.correlation_id.as_ref()),
-            or_dash(record.error.as_ref()),
-        ]
-    });
+    let place = |record: &Record| match record.reject {
+        Some(_) => format!("(row {})", record.row),
+        None => or_dash(record.external_id.as_ref()),
+    };
+    Table::of(records)
+        .column("id", |record| record.id)
+        .column("external_id", place)
+        .column("state", |record| record.state)
+        .column("attempts", |record| record.attempts)
+        .column("category", |record| or_dash(record.category))
+        .column("mapping_version", |record| or_dash(record.mapping.as_ref().map(|stamp| stamp.version)))
+        .column("correlation_id", |record| or_dash(record.correlation_id.as_ref()))
+        .column("error", |record| or_dash(record.error.as_ref()))
+        .print(out);
 }
 
 #[derive(clap::Args)]
@@ -75,7 +70,7 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let filter = self.filter.build()?;
         let options = ReplayOptions::default().force(self.force).dry_run(self.dry_run);
         let done = connector.replay(&self.slug, &filter, options).await?;
@@ -95,7 +90,7 @@ impl Replay {
         } else if done.replayed == 0 && left.iter().all(|(count, _)| *count == 0) && filter.states.is_empty() {
             note("Only failed and dead records were looked at. To send others again, add --state delivered.");
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -111,14 +106,14 @@ pub(crate) struct Correct {
 }
 
 impl Correct {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let content = files::read(&self.file)?;
         match self.as_of {
             Some(seen) => connector.correct_as_of(self.id, content, seen).await?,
             None => connector.correct(self.id, content).await?,
         }
         out.result(&json!({ "corrected": self.id }), format_args!("{}: corrected and replayed", self.id));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
@@ -134,18 +129,14 @@ pub(crate) struct Discard {
 }
 
 impl Discard {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         if self.filter.is_empty() {
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                "say which records to discard, as with --state dead or --id ID",
-            ));
+            let hint = "say which records to discard, as with --state dead or --id ID";
+            return Err(Error::new(ErrorKind::Invalid, hint));
         }
         let count = connector.discard(&self.slug, &self.filter.build()?, &self.reason).await?;
-        out.result(
-            &json!({ "discarded": count }),
-            format_args!("{}: {} discarded", self.slug, counted(count, "record")),
-        );
-        Ok(ExitCode::SUCCESS)
+        let words = format!("{}: {} discarded", self.slug, counted(count, "record"));
+        out.result(&json!({ "discarded": count }), words);
+        Ok(())
     }
 }

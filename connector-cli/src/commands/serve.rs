@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
 use axum::Router;
 use connector_axum::Admin;
 use connector_core::engine::{Roles, TokenAuth};
@@ -37,10 +35,10 @@ pub(crate) struct Serve {
 }
 
 impl Serve {
-    pub(super) async fn run(self, env: &Environment) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment) -> Result<()> {
         let stop = stop_signal()?;
         let token = admin_token_from_environment()?;
-        let connector = env.making().await?.build().await?;
+        let connector = env.creating().await?.build().await?;
         let has = |role| self.role.contains(&role);
         let listener = match (&self.listen, has(Role::Api)) {
             (address, true) => Some(listen(address.as_deref().unwrap_or(USUAL_ADDRESS)).await?),
@@ -58,7 +56,7 @@ impl Serve {
             }
         };
         tokio::join!(requests, workers.shutdown());
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     async fn routes(&self, connector: &Connector, env: &Environment, token: Option<Secret>) -> Result<Router> {

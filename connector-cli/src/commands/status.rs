@@ -1,8 +1,6 @@
-use std::process::ExitCode;
-
 use connector_core::{Connector, Result, State, engine};
 
-use crate::output::{Output, counted, note, or_dash, say};
+use crate::output::{Output, Table, counted, note, or_dash, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Status {
@@ -11,7 +9,7 @@ pub(crate) struct Status {
 }
 
 impl Status {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let statuses = match &self.slug {
             Some(slug) => vec![connector.status(slug).await?],
             None => connector.statuses().await?,
@@ -21,27 +19,19 @@ impl Status {
         } else {
             print(&statuses, out);
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 
-pub(super) fn print(statuses: &[engine::Status], out: Output) {
-    let state = |column: usize| column.checked_sub(3).and_then(|nth| State::ALL.get(nth)).copied();
-    let headings: [&str; 12] = std::array::from_fn(|column| match column {
-        0 => "slug",
-        1 => "received",
-        2 => "duplicates",
-        _ => state(column).map_or("position", State::as_str),
-    });
-    out.table(statuses, headings, |status| {
-        std::array::from_fn(|column| match (column, state(column)) {
-            (0, _) => status.slug.clone(),
-            (1, _) => status.received.to_string(),
-            (2, _) => status.duplicates.to_string(),
-            (_, Some(state)) => status.count(state).to_string(),
-            (_, None) => or_dash(status.position.as_ref()),
-        })
-    });
+fn print(statuses: &[engine::Status], out: Output) {
+    let mut table = Table::of(statuses)
+        .column("slug", |status| &status.slug)
+        .column("received", |status| status.received)
+        .column("duplicates", |status| status.duplicates);
+    for &state in State::ALL {
+        table = table.column(state.as_str(), |status| status.count(state));
+    }
+    table.column("position", |status| or_dash(status.position.as_ref())).print(out);
     for status in statuses.iter().filter(|_| !out.json) {
         let conditions = [
             (status.retired, "retired"),

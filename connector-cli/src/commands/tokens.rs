@@ -1,11 +1,9 @@
-use std::process::ExitCode;
-
 use connector_core::Result;
 use connector_core::engine::{AccessRole, Identity};
 use serde_json::json;
 
 use crate::environment::{Environment, from_command_line};
-use crate::output::{Output, note};
+use crate::output::{Output, Table, note};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Tokens {
@@ -30,9 +28,9 @@ pub(crate) enum Tokens {
 }
 
 impl Tokens {
-    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, env: &Environment, out: Output) -> Result<()> {
         let connector = match self {
-            Self::Create { .. } => from_command_line(env.making().await?).await?,
+            Self::Create { .. } => from_command_line(env.creating().await?).await?,
             _ => env.open().await?,
         };
         match self {
@@ -43,19 +41,17 @@ impl Tokens {
                 out.result(&json!({ "holder": holder, "token": token.expose() }), token.expose());
                 note("Copy it now: only its digest is stored.");
             }
-            Self::List => out.table(&connector.tokens().await?, ["name", "role", "made", "by"], |token| {
-                [
-                    token.holder.label(),
-                    token.holder.role.to_string(),
-                    token.created_at.to_string(),
-                    token.created_by.clone(),
-                ]
-            }),
+            Self::List => Table::of(&connector.tokens().await?)
+                .column("name", |token| token.holder.label())
+                .column("role", |token| token.holder.role)
+                .column("made", |token| token.created_at)
+                .column("by", |token| &token.created_by)
+                .print(out),
             Self::Revoke { name } => {
                 connector.revoke_token(&name).await?;
                 out.result(&json!({ "name": name, "outcome": "revoked" }), format_args!("{name}: revoked"));
             }
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

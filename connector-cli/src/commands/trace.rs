@@ -1,11 +1,10 @@
 use std::fmt::Display;
-use std::process::ExitCode;
 
 use connector_core::engine::{self, Content};
 use connector_core::{Connector, Error, ErrorKind, Json, Result};
 use serde::Serialize;
 
-use crate::output::{self, Output, note, say};
+use crate::output::{Output, note, say};
 
 const MOST_RECORDS: usize = 1000;
 
@@ -23,19 +22,19 @@ struct Story {
     #[serde(flatten)]
     trace: engine::Trace,
     #[serde(flatten)]
-    content: Option<Shown>,
+    content: Option<ContentText>,
 }
 
 /// As text, since a reject's need not be JSON.
 #[derive(Serialize)]
-struct Shown {
+struct ContentText {
     original: Option<String>,
     correction: Option<String>,
     mapped: Option<String>,
     reply: Option<String>,
 }
 
-impl From<Content> for Shown {
+impl From<Content> for ContentText {
     fn from(content: Content) -> Self {
         let [original, correction] =
             [content.original, content.correction].map(|bytes| Some(String::from_utf8_lossy(&bytes?).into_owned()));
@@ -44,32 +43,27 @@ impl From<Content> for Shown {
 }
 
 impl Trace {
-    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
         let found = connector.search(&self.id, MOST_RECORDS).await?;
         if found.is_empty() {
             return self.payload_without_records(connector, out).await;
         }
         for (_, record) in &found {
             let content = if self.content { Some(connector.content(record.id).await?.into()) } else { None };
-            let story = Story { trace: connector.trace(record.id).await?, content };
-            if out.json { output::json(&story) } else { tell(&story) }
+            out.result_with(&Story { trace: connector.trace(record.id).await?, content }, describe);
         }
         if found.len() == MOST_RECORDS {
             note(format_args!("Only the latest {MOST_RECORDS} are shown. `connector report` lists them all."));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
-    async fn payload_without_records(&self, connector: &Connector, out: Output) -> Result<ExitCode> {
+    async fn payload_without_records(&self, connector: &Connector, out: Output) -> Result<()> {
         let unknown = |_| Error::new(ErrorKind::NotFound, format!("no record has the id `{}`; check it", self.id));
         let (slug, payload) = connector.payload(self.id.parse().map_err(unknown)?).await?;
-        let receipt = &payload.receipt;
-        let at = payload.received_at;
-        out.result(
-            receipt,
-            format_args!("{} reached {slug} at {at}: {} duplicates, nothing new", self.id, receipt.duplicates),
-        );
-        Ok(ExitCode::SUCCESS)
+        let arrival = format!("{} reached {slug} at {}", self.id, payload.received_at);
+        out.result(&payload.receipt, format_args!("{arrival}: {} duplicates, nothing new", payload.receipt.duplicates));
+        Ok(())
     }
 }
 
@@ -79,7 +73,7 @@ fn field(name: &str, value: Option<impl Display>) {
     }
 }
 
-fn tell(Story { trace, content }: &Story) {
+fn describe(Story { trace, content }: &Story) {
     let record = &trace.record;
     let from = &trace.provenance;
     say(format_args!("{} in {} is {}", record.id, trace.pipeline, record.state));
@@ -99,7 +93,7 @@ fn tell(Story { trace, content }: &Story) {
         field("continued as", Some(id));
     }
     field("as of", Some(trace.as_of));
-    if let Some(Shown { original, correction, mapped, reply }) = content {
+    if let Some(ContentText { original, correction, mapped, reply }) = content {
         field("original", Some(original.as_deref().unwrap_or("(wiped)")));
         field("correction", correction.as_ref());
         field("mapped", mapped.as_ref());

@@ -1,6 +1,6 @@
 //! The whole flow, over real sockets, on a database that is thrown away.
 
-mod scenery;
+mod traffic;
 
 use std::process::ExitCode;
 
@@ -12,11 +12,11 @@ use connector_core::manifest::Manifest;
 use connector_core::model::RecordFilter;
 use connector_core::secret::MasterKey;
 use connector_core::signer::Signer;
-use connector_core::{Connector, Error, ErrorKind, Result};
+use connector_core::{Error, ErrorKind, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use tokio::net::TcpListener;
 
-use self::scenery::{Rewound, Scenery};
+use self::traffic::{LateClock, Traffic};
 use super::serve::{USUAL_ADDRESS, admin_token_from_environment};
 use super::{done_if, records};
 use crate::environment::Environment;
@@ -51,8 +51,8 @@ impl Demo {
         tell(&format!("1. A practice registry at {} knows the connector's public key.", registry_server.url));
 
         let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
-        let clock = if self.exit { Rewound::default() } else { Rewound::by_a_day() };
-        let builder = env.limited(store).clock(clock.clone()).master_key(MasterKey::generate()?).signing_key(key);
+        let clock = if self.exit { LateClock::default() } else { LateClock::by_a_day() };
+        let builder = env.builder(store).clock(clock.clone()).master_key(MasterKey::generate()?).signing_key(key);
         let connector = builder.build().await?;
         let manifest = MANIFEST.replace("{registry}", &registry_server.url).replace("{secret}", secret.expose());
         connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
@@ -70,7 +70,7 @@ impl Demo {
         let delivered = connector.deliver_due(SLUG).await?.delivered;
         tell("3. The connector maps and checks them, and sends one signed batch.");
         tell("");
-        show_records(&connector, out).await?;
+        records::print(&connector.records(SLUG, &RecordFilter::all(), Paging::default()).await?, out);
         tell("");
         tell(&format!("4. The registry verified the signature, and holds {}:", registry.accepted().len()));
         registry.accepted().iter().for_each(|record| tell(&format!("   {}", record.as_str())));
@@ -82,7 +82,7 @@ impl Demo {
         tell("   connector serve                    take webhooks, fetch and deliver");
         let worked = delivered > 0 && delivered == registry.accepted().len() as u64;
         if !self.exit {
-            let mut scenery = Scenery::with_a_day_behind_it(&connector, &clock, &registry_server.url).await?;
+            let mut traffic = Traffic::with_a_day_behind_it(&connector, &clock, &registry_server.url).await?;
             let workers = connector.spawn_workers();
             tell("");
             tell("The Admin UI has a day of invented records, a fetched pipeline, and dead letters to fix.");
@@ -91,7 +91,7 @@ impl Demo {
             tell("It stays up until Ctrl-C, and keeps nothing.");
             tokio::select! {
                 () = stop => {}
-                () = scenery.trickle() => {}
+                () = traffic.trickle() => {}
             }
             workers.shutdown().await;
         }
@@ -122,11 +122,6 @@ async fn post(webhook: &str, secret: &str) -> Result<String> {
     let status = answer.status();
     let body = if status.is_success() { answer.text().await.map_err(failed)? } else { "nothing is stored".to_owned() };
     Ok(format!("{} {body}", status.as_u16()))
-}
-
-async fn show_records(connector: &Connector, out: Output) -> Result<()> {
-    records::print(&connector.records(SLUG, &RecordFilter::all(), Paging::default()).await?, out);
-    Ok(())
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {

@@ -23,21 +23,21 @@ const TRICKLE: Duration = Duration::from_secs(20);
 
 /// The system's clock, less some hours.
 #[derive(Clone, Default)]
-pub(super) struct Rewound(Arc<AtomicU64>);
+pub(super) struct LateClock(Arc<AtomicU64>);
 
-impl Rewound {
+impl LateClock {
     pub(super) fn by_a_day() -> Self {
         Self(Arc::new(AtomicU64::new(DAY.len() as u64)))
     }
 }
 
-impl Clock for Rewound {
+impl Clock for LateClock {
     fn now(&self) -> Timestamp {
         Timestamp::from(SystemTime::now()) - Duration::from_secs(3600 * self.0.load(Ordering::Relaxed))
     }
 }
 
-pub(super) struct Scenery {
+pub(super) struct Traffic {
     connector: Connector,
     households: u64,
     /// How many farms the source has.
@@ -63,9 +63,9 @@ fn farm(number: u64) -> Value {
     json!({ "id": format!("F-{number:04}"), "number": number, "village": village(number), "hectares": 1 + number % 9 })
 }
 
-impl Scenery {
+impl Traffic {
     /// Adds a fetched pipeline, and runs both through the hours by which the clock is behind.
-    pub(super) async fn with_a_day_behind_it(connector: &Connector, clock: &Rewound, registry: &str) -> Result<Self> {
+    pub(super) async fn with_a_day_behind_it(connector: &Connector, clock: &LateClock, registry: &str) -> Result<Self> {
         let farms = Arc::new(AtomicU64::new(0));
         let known = farms.clone();
         let list = async move |Query(query): Query<HashMap<String, u64>>| {
@@ -76,14 +76,14 @@ impl Scenery {
         let manifest = MANIFEST.replace("{source}", &source.url).replace("{registry}", registry);
         connector.apply_all(Manifest::parse(&manifest)?.pipelines(), ApplyOptions::default()).await?;
 
-        let mut scenery = Self { connector: connector.clone(), households: 5, farms, _source: source };
+        let mut traffic = Self { connector: connector.clone(), households: 5, farms, _source: source };
         for (busy, in_the_fields) in DAY.into_iter().zip(DAY.into_iter().cycle().skip(3)) {
             clock.0.fetch_sub(1, Ordering::Relaxed);
-            scenery.arrive(busy * 3, in_the_fields).await?;
+            traffic.arrive(busy * 3, in_the_fields).await?;
             connector.fetch("farms").await?;
             tokio::try_join!(connector.deliver_due(SLUG), connector.deliver_due("farms"))?;
         }
-        Ok(scenery)
+        Ok(traffic)
     }
 
     /// Never ends.
