@@ -52,9 +52,8 @@ pub async fn an_id_is_erased_only_when_its_records_are_settled(store: Subject) {
     store.push([arrival("x", "a")]).await;
     store.refuses(erasing(erasure(&[1]))).await;
     assert_eq!(store.bodies().await, [1]);
-    store
-        .write(Commit { moves: moving(&[1], State::Waiting, to(State::Discarded)).moves, ..erasing(erasure(&[1])) })
-        .await;
+    let discarding = moving(&[1], State::Waiting, to(State::Discarded));
+    store.write(Commit { erasures: vec![erasure(&[1])], ..discarding }).await;
     assert_eq!(store.record(1).await.original, None);
 }
 

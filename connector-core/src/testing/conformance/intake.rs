@@ -112,10 +112,8 @@ pub async fn a_reject_is_a_dead_record_with_its_reason(store: Subject) {
     let receipt = store.push([arrival("x", "a"), reject("?")]).await;
     assert_eq!((receipt.records, receipt.rejects), (1, 1));
     let record = store.record(2).await;
-    assert_eq!(
-        (record.state, record.reject, record.category),
-        (State::Dead, Some(Stage::Item), Some(Category::Permanent))
-    );
+    assert_eq!((record.state, record.reject), (State::Dead, Some(Stage::Item)));
+    assert_eq!(record.category, Some(Category::Permanent));
     assert_eq!(record.error.as_deref(), Some("it has no id"));
 }
 
@@ -136,11 +134,11 @@ pub async fn a_replay_keeps_its_place_in_time_and_a_repeat_moves_a_record_on(sto
     for arrival in [arrival("x", "a"), arrival("y", "a"), reject("1"), reject("2"), reject("3"), arrival("y", "a")] {
         store.push([arrival]).await;
     }
-    let hint = async |number, arrival| store.push([Arrival { replay_of: Some(id(number)), ..arrival }]).await.outdated;
-    assert_eq!(hint(3, arrival("y", "b")).await, 1, "`y` was said again after that reject");
-    assert_eq!(hint(4, arrival("x", "b")).await, 0);
-    assert_eq!(hint(3, arrival("x", "c")).await, 1);
-    assert_eq!(hint(5, arrival("x", "d")).await, 0, "the record before it is the later to be stored, and the older");
+    let fix = async |number, arrival| store.push([Arrival { replay_of: Some(id(number)), ..arrival }]).await.outdated;
+    assert_eq!(fix(3, arrival("y", "b")).await, 1, "`y` was said again after that reject");
+    assert_eq!(fix(4, arrival("x", "b")).await, 0);
+    assert_eq!(fix(3, arrival("x", "c")).await, 1);
+    assert_eq!(fix(5, arrival("x", "d")).await, 0, "the record before it is the later to be stored, and the older");
     assert_eq!(store.matching(RecordFilter { replay_of: vec![id(3)], ..in_one() }).await, [6, 8]);
     assert_eq!(store.matching(in_one().state(State::Superseded)).await, [6, 8]);
 

@@ -115,12 +115,11 @@ fn matches(filter: &RecordFilter, record: &Record) -> bool {
 }
 
 fn is_asked(query: &RecordQuery, record: &Record) -> bool {
+    let is_past = |seen| if query.order == Order::OldestFirst { record.id > seen } else { record.id < seen };
     (!query.in_doubt || record.in_doubt)
         && (!query.unproven || record.unproven)
         && query.due_by.is_none_or(|moment| record.state == State::Failed && record.due_at <= Some(moment))
-        && query
-            .after
-            .is_none_or(|seen| if query.order == Order::OldestFirst { record.id > seen } else { record.id < seen })
+        && query.after.is_none_or(is_past)
 }
 
 pub async fn a_page_ends_with_the_record_that_fills_its_content_budget(store: Subject) {

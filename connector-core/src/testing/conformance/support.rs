@@ -45,14 +45,8 @@ pub(super) fn people(numbers: impl IntoIterator<Item = usize>) -> Vec<Arrival> {
 pub(super) fn intake(pipeline: PipelineKey, arrivals: impl Into<Vec<Arrival>>) -> Intake {
     let arrivals = arrivals.into();
     let body = Bytes::from(arrivals.iter().map(|arrival| &arrival.original[..]).collect::<Vec<_>>().join(&b'\n'));
-    Intake {
-        pipeline,
-        received_at: minute(0),
-        digest: Digest::of(&body),
-        body: Some(body),
-        arrivals,
-        ..Intake::default()
-    }
+    let digest = Digest::of(&body);
+    Intake { pipeline, received_at: minute(0), digest, body: Some(body), arrivals, ..Intake::default() }
 }
 
 pub(super) fn intake_at(minutes: u64, arrivals: impl Into<Vec<Arrival>>) -> Intake {
@@ -156,11 +150,8 @@ impl Subject {
         assert_eq!(counts.received, counts.duplicates + counts.states.values().sum::<u64>());
         let records = self.records(&RecordQuery::new(RecordFilter::all().pipeline(pipeline), PLENTY)).await.unwrap();
         for &state in State::ALL {
-            assert_eq!(
-                counts.of(state),
-                records.iter().filter(|record| record.state == state).count() as u64,
-                "{state}"
-            );
+            let stored = records.iter().filter(|record| record.state == state).count();
+            assert_eq!(counts.of(state), stored as u64, "{state}");
         }
         counts
     }
