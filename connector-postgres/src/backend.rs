@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use sea_orm::{ConnectionTrait, DatabaseConnection};
 
 use connector_core::Result;
-use connector_sql::backend::{Backend, database_error};
+use connector_sql::backend::{Backend, Connections, database_error};
 
 use crate::wake::Wake;
 
@@ -29,52 +29,33 @@ const BEFORE_WRITING: &str = concat!(
     "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 );
 
-pub(crate) struct Postgres {
-    pool: DatabaseConnection,
-    wake: Wake,
-}
-
-impl Postgres {
-    pub(crate) fn new(pool: DatabaseConnection) -> Self {
-        Self { wake: Wake::new(pool.get_postgres_connection_pool().clone()), pool }
+pub(crate) fn connections(pool: DatabaseConnection) -> Connections {
+    Connections {
+        pool,
+        before_writing: Some(BEFORE_WRITING),
+        before_reading: Some(settings!()),
+        timeout: Some(Duration::from_secs(60)),
+        ..Connections::default()
     }
 }
+
+pub(crate) struct Postgres(pub(crate) Wake);
 
 #[async_trait]
 impl Backend for Postgres {
-    fn writer(&self) -> &DatabaseConnection {
-        &self.pool
-    }
-
-    fn reader(&self) -> &DatabaseConnection {
-        &self.pool
-    }
-
-    fn before_writing(&self) -> Option<&str> {
-        Some(BEFORE_WRITING)
-    }
-
-    fn before_reading(&self) -> Option<&str> {
-        Some(settings!())
-    }
-
-    fn patience(&self) -> Option<Duration> {
-        Some(Duration::from_secs(60))
-    }
-
     fn announce(&self) {
-        self.wake.announce();
+        self.0.announce();
     }
 
     async fn changed(&self) {
-        self.wake.heard().await;
+        self.0.heard().await;
     }
 
     /// Frees the old row versions for reuse, and renews the statistics, which hold samples of values. The server's
     /// write-ahead log and backups are its administrator's to expire.
-    async fn scrub(&self) -> Result<()> {
+    async fn scrub(&self, connections: &Connections) -> Result<()> {
         let vacuum = "VACUUM (ANALYZE, SKIP_LOCKED, TRUNCATE false) connector_arrivals, connector_records, connector_bodies, \
                       connector_payloads, connector_entries, connector_documents, connector_outbox, connector_tombstones";
-        self.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)
+        connections.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)
     }
 }

@@ -8,8 +8,9 @@ use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
 use connector_sql::backend::{database_error, driver_error, has_schema};
 
-use crate::backend::Postgres;
+use crate::backend::{Postgres, connections};
 use crate::pooler::is_pooled;
+use crate::wake::Wake;
 
 const CONNECTIONS: u32 = 10;
 /// How long a caller waits for a connection before it hears that the database is away.
@@ -60,7 +61,7 @@ async fn try_once(options: &PgConnectOptions) -> Result<bool> {
     });
     attempt.await.unwrap_or_else(|late| Err(sqlx::Error::Io(late.into()))).map_err(|error| {
         let server = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
-        // A refused login, or a database that is not there: waiting mends neither.
+        // A refused login, or a database that is not there: waiting fixes neither.
         let is_wrong = |code: &str| code.starts_with("28") || code.starts_with("3D");
         match error.as_database_error().filter(|refusal| refusal.code().is_some_and(|code| is_wrong(&code))) {
             Some(refusal) => {
@@ -81,5 +82,6 @@ pub async fn from_connection(connection: DatabaseConnection) -> Result<SqlStore>
     if connection.get_database_backend() != DbBackend::Postgres {
         return Err(Error::new(ErrorKind::Invalid, "that connection is not to PostgreSQL; use its own store crate"));
     }
-    SqlStore::new(Postgres::new(connection)).await
+    let wake = Wake::new(connection.get_postgres_connection_pool().clone());
+    SqlStore::new(connections(connection), Postgres(wake)).await
 }

@@ -1,40 +1,32 @@
-//! Commits and retention.
+//! The steps of a commit, which all run in its one transaction.
 //!
 //! Locks are taken in one order, so that two transactions never wait for each other: the lease, documents by key,
 //! outbox rows, then ledger rows by pipeline and side. Whoever writes a record or a payload holds a ledger row.
 
-mod erase;
-mod history;
-mod intake;
-mod ledger;
-mod moves;
-mod sweep;
-mod tombstones;
-
 use connector_core::store::Commit;
 use connector_core::{Receipt, Result};
 
-pub(crate) use sweep::sweep_step;
-
 use crate::db::Session;
-use crate::id_index::{self, IdIndex};
-use crate::{documents, entries, lease, outbox};
-use ledger::{Ledgers, Side};
+use crate::hot::id_index::{self, IdIndex};
+use crate::hot::ledger::{self, Ledgers, Side};
+use crate::hot::{intake, leases, logs, moves};
+use crate::query::{documents, erase, outbox, rekey};
 
 pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commit) -> Result<Vec<Receipt>> {
     if let Some(lease) = &commit.fence {
-        lease::fence(session, lease).await?;
+        leases::fence(session, lease).await?;
     }
     documents::write(session, &commit.documents).await?;
     outbox::take(session, &commit.outbox_taken).await?;
 
     let mut ledgers = Ledgers::lock(session, sides_written(commit)).await?;
     moves::apply(session, &commit.moves, &mut ledgers).await?;
-    let (receipts, firsts) = intake::accept(session, index, &commit.intakes, &mut ledgers).await?;
+    let accepted = intake::accept(session, index, &commit.intakes, &mut ledgers).await?;
+    erase::wipe_with_sources(session, accepted.held_an_erased_id).await?;
     if commit.erasures.is_empty() {
-        index.log(session, firsts).await?;
+        index.log(session, accepted.firsts).await?;
     } else {
-        id_index::file(session, firsts).await?;
+        id_index::file(session, accepted.firsts).await?;
         index.file_all(session).await?;
     }
     for erasure in &commit.erasures {
@@ -42,10 +34,10 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
     }
     ledgers.save(session).await?;
     if let Some(keys) = commit.key_tombstones {
-        tombstones::key_those_of_0_1(session, index, keys).await?;
+        rekey::tombstones_of_0_1(session, index, keys).await?;
     }
-    entries::append(session, &commit.entries).await?;
-    Ok(receipts)
+    logs::append(session, &commit.entries).await?;
+    Ok(accepted.receipts)
 }
 
 fn sides_written(commit: &Commit) -> Vec<ledger::Key> {

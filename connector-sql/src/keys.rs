@@ -1,6 +1,6 @@
-//! Long or random text is indexed by 64 bits of its digest.
+//! The keys under which rows are filed. Long or random text is indexed by 64 bits of its digest.
 
-use connector_core::model::{Digest, PipelineKey};
+use connector_core::model::{Digest, PipelineKey, Timestamp};
 use connector_core::store::Intake;
 
 /// Differs between pipelines, so that a look-up needs no other condition. The reader compares the text.
@@ -18,4 +18,10 @@ pub(crate) fn text_key(text: &str) -> i64 {
 pub(crate) fn request_key(intake: &Intake) -> Option<i64> {
     let key = intake.idempotency_key.as_ref()?;
     Some(Digest::of([&intake.pipeline.0.to_be_bytes()[..], &intake.digest.0, key.as_bytes()].concat()).short())
+}
+
+/// The start of this moment's hour.
+pub(crate) fn hour_key(moment: Timestamp) -> Timestamp {
+    const HOUR_MICROS: i64 = 3_600_000_000;
+    Timestamp::from_micros(moment.as_micros().div_euclid(HOUR_MICROS).saturating_mul(HOUR_MICROS))
 }

@@ -2,23 +2,18 @@
 //!
 //! Applications depend on one of those two crates, which open it. Every table's name starts with `connector_`.
 
+mod commit;
 mod db;
-mod documents;
-mod entries;
-mod head;
-mod hours;
-mod id_index;
+mod entity;
+mod hot;
 mod keys;
-mod lease;
 mod migrations;
-mod outbox;
-mod read;
+mod query;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod source;
 mod store;
-mod write;
 
-pub use outbox::push_in;
+pub use query::outbox::push_in;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use source::{SqlSettings, SqlSource};
 pub use store::SqlStore;
@@ -26,13 +21,9 @@ pub use store::SqlStore;
 /// What the two store crates build on. It may change in any release.
 #[doc(hidden)]
 pub mod backend {
-    pub use crate::db::{Cells, Direct, Job, Threads, database_error, on_thread, refusal_error};
+    pub use crate::db::{BlockingConnection, Cells, ConnectionThreads, Connections};
+    pub use crate::db::{database_error, driver_error, lock, refusal_error};
     pub use crate::migrations::has_schema;
-    pub use crate::outbox::WAKE_CHANNEL;
+    pub use crate::query::outbox::WAKE_CHANNEL;
     pub use crate::store::Backend;
-
-    /// Like [`database_error`], for what the driver itself reports.
-    pub fn driver_error(error: sqlx::Error) -> connector_core::Error {
-        database_error(sea_orm::DbErr::Conn(sea_orm::RuntimeErr::SqlxError(error.into())))
-    }
 }

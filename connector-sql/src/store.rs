@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -9,49 +10,17 @@ use connector_core::model::{Activity, Counts, Payload, PipelineKey, Record, Reco
 use connector_core::store::{
     Commit, Document, DocumentQuery, Lease, LeaseKind, LogEntry, LogQuery, PayloadQuery, RecordQuery, Staged, Sweep,
 };
-use connector_core::{Error, ErrorKind, Receipt, Result, Store};
+use connector_core::{Receipt, Result, Store};
 
-use crate::db::{Session, Threads, at_once, on_thread};
-use crate::id_index::IdIndex;
-use crate::{documents, entries, hours, lease, migrations, outbox, read, write};
+use crate::db::{Access, Connections, Session};
+use crate::hot::id_index::IdIndex;
+use crate::hot::{counts, leases, queue};
+use crate::query::{documents, hours, logs, outbox, payloads, records, sweep};
+use crate::{commit, migrations};
 
-/// What one kind of database adds to the shared store: connections, tuning and wake-ups.
+/// What one kind of database adds to the shared store: wake-ups, and clearing away what was wiped.
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
-    /// The pool for transactions that write.
-    fn writer(&self) -> &DatabaseConnection;
-
-    /// The pool for reads, which may be the same.
-    fn reader(&self) -> &DatabaseConnection;
-
-    /// Where to write in place of [`Self::writer`].
-    fn writing_threads(&self) -> Option<&dyn Threads> {
-        None
-    }
-
-    /// Where to read in place of [`Self::reader`].
-    fn reading_threads(&self) -> Option<&dyn Threads> {
-        None
-    }
-
-    /// Called when the host is given [`Self::writer`].
-    fn lent(&self) {}
-
-    /// Statements to run at the start of each transaction that writes.
-    fn before_writing(&self) -> Option<&str> {
-        None
-    }
-
-    /// Settings for reads. If there are any, each read is a transaction that starts with them.
-    fn before_reading(&self) -> Option<&str> {
-        None
-    }
-
-    /// How long an operation may take before the database counts as away.
-    fn patience(&self) -> Option<Duration> {
-        None
-    }
-
     /// Called after a commit that other processes may have to act on.
     fn announce(&self) {}
 
@@ -64,26 +33,20 @@ pub trait Backend: Send + Sync + 'static {
     fn erased(&self, _words: &[String]) {}
 
     /// See [`Store::scrub`].
-    async fn scrub(&self) -> Result<()>;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Access {
-    Read,
-    Write,
+    async fn scrub(&self, connections: &Connections) -> Result<()>;
 }
 
 /// Runs one operation in a session of its own, and commits it. Another thread gets a copy of what is borrowed.
 macro_rules! in_session {
     ($store:ident, $access:ident, $operation:path $(, &$borrowed:ident)* $(, $copied:ident)*) => {
-        if let Some(threads) = $store.threads(Access::$access) {
+        if let Some(threads) = $store.connections.threads(Access::$access) {
             $(let $borrowed = $borrowed.to_owned();)*
             let operation = async move |session: &Session<'_>| $operation(session $(, &$borrowed)* $(, $copied)*).await;
             let writes = Access::$access == Access::Write;
-            on_thread(threads, move |connection| at_once(connection, writes, operation)).await
+            threads.run(move |connection| Session::run_blocking(connection, writes, operation)).await
         } else {
-            $store.in_time(async {
-                let session = $store.session(Access::$access).await?;
+            $store.connections.in_time(async {
+                let session = $store.connections.pool_session(Access::$access).await?;
                 let result = $operation(&session $(, $borrowed)* $(, $copied)*).await?;
                 session.commit().await?;
                 Ok(result)
@@ -96,6 +59,7 @@ macro_rules! in_session {
 /// The [`Store`] on SQLite or PostgreSQL. Its clones share their connections.
 #[derive(Clone)]
 pub struct SqlStore {
+    connections: Arc<Connections>,
     backend: Arc<dyn Backend>,
     index: Arc<IdIndex>,
 }
@@ -103,10 +67,10 @@ pub struct SqlStore {
 impl SqlStore {
     /// Brings the schema up to date. For the two store crates: applications call their `open`.
     #[doc(hidden)]
-    pub async fn new(backend: impl Backend) -> Result<Self> {
-        let store = Self { backend: Arc::new(backend), index: Arc::default() };
+    pub async fn new(connections: Connections, backend: impl Backend) -> Result<Self> {
+        let store = Self { connections: connections.into(), backend: Arc::new(backend), index: Arc::default() };
         if !in_session!(store, Read, migrations::is_current)? {
-            migrations::migrate(store.session(Access::Write).await?).await?;
+            migrations::migrate(store.connections.pool_session(Access::Write).await?).await?;
         }
         Ok(store)
     }
@@ -116,29 +80,8 @@ impl SqlStore {
     /// SQLite has one writer, so end such a transaction before you await anything else of the connector. From this
     /// call on, the store takes turns with the host on that connection, which slows its small commits.
     pub fn connection(&self) -> &DatabaseConnection {
-        self.backend.lent();
-        self.backend.writer()
-    }
-
-    fn threads(&self, access: Access) -> Option<&dyn Threads> {
-        if access == Access::Write { self.backend.writing_threads() } else { self.backend.reading_threads() }
-    }
-
-    async fn session(&self, access: Access) -> Result<Session<'_>> {
-        match (access, self.backend.before_reading()) {
-            (Access::Write, _) => Session::begin(self.backend.writer(), self.backend.before_writing()).await,
-            (Access::Read, Some(settings)) => Session::begin(self.backend.reader(), Some(settings)).await,
-            (Access::Read, None) => Ok(Session::Pool(self.backend.reader())),
-        }
-    }
-
-    /// A server that has gone silent would otherwise hold its caller until the kernel gives the connection up.
-    async fn in_time<T>(&self, operation: impl Future<Output = Result<T>>) -> Result<T> {
-        let Some(patience) = self.backend.patience() else { return operation.await };
-        tokio::time::timeout(patience, operation).await.unwrap_or_else(|_| {
-            let message = format!("the database is not available: it gave no answer in {} s", patience.as_secs());
-            Err(Error::new(ErrorKind::Unavailable, message))
-        })
+        self.connections.host_has_pool.store(true, Ordering::Relaxed);
+        &self.connections.pool
     }
 }
 
@@ -152,7 +95,7 @@ impl fmt::Debug for SqlStore {
 impl Store for SqlStore {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let index = &self.index;
-        let receipts = in_session!(self, Write, write::apply, &index, &commit)?;
+        let receipts = in_session!(self, Write, commit::apply, &index, &commit)?;
         commit.erasures.iter().for_each(|erasure| self.backend.erased(&erasure.words));
         // A lease's holder goes on with its own work, but for what it fetched.
         if commit.fence.is_none() || !commit.intakes.is_empty() {
@@ -162,33 +105,33 @@ impl Store for SqlStore {
     }
 
     async fn acquire(&self, pipeline: PipelineKey, kind: LeaseKind, lasts: Duration) -> Result<Option<Lease>> {
-        in_session!(self, Write, lease::acquire, pipeline, kind, lasts)
+        in_session!(self, Write, leases::acquire, pipeline, kind, lasts)
     }
 
     async fn renew(&self, lease: &Lease, lasts: Duration) -> Result<bool> {
-        in_session!(self, Write, lease::renew, &lease, lasts)
+        in_session!(self, Write, leases::renew, &lease, lasts)
     }
 
     async fn due(&self, now: Timestamp) -> Result<Vec<PipelineKey>> {
-        in_session!(self, Read, read::due, now)
+        in_session!(self, Read, queue::due, now)
     }
 
     async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
         let index = &self.index;
-        in_session!(self, Read, read::records, &index, &query)
+        in_session!(self, Read, records::page, &index, &query)
     }
 
     async fn tally(&self, filter: &RecordFilter) -> Result<Vec<Tally>> {
         let index = &self.index;
-        in_session!(self, Read, read::tally, &index, &filter)
+        in_session!(self, Read, records::tally, &index, &filter)
     }
 
     async fn payloads(&self, query: &PayloadQuery) -> Result<Vec<Payload>> {
-        in_session!(self, Read, read::payloads, &query)
+        in_session!(self, Read, payloads::page, &query)
     }
 
     async fn counts(&self, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
-        in_session!(self, Read, read::counts, &pipelines)
+        in_session!(self, Read, counts::read, &pipelines)
     }
 
     async fn activity(&self, pipelines: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
@@ -200,7 +143,7 @@ impl Store for SqlStore {
     }
 
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
-        in_session!(self, Read, entries::read, &query)
+        in_session!(self, Read, logs::read, &query)
     }
 
     async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
@@ -209,14 +152,14 @@ impl Store for SqlStore {
 
     async fn sweep(&self, sweep: &Sweep) -> Result<u64> {
         loop {
-            if let Some(wiped) = in_session!(self, Write, write::sweep_step, &sweep)? {
+            if let Some(wiped) = in_session!(self, Write, sweep::step, &sweep)? {
                 return Ok(wiped);
             }
         }
     }
 
     async fn scrub(&self) -> Result<()> {
-        self.backend.scrub().await
+        self.backend.scrub(&self.connections).await
     }
 
     async fn changed(&self) {

@@ -1,59 +1,18 @@
-//! Connections to the store's own file, each on a thread of its own.
+//! rusqlite, for the connections that each have a thread of their own.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 use sea_orm::Value;
 
-use connector_core::{Error, ErrorKind, Result};
-use connector_sql::backend::{Cells, Direct, Job, Threads, refusal_error};
-
-/// The threads end, and close their connections, when this is dropped.
-pub(crate) struct Crew(Sender<Job>);
-
-impl Crew {
-    pub(crate) fn start(name: &str, connections: Vec<Connection>) -> Result<Self> {
-        let (give, jobs) = channel();
-        let jobs = Arc::new(Mutex::new(jobs));
-        for connection in connections {
-            let (connection, jobs) = (Owned(Mutex::new(connection)), jobs.clone());
-            let started = std::thread::Builder::new().name(name.to_owned()).spawn(move || connection.work(&jobs));
-            started.map_err(|error| Error::new(ErrorKind::Unavailable, format!("a thread cannot start: {error}")))?;
-        }
-        Ok(Self(give))
-    }
-}
-
-impl Threads for Crew {
-    fn give(&self, job: Job) {
-        // A job that is dropped tells its caller so.
-        self.0.send(job).ok();
-    }
-}
+use connector_core::{Error, Result};
+use connector_sql::backend::{BlockingConnection, Cells, lock, refusal_error};
 
 /// Only its own thread takes the lock. It is there because the store's futures must be `Send`.
-struct Owned(Mutex<Connection>);
+pub(crate) struct Rusqlite(pub(crate) Mutex<Connection>);
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Owned {
-    fn work(&self, jobs: &Mutex<Receiver<Job>>) {
-        let next = || lock(jobs).recv();
-        while let Ok(job) = next() {
-            catch_unwind(AssertUnwindSafe(|| job(self))).ok();
-            if !lock(&self.0).is_autocommit() {
-                self.script("ROLLBACK").ok();
-            }
-        }
-    }
-}
-
-impl Direct for Owned {
+impl BlockingConnection for Rusqlite {
     fn script(&self, text: &str) -> Result<()> {
         lock(&self.0).execute_batch(text).map_err(sqlite_error)
     }
@@ -64,6 +23,7 @@ impl Direct for Owned {
         for (value, at) in values.iter().zip(1_usize..) {
             match value {
                 Value::BigInt(number) => statement.raw_bind_parameter(at, number),
+                Value::BigUnsigned(limit) => statement.raw_bind_parameter(at, limit.map(u64::cast_signed)),
                 Value::Bytes(bytes) => statement.raw_bind_parameter(at, bytes),
                 Value::String(text) => statement.raw_bind_parameter(at, text),
                 _ => unreachable!("the store binds only integers, bytes and text"),
@@ -75,6 +35,10 @@ impl Direct for Owned {
             each(&Columns(row))?;
         }
         Ok(connection.changes())
+    }
+
+    fn in_transaction(&self) -> bool {
+        !lock(&self.0).is_autocommit()
     }
 }
 

@@ -20,9 +20,9 @@
 
 mod backend;
 mod backup;
+mod driver;
 mod open;
-mod strays;
-mod threads;
+mod stale_copies;
 
 pub use backup::backup;
 pub use connector_sql::{SqlSource, SqlStore, push_in};

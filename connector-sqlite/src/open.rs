@@ -2,6 +2,7 @@ use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -12,11 +13,11 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::{database_error, driver_error, has_schema};
+use connector_sql::backend::{ConnectionThreads, Connections, database_error, driver_error, has_schema};
 
-use crate::backend::{Crews, Sqlite};
-use crate::strays::Strays;
-use crate::threads::{Crew, sqlite_error};
+use crate::backend::Sqlite;
+use crate::driver::{Rusqlite, sqlite_error};
+use crate::stale_copies::StaleCopies;
 
 /// How long a write waits for another process's.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,10 +36,7 @@ pub async fn open(path: impl AsRef<Path>) -> Result<SqlStore> {
     let path = path.as_ref();
     match create_private(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists || !path.is_file() => Err(file_error(path, &error)),
-        _ => {
-            let opened = async { SqlStore::new(on_file(path).await?).await };
-            opened.await.map_err(|error| in_file(path, &error))
-        }
+        _ => open_file(path).await.map_err(|error| in_file(path, &error)),
     }
 }
 
@@ -55,13 +53,31 @@ fn in_file(path: &Path, error: &Error) -> Error {
 }
 
 async fn look_at(path: &Path) -> Result<bool> {
-    let looking = pool(file_options(path)?.pragma("query_only", "ON"));
+    let looking = pool(options(&plain_name(path)?).pragma("query_only", "ON"));
     let found = has_schema(&looking).await?;
     looking.close().await.map_err(database_error).map(|()| found)
 }
 
-async fn on_file(path: &Path) -> Result<Sqlite> {
+async fn open_file(path: &Path) -> Result<SqlStore> {
     look_at(path).await?;
+    let name = plain_name(path)?;
+    let mut connections = with_writer(&name).await?;
+    let readers = (0..READERS).map(|_| connect(&name, &[("query_only", "ON".to_owned())]));
+    connections.readers = Some(ConnectionThreads::start("sqlite-reader", readers.collect::<Result<_>>()?)?);
+    SqlStore::new(connections, Sqlite { stale_copies: Some(Mutex::new(StaleCopies::of(name)).into()) }).await
+}
+
+/// Opens a new, empty database that lasts as long as the store does. For tests: it holds up to 1 GiB.
+pub async fn open_in_memory() -> Result<SqlStore> {
+    static OPENED: AtomicU64 = AtomicU64::new(0);
+    // The connections of one process that give this name share the database.
+    let name = format!("file:/connector-{}?vfs=memdb", OPENED.fetch_add(1, Ordering::Relaxed));
+    // Memory has no write-ahead log, so readers of their own would only be locked out by the writer.
+    SqlStore::new(with_writer(name.as_ref()).await?, Sqlite::default()).await
+}
+
+/// The writing thread, and the pool that takes over from it. `name` is as SQLite reads it.
+async fn with_writer(name: &Path) -> Result<Connections> {
     let writing = [
         ("synchronous", "FULL".to_owned()),
         ("fullfsync", "ON".to_owned()),
@@ -69,21 +85,15 @@ async fn on_file(path: &Path) -> Result<Sqlite> {
         ("cache_size", format!("-{WRITER_CACHE_KIB}")),
         ("wal_autocheckpoint", CHECKPOINT_PAGES.to_string()),
     ];
-    let options = file_options(path)?.page_size(PAGE_BYTES);
+    let options = options(name).page_size(PAGE_BYTES);
     let pool = pool(writing.iter().fold(options, |options, (name, value)| options.pragma(*name, value.clone())));
     use_write_ahead_log(&pool).await?;
-
-    let readers = (0..READERS).map(|_| connect(path, &[("query_only", "ON".to_owned())]));
-    let crews = Crews {
-        writer: Crew::start("sqlite-writer", vec![connect(path, &writing)?])?,
-        readers: Crew::start("sqlite-reader", readers.collect::<Result<_>>()?)?,
-        strays: Mutex::new(Strays::of(plain_name(path)?)).into(),
-    };
-    Ok(Sqlite { crews: Some(crews), ..Sqlite::on(pool) })
+    let writer = ConnectionThreads::start("sqlite-writer", vec![connect(name, &writing)?])?;
+    Ok(Connections { pool, writer: Some(writer), ..Connections::default() })
 }
 
-fn connect(path: &Path, pragmas: &[(&str, String)]) -> Result<Connection> {
-    let (name, flags) = (plain_name(path)?, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX);
+fn connect(name: &Path, pragmas: &[(&str, String)]) -> Result<Rusqlite> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
     let open = || {
         let connection = Connection::open_with_flags(name, flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -92,16 +102,9 @@ fn connect(path: &Path, pragmas: &[(&str, String)]) -> Result<Connection> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.pragma_update(None, "temp_store", "MEMORY")?;
         pragmas.iter().try_for_each(|(name, value)| connection.pragma_update(None, name, value))?;
-        Ok(connection)
+        Ok(Rusqlite(connection.into()))
     };
     open().map_err(sqlite_error)
-}
-
-/// Opens a new, empty database that lasts as long as the store does. For tests.
-pub async fn open_in_memory() -> Result<SqlStore> {
-    let options = tuned("sqlite::memory:".parse().map_err(driver_error)?);
-    let keeper = options.connect().await.map_err(driver_error)?;
-    SqlStore::new(Sqlite { _keeper: Some(Mutex::new(keeper)), ..Sqlite::on(pool(options)) }).await
 }
 
 /// Keeps Connector's tables in a SQLite database that the host has open, and shares its pool.
@@ -116,11 +119,8 @@ pub async fn from_connection(connection: DatabaseConnection) -> Result<SqlStore>
         let message = "on that connection a power cut could lose acknowledged records; open it with synchronous=FULL";
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    SqlStore::new(Sqlite { before_writing: Some("PRAGMA secure_delete = ON"), ..Sqlite::on(connection) }).await
-}
-
-pub(crate) fn file_options(path: &Path) -> Result<SqliteConnectOptions> {
-    Ok(tuned(SqliteConnectOptions::new().filename(plain_name(path)?)))
+    let before_writing = Some("PRAGMA secure_delete = ON");
+    SqlStore::new(Connections { pool: connection, before_writing, ..Connections::default() }, Sqlite::default()).await
 }
 
 /// SQLite reads a relative name that starts with `file:` as a URI.
@@ -128,8 +128,9 @@ pub(crate) fn plain_name(path: &Path) -> Result<std::path::PathBuf> {
     std::path::absolute(path).map_err(|error| file_error(path, &error))
 }
 
-fn tuned(options: SqliteConnectOptions) -> SqliteConnectOptions {
-    options
+pub(crate) fn options(name: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
+        .filename(name)
         .busy_timeout(BUSY_TIMEOUT)
         .foreign_keys(false)
         .pragma("temp_store", "MEMORY")
@@ -159,7 +160,8 @@ async fn use_write_ahead_log(writer: &DatabaseConnection) -> Result<()> {
 
 /// Fails if the file exists: closing a database file that this process has open would drop SQLite's locks on it.
 pub(crate) fn create_private(path: &Path) -> io::Result<()> {
-    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    let mut folder = DirBuilder::new();
+    let mut file = OpenOptions::new();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
@@ -175,42 +177,35 @@ pub(crate) fn file_error(path: &Path, error: &io::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use connector_sql::backend::{Backend, Direct, on_thread};
-
     use super::*;
+    use crate::backend::number;
 
-    async fn new_file() -> (Sqlite, tempfile::TempDir) {
+    async fn new_file() -> (Connections, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("connector.db");
         create_private(&path).unwrap();
-        (on_file(&path).await.unwrap(), folder)
-    }
-
-    fn number(connection: &dyn Direct, query: &str) -> Result<Option<i64>> {
-        let mut found = None;
-        connection.run(query, &[], &mut |row| row.number(0).map(|number| found = number))?;
-        Ok(found)
+        (with_writer(&path).await.unwrap(), folder)
     }
 
     #[tokio::test]
     async fn the_writing_thread_syncs_each_commit_in_full_and_zeroes_what_it_deletes() {
         let (file, _folder) = new_file().await;
         for (pragma, wanted) in [("synchronous", 2), ("fullfsync", 1), ("secure_delete", 1)] {
-            let read = move |connection: &dyn Direct| number(connection, &format!("PRAGMA {pragma}"));
-            assert_eq!(on_thread(file.writing_threads().unwrap(), read).await.unwrap(), Some(wanted), "{pragma}");
+            let found = file.writing_thread().unwrap().run(move |writer| number(writer, &format!("PRAGMA {pragma}")));
+            assert_eq!(found.await.unwrap(), Some(wanted), "{pragma}");
         }
     }
 
     #[tokio::test]
     async fn a_job_that_panics_is_rolled_back_and_the_thread_goes_on() {
         let (file, _folder) = new_file().await;
-        let writer = file.writing_threads().unwrap();
-        let half_done = on_thread(writer, |connection| -> Result<()> {
+        let writer = file.writing_thread().unwrap();
+        let half_done = writer.run(|connection| -> Result<()> {
             connection.script("CREATE TABLE notes (id); BEGIN; INSERT INTO notes VALUES (1)")?;
             panic!("half way")
         });
         assert_eq!(half_done.await.unwrap_err().kind(), ErrorKind::Internal);
-        let count = on_thread(writer, |connection| number(connection, "SELECT count(*) FROM notes"));
+        let count = writer.run(|connection| number(connection, "SELECT count(*) FROM notes"));
         assert_eq!(count.await.unwrap(), Some(0));
     }
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 /// The header of the database, which stands before that of its first page.
 const FILE_HEADER: usize = 100;
 
-pub(crate) struct Strays {
+pub(crate) struct StaleCopies {
     path: PathBuf,
     /// Never closed, since that would drop every lock that this process has on the database.
     file: Option<ManuallyDrop<File>>,
@@ -20,7 +20,7 @@ pub(crate) struct Strays {
     words: HashSet<String>,
 }
 
-impl Strays {
+impl StaleCopies {
     pub(crate) fn of(path: PathBuf) -> Self {
         Self { path, file: None, words: HashSet::new() }
     }
@@ -41,7 +41,8 @@ impl Strays {
             Some(file) => file,
             none => none.insert(ManuallyDrop::new(File::open(&self.path)?)),
         };
-        let (mut pages, mut header) = (BufReader::with_capacity(1 << 20, &**file), [0; FILE_HEADER]);
+        let mut pages = BufReader::with_capacity(1 << 20, &**file);
+        let mut header = [0; FILE_HEADER];
         pages.rewind()?;
         pages.read_exact(&mut header)?;
         let mut page = vec![0; size_at(&header, 16).max(512)];

@@ -20,6 +20,11 @@ pub fn database_error(error: DbErr) -> Error {
     }
 }
 
+/// The same, for what sqlx itself reports.
+pub fn driver_error(error: sqlx::Error) -> Error {
+    database_error(DbErr::Conn(RuntimeErr::SqlxError(error.into())))
+}
+
 /// The same, from an SQLSTATE or one of SQLite's result codes.
 pub fn refusal_error(code: &str, cause: &str) -> Error {
     if code == SQLITE_NOT_A_DATABASE {
@@ -50,6 +55,6 @@ pub(crate) fn conflict(what: &str) -> Error {
     Error::new(ErrorKind::Conflict, format!("{what}; nothing was written"))
 }
 
-pub(crate) fn damaged(what: &str) -> Error {
+pub(super) fn damaged(what: &str) -> Error {
     Error::new(ErrorKind::Internal, format!("the database holds {what} that cannot be read; restore it from a backup"))
 }

@@ -2,7 +2,9 @@ use sea_orm::Value;
 
 use connector_core::Result;
 
-use super::{Dialect, Session, Sql};
+use super::dialect::Dialect;
+use super::session::Session;
+use super::sql::Sql;
 
 const MOST_ROWS: usize = 1024;
 const MOST_LISTED_ROWS: usize = 256;
@@ -11,7 +13,7 @@ const MOST_BYTES: usize = 1 << 20;
 
 /// The values of one row.
 macro_rules! row {
-    ($($value:expr),* $(,)?) => { [$($crate::db::Param::into_value($value)),*] };
+    ($($value:expr),* $(,)?) => { [$($crate::db::Param::stored($value)),*] };
 }
 pub(crate) use row;
 

@@ -1,42 +1,49 @@
-//! The little that stands between the store's SQL and its drivers.
-
-mod direct;
-mod error;
-mod insert;
-mod sql;
-mod value;
-
+use futures_util::FutureExt;
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseExecutor, DatabaseTransaction, SqliteTransactionMode, Statement,
-    TransactionOptions, TransactionTrait,
+    TransactionOptions, TransactionTrait, Value,
 };
 
 use connector_core::Result;
 
-pub(crate) use direct::at_once;
-pub use direct::{Cells, Direct, Job, Threads, on_thread};
-pub(crate) use error::{conflict, damaged};
-pub use error::{database_error, refusal_error};
-pub(crate) use insert::{Insert, row};
-pub(crate) use sql::{Dialect, Sql};
-pub(crate) use value::{Column, Number, Param, Row, STATES, code};
+use super::dialect::Dialect;
+use super::error::database_error;
+use super::row::{FromRow, Row};
+use super::sql::{IntoStatement, Sql};
+use super::threads::BlockingConnection;
 
 /// Where statements run: in one transaction, which rolls back when dropped, or each by itself on a pool.
 pub(crate) enum Session<'a> {
     Pool(&'a DatabaseConnection),
     Transaction(DatabaseTransaction),
-    /// Whoever made it begins and ends its transaction.
-    Direct(&'a dyn Direct),
+    /// Its transaction is begun and ended by [`Self::run_blocking`].
+    Blocking(&'a dyn BlockingConnection),
 }
 
 enum Driver<'a> {
     SeaOrm(DatabaseExecutor<'a>),
-    Direct(&'a dyn Direct),
+    Blocking(&'a dyn BlockingConnection),
 }
 
 impl Session<'_> {
+    /// Runs an operation, which must wait for nothing but its session. One that `writes` is a transaction.
+    pub(crate) fn run_blocking<T>(
+        connection: &dyn BlockingConnection,
+        writes: bool,
+        operation: impl AsyncFnOnce(&Session<'_>) -> Result<T>,
+    ) -> Result<T> {
+        if writes {
+            connection.run("BEGIN IMMEDIATE", &[], &mut |_| Ok(()))?;
+        }
+        let result = operation(&Session::Blocking(connection)).now_or_never().expect("such a session never waits")?;
+        if writes {
+            connection.run("COMMIT", &[], &mut |_| Ok(()))?;
+        }
+        Ok(result)
+    }
+
     /// Begins a transaction. On SQLite it holds the write lock from the start, so that it never fails to get it later.
-    pub(crate) async fn begin(pool: &DatabaseConnection, preamble: Option<&str>) -> Result<Self> {
+    pub(super) async fn begin(pool: &DatabaseConnection, preamble: Option<&str>) -> Result<Self> {
         let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
         let options = TransactionOptions { sqlite_transaction_mode, ..TransactionOptions::default() };
         let session = Self::Transaction(pool.begin_with_options(options).await.map_err(database_error)?);
@@ -48,7 +55,7 @@ impl Session<'_> {
 
     pub(crate) async fn commit(self) -> Result<()> {
         match self {
-            Self::Pool(_) | Self::Direct(_) => Ok(()),
+            Self::Pool(_) | Self::Blocking(_) => Ok(()),
             Self::Transaction(transaction) => transaction.commit().await.map_err(database_error),
         }
     }
@@ -57,14 +64,14 @@ impl Session<'_> {
         match self {
             Self::Pool(pool) => Driver::SeaOrm((*pool).into()),
             Self::Transaction(transaction) => Driver::SeaOrm(transaction.into()),
-            Self::Direct(connection) => Driver::Direct(*connection),
+            Self::Blocking(connection) => Driver::Blocking(*connection),
         }
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
         match self.driver() {
             Driver::SeaOrm(executor) => executor.get_database_backend().into(),
-            Driver::Direct(_) => Dialect::Sqlite,
+            Driver::Blocking(_) => Dialect::Sqlite,
         }
     }
 
@@ -76,36 +83,39 @@ impl Session<'_> {
     pub(crate) async fn script(&self, text: &str) -> Result<()> {
         match self.driver() {
             Driver::SeaOrm(executor) => executor.execute_unprepared(text).await.map(drop).map_err(database_error),
-            Driver::Direct(connection) => connection.script(text),
+            Driver::Blocking(connection) => connection.script(text),
         }
     }
 
     /// Returns how many rows the statement changed.
-    pub(crate) async fn run(&self, sql: Sql) -> Result<u64> {
+    pub(crate) async fn run(&self, statement: impl IntoStatement) -> Result<u64> {
+        let statement = statement.into_statement(self.dialect());
         match self.driver() {
             Driver::SeaOrm(executor) => {
-                Ok(executor.execute_raw(Statement::from(sql)).await.map_err(database_error)?.rows_affected())
+                Ok(executor.execute_raw(statement).await.map_err(database_error)?.rows_affected())
             }
-            Driver::Direct(connection) => sql.run_on(connection, &mut |_| Ok(())),
+            Driver::Blocking(connection) => connection.run(&statement.sql, values(&statement), &mut |_| Ok(())),
         }
     }
 
-    pub(crate) async fn all<T>(&self, sql: Sql, mut read: impl FnMut(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+    pub(crate) async fn all<T: FromRow>(&self, statement: impl IntoStatement) -> Result<Vec<T>> {
+        let statement = statement.into_statement(self.dialect());
         match self.driver() {
             Driver::SeaOrm(executor) => {
-                let rows = executor.query_all_raw(Statement::from(sql)).await.map_err(database_error)?;
-                rows.into_iter().map(|row| read(&mut Row::new(&row))).collect()
+                let rows = executor.query_all_raw(statement).await.map_err(database_error)?;
+                rows.into_iter().map(|row| Row::new(&row).take()).collect()
             }
-            Driver::Direct(connection) => {
+            Driver::Blocking(connection) => {
                 let mut all = Vec::new();
-                sql.run_on(connection, &mut |row| read(&mut Row::new(row)).map(|value| all.push(value)))?;
+                connection.run(&statement.sql, values(&statement), &mut |row| {
+                    Row::new(row).take().map(|value| all.push(value))
+                })?;
                 Ok(all)
             }
         }
     }
+}
 
-    /// The first column of every row.
-    pub(crate) async fn column<T: Column>(&self, sql: Sql) -> Result<Vec<T>> {
-        self.all(sql, |row| row.take()).await
-    }
+fn values(statement: &Statement) -> &[Value] {
+    statement.values.as_ref().map_or(&[], |values| &values.0)
 }

@@ -3,67 +3,75 @@
 //! sea-orm hands each SQLite statement, and each row of its result, from one thread to another. For small commits that
 //! costs more than the statements do.
 
-use futures_util::FutureExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
 use sea_orm::Value;
 use tokio::sync::oneshot;
 
 use connector_core::{Error, ErrorKind, Result};
 
-use super::Session;
+use super::row::Cells;
 
-/// Work for a connection. A transaction that it leaves open is rolled back.
-pub type Job = Box<dyn FnOnce(&dyn Direct) + Send>;
-
-/// Threads that each own a connection, and take jobs in the order given.
-pub trait Threads: Send + Sync {
-    /// Queues a job.
-    fn give(&self, job: Job);
-}
-
-/// A SQLite connection that answers on the calling thread.
-pub trait Direct: Sync {
+/// A SQLite connection that works on the calling thread.
+pub trait BlockingConnection: Send + Sync + 'static {
     /// Runs statements that have no parameters.
     fn script(&self, text: &str) -> Result<()>;
 
     /// Runs one statement, and calls `each` with its rows. Returns how many rows the latest write changed.
     fn run(&self, text: &str, values: &[Value], each: &mut dyn FnMut(&dyn Cells) -> Result<()>) -> Result<u64>;
+
+    /// Whether a transaction is open.
+    fn in_transaction(&self) -> bool;
 }
 
-/// The columns of one row. `None` is NULL.
-pub trait Cells {
-    /// An integer column.
-    fn number(&self, at: usize) -> Result<Option<i64>>;
+type Job = Box<dyn FnOnce(&dyn BlockingConnection) + Send>;
 
-    /// A column of bytes.
-    fn bytes(&self, at: usize) -> Result<Option<Vec<u8>>>;
-}
+/// Threads that each own a connection, and take jobs in the order given. They end when this is dropped.
+pub struct ConnectionThreads(Sender<Job>);
 
-/// Runs `work` on one of the threads, unless its caller has given up by then.
-pub async fn on_thread<T: Send + 'static>(
-    threads: &dyn Threads,
-    work: impl FnOnce(&dyn Direct) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let (answer, answered) = oneshot::channel();
-    threads.give(Box::new(move |connection| {
-        if !answer.is_closed() {
-            answer.send(work(connection)).ok();
+impl ConnectionThreads {
+    /// Starts a thread of this name for each connection.
+    pub fn start(name: &str, connections: Vec<impl BlockingConnection>) -> Result<Self> {
+        let (sender, jobs) = channel();
+        let jobs = Arc::new(Mutex::new(jobs));
+        for connection in connections {
+            let jobs = jobs.clone();
+            let started = std::thread::Builder::new().name(name.to_owned()).spawn(move || work(&connection, &jobs));
+            started.map_err(|error| Error::new(ErrorKind::Unavailable, format!("a thread cannot start: {error}")))?;
         }
-    }));
-    answered.await.map_err(|_| Error::new(ErrorKind::Internal, "a database operation was cut short"))?
+        Ok(Self(sender))
+    }
+
+    /// Runs `job`, unless its caller has given up by then. A transaction that it leaves open is rolled back.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&dyn BlockingConnection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, result) = oneshot::channel();
+        let job: Job = Box::new(move |connection| {
+            if !sender.is_closed() {
+                sender.send(job(connection)).ok();
+            }
+        });
+        // A job that is dropped tells its caller so.
+        self.0.send(job).ok();
+        result.await.map_err(|_| Error::new(ErrorKind::Internal, "a database operation was cut short"))?
+    }
 }
 
-/// Runs an operation, which must wait for nothing but its session. One that `writes` is a transaction.
-pub(crate) fn at_once<T>(
-    connection: &dyn Direct,
-    writes: bool,
-    operation: impl AsyncFnOnce(&Session<'_>) -> Result<T>,
-) -> Result<T> {
-    if writes {
-        connection.run("BEGIN IMMEDIATE", &[], &mut |_| Ok(()))?;
+fn work(connection: &dyn BlockingConnection, jobs: &Mutex<Receiver<Job>>) {
+    let next = || lock(jobs).recv();
+    while let Ok(job) = next() {
+        catch_unwind(AssertUnwindSafe(|| job(connection))).ok();
+        if connection.in_transaction() {
+            connection.script("ROLLBACK").ok();
+        }
     }
-    let result = operation(&Session::Direct(connection)).now_or_never().expect("a direct session never waits")?;
-    if writes {
-        connection.run("COMMIT", &[], &mut |_| Ok(()))?;
-    }
-    Ok(result)
+}
+
+/// Locks a mutex, even if a job panicked while it held it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

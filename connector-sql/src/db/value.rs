@@ -2,14 +2,15 @@
 //! PostgreSQL's own text cannot hold U+0000.
 
 use bytes::Bytes;
-use sea_orm::{QueryResult, Value};
+use sea_orm::Value;
 
-use connector_core::Result;
 use connector_core::model::{
-    CallId, Category, Digest, PayloadId, PipelineKey, RecordId, Resend, Stage, State, Timestamp,
+    CallId, Category, Digest, Origin, PayloadId, PipelineKey, RecordId, Resend, Stage, State, Timestamp,
 };
+use connector_core::{Error, ErrorKind, Result};
 
-use super::{Cells, damaged, database_error};
+/// The pipeline of a log entry that is about none.
+pub(crate) const NO_PIPELINE: i64 = -1;
 
 /// A state is stored as its place in this list. The schema and the statements count on that order.
 pub(crate) const STATES: [State; 8] = [
@@ -34,55 +35,24 @@ pub(crate) mod code {
     pub(crate) const FAILED: i64 = 3;
     /// This and all after it are settled.
     pub(crate) const DELIVERED: i64 = 5;
-    pub(crate) const DISCARDED: i64 = 7;
-}
-
-/// A value that can be bound to a statement.
-pub(crate) trait Param {
-    const NULL: Value;
-
-    fn into_value(self) -> Value;
 }
 
 /// A value that is stored as an integer.
 pub(crate) trait Number: Copy {
-    fn number(self) -> i64;
-}
+    fn encode(self) -> i64;
 
-/// A value that can be read from a column that is not NULL.
-pub(crate) trait Column: Sized {
-    type Stored;
-
-    fn stored(cells: &dyn Cells, at: usize) -> Result<Option<Self::Stored>>;
-
-    fn from_stored(stored: Self::Stored) -> Option<Self>;
+    fn decode(stored: i64) -> Option<Self>;
 }
 
 macro_rules! numbers {
     ($($type:ty: $write:expr, $read:expr;)*) => {$(
         impl Number for $type {
-            fn number(self) -> i64 {
+            fn encode(self) -> i64 {
                 let write: fn(Self) -> i64 = $write;
                 write(self)
             }
-        }
 
-        impl Param for $type {
-            const NULL: Value = Value::BigInt(None);
-
-            fn into_value(self) -> Value {
-                Value::BigInt(Some(Number::number(self)))
-            }
-        }
-
-        impl Column for $type {
-            type Stored = i64;
-
-            fn stored(cells: &dyn Cells, at: usize) -> Result<Option<i64>> {
-                cells.number(at)
-            }
-
-            fn from_stored(stored: i64) -> Option<Self> {
+            fn decode(stored: i64) -> Option<Self> {
                 let read: fn(i64) -> Option<Self> = $read;
                 read(stored)
             }
@@ -114,12 +84,27 @@ fn at<T: Copy>(list: &[T], place: i64) -> Option<T> {
     list.get(usize::try_from(place).ok()?).copied()
 }
 
+/// A value that can be bound to a statement.
+pub(crate) trait Param {
+    const NULL: Value;
+
+    fn stored(self) -> Value;
+}
+
+impl<T: Number> Param for T {
+    const NULL: Value = Value::BigInt(None);
+
+    fn stored(self) -> Value {
+        Value::BigInt(Some(self.encode()))
+    }
+}
+
 macro_rules! byte_params {
     ($($type:ty: $write:expr;)*) => {$(
         impl Param for $type {
             const NULL: Value = Value::Bytes(None);
 
-            fn into_value(self) -> Value {
+            fn stored(self) -> Value {
                 let write: fn(Self) -> Vec<u8> = $write;
                 Value::Bytes(Some(write(self)))
             }
@@ -139,65 +124,13 @@ byte_params! {
 impl<T: Param> Param for Option<T> {
     const NULL: Value = T::NULL;
 
-    fn into_value(self) -> Value {
-        self.map_or(T::NULL, T::into_value)
+    fn stored(self) -> Value {
+        self.map_or(T::NULL, T::stored)
     }
 }
 
-macro_rules! byte_columns {
-    ($($type:ty: $read:expr;)*) => {$(
-        impl Column for $type {
-            type Stored = Vec<u8>;
-
-            fn stored(cells: &dyn Cells, at: usize) -> Result<Option<Vec<u8>>> {
-                cells.bytes(at)
-            }
-
-            fn from_stored(stored: Vec<u8>) -> Option<Self> {
-                let read: fn(Vec<u8>) -> Option<Self> = $read;
-                read(stored)
-            }
-        }
-    )*};
-}
-
-byte_columns! {
-    Bytes: |stored| Some(stored.into());
-    String: |stored| String::from_utf8(stored).ok();
-    Digest: |stored| stored.try_into().ok().map(Digest);
-    CallId: |stored| stored.try_into().ok().map(CallId);
-}
-
-impl Cells for QueryResult {
-    fn number(&self, at: usize) -> Result<Option<i64>> {
-        self.try_get_by_index(at).map_err(database_error)
-    }
-
-    fn bytes(&self, at: usize) -> Result<Option<Vec<u8>>> {
-        self.try_get_by_index(at).map_err(database_error)
-    }
-}
-
-/// A row whose columns are read from left to right.
-pub(crate) struct Row<'a> {
-    columns: &'a dyn Cells,
-    next: usize,
-}
-
-impl<'a> Row<'a> {
-    pub(super) fn new(columns: &'a dyn Cells) -> Self {
-        Self { columns, next: 0 }
-    }
-
-    pub(crate) fn take<T: Column>(&mut self) -> Result<T> {
-        self.maybe()?.ok_or_else(|| damaged("an empty column"))
-    }
-
-    pub(crate) fn maybe<T: Column>(&mut self) -> Result<Option<T>> {
-        let stored = T::stored(self.columns, self.next)?;
-        self.next += 1;
-        stored.map(|stored| T::from_stored(stored).ok_or_else(|| damaged("a value"))).transpose()
-    }
+pub(crate) fn origin_json(origin: &Origin) -> Result<Vec<u8>> {
+    serde_json::to_vec(origin).map_err(|error| Error::new(ErrorKind::Internal, error))
 }
 
 #[cfg(test)]
@@ -212,9 +145,8 @@ mod tests {
 
     #[test]
     fn the_codes_in_statements_are_those_that_are_stored() {
-        let named =
-            [State::Waiting, State::Sending, State::Failed, State::Delivered, State::Discarded].map(Number::number);
-        assert_eq!(named, [code::WAITING, code::SENDING, code::FAILED, code::DELIVERED, code::DISCARDED]);
-        assert!(STATES.iter().all(|state| state.is_settled() == (state.number() >= code::DELIVERED)));
+        let named = [State::Waiting, State::Sending, State::Failed, State::Delivered].map(Number::encode);
+        assert_eq!(named, [code::WAITING, code::SENDING, code::FAILED, code::DELIVERED]);
+        assert!(STATES.iter().all(|state| state.is_settled() == (state.encode() >= code::DELIVERED)));
     }
 }

@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 
 use connector_core::Result;
-use connector_core::model::{Counts, PipelineKey, Timestamp};
-use connector_core::store::LeaseKind;
+use connector_core::model::{Counts, PipelineKey};
 
 use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
-use crate::db::{Row, STATES, Session};
-use crate::lease;
+use crate::db::{FromRow, Row, STATES, Session};
 
-pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
+pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
     let id = session.dialect().indexed("id");
     let first_in = |(name, code): (&str, i64)| {
         let head = if code == FAILED { "0" } else { "l.head" };
@@ -35,7 +33,7 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
         .one_of(pipelines.iter().copied())
         .push("GROUP BY pipeline) AS l");
     let found: HashMap<_, _> =
-        session.all(sql, ledger).await?.into_iter().map(|counts| (counts.pipeline, counts)).collect();
+        session.all::<Counts>(sql).await?.into_iter().map(|counts| (counts.pipeline, counts)).collect();
     let of = |pipeline: &PipelineKey| {
         let mut counts = found.get(pipeline).cloned().unwrap_or_default();
         counts.pipeline = *pipeline;
@@ -44,32 +42,21 @@ pub(crate) async fn counts(session: &Session<'_>, pipelines: &[PipelineKey]) -> 
     Ok(pipelines.iter().map(of).collect())
 }
 
-fn ledger(row: &mut Row) -> Result<Counts> {
-    let mut counts = Counts::default();
-    (counts.oldest_pending, counts.pipeline) = (row.maybe()?, row.take()?);
-    let records: u64 = row.take()?;
-    counts.duplicates = row.take()?;
-    counts.childless = row.take()?;
-    counts.unmatched = row.take()?;
-    counts.last_arrival = row.maybe()?;
-    counts.changes = row.take()?;
-    counts.received = records + counts.duplicates;
-    for state in STATES {
-        counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
+impl FromRow for Counts {
+    fn read(row: &mut Row) -> Result<Self> {
+        let mut counts = Self::default();
+        counts.oldest_pending = row.take()?;
+        counts.pipeline = row.take()?;
+        let records: u64 = row.take()?;
+        counts.duplicates = row.take()?;
+        counts.childless = row.take()?;
+        counts.unmatched = row.take()?;
+        counts.last_arrival = row.take()?;
+        counts.changes = row.take()?;
+        counts.received = records + counts.duplicates;
+        for state in STATES {
+            counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
+        }
+        Ok(counts)
     }
-    Ok(counts)
-}
-
-pub(crate) async fn due(session: &Session<'_>, now: Timestamp) -> Result<Vec<PipelineKey>> {
-    let sql = session.sql(format!(
-        "SELECT pipeline FROM connector_ledgers l GROUP BY pipeline
-         HAVING CASE WHEN sum(waiting + sending) > 0 OR (sum(failed) > 0 AND (
-             SELECT due_at FROM connector_records WHERE state = {FAILED} AND (id >> 40) = l.pipeline AND due_at <= ?
-             ORDER BY due_at LIMIT 1
-         ) IS NOT NULL) THEN NOT EXISTS (
-             SELECT 1 FROM connector_leases WHERE pipeline = l.pipeline AND kind = ? AND NOT {}
-         ) END ORDER BY pipeline",
-        lease::is_free(session.dialect())
-    ));
-    session.column(sql.bind(now).bind(LeaseKind::Delivery.as_str())).await
 }

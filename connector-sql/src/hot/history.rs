@@ -7,13 +7,15 @@ use connector_core::model::{PipelineKey, Place, RecordId, State};
 use connector_core::rules::{Earlier, History};
 use connector_core::store::Intake;
 
+use super::id_index::{IdIndex, filed};
 use super::ledger::Ledgers;
 use super::tombstones;
-use crate::db::{Number, Row, Session, Sql};
-use crate::id_index::{IdIndex, filed};
-use crate::read::VERSION;
+use crate::db::{Number, Session, Sql, from_row};
 
 const KEYS_A_STATEMENT: usize = 2048;
+/// The newest version under which the arrival `a` has come.
+const VERSION: &str = "CASE WHEN a.version IS NOT NULL
+    THEN coalesce((SELECT p.version FROM connector_places p WHERE p.id = a.id), a.version) END";
 /// The place of the arrival `a`. As subqueries, which no planner turns into a scan.
 const PLACE: &str = "coalesce((SELECT p.payload FROM connector_places p WHERE p.id = a.id), a.payload),
                      coalesce((SELECT p.item FROM connector_places p WHERE p.id = a.id), a.item)";
@@ -40,7 +42,7 @@ pub(super) async fn read(
     let sources: Vec<_> = intakes.iter().flat_map(|intake| &intake.arrivals).filter_map(|it| it.replay_of).collect();
     if !sources.is_empty() {
         let sql = session.sql(format!("SELECT a.id, {PLACE} FROM connector_arrivals a WHERE a.id")).one_of(sources);
-        for (id, place) in session.all(sql, |row| Ok((row.take::<RecordId>()?, place(row)?))).await? {
+        for (id, place) in session.all::<(RecordId, Place)>(sql).await? {
             histories.entry(id.pipeline()).or_default().sources.insert(id, place);
         }
     }
@@ -60,14 +62,15 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
     left.sort_unstable();
     left.dedup();
     let logged = index.logged(session, &left).await?;
-    let (id, by_key) = (session.dialect().indexed("a.id"), select(session, filed(session.dialect())).push("a.id_key"));
-    let mut needed = Vec::new();
+    let id = session.dialect().indexed("a.id");
+    let by_key = select(session, filed(session.dialect())).push("a.id_key");
+    let mut needed = Vec::<Found>::new();
     while !left.is_empty() {
         let first_asked = left.len().saturating_sub(KEYS_A_STATEMENT);
         let limit = 2 * (left.len() - first_asked) + 2 * History::DEPTH;
         let sql = by_key.clone().one_of(left[first_asked..].iter().copied());
-        let mut page =
-            session.all(sql.push(format!("ORDER BY a.id_key DESC, {id} DESC LIMIT ?")).bind(limit), found).await?;
+        let mut page: Vec<Found> =
+            session.all(sql.push(format!("ORDER BY a.id_key DESC, {id} DESC LIMIT ?")).bind(limit)).await?;
 
         let unread = match page.get(limit - 1).map(|last| last.key) {
             None => first_asked,
@@ -89,14 +92,14 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
             {
                 let sql = by_key.clone().push("= ?").bind(needed[start].key).push(format!(
                     "AND coalesce(r.state, 0) <> {} ORDER BY {id} DESC LIMIT 1",
-                    State::Superseded.number()
+                    State::Superseded.encode()
                 ));
-                needed.extend(session.all(sql, found).await?);
+                needed.extend(session.all::<Found>(sql).await?);
             }
         }
     }
     if !logged.is_empty() {
-        needed.extend(session.all(select(session, "connector_arrivals a").push("a.id").one_of(logged), found).await?);
+        needed.extend(session.all::<Found>(select(session, "connector_arrivals a").push("a.id").one_of(logged)).await?);
     }
     Ok(needed)
 }
@@ -108,14 +111,5 @@ fn select(session: &Session<'_>, arrivals: &str) -> Sql {
     ))
 }
 
-fn found(row: &mut Row) -> Result<Found> {
-    let (key, external_id, mut earlier) = (row.take()?, row.take()?, Earlier::default());
-    (earlier.id, earlier.state, earlier.version) = (row.take()?, row.take()?, row.maybe()?);
-    (earlier.digest, earlier.route, earlier.received_at) = (row.take()?, row.maybe()?, row.take()?);
-    earlier.place = place(row)?;
-    Ok(Found { key, external_id, earlier })
-}
-
-fn place(row: &mut Row) -> Result<Place> {
-    Ok(Place(row.take()?, row.take()?))
-}
+from_row!(Found, |row| Found { key: row.take()?, external_id: row.take()?, earlier: row.take()? });
+from_row!(Earlier { id, state, version, digest, route, received_at, place });

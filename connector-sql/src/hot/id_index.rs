@@ -6,21 +6,22 @@
 //! nothing if the log is filed in between.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 
 use connector_core::Result;
-use connector_core::model::RecordId;
+use connector_core::model::{PipelineKey, RecordId, State};
 
-use crate::db::{Dialect, Insert, Session, row};
+use crate::db::{Dialect, Insert, Number, Session, lock, row};
+use crate::keys::id_key;
 
 const MOST_LOGGED_KEYS: usize = 1 << 16;
 /// Bounds what a process has to read when it starts.
 const MOST_LOG_ROWS: usize = 1 << 13;
 
 /// `connector_arrivals a`, to be searched by `a.id_key`. It lacks the records that [`IdIndex::logged`] returns.
-pub(crate) fn filed(dialect: Dialect) -> &'static str {
+pub(super) fn filed(dialect: Dialect) -> &'static str {
     dialect.pick(
         "(SELECT k.id_key, k.id, external_id, version, digest, payload, item FROM connector_id_keys k
           CROSS JOIN connector_arrivals WHERE connector_arrivals.id = k.id AND connector_arrivals.id_key = k.id_key) a",
@@ -30,7 +31,7 @@ pub(crate) fn filed(dialect: Dialect) -> &'static str {
 
 /// A record, and the key of its external id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Keyed {
+pub(crate) struct KeyedRecord {
     pub(crate) key: i64,
     pub(crate) record: RecordId,
 }
@@ -47,25 +48,47 @@ struct Mirror {
 }
 
 impl IdIndex {
-    fn mirror(&self) -> MutexGuard<'_, Mirror> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The records that have one of these external ids and, unless none is given, one of these states. Some may repeat.
+    pub(crate) async fn find(
+        &self,
+        session: &Session<'_>,
+        pipelines: &[PipelineKey],
+        external_ids: &[String],
+        states: &[State],
+    ) -> Result<Vec<i64>> {
+        let keys_in = |&pipeline| external_ids.iter().map(move |id| id_key(pipeline, id));
+        let keys: Vec<_> = pipelines.iter().flat_map(keys_in).collect();
+        let select = |arrivals| session.sql(format!("SELECT a.id, a.external_id FROM {arrivals} WHERE"));
+        let logged = Some(self.logged(session, &keys).await?).filter(|logged| !logged.is_empty());
+        let logged = logged.map(|ids| select("connector_arrivals a").push("a.id").one_of(ids));
+        let codes = Vec::from_iter(states.iter().map(|state| state.encode().to_string())).join(", ");
+        let wanted: HashSet<_> = external_ids.iter().collect();
+        let mut ids = Vec::new();
+        for mut sql in logged.into_iter().chain([select(filed(session.dialect())).push("a.id_key").one_of(keys)]) {
+            if !states.is_empty() {
+                sql = sql.push(format!("AND (SELECT state FROM connector_records r WHERE r.id = a.id) IN ({codes})"));
+            }
+            let found: Vec<(i64, String)> = session.all(sql).await?;
+            ids.extend(found.into_iter().filter(|(_, external_id)| wanted.contains(external_id)).map(|(id, _)| id));
+        }
+        Ok(ids)
     }
 
     /// The records under these keys that are not yet filed. Never call it after [`Self::log`] in one transaction.
-    pub(crate) async fn logged(&self, session: &Session<'_>, keys: &[i64]) -> Result<Vec<RecordId>> {
+    pub(super) async fn logged(&self, session: &Session<'_>, keys: &[i64]) -> Result<Vec<RecordId>> {
         if session.dialect() == Dialect::Postgres || keys.is_empty() {
             return Ok(Vec::new());
         }
         self.catch_up(session).await?;
-        let mirror = self.mirror();
+        let mirror = lock(&self.0);
         Ok(keys.iter().filter_map(|key| mirror.records.get(key).copied()).collect())
     }
 
     async fn catch_up(&self, session: &Session<'_>) -> Result<()> {
         let sql = session.sql("SELECT id, entries FROM connector_id_log WHERE id > ? ORDER BY id");
-        let sql = sql.bind(self.mirror().last_row);
-        let rows: Vec<(i64, Bytes)> = session.all(sql, |row| Ok((row.take()?, row.take()?))).await?;
-        let mut mirror = self.mirror();
+        let sql = sql.bind(lock(&self.0).last_row);
+        let rows: Vec<(i64, Bytes)> = session.all(sql).await?;
+        let mut mirror = lock(&self.0);
         for (row, entries) in rows {
             mirror.take_in(row, &entries);
         }
@@ -78,17 +101,17 @@ impl IdIndex {
             return Ok(());
         }
         self.catch_up(session).await?;
-        let logged = self.mirror().all().collect();
+        let logged = lock(&self.0).all().collect();
         file(session, logged).await?;
         session.script("DELETE FROM connector_id_log; INSERT INTO connector_id_log (entries) VALUES (x'')").await
     }
 
     /// Adds records that are each the first of their id. [`Self::logged`] must have run in this transaction.
-    pub(crate) async fn log(&self, session: &Session<'_>, mut firsts: Vec<Keyed>) -> Result<()> {
+    pub(crate) async fn log(&self, session: &Session<'_>, mut firsts: Vec<KeyedRecord>) -> Result<()> {
         if session.dialect() == Dialect::Postgres || firsts.is_empty() {
             return Ok(());
         }
-        let (to_file, is_full) = self.mirror().overflow(&mut firsts);
+        let (to_file, is_full) = lock(&self.0).overflow(&mut firsts);
         file(session, to_file).await?;
         if is_full {
             session.script("DELETE FROM connector_id_log").await?;
@@ -114,27 +137,28 @@ impl Mirror {
         for [key, record] in entries.as_chunks::<8>().0.as_chunks::<2>().0 {
             self.records.insert(i64::from_le_bytes(*key), RecordId::from_i64(i64::from_le_bytes(*record)));
         }
-        (self.rows, self.last_row) = (self.rows + 1, row);
+        self.rows += 1;
+        self.last_row = row;
     }
 
-    fn all(&self) -> impl Iterator<Item = Keyed> {
-        self.records.iter().map(|(&key, &record)| Keyed { key, record })
+    fn all(&self) -> impl Iterator<Item = KeyedRecord> {
+        self.records.iter().map(|(&key, &record)| KeyedRecord { key, record })
     }
 
     /// Takes out of `firsts` what the log cannot hold, and says whether that is everything, the log's own included.
-    fn overflow(&self, firsts: &mut Vec<Keyed>) -> (Vec<Keyed>, bool) {
+    fn overflow(&self, firsts: &mut Vec<KeyedRecord>) -> (Vec<KeyedRecord>, bool) {
         if self.records.len() + firsts.len() > MOST_LOGGED_KEYS || self.rows >= MOST_LOG_ROWS {
             return (firsts.drain(..).chain(self.all()).collect(), true);
         }
         // Two ids may share a key.
         let mut seen = HashSet::with_capacity(firsts.len());
-        let is_taken = |first: &mut Keyed| self.records.contains_key(&first.key) || !seen.insert(first.key);
+        let is_taken = |first: &mut KeyedRecord| self.records.contains_key(&first.key) || !seen.insert(first.key);
         (firsts.extract_if(.., is_taken).collect(), false)
     }
 }
 
 /// Adds records to the file itself.
-pub(crate) async fn file(session: &Session<'_>, mut records: Vec<Keyed>) -> Result<()> {
+pub(crate) async fn file(session: &Session<'_>, mut records: Vec<KeyedRecord>) -> Result<()> {
     if session.dialect() == Dialect::Postgres {
         return Ok(());
     }
@@ -160,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_key_that_two_ids_share_is_logged_once_and_filed_otherwise() {
-        let keyed = |key, record| Keyed { key, record: RecordId::from_i64(record) };
+        let keyed = |key, record| KeyedRecord { key, record: RecordId::from_i64(record) };
         let mut mirror = Mirror::default();
         mirror.take_in(1, [7i64.to_le_bytes(), 1i64.to_le_bytes()].as_flattened());
         let mut firsts = vec![keyed(7, 2), keyed(8, 3), keyed(8, 4)];

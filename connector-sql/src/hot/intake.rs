@@ -8,38 +8,46 @@ use connector_core::model::{
 };
 use connector_core::rules::{History, Verdict, classify, forget};
 use connector_core::store::Intake;
-use connector_core::{Error, ErrorKind, Receipt, Result};
+use connector_core::{Receipt, Result};
 
+use super::history;
+use super::id_index::{self, IdIndex, KeyedRecord};
 use super::ledger::{Ledgers, Side};
-use super::{erase, history};
-use crate::db::{Insert, Session, row};
-use crate::id_index::{self, IdIndex, Keyed};
+use crate::db::{Insert, Session, origin_json, row};
 use crate::keys::{id_key, request_key};
-use crate::read::{RECEIPT, receipt};
 
 /// Bounds the copies of a large payload's records that are in memory at once.
 const RECORDS_A_FLUSH: usize = 1024;
 
 type Request = (PipelineKey, Digest, i64);
 
-/// Also returns the records that are the first of their id, which the caller must add to the index.
-pub(super) async fn accept(
+#[derive(Default)]
+pub(crate) struct Accepted {
+    pub(crate) receipts: Vec<Receipt>,
+    /// The records that are the first of their id, which the caller must add to the index.
+    pub(crate) firsts: Vec<KeyedRecord>,
+    /// The records whose replay turned out to be of an erased person, which the caller must wipe.
+    pub(crate) held_an_erased_id: Vec<RecordId>,
+}
+
+pub(crate) async fn accept(
     session: &Session<'_>,
     index: &IdIndex,
     intakes: &[Intake],
     ledgers: &mut Ledgers,
-) -> Result<(Vec<Receipt>, Vec<Keyed>)> {
+) -> Result<Accepted> {
     let keys: Vec<Vec<_>> = intakes.iter().map(id_keys).collect();
-    let mut answered = first_receipts(session, intakes).await?;
+    let mut first_receipts = read_first_receipts(session, intakes).await?;
     let mut histories = history::read(session, index, intakes, &keys, ledgers).await?;
-    let (mut payloads, mut records) = (PayloadRows::new(), RecordRows::new());
-    let (mut firsts, mut followers, mut held_an_erased_id) = (Vec::new(), Vec::new(), Vec::new());
-    let mut receipts = Vec::with_capacity(intakes.len());
+    let mut payloads = PayloadRows::new();
+    let mut records = RecordRows::new();
+    let mut followers = Vec::new();
+    let mut accepted = Accepted::default();
 
     for (intake, keys) in intakes.iter().zip(&keys) {
         let request = request_key(intake).map(|key| (intake.pipeline, intake.digest, key));
-        if let Some(first) = request.and_then(|request| answered.get(&request)) {
-            receipts.push(first.clone());
+        if let Some(first) = request.and_then(|request| first_receipts.get(&request)) {
+            accepted.receipts.push(first.clone());
             continue;
         }
         let ledger = ledgers.of(intake.pipeline, Side::Intake);
@@ -55,7 +63,7 @@ pub(super) async fn accept(
         let nothing_new = receipt.childless == 0 && !verdicts.iter().any(|it| matches!(it, Verdict::New { .. }));
         if intake.policy.reread && nothing_new {
             ledger.payloads += 1;
-            receipts.push(receipt);
+            accepted.receipts.push(receipt);
             continue;
         }
         let keep_body = !(receipt.held_erased || intake.origin.run.is_some() && nothing_new);
@@ -68,15 +76,12 @@ pub(super) async fn accept(
             match verdict {
                 Verdict::New { state, follows, resend } => {
                     let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
-                    records.add(
-                        intake,
-                        arrival,
-                        Decided { id, payload: receipt.payload_id, key, state, follows, resend },
-                    );
+                    let new = NewRecord { id, payload: receipt.payload_id, key, state, follows, resend };
+                    records.add(intake, arrival, new);
                     receipt.outdated += u64::from(state == State::Superseded);
                     *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
-                    (if follows { &mut followers } else { &mut firsts })
-                        .extend(key.map(|key| Keyed { key, record: id }));
+                    (if follows { &mut followers } else { &mut accepted.firsts })
+                        .extend(key.map(|key| KeyedRecord { key, record: id }));
                     ledger.count(state, 1);
                     if arrival.replay_of.is_none() && intake.origin.replay_of.is_none() {
                         ledger.last_arrival = ledger.last_arrival.max(Some(intake.received_at));
@@ -90,7 +95,7 @@ pub(super) async fn accept(
                 }
                 Verdict::Erased => {
                     receipt.duplicates += u64::from(!intake.policy.reread);
-                    held_an_erased_id.extend(arrival.replay_of);
+                    accepted.held_an_erased_id.extend(arrival.replay_of);
                     forget(origin.to_mut(), arrival);
                 }
             }
@@ -100,19 +105,14 @@ pub(super) async fn accept(
         }
         payloads.add(intake, &origin, &receipt, request.map(|(.., key)| key), keep_body)?;
         ledgers.accepted(&receipt, intake.received_at);
-        answered.extend(request.map(|request| (request, repeated(receipt.clone()))));
-        receipts.push(receipt);
+        first_receipts.extend(request.map(|request| (request, repeated(receipt.clone()))));
+        accepted.receipts.push(receipt);
     }
     records.write(session).await?;
     payloads.write(session).await?;
     keep_places(session, histories.into_values()).await?;
     id_index::file(session, followers).await?;
-    erase::wipe_with_sources(session, held_an_erased_id).await?;
-    Ok((receipts, firsts))
-}
-
-pub(super) fn origin_text(origin: &Origin) -> Result<Vec<u8>> {
-    serde_json::to_vec(origin).map_err(|error| Error::new(ErrorKind::Internal, error))
+    Ok(accepted)
 }
 
 fn repeated(mut receipt: Receipt) -> Receipt {
@@ -142,21 +142,24 @@ fn id_keys(intake: &Intake) -> Vec<Option<i64>> {
     intake.arrivals.iter().map(|arrival| Some(id_key(intake.pipeline, arrival.external_id.as_ref()?))).collect()
 }
 
-async fn first_receipts(session: &Session<'_>, intakes: &[Intake]) -> Result<HashMap<Request, Receipt>> {
+async fn read_first_receipts(session: &Session<'_>, intakes: &[Intake]) -> Result<HashMap<Request, Receipt>> {
     let keys: Vec<_> = intakes.iter().filter_map(request_key).collect();
     if keys.is_empty() {
         return Ok(HashMap::new());
     }
-    let sql = session.sql(format!("SELECT {RECEIPT}, digest, request_key FROM connector_payloads p WHERE request_key"));
-    let found = session.all(sql.one_of(keys), |row| {
-        let receipt = receipt(row)?;
-        Ok(((receipt.payload_id.pipeline(), row.take()?, row.take()?), repeated(receipt)))
-    });
-    Ok(found.await?.into_iter().collect())
+    let sql = session.sql(
+        "SELECT id, first_record, records, duplicates, rejects, childless, digest, request_key
+         FROM connector_payloads WHERE request_key",
+    );
+    let found: Vec<(Receipt, Digest, i64)> = session.all(sql.one_of(keys)).await?;
+    Ok(found
+        .into_iter()
+        .map(|(first, digest, key)| ((first.payload_id.pipeline(), digest, key), repeated(first)))
+        .collect())
 }
 
 /// What the store decided about a new record.
-struct Decided {
+struct NewRecord {
     id: RecordId,
     payload: PayloadId,
     key: Option<i64>,
@@ -187,7 +190,7 @@ impl RecordRows {
     }
 
     #[rustfmt::skip]
-    fn add(&mut self, intake: &Intake, arrival: &Arrival, new: Decided) {
+    fn add(&mut self, intake: &Intake, arrival: &Arrival, new: NewRecord) {
         let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
         self.count += 1;
         self.arrivals.add(row![
@@ -241,7 +244,7 @@ impl PayloadRows {
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            receipt.childless, intake.received_at, size, request_key, origin.run.as_ref(), digest, origin_text(origin)?,
+            receipt.childless, intake.received_at, size, request_key, origin.run.as_ref(), digest, origin_json(origin)?,
         ]);
         if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
             self.bodies.add(row![receipt.payload_id, body]);

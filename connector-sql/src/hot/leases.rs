@@ -9,7 +9,7 @@ use connector_core::store::{Lease, LeaseKind};
 use crate::db::{Dialect, Session, Sql, conflict};
 
 /// The test for a lease that nobody holds. A second's slack covers a renewal that lands while the test runs.
-pub(crate) fn is_free(dialect: Dialect) -> String {
+pub(super) fn is_free(dialect: Dialect) -> String {
     format!("(expires_at <= {now} OR renewed_at > {now} + 1000000)", now = dialect.now())
 }
 
@@ -19,7 +19,8 @@ pub(crate) async fn acquire(
     kind: LeaseKind,
     lasts: Duration,
 ) -> Result<Option<Lease>> {
-    let (now, skip_locked) = (session.dialect().now(), session.dialect().pick("", "FOR UPDATE SKIP LOCKED"));
+    let now = session.dialect().now();
+    let skip_locked = session.dialect().pick("", "FOR UPDATE SKIP LOCKED");
     let is_free = is_free(session.dialect());
     let take_over = session.sql(format!(
         "UPDATE connector_leases SET token = token + 1, renewed_at = {now}, expires_at = {now} + ?
@@ -35,7 +36,7 @@ pub(crate) async fn acquire(
          ON CONFLICT DO NOTHING RETURNING token"
     ));
     for sql in [take_over, take_first] {
-        if let Some(token) = session.column(sql.bind(micros(lasts)).bind(pipeline).bind(kind.as_str())).await?.pop() {
+        if let Some(token) = session.all(sql.bind(micros(lasts)).bind(pipeline).bind(kind.as_str())).await?.pop() {
             return Ok(Some(Lease::new(pipeline, kind, token)));
         }
     }
@@ -52,7 +53,7 @@ pub(crate) async fn renew(session: &Session<'_>, lease: &Lease, lasts: Duration)
 /// Nobody can take the lease between this and the end of the transaction.
 pub(crate) async fn fence(session: &Session<'_>, lease: &Lease) -> Result<()> {
     let sql = still_held(session.sql("SELECT token FROM connector_leases"), lease);
-    if session.column::<i64>(sql.push(session.dialect().pick("", "FOR SHARE"))).await?.is_empty() {
+    if session.all::<i64>(sql.push(session.dialect().pick("", "FOR SHARE"))).await?.is_empty() {
         return Err(conflict("another worker has taken the lease"));
     }
     Ok(())

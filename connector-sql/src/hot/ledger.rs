@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use connector_core::model::{PipelineKey, RecordId, State, Timestamp};
 use connector_core::{Receipt, Result};
 
-use crate::db::{Insert, Number, Row, STATES, Session, row};
-use crate::hours;
+use crate::db::{Insert, Number, STATES, Session, from_row, row};
+use crate::keys::hour_key;
 
 /// Intake and changes of state count in separate rows, so that neither waits for the other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Side {
+pub(crate) enum Side {
     Intake = 0,
     Moves = 1,
 }
 
-pub(super) type Key = (PipelineKey, Side);
+pub(crate) type Key = (PipelineKey, Side);
 
 impl Side {
-    pub(super) fn both(pipeline: PipelineKey) -> [Key; 2] {
+    pub(crate) fn both(pipeline: PipelineKey) -> [Key; 2] {
         [(pipeline, Self::Intake), (pipeline, Self::Moves)]
     }
 }
@@ -31,7 +31,7 @@ macro_rules! counters {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     /// The last payload number given.
     pub(super) payloads: u64,
     /// The last record number given.
@@ -40,14 +40,14 @@ pub(super) struct Ledger {
     pub(super) childless: u64,
     pub(super) unmatched: u64,
     /// Those under the open key.
-    pub(super) tombstones: u64,
+    pub(crate) tombstones: u64,
     /// The tombstones under the secret key.
-    pub(super) sealed: u64,
+    pub(crate) sealed: u64,
     /// A process that lacks the secret key has taken in a payload.
-    pub(super) keyless: bool,
+    pub(crate) keyless: bool,
     /// The last record number that retention has passed.
-    pub(super) aged: u64,
-    /// See [`crate::head`].
+    pub(crate) aged: u64,
+    /// See [`super::queue`].
     pub(super) head: i64,
     /// How many moves have been made.
     pub(super) changes: u64,
@@ -57,7 +57,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub(super) fn count(&mut self, state: State, change: i64) {
-        self.states[state.number() as usize] += change;
+        self.states[state.encode() as usize] += change;
     }
 }
 
@@ -72,13 +72,13 @@ struct Hour {
 
 /// The ledger rows that one transaction has locked, with its changes to them.
 #[derive(Default)]
-pub(super) struct Ledgers {
+pub(crate) struct Ledgers {
     rows: BTreeMap<Key, Ledger>,
     hours: BTreeMap<(Key, Timestamp), Hour>,
 }
 
 impl Ledgers {
-    pub(super) async fn lock(session: &Session<'_>, mut keys: Vec<Key>) -> Result<Self> {
+    pub(crate) async fn lock(session: &Session<'_>, mut keys: Vec<Key>) -> Result<Self> {
         keys.sort_unstable();
         keys.dedup();
         let rows = keys.into_iter().map(|(pipeline, side)| row![pipeline, side as i64]);
@@ -88,12 +88,12 @@ impl Ledgers {
         );
         let mut ledgers = Self::default();
         for sql in Insert::into("connector_ledgers (pipeline, side)").with(rows).statements(session.dialect()) {
-            ledgers.rows.extend(session.all(sql.push(lock), read).await?);
+            ledgers.rows.extend(session.all::<(Key, Ledger)>(sql.push(lock)).await?);
         }
         Ok(ledgers)
     }
 
-    pub(super) fn of(&mut self, pipeline: PipelineKey, side: Side) -> &mut Ledger {
+    pub(crate) fn of(&mut self, pipeline: PipelineKey, side: Side) -> &mut Ledger {
         self.rows.get_mut(&(pipeline, side)).expect("a transaction locks every ledger that it writes")
     }
 
@@ -104,7 +104,7 @@ impl Ledgers {
         ledger.records += receipt.records + receipt.rejects;
         ledger.duplicates += receipt.duplicates;
 
-        let hour = self.hours.entry(((pipeline, Side::Intake), hours::start_of(at))).or_default();
+        let hour = self.hours.entry(((pipeline, Side::Intake), hour_key(at))).or_default();
         hour.received += receipt.records + receipt.rejects;
         hour.dead += receipt.rejects;
         hour.first.get_or_insert_with(|| receipt.clone());
@@ -113,15 +113,15 @@ impl Ledgers {
 
     pub(super) fn moved(&mut self, pipeline: PipelineKey, count: u64, from: State, to: State, at: Timestamp) {
         let ledger = self.of(pipeline, Side::Moves);
-        ledger.count(from, -count.number());
-        ledger.count(to, count.number());
+        ledger.count(from, -count.encode());
+        ledger.count(to, count.encode());
         if from != to && matches!(to, State::Delivered | State::Dead) {
-            let hour = self.hours.entry(((pipeline, Side::Moves), hours::start_of(at))).or_default();
+            let hour = self.hours.entry(((pipeline, Side::Moves), hour_key(at))).or_default();
             *(if to == State::Dead { &mut hour.dead } else { &mut hour.delivered }) += count;
         }
     }
 
-    pub(super) async fn save(self, session: &Session<'_>) -> Result<()> {
+    pub(crate) async fn save(self, session: &Session<'_>) -> Result<()> {
         let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
         for ((pipeline, side), ledger) in self.rows {
             let Ledger { payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, .. } =
@@ -158,28 +158,19 @@ impl Ledgers {
 }
 
 fn last_record(receipt: &Receipt) -> RecordId {
-    RecordId::from_i64(receipt.first_record.as_i64() + (receipt.records + receipt.rejects).number() - 1)
+    RecordId::from_i64(receipt.first_record.as_i64() + (receipt.records + receipt.rejects).encode() - 1)
 }
 
-fn read(row: &mut Row) -> Result<(Key, Ledger)> {
-    let key = (row.take()?, if row.take::<i64>()? == Side::Intake as i64 { Side::Intake } else { Side::Moves });
-    let mut ledger = Ledger {
-        payloads: row.take()?,
-        records: row.take()?,
-        duplicates: row.take()?,
-        childless: row.take()?,
-        unmatched: row.take()?,
-        tombstones: row.take()?,
-        sealed: row.take()?,
-        keyless: row.take()?,
-        aged: row.take()?,
-        head: row.take()?,
-        changes: row.take()?,
-        last_arrival: row.maybe()?,
-        ..Ledger::default()
-    };
-    for count in &mut ledger.states {
+from_row!(Side, |row| if row.take::<i64>()? == Side::Intake as i64 { Side::Intake } else { Side::Moves });
+#[rustfmt::skip]
+from_row!(Ledger {
+    payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, changes, last_arrival,
+    states,
+});
+from_row!([i64; STATES.len()], |row| {
+    let mut counts = [0; STATES.len()];
+    for count in &mut counts {
         *count = row.take()?;
     }
-    Ok((key, ledger))
-}
+    counts
+});

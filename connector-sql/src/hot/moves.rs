@@ -5,8 +5,8 @@ use connector_core::store::{Move, Patch, Update};
 use connector_core::{Error, ErrorKind, Result};
 
 use super::ledger::{Ledgers, Side};
+use super::queue;
 use crate::db::{Insert, Session, Sql, conflict, row};
-use crate::head;
 use crate::keys::text_key;
 
 /// The most records of other calls that a search by correlation id steps over between two of its own.
@@ -14,13 +14,13 @@ const WIDEST_GAP: i64 = 1000;
 /// The most ids that one list of outputs skips between two of its own.
 const WIDEST_GAP_IN_OUTPUTS: i64 = 32;
 
-pub(super) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut Ledgers) -> Result<()> {
+pub(crate) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut Ledgers) -> Result<()> {
     let mut correlations = Insert::into("connector_correlations (correlation_key, first_record, last_record)");
     for step in moves {
         let Move { records, from, update, .. } = step;
         let mut ids = records.clone();
         ids.sort_unstable();
-        let (Some(first), Some(last)) = (ids.first(), ids.last()) else { continue };
+        let Some((first, last)) = ids.first().zip(ids.last()) else { continue };
         if first.pipeline() != last.pipeline() {
             return Err(Error::new(ErrorKind::Invalid, "the records of one move must be of one pipeline"));
         }
@@ -37,11 +37,11 @@ pub(super) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut L
         }
         ledgers.moved(first.pipeline(), moved, *from, update.state, update.updated_at);
         let head = &mut ledgers.of(first.pipeline(), Side::Moves).head;
-        *head = head::after_move(session, *head, *first..=*last, update.state).await?;
+        *head = queue::head_after_move(session, *head, *first..=*last, update.state).await?;
         if let Some(key) = update.correlation_id.as_deref().map(text_key) {
             let near = |earlier: &RecordId, later: &RecordId| later.as_i64() - earlier.as_i64() <= WIDEST_GAP;
-            for stretch in ids.chunk_by(near) {
-                correlations.add(row![key, stretch[0], stretch[stretch.len() - 1]]);
+            for range in ids.chunk_by(near) {
+                correlations.add(row![key, range[0], range[range.len() - 1]]);
             }
         }
     }
@@ -57,7 +57,8 @@ fn statements(update: Sql, step: &Move, ids: &[RecordId]) -> Vec<Sql> {
     let mut outputs: Vec<_> = step.records.iter().map(|id| id.as_i64()).zip(&step.outputs).collect();
     outputs.sort_unstable_by_key(|(id, _)| *id);
     let statement = |near: &[(i64, &Digest)]| {
-        let (first, mut packed) = (near[0].0, Vec::new());
+        let first = near[0].0;
+        let mut packed = Vec::new();
         for (id, output) in near {
             packed.resize((id - first) as usize * SIZE, 0);
             packed.extend(output.0);

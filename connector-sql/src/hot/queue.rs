@@ -1,25 +1,28 @@
-//! The head of a pipeline's queue: a record number below which none is waiting or sending.
+//! Which pipelines have work, and where each one's queue starts.
 //!
-//! Until a vacuum, PostgreSQL's index keeps an entry for each record that has left the queue, and a look at the queue
-//! would step over them all. So it starts at the head. SQLite deletes such entries at once, and its head stays at 0.
+//! The ledger's `head` is a record number below which none is waiting or sending. Until a vacuum, PostgreSQL's index
+//! keeps an entry for each record that has left the queue, and a look at the queue would step over them all. So it
+//! starts at the head. SQLite deletes such entries at once, and its head stays at 0.
 
 use std::ops::RangeInclusive;
 
 use connector_core::Result;
-use connector_core::model::{RecordId, State};
+use connector_core::model::{PipelineKey, RecordId, State, Timestamp};
+use connector_core::store::LeaseKind;
 
-use crate::db::code::{DELIVERED, SENDING, WAITING};
-use crate::db::{Dialect, Number, Session, Sql};
+use super::leases;
+use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
+use crate::db::{Dialect, Number, Session};
 
 /// The head moves on once it is this many records behind.
 const MOST_LAG: i64 = 1000;
 
-fn is_queued(state: State) -> bool {
+pub(crate) fn is_queued(state: State) -> bool {
     matches!(state, State::Waiting | State::Sending)
 }
 
 /// The head once records of this range have moved to this state. The caller holds the lock on moves.
-pub(crate) async fn after_move(
+pub(super) async fn head_after_move(
     session: &Session<'_>,
     head: i64,
     moved: RangeInclusive<RecordId>,
@@ -27,9 +30,9 @@ pub(crate) async fn after_move(
 ) -> Result<i64> {
     let (first, last) = moved.into_inner();
     if is_queued(to) {
-        return Ok(head.min(Number::number(first.number())));
+        return Ok(head.min(first.number().encode()));
     }
-    if session.dialect() == Dialect::Sqlite || Number::number(last.number()) - head < MOST_LAG {
+    if session.dialect() == Dialect::Sqlite || last.number().encode() - head < MOST_LAG {
         return Ok(head);
     }
     // An intake that has not yet committed is no matter: its records come after every one that could move.
@@ -42,14 +45,19 @@ pub(crate) async fn after_move(
         );
         sql = sql.push(first_in).bind(zero + head).bind(last);
     }
-    Ok(session.column::<i64>(sql.push(")")).await?.pop().map_or(head, |id| id - zero))
+    Ok(session.all::<i64>(sql.push(")")).await?.pop().map_or(head, |id| id - zero))
 }
 
-/// Narrows a search for these states, which starts at `start`, to the head of that id's pipeline.
-pub(crate) fn skip_to(sql: Sql, id: &str, start: i64, states: &[State]) -> Sql {
-    if sql.dialect == Dialect::Sqlite || !states.iter().copied().all(is_queued) {
-        return sql;
-    }
-    let head = "SELECT coalesce(max((pipeline << 40) + head), 0) FROM connector_ledgers WHERE pipeline = ?";
-    sql.push(format!("AND {id} >= ({head})")).bind(RecordId::from_i64(start).pipeline())
+pub(crate) async fn due(session: &Session<'_>, now: Timestamp) -> Result<Vec<PipelineKey>> {
+    let sql = session.sql(format!(
+        "SELECT pipeline FROM connector_ledgers l GROUP BY pipeline
+         HAVING CASE WHEN sum(waiting + sending) > 0 OR (sum(failed) > 0 AND (
+             SELECT due_at FROM connector_records WHERE state = {FAILED} AND (id >> 40) = l.pipeline AND due_at <= ?
+             ORDER BY due_at LIMIT 1
+         ) IS NOT NULL) THEN NOT EXISTS (
+             SELECT 1 FROM connector_leases WHERE pipeline = l.pipeline AND kind = ? AND NOT {}
+         ) END ORDER BY pipeline",
+        leases::is_free(session.dialect())
+    ));
+    session.all(sql.bind(now).bind(LeaseKind::Delivery.as_str())).await
 }

@@ -60,11 +60,10 @@ async fn steps_done(session: &Session<'_>) -> Result<usize> {
         "SELECT count(*) FROM sqlite_schema WHERE name = 'connector_migrations'",
         "SELECT count(to_regclass('connector_migrations'))",
     );
-    if session.column::<i64>(session.sql(tables)).await? == [0] {
+    if session.all::<i64>(session.sql(tables)).await? == [0] {
         return Ok(0);
     }
-    let done =
-        session.column(session.sql("SELECT step FROM connector_migrations")).await?.into_iter().max().unwrap_or(0);
+    let done = session.all(session.sql("SELECT step FROM connector_migrations")).await?.into_iter().max().unwrap_or(0);
     if done > STEPS.len() {
         let message = format!(
             "this database was written by a newer release of Connector (its schema is {done}, and ours is {}); \

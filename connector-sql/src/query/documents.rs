@@ -1,27 +1,25 @@
 //! Revisioned documents.
 
+use sea_orm::sea_query::OnConflict;
+
 use connector_core::Result;
 use connector_core::store::{Document, DocumentQuery, DocumentWrite, Expect};
 
-use crate::db::{Session, conflict};
+use super::builder::*;
+use crate::db::{conflict, from_row};
+use crate::entity::documents::{ActiveModel, Column, Entity};
+
+from_row!(Document { key, revision, body });
 
 pub(crate) async fn read(session: &Session<'_>, query: &DocumentQuery) -> Result<Vec<Document>> {
     // UTF-8 never holds this byte, so it sorts after every key that has the prefix.
     let past_prefix = query.prefix.as_ref().map(|prefix| [prefix.as_bytes(), &[0xff]].concat());
-    let sql = session
-        .sql("SELECT name, revision, body FROM connector_documents WHERE kind = ?")
-        .bind(&query.kind)
-        .push_some("AND name = ?", query.key.as_ref())
-        .push_some("AND name >= ?", query.prefix.as_ref())
-        .push_some("AND name < ?", past_prefix)
-        .push("ORDER BY name");
-    session
-        .all(sql, |row| {
-            let mut document = Document::default();
-            (document.key, document.revision, document.body) = (row.take()?, row.take()?, row.take()?);
-            Ok(document)
-        })
-        .await
+    let documents = select(Entity, [Column::Name, Column::Revision, Column::Body])
+        .filter(Column::Kind.eq(query.kind.stored()))
+        .filter(optional(Column::Name, Equal, query.key.as_ref()))
+        .filter(optional(Column::Name, GreaterThanOrEqual, query.prefix.as_ref()))
+        .filter(optional(Column::Name, SmallerThan, past_prefix));
+    session.all(documents.order_by_asc(Column::Name)).await
 }
 
 pub(crate) async fn write(session: &Session<'_>, writes: &[DocumentWrite]) -> Result<()> {
@@ -38,29 +36,31 @@ pub(crate) async fn write(session: &Session<'_>, writes: &[DocumentWrite]) -> Re
 
 /// Returns whether the guard held.
 async fn apply(session: &Session<'_>, write: &DocumentWrite) -> Result<bool> {
-    const INSERT: &str = "INSERT INTO connector_documents (body, kind, name, revision) VALUES (?, ?, ?, 1)";
-    const DELETE: &str = "DELETE FROM connector_documents WHERE kind = ? AND name = ?";
-    let statement = |text: &str| {
-        let sql = session.sql(text);
-        let sql = if let Some(body) = &write.body { sql.bind(body) } else { sql };
-        sql.bind(&write.kind).bind(&write.key)
+    let named = Column::Kind.eq(write.kind.stored()).and(Column::Name.eq(write.key.stored()));
+    let next_revision = Column::Revision.into_expr().add(literal(1_i64));
+    let insert = |body: &str| {
+        let kind = Set(write.kind.clone().into());
+        Entity::insert(ActiveModel {
+            kind,
+            name: Set(write.key.clone().into()),
+            revision: Set(1),
+            body: Set(body.into()),
+        })
     };
-    let (sql, expected_rows) = match (&write.body, write.expect) {
-        (Some(_), Expect::Any) => {
-            let replace = "ON CONFLICT (kind, name)
-                           DO UPDATE SET body = excluded.body, revision = connector_documents.revision + 1";
-            (statement(INSERT).push(replace), None)
+    let delete = Entity::delete_many().filter(named.clone());
+    Ok(match (&write.body, write.expect) {
+        (Some(body), Expect::Any) => {
+            let mut replace = OnConflict::columns([Column::Kind, Column::Name]);
+            replace.update_column(Column::Body).value(Column::Revision, next_revision);
+            session.run(insert(body).on_conflict(replace)).await.map(|_| true)?
         }
-        (Some(_), Expect::Revision(0)) => (statement(INSERT).push("ON CONFLICT DO NOTHING"), Some(1)),
-        (Some(_), Expect::Revision(revision)) => {
-            let update = "UPDATE connector_documents SET body = ?, revision = revision + 1
-                          WHERE kind = ? AND name = ? AND revision = ?";
-            (statement(update).bind(revision), Some(1))
+        (Some(body), Expect::Revision(0)) => session.run(insert(body).on_conflict_do_nothing()).await? == 1,
+        (Some(body), Expect::Revision(revision)) => {
+            let write = update(Entity, [(Column::Body, body.stored().into()), (Column::Revision, next_revision)]);
+            session.run(write.filter(named).filter(Column::Revision.eq(revision.stored()))).await? == 1
         }
-        (None, Expect::Any) => (statement(DELETE), None),
-        (None, Expect::Revision(0)) => (statement(DELETE), Some(0)),
-        (None, Expect::Revision(revision)) => (statement(DELETE).push("AND revision = ?").bind(revision), Some(1)),
-    };
-    let rows = session.run(sql).await?;
-    Ok(expected_rows.is_none_or(|expected| rows == expected))
+        (None, Expect::Any) => session.run(delete).await.map(|_| true)?,
+        (None, Expect::Revision(0)) => session.run(delete).await? == 0,
+        (None, Expect::Revision(at)) => session.run(delete.filter(Column::Revision.eq(at.stored()))).await? == 1,
+    })
 }

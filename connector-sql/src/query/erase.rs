@@ -1,108 +1,125 @@
 //! Wiping what a pipeline holds about one person.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use connector_core::Result;
 use connector_core::model::{CallId, Digest, PayloadId, PipelineKey, RecordId, State};
+use connector_core::rules::TombstoneKeys;
 use connector_core::store::Erasure;
 
-use super::intake::origin_text;
-use super::ledger::{Ledgers, Side};
-use super::tombstones;
-use crate::db::{Session, conflict};
-use crate::entries;
-use crate::id_index::{self, Keyed};
+use super::builder::*;
+use super::logs;
+use crate::db::{conflict, origin_json};
+use crate::entity::arrivals::{self, Column as Arrival};
+use crate::entity::payloads::{self, Column as Payload};
+use crate::entity::records::{self, Column as Record};
+use crate::entity::repeats::{self, Column as Repeat};
+use crate::entity::{bodies, correlations, places, tombstones};
+use crate::hot::id_index::{self, KeyedRecord};
+use crate::hot::ledger::{Ledger, Ledgers, Side};
 use crate::keys::{id_key, text_key};
 
 /// The id index must have been filed.
-pub(super) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mut Ledgers) -> Result<()> {
+pub(crate) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mut Ledgers) -> Result<()> {
     let Erasure { pipeline, own, naming, .. } = erasure;
-    let sql = session.sql("SELECT state FROM connector_records WHERE id").one_of(own.iter().chain(naming).copied());
-    if session.column::<State>(sql).await?.iter().any(|state| !state.is_settled()) {
+    let concerned = one_of(session, Record::Id, &[&own[..], naming].concat());
+    let states: Vec<State> = session.all(select(records::Entity, [Record::State]).filter(concerned)).await?;
+    if states.iter().any(|state| !state.is_settled()) {
         return Err(conflict("a record of that id is not settled"));
     }
-    tombstones::add(session, *pipeline, &erasure.names, erasure.keys, ledgers.of(*pipeline, Side::Intake)).await?;
+    add_tombstones(session, *pipeline, &erasure.names, erasure.keys, ledgers.of(*pipeline, Side::Intake)).await?;
 
     for (record, original) in &erasure.cut {
-        let sql = session.sql("UPDATE connector_arrivals SET original = ? WHERE original IS NOT NULL AND id = ?");
-        session.run(sql.bind(original).bind(*record)).await?;
+        let cut = update(arrivals::Entity, [(Arrival::Original, original.stored().into())]);
+        session.run(cut.filter(Arrival::Original.is_not_null()).filter(Arrival::Id.eq(record.stored()))).await?;
     }
     for (payload, origin) in &erasure.origins {
-        let sql = session.sql("UPDATE connector_payloads SET origin = ? WHERE id = ?");
-        session.run(sql.bind(origin_text(origin)?).bind(*payload)).await?;
+        let rewrite = update(payloads::Entity, [(Payload::Origin, origin_json(origin)?.into())]);
+        session.run(rewrite.filter(Payload::Id.eq(payload.stored()))).await?;
     }
     for (record, error) in &erasure.errors {
-        let sql = session.sql("UPDATE connector_records SET error = ? WHERE error IS NOT NULL AND id = ?");
-        session.run(sql.bind(error).bind(*record)).await?;
+        let rewrite = update(records::Entity, [(Record::Error, error.stored().into())]);
+        session.run(rewrite.filter(Record::Error.is_not_null()).filter(Record::Id.eq(record.stored()))).await?;
     }
     forget_correlations(session, &erasure.correlated).await?;
-    session.run(session.sql("UPDATE connector_records SET decision = NULL WHERE id").among(&erasure.undecided)).await?;
-    entries::rewrite(session, &erasure.entries).await?;
-    wipe_own(session, *pipeline, own.clone(), &erasure.alias).await?;
+    let undecided = one_of(session, Record::Id, &erasure.undecided);
+    session.run(clear(records::Entity, [Record::Decision]).filter(undecided)).await?;
+    logs::rewrite(session, &erasure.entries).await?;
+    wipe_own(session, *pipeline, own, &erasure.alias).await?;
     wipe_with_sources(session, naming.clone()).await?;
-    delete_bodies(session, erasure.bodies.clone()).await
+    delete_bodies(session, &erasure.bodies).await
 }
 
-async fn forget_correlations(session: &Session<'_>, records: &[RecordId]) -> Result<()> {
-    let sql = session.sql("SELECT correlation_id FROM connector_records WHERE correlation_id IS NOT NULL AND id");
-    for (id, pipeline) in
-        session.column::<String>(sql.among(records)).await?.iter().zip(records.iter().map(|it| it.pipeline()))
-    {
-        let (sql, all) = ("DELETE FROM connector_correlations WHERE correlation_key = ?", RecordId::range(pipeline));
-        let sql = session.sql(sql).bind(text_key(id)).push("AND first_record BETWEEN ? AND ?");
-        session.run(sql.bind(*all.start()).bind(*all.end())).await?;
+pub(super) async fn add_tombstones(
+    session: &Session<'_>,
+    pipeline: PipelineKey,
+    names: &[Digest],
+    keys: TombstoneKeys,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let secret = keys.has_secret() && !ledger.keyless;
+    for digest in names.iter().map(|name| keys.tombstone(*name, secret)) {
+        let row = tombstones::Model { id_key: digest.short(), pipeline: pipeline.encode(), digest: digest.0.into() };
+        let insert = tombstones::Entity::insert(tombstones::ActiveModel::from(row));
+        let added = session.run(insert.on_conflict_do_nothing()).await?;
+        *(if secret { &mut ledger.sealed } else { &mut ledger.tombstones }) += added;
     }
-    let sql = session.sql("UPDATE connector_records SET correlation_id = NULL WHERE id");
-    session.run(sql.among(records)).await.map(drop)
+    Ok(())
+}
+
+async fn forget_correlations(session: &Session<'_>, ids: &[RecordId]) -> Result<()> {
+    use correlations::Column::{CorrelationKey, FirstRecord};
+    let correlated = Record::CorrelationId.is_not_null().and(one_of(session, Record::Id, ids));
+    let found = select(records::Entity, [Record::Id, Record::CorrelationId]).filter(correlated.clone());
+    for (record, correlation) in session.all::<(RecordId, String)>(found).await? {
+        let ranges = correlations::Entity::delete_many().filter(CorrelationKey.eq(text_key(&correlation)));
+        session.run(ranges.filter(within(FirstRecord, &RecordId::range(record.pipeline())))).await?;
+    }
+    session.run(clear(records::Entity, [Record::CorrelationId]).filter(correlated)).await.map(drop)
 }
 
 /// Wipes these records and every duplicate of their ids, and gives them the alias.
 pub(super) async fn wipe_own(
     session: &Session<'_>,
     pipeline: PipelineKey,
-    own: Vec<RecordId>,
+    own: &[RecordId],
     alias: &str,
 ) -> Result<()> {
     if own.is_empty() {
         return Ok(());
     }
-    let keys_of = |records: Vec<RecordId>| {
-        session.column::<i64>(
-            session.sql("SELECT id_key FROM connector_arrivals WHERE id_key IS NOT NULL AND id").one_of(records),
-        )
-    };
-    let payloads = PayloadId::range(pipeline);
-    let sql = session
-        .sql("DELETE FROM connector_repeats WHERE payload BETWEEN ? AND ? AND id_key + 0")
-        .bind(*payloads.start())
-        .bind(*payloads.end())
-        .one_of(keys_of(own.clone()).await?)
-        .push("RETURNING payload, replay_of");
-    let repeats: Vec<(PayloadId, Option<RecordId>)> = session.all(sql, |row| Ok((row.take()?, row.maybe()?))).await?;
-    wipe_payloads(session, repeats.iter().map(|(payload, _)| *payload).collect()).await?;
-    wipe_with_sources(session, repeats.iter().filter_map(|(_, replayed)| *replayed).collect()).await?;
-    wipe_with_sources(session, own.clone()).await?;
+    let is_own = one_of(session, Arrival::Id, own);
+    let keys = select(arrivals::Entity, [Arrival::IdKey]).filter(Arrival::IdKey.is_not_null()).filter(is_own.clone());
+    let keys: Vec<i64> = session.all(keys).await?;
+    let duplicates = repeats::Entity::delete_many()
+        .filter(within(Repeat::Payload, &PayloadId::range(pipeline)))
+        .filter(one_of(session, unindexed(Repeat::IdKey), &keys));
+    let duplicates: Vec<(PayloadId, Option<RecordId>)> =
+        session.all(returning(duplicates, &[Repeat::Payload, Repeat::ReplayOf])).await?;
+    wipe_payloads(session, &Vec::from_iter(duplicates.iter().map(|(payload, _)| *payload))).await?;
+    wipe_with_sources(session, duplicates.iter().filter_map(|(_, replayed)| *replayed).collect()).await?;
+    wipe_with_sources(session, own.to_vec()).await?;
 
     let alias_key = id_key(pipeline, alias);
-    id_index::forget(session, keys_of(own.clone()).await?.into_iter().filter(|key| *key != alias_key)).await?;
-    let rename = session.sql("UPDATE connector_arrivals SET version = NULL, external_id = ?, id_key = ? WHERE id");
-    session.run(rename.bind(alias).bind(alias_key).among(&own)).await?;
-    session.run(session.sql("UPDATE connector_places SET version = NULL WHERE id").among(&own)).await?;
-    id_index::file(session, own.into_iter().map(|record| Keyed { key: alias_key, record }).collect()).await
+    id_index::forget(session, keys.into_iter().filter(|key| *key != alias_key)).await?;
+    let renamed = [(Arrival::ExternalId, alias.stored().into()), (Arrival::IdKey, alias_key.into())];
+    session.run(update(arrivals::Entity, renamed).col_expr(Arrival::Version, Expr::null()).filter(is_own)).await?;
+    let placed = one_of(session, places::Column::Id, own);
+    session.run(clear(places::Entity, [places::Column::Version]).filter(placed)).await?;
+    id_index::file(session, own.iter().map(|&record| KeyedRecord { key: alias_key, record }).collect()).await
 }
 
 /// Wipes these records, those that they were replayed from, and their bodies and log entries.
-pub(super) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<RecordId>) -> Result<()> {
-    let (mut ids, mut payloads, mut subjects) = (BTreeSet::new(), Vec::new(), Vec::new());
+pub(crate) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<RecordId>) -> Result<()> {
+    let mut ids = BTreeSet::new();
+    let mut payloads = Vec::new();
+    let mut subjects = HashSet::new();
     while !next.is_empty() {
         ids.extend(&next);
-        let sql = session.sql(
-            "SELECT a.payload, a.replay_of, r.call_id
-             FROM connector_arrivals a LEFT JOIN connector_records r ON r.id = a.id WHERE a.id",
-        );
-        let found: Vec<(PayloadId, Option<RecordId>, Option<CallId>)> =
-            session.all(sql.one_of(next.drain(..)), |row| Ok((row.take()?, row.maybe()?, row.maybe()?))).await?;
-        for (payload, replay_of, call) in found {
+        let call = select(records::Entity, [Record::CallId]).filter(same(Record::Id, Arrival::Id));
+        let found = select(arrivals::Entity, [Arrival::Payload, Arrival::ReplayOf]).expr(subquery(call));
+        let found = found.filter(one_of(session, Arrival::Id, &std::mem::take(&mut next)));
+        for (payload, replay_of, call) in session.all::<(PayloadId, Option<RecordId>, Option<CallId>)>(found).await? {
             payloads.push(payload);
             next.extend(replay_of.filter(|source| !ids.contains(source)));
             subjects.extend(call.map(|call| call.to_string()));
@@ -111,37 +128,36 @@ pub(super) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
     if ids.is_empty() {
         return Ok(());
     }
-    let arrivals =
-        session.sql("UPDATE connector_arrivals SET original = NULL, digest = ? WHERE id").bind(Digest::default());
-    let records = session.sql("UPDATE connector_records SET correction = NULL, error = NULL, output = NULL WHERE id");
-    for wipe in [arrivals, records] {
-        session.run(wipe.one_of(ids.iter().copied())).await?;
-    }
-    wipe_payloads(session, payloads).await?;
+    let ids = Vec::from_iter(ids);
+    let wipe =
+        clear(arrivals::Entity, [Arrival::Original]).col_expr(Arrival::Digest, Digest::default().stored().into());
+    session.run(wipe.filter(one_of(session, Arrival::Id, &ids))).await?;
+    let wipe = clear(records::Entity, [Record::Correction, Record::Error, Record::Output]);
+    session.run(wipe.filter(one_of(session, Record::Id, &ids))).await?;
+    wipe_payloads(session, &payloads).await?;
     subjects.extend(ids.iter().map(RecordId::to_string));
-    entries::delete_about(session, &subjects).await
+    logs::delete_about(session, &subjects).await
 }
 
 /// A body with one item may hold little but the id, so its digest could be guessed.
-async fn wipe_payloads(session: &Session<'_>, payloads: Vec<PayloadId>) -> Result<()> {
-    let sql =
-        "UPDATE connector_payloads SET digest = ?, request_key = NULL WHERE records + rejects + duplicates = 1 AND id";
-    session.run(session.sql(sql).bind(Digest::default()).among(&payloads)).await?;
-    delete_bodies(session, payloads).await
+async fn wipe_payloads(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
+    let items = Payload::Records.into_expr().add(Payload::Rejects.into_expr()).add(Payload::Duplicates.into_expr());
+    let wipe =
+        clear(payloads::Entity, [Payload::RequestKey]).col_expr(Payload::Digest, Digest::default().stored().into());
+    session.run(wipe.filter(items.eq(literal(1_i64))).filter(one_of(session, Payload::Id, ids))).await?;
+    delete_bodies(session, ids).await
 }
 
 /// Also forgets their proofs, and which duplicates they held.
-pub(super) async fn delete_bodies(session: &Session<'_>, payloads: Vec<PayloadId>) -> Result<()> {
-    if payloads.is_empty() {
+pub(super) async fn delete_bodies(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
+    if ids.is_empty() {
         return Ok(());
     }
-    let origin = session.dialect().origin_less_proof();
-    for wipe in [
-        "DELETE FROM connector_bodies WHERE id",
-        "DELETE FROM connector_repeats WHERE replay_of IS NULL AND payload",
-        &format!("UPDATE connector_payloads SET origin = {origin} WHERE origin <> {origin} AND id"),
-    ] {
-        session.run(session.sql(wipe).among(&payloads)).await?;
-    }
-    Ok(())
+    session.run(bodies::Entity::delete_many().filter(one_of(session, bodies::Column::Id, ids))).await?;
+    let duplicates = repeats::Entity::delete_many().filter(Repeat::ReplayOf.is_null());
+    session.run(duplicates.filter(one_of(session, Repeat::Payload, ids))).await?;
+    let origin = Expr::cust(session.dialect().origin_less_proof());
+    let has_proof = Payload::Origin.into_expr().ne(origin.clone());
+    let wipe = update(payloads::Entity, [(Payload::Origin, origin)]).filter(has_proof);
+    session.run(wipe.filter(one_of(session, Payload::Id, ids))).await.map(drop)
 }

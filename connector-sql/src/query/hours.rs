@@ -5,61 +5,46 @@ use std::ops::RangeInclusive;
 use connector_core::Result;
 use connector_core::model::{Activity, PipelineKey, Timestamp};
 
-use crate::db::Session;
+use super::builder::*;
+use crate::db::from_row;
+use crate::entity::hours::{Column, Entity};
+use crate::keys::hour_key;
 
-const HOUR_MICROS: i64 = 3_600_000_000;
+/// The columns that bound the record ids, and the payload ids, that an hour gave out.
+pub(super) const RECORD_IDS: [Column; 2] = [Column::FirstRecord, Column::LastRecord];
+pub(super) const PAYLOAD_IDS: [Column; 2] = [Column::FirstPayload, Column::LastPayload];
 
-pub(crate) fn start_of(moment: Timestamp) -> Timestamp {
-    Timestamp::from_micros(moment.as_micros().div_euclid(HOUR_MICROS).saturating_mul(HOUR_MICROS))
-}
+from_row!(Activity { pipeline, hour, received, delivered, dead });
 
 pub(crate) async fn activity(
     session: &Session<'_>,
     pipelines: &[PipelineKey],
     since: Timestamp,
 ) -> Result<Vec<Activity>> {
-    let sql = session
-        .sql(
-            "SELECT pipeline, hour, CAST(sum(received) AS BIGINT), CAST(sum(delivered) AS BIGINT),
-             CAST(sum(dead) AS BIGINT) FROM connector_hours WHERE pipeline",
-        )
-        .one_of(pipelines.iter().copied())
-        .push("AND hour >= ? AND received + delivered + dead > 0 GROUP BY pipeline, hour ORDER BY hour, pipeline")
-        .bind(since);
-    session
-        .all(sql, |row| {
-            let mut hour = Activity::default();
-            (hour.pipeline, hour.hour) = (row.take()?, row.take()?);
-            (hour.received, hour.delivered, hour.dead) = (row.take()?, row.take()?, row.take()?);
-            Ok(hour)
-        })
-        .await
-}
-
-/// The two kinds of id that a pipeline gives out.
-#[derive(Clone, Copy)]
-pub(crate) enum Ids {
-    Records,
-    Payloads,
+    let total = Column::Received.into_expr().add(Column::Delivered.into_expr()).add(Column::Dead.into_expr());
+    let hours = select(Entity, [Column::Pipeline, Column::Hour])
+        .exprs([Column::Received, Column::Delivered, Column::Dead].map(|count| count.sum().cast_as("BIGINT")))
+        .filter(one_of(session, Column::Pipeline, pipelines))
+        .filter(Column::Hour.gte(since.stored()))
+        .filter(total.gt(literal(0_i64)))
+        .group_by(Column::Pipeline)
+        .group_by(Column::Hour);
+    session.all(hours.order_by_asc(Column::Hour).order_by_asc(Column::Pipeline)).await
 }
 
 /// For each pipeline, in order, a range that holds every id given out in this period, and at most two hours' others.
-pub(crate) async fn ids_given(
+pub(super) async fn ids_given(
     session: &Session<'_>,
-    ids: Ids,
+    [first, last]: [Column; 2],
     pipelines: &[PipelineKey],
     since: Option<Timestamp>,
     until: Option<Timestamp>,
 ) -> Result<Vec<RangeInclusive<i64>>> {
-    let bounds = match ids {
-        Ids::Records => "min(first_record), max(last_record)",
-        Ids::Payloads => "min(first_payload), max(last_payload)",
-    };
-    let sql = session
-        .sql(format!("SELECT {bounds} FROM connector_hours WHERE first_payload IS NOT NULL AND pipeline"))
-        .one_of(pipelines.iter().copied())
-        .push_some("AND hour >= ?", since.map(start_of))
-        .push_some("AND hour < ?", until)
-        .push("GROUP BY pipeline ORDER BY pipeline");
-    session.all(sql, |row| Ok(row.take()?..=row.take()?)).await
+    let ranges = select(Entity, [])
+        .exprs([ColumnTrait::min(&first), ColumnTrait::max(&last)])
+        .filter(Column::FirstPayload.is_not_null())
+        .filter(one_of(session, Column::Pipeline, pipelines))
+        .filter(optional(Column::Hour, GreaterThanOrEqual, since.map(hour_key)))
+        .filter(optional(Column::Hour, SmallerThan, until));
+    session.all(ranges.group_by(Column::Pipeline).order_by_asc(Column::Pipeline)).await
 }

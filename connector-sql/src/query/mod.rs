@@ -1,29 +1,13 @@
-//! Look-ups of records, payloads and counts.
+//! Everything off the hot path, written with the entities and sea-orm's query builder.
 
-mod counts;
-mod payloads;
-mod records;
+mod builder;
+pub(crate) mod documents;
+pub(crate) mod erase;
+pub(crate) mod hours;
+pub(crate) mod logs;
+pub(crate) mod outbox;
+pub(crate) mod payloads;
+pub(crate) mod records;
+pub(crate) mod rekey;
 mod selection;
-
-use std::ops::RangeInclusive;
-
-use connector_core::store::Order;
-
-pub(crate) use counts::{counts, due};
-pub(crate) use payloads::{RECEIPT, payloads, receipt};
-pub(crate) use records::{VERSION, records, tally};
-pub(crate) use selection::with_external_ids;
-
-fn direction(order: Order) -> &'static str {
-    if order == Order::OldestFirst { "ASC" } else { "DESC" }
-}
-
-/// The part of a range of ids that comes after this one.
-fn after(ids: RangeInclusive<i64>, last_seen: Option<i64>, order: Order) -> RangeInclusive<i64> {
-    let (first, last) = ids.into_inner();
-    match (last_seen, order) {
-        (None, _) => first..=last,
-        (Some(seen), Order::OldestFirst) => first.max(seen.saturating_add(1))..=last,
-        (Some(seen), Order::NewestFirst) => first..=last.min(seen.saturating_sub(1)),
-    }
-}
+pub(crate) mod sweep;

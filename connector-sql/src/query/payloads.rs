@@ -1,62 +1,38 @@
 //! Pages of payloads.
 
-use bytes::Bytes;
-
+use connector_core::Result;
 use connector_core::model::{Payload, PayloadId};
 use connector_core::store::PayloadQuery;
-use connector_core::{Receipt, Result};
 
-use super::{after, direction};
-use crate::db::{Row, Session, damaged};
-use crate::hours::{Ids, ids_given};
+use super::builder::*;
+use super::hours::{PAYLOAD_IDS, ids_given};
+use crate::db::from_row;
+use crate::entity::bodies;
+use crate::entity::payloads::{Column, Entity};
 
-/// The columns that [`receipt`] reads.
-pub(crate) const RECEIPT: &str = "p.id, p.first_record, p.records, p.duplicates, p.rejects, p.childless";
+from_row!(Payload { receipt, origin, received_at, digest, size, body });
 
-pub(crate) fn receipt(row: &mut Row) -> Result<Receipt> {
-    let mut receipt = Receipt::default();
-    (receipt.payload_id, receipt.first_record) = (row.take()?, row.take()?);
-    (receipt.records, receipt.duplicates, receipt.rejects) = (row.take()?, row.take()?, row.take()?);
-    receipt.childless = row.take()?;
-    Ok(receipt)
-}
-
-pub(crate) async fn payloads(session: &Session<'_>, query: &PayloadQuery) -> Result<Vec<Payload>> {
+pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<Vec<Payload>> {
     let every = PayloadId::range(query.pipeline);
     let mut range = every.start().as_i64()..=every.end().as_i64();
     if query.since.is_some() || query.until.is_some() {
-        match ids_given(session, Ids::Payloads, &[query.pipeline], query.since, query.until).await?.pop() {
+        match ids_given(session, PAYLOAD_IDS, &[query.pipeline], query.since, query.until).await?.pop() {
             Some(given) => range = given,
             None => return Ok(Vec::new()),
         }
     }
     let range = after(range, query.after.map(PayloadId::as_i64), query.order);
-    let body = if query.with_body { "(SELECT body FROM connector_bodies b WHERE b.id = p.id)" } else { "NULL" };
-    let id =
-        if query.run.is_some() && query.ids.is_empty() { session.dialect().indexed("p.id") } else { "p.id".into() };
+    let by_run = query.run.is_some() && query.ids.is_empty();
+    let id = if by_run { indexed(session, Column::Id) } else { Column::Id.into_expr() };
+    let listed = Vec::from_iter(query.ids.iter().map(|id| id.as_i64()).filter(|id| range.contains(id)));
+    let body = select(bodies::Entity, [bodies::Column::Body]).filter(same(bodies::Column::Id, Column::Id));
 
-    let sql = session.sql(format!(
-        "SELECT {RECEIPT}, origin, received_at, digest, size, {body} FROM connector_payloads p WHERE {id}"
-    ));
-    let sql = if query.ids.is_empty() {
-        sql.push("BETWEEN ? AND ?").bind(*range.start()).bind(*range.end())
-    } else {
-        sql.one_of(query.ids.iter().map(|id| id.as_i64()).filter(|id| range.contains(id)))
-    };
-    let sql = sql
-        .push_some("AND run = ?", query.run.as_ref())
-        .push_some("AND received_at >= ?", query.since)
-        .push_some("AND received_at < ?", query.until)
-        .push(format!("ORDER BY {id} {} LIMIT ?", direction(query.order)))
-        .bind(query.limit);
-    session.all(sql, payload).await
-}
-
-fn payload(row: &mut Row) -> Result<Payload> {
-    let mut payload = Payload::default();
-    payload.receipt = receipt(row)?;
-    payload.origin = serde_json::from_slice(&row.take::<Bytes>()?).map_err(|_| damaged("a payload's origin"))?;
-    (payload.received_at, payload.digest) = (row.take()?, row.take()?);
-    (payload.size, payload.body) = (row.take()?, row.maybe()?);
-    Ok(payload)
+    let payloads = select(Entity, [Column::Id, Column::FirstRecord, Column::Records, Column::Duplicates])
+        .columns([Column::Rejects, Column::Childless, Column::Origin, Column::ReceivedAt, Column::Digest, Column::Size])
+        .expr(if query.with_body { subquery(body) } else { Expr::null() })
+        .filter(if query.ids.is_empty() { within(id.clone(), &range) } else { one_of(session, Column::Id, &listed) })
+        .filter(optional(Column::Run, Equal, query.run.as_ref()))
+        .filter(optional(Column::ReceivedAt, GreaterThanOrEqual, query.since))
+        .filter(optional(Column::ReceivedAt, SmallerThan, query.until));
+    session.all(payloads.order_by(id, direction(query.order)).limit(at_most(query.limit))).await
 }

@@ -4,25 +4,34 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
+use sea_orm::sea_query::{Asterisk, Query, UnionType};
+use sea_orm::{JoinType, RelationTrait};
 
 use connector_core::Result;
-use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp, Traits};
+use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp};
 use connector_core::store::{Order, RecordQuery};
 
-use super::selection::{Scan, Stretch, column_conditions, flag_conditions, pipelines, stretches};
-use super::{after, direction};
-use crate::db::code::FAILED;
-use crate::db::{Row, Session, Sql};
-use crate::id_index::IdIndex;
+use super::builder::*;
+use super::selection::{IdSet, Scan, candidates, pipelines, unindexed_conditions};
+use crate::db::from_row;
+use crate::entity::arrivals::{self, Column as Arrival};
+use crate::entity::places;
+use crate::entity::records::{Column, Entity, Relation};
+use crate::hot::id_index::IdIndex;
 
 /// A record, and the length of its original.
-type Measured = (Record, usize);
+type Measured = (Record, Option<usize>);
 
-pub(crate) async fn records(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Record>> {
-    let stretches = remaining(session, index, query).await?;
+pub(crate) async fn page(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Record>> {
+    let ahead = |ids| after(ids, query.after.map(RecordId::as_i64), query.order);
+    let rest = |set| match set {
+        IdSet::Range(ids) => Some(ahead(ids)).filter(|ids| !ids.is_empty()).map(IdSet::Range),
+        IdSet::List(ids) => Some(IdSet::List(ids.into_iter().filter(|&id| !ahead(id..=id).is_empty()).collect())),
+    };
+    let sets = candidates(session, index, &query.filter).await?.into_iter().filter_map(rest).collect();
     let page = match query.due_by {
-        Some(moment) => due_page(session, query, stretches, moment).await?,
-        None => page_by_id(session, query, stretches).await?,
+        Some(moment) => due_page(session, query, sets, moment).await?,
+        None => page_by_id(session, query, sets).await?,
     };
     match query.content_bytes {
         Some(budget) => within_budget(session, page, budget).await,
@@ -30,48 +39,39 @@ pub(crate) async fn records(session: &Session<'_>, index: &IdIndex, query: &Reco
     }
 }
 
-async fn remaining(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Stretch>> {
-    let ahead = |ids| after(ids, query.after.map(RecordId::as_i64), query.order);
-    let rest = |stretch| match stretch {
-        Stretch::Range(ids) => Some(ahead(ids)).filter(|ids| !ids.is_empty()).map(Stretch::Range),
-        Stretch::List(ids) => Some(Stretch::List(ids.into_iter().filter(|&id| !ahead(id..=id).is_empty()).collect())),
-    };
-    Ok(stretches(session, index, &query.filter).await?.into_iter().filter_map(rest).collect())
-}
-
 /// The columns that must be 1. Each has a partial index.
-fn flags(query: &RecordQuery) -> Vec<&'static str> {
-    let flags = [("in_doubt", query.in_doubt), ("unproven", query.unproven)];
+fn flags(query: &RecordQuery) -> Vec<Column> {
+    let flags = [(Column::InDoubt, query.in_doubt), (Column::Unproven, query.unproven)];
     flags.into_iter().filter_map(|(column, is_asked)| is_asked.then_some(column)).collect()
 }
 
-async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut stretches: Vec<Stretch>) -> Result<Vec<Measured>> {
+async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut sets: Vec<IdSet>) -> Result<Vec<Measured>> {
     if query.order == Order::NewestFirst {
-        stretches.reverse();
+        sets.reverse();
     }
-    let (filter, flags, direction) = (&query.filter, &flags(query), direction(query.order));
+    let filter = &query.filter;
+    let flags = &flags(query);
     let mut page = Vec::new();
-    for stretch in &stretches {
-        let room = query.limit - page.len();
-        let first_of = |sql: Sql, states| {
-            let scan = Scan { filter, stretch, states, flags };
-            let order = format!("ORDER BY {} {direction} LIMIT ?", scan.id(&sql));
-            scan.conditions(sql).push(order).bind(room)
+    for ids in &sets {
+        let room = at_most(query.limit - page.len());
+        let first_of = |records, states| {
+            let scan = Scan { session, filter, ids, states, flags };
+            scan.narrow(records).order_by(scan.id(), direction(query.order)).limit(room)
         };
-        let mut sql = select(session, query);
-        if filter.states.len() > 1 && flags.is_empty() && matches!(stretch, Stretch::Range(_)) {
-            // The index is in order only within a state, so take the first of each.
-            sql = sql.push("WHERE r.id").push(session.dialect().in_subquery());
-            for (nth, state) in filter.states.chunks(1).enumerate() {
-                sql = sql.push(if nth > 0 { "UNION ALL" } else { "" });
-                sql =
-                    first_of(sql.push("SELECT id FROM (SELECT id FROM connector_records r"), state).push(") AS firsts");
-            }
-            sql = sql.push(format!(")) ORDER BY r.id {direction} LIMIT ?")).bind(room);
-        } else {
-            sql = first_of(sql, &filter.states);
-        }
-        page.extend(session.all(sql, |row| record(row, query)).await?);
+        // The index is in order only within a state, so take the first of each.
+        let firsts = filter.states.chunks(1).map(|state| {
+            let first = first_of(select(Entity, [Column::Id]), state).into_query();
+            Query::select().column(Column::Id).from_subquery(first, "firsts").take()
+        });
+        let by_state = filter.states.len() > 1 && flags.is_empty() && matches!(ids, IdSet::Range(_));
+        let records = match firsts.filter(|_| by_state).reduce(|mut all, more| all.union(UnionType::All, more).take()) {
+            Some(firsts) => whole_records(query)
+                .filter(in_subquery(session, Column::Id, firsts))
+                .order_by(Column::Id, direction(query.order))
+                .limit(room),
+            None => first_of(whole_records(query), &filter.states),
+        };
+        page.extend(session.all::<Measured>(records).await?);
         if page.len() == query.limit {
             break;
         }
@@ -82,119 +82,121 @@ async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut stretches: V
 async fn due_page(
     session: &Session<'_>,
     query: &RecordQuery,
-    stretches: Vec<Stretch>,
-    moment: Timestamp,
+    sets: Vec<IdSet>,
+    by: Timestamp,
 ) -> Result<Vec<Measured>> {
     let filter = &query.filter;
     if !filter.states.is_empty() && !filter.states.contains(&State::Failed) {
         return Ok(Vec::new());
     }
-    let (mut page, pipelines) = (Vec::new(), pipelines(session, filter).await?);
-    for stretch in stretches {
-        // The `- 0` keeps the planner on the index of due times.
-        let sql = select(session, query).push(format!("WHERE r.state = {FAILED} AND (r.id >> 40)"));
-        let sql = match pipelines[..] {
-            [only] => sql.push("= ?").bind(only),
-            _ => sql.one_of(pipelines.iter().copied()),
-        };
-        let sql = sql.push("AND r.due_at <= ? AND r.id - 0").bind(moment);
-        let sql = match stretch {
-            Stretch::List(ids) => sql.one_of(ids),
-            Stretch::Range(ids) => sql.push("BETWEEN ? AND ?").bind(*ids.start()).bind(*ids.end()),
-        };
-        let sql = column_conditions(flag_conditions(sql, &flags(query)), filter)
-            .push(format!("ORDER BY r.due_at, {} LIMIT ?", session.dialect().indexed("r.id")))
-            .bind(query.limit);
-        page.extend(session.all(sql, |row| record(row, query)).await?);
+    let of_pipelines = match &pipelines(session, filter).await?[..] {
+        [only] => pipeline_of(Column::Id).eq(only.stored()),
+        several => one_of(session, pipeline_of(Column::Id), several),
+    };
+    let mut page = Vec::<Measured>::new();
+    for ids in sets {
+        let due = whole_records(query)
+            .filter(Column::State.into_expr().eq(literal(State::Failed)))
+            .filter(of_pipelines.clone())
+            .filter(Column::DueAt.lte(by.stored()))
+            // The `- 0` keeps the planner on the index of due times.
+            .filter(ids.contains(session, Column::Id.into_expr().sub(literal(0_i64))))
+            .order_by_asc(Column::DueAt)
+            .order_by_asc(indexed(session, Column::Id))
+            .limit(at_most(query.limit));
+        page.extend(session.all::<Measured>(unindexed_conditions(due, filter, &flags(query))).await?);
     }
     page.sort_by_key(|(record, _)| (record.due_at, record.id));
     page.truncate(query.limit);
     Ok(page)
 }
 
-/// The newest version under which the arrival `a` has come.
-pub(crate) const VERSION: &str = "CASE WHEN a.version IS NOT NULL
-    THEN coalesce((SELECT p.version FROM connector_places p WHERE p.id = a.id), a.version) END";
-
-/// An original comes with its row only if a whole page of that size would be within the budget.
-fn select(session: &Session<'_>, query: &RecordQuery) -> Sql {
-    let content = ", r.correction, CAST(length(a.original) AS BIGINT),
-                   CASE WHEN length(a.original) <= ? THEN a.original END";
-    session
-        .sql(format!(
-            "SELECT a.traits, r.id, a.payload, a.item, a.external_id, {VERSION}, a.digest, a.follows, a.reject, a.replay_of,
-             r.received_at, r.updated_at, r.state, r.attempts, r.replays, r.due_at, r.in_doubt, r.category, r.error,
-             r.changed, r.unproven, r.retrials, r.maybe_stored, r.overtaken, r.resend,
-             r.call_id, r.correlation_id, r.output, r.decision, r.mapping_profile, r.mapping_version, r.route",
-        ))
-        .push_some(content, query.content_bytes.map(|budget| budget / query.limit.max(1)))
-        .push("FROM connector_records r LEFT JOIN connector_arrivals a ON a.id = r.id")
+/// Selects a [`Measured`]. An original comes with its row only if a whole page of that size would be within the budget.
+fn whole_records(query: &RecordQuery) -> Select<Entity> {
+    let placed = select(places::Entity, [places::Column::Version]).filter(same(places::Column::Id, Arrival::Id));
+    let newest_version = Func::coalesce([subquery(placed), Arrival::Version.into_expr()]);
+    let length = || Func::cust("length").arg(Arrival::Original.into_expr());
+    let content = query.content_bytes.map(|budget| {
+        let is_small = length().lte((budget / Ord::max(query.limit, 1)).stored());
+        let original = Expr::case(is_small, Arrival::Original.into_expr());
+        [Column::Correction.into_expr(), original.into(), length().cast_as("BIGINT")]
+    });
+    select(Entity, [Column::Id, Column::ReceivedAt, Column::UpdatedAt, Column::State, Column::Attempts])
+        .columns([Column::Replays, Column::DueAt, Column::InDoubt, Column::Category, Column::Error, Column::Changed])
+        .columns([Column::Unproven, Column::Retrials, Column::MaybeStored, Column::Overtaken, Column::Resend])
+        .columns([Column::CallId, Column::CorrelationId, Column::Output, Column::Decision])
+        .columns([Column::MappingProfile, Column::MappingVersion, Column::Route])
+        .columns([Arrival::Traits, Arrival::Payload, Arrival::Item, Arrival::ExternalId, Arrival::Digest])
+        .columns([Arrival::Follows, Arrival::Reject, Arrival::ReplayOf])
+        .expr(Expr::case(Arrival::Version.is_not_null(), newest_version))
+        .exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]))
+        .join(JoinType::LeftJoin, Relation::Arrival.def())
 }
 
-fn record(row: &mut Row, query: &RecordQuery) -> Result<Measured> {
-    let mut record = Record::default();
-    record.traits = Traits::from_text(row.maybe::<String>()?.as_deref());
-    (record.id, record.payload, record.row) = (row.take()?, row.take()?, row.take()?);
-    (record.external_id, record.version, record.digest) = (row.maybe()?, row.maybe()?, row.take()?);
-    (record.follows, record.reject, record.replay_of) = (row.take()?, row.maybe()?, row.maybe()?);
-    (record.received_at, record.updated_at, record.state) = (row.take()?, row.take()?, row.take()?);
-    (record.attempts, record.replays, record.due_at) = (row.take()?, row.take()?, row.maybe()?);
-    (record.in_doubt, record.category, record.error) = (row.take()?, row.maybe()?, row.maybe()?);
-    (record.changed, record.unproven, record.retrials) = (row.take()?, row.take()?, row.take()?);
-    (record.maybe_stored, record.overtaken, record.resend) = (row.take()?, row.take()?, row.maybe()?);
-    (record.call, record.correlation_id) = (row.maybe()?, row.maybe()?);
-    (record.output, record.release) = (row.maybe()?, row.maybe()?);
-    if let (profile, Some(version), Some(route)) = (row.maybe()?, row.maybe()?, row.maybe()?) {
-        let stamp = record.mapping.insert(MappingStamp::default());
-        (stamp.profile, stamp.version, stamp.route) = (profile, version, route);
-    }
-    let mut length = None;
-    if query.content_bytes.is_some() {
-        (record.correction, length, record.original) = (row.maybe()?, row.maybe()?, row.maybe()?);
-    }
-    Ok((record, length.unwrap_or(0)))
-}
+// Line for line, as `whole_records` selects them.
+#[rustfmt::skip]
+from_row!(Record {
+    id, received_at, updated_at, state, attempts,
+    replays, due_at, in_doubt, category, error, changed,
+    unproven, retrials, maybe_stored, overtaken, resend,
+    call, correlation_id, output, release,
+    mapping,
+    traits, payload, row, external_id, digest,
+    follows, reject, replay_of,
+    version,
+    correction, original,
+});
+
+from_row!(Option<MappingStamp>, |row| {
+    let (profile, version, route) = row.take::<(_, Option<u32>, Option<i64>)>()?;
+    version.zip(route).map(|(version, route)| {
+        let mut stamp = MappingStamp::default();
+        stamp.profile = profile;
+        stamp.version = version;
+        stamp.route = route;
+        stamp
+    })
+});
 
 /// Ends the page where its content reaches the budget, and reads the large originals that are left in it.
 async fn within_budget(session: &Session<'_>, page: Vec<Measured>, budget: usize) -> Result<Vec<Record>> {
-    let (mut records, mut large, mut bytes) = (Vec::with_capacity(page.len()), HashMap::new(), 0);
+    let mut records = Vec::with_capacity(page.len());
+    let mut large = HashMap::new();
+    let mut bytes = 0;
     for (record, length) in page {
-        if length > 0 && record.original.is_none() {
+        if length > Some(0) && record.original.is_none() {
             large.insert(record.id, records.len());
         }
-        bytes += length + record.correction.as_ref().map_or(0, Bytes::len);
+        bytes += length.unwrap_or(0) + record.correction.as_ref().map_or(0, Bytes::len);
         records.push(record);
         if bytes >= budget {
             break;
         }
     }
     if !large.is_empty() {
-        let sql = session.sql("SELECT id, original FROM connector_arrivals WHERE id").one_of(large.keys().copied());
-        for (id, original) in session.all(sql, |row| Ok((row.take::<RecordId>()?, row.maybe()?))).await? {
+        let is_large = one_of(session, Arrival::Id, &Vec::from_iter(large.keys().copied()));
+        let originals = select(arrivals::Entity, [Arrival::Id, Arrival::Original]).filter(is_large);
+        for (id, original) in session.all::<(RecordId, _)>(originals).await? {
             records[large[&id]].original = original;
         }
     }
     Ok(records)
 }
 
+from_row!(Tally { state, category, error, count });
+
 pub(crate) async fn tally(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Tally>> {
-    let mut groups = BTreeMap::new();
-    for stretch in &stretches(session, index, filter).await? {
-        let sql = session.sql("SELECT r.state, r.category, r.error, count(*) FROM connector_records r");
-        let sql = Scan { filter, stretch, states: &filter.states, flags: &[] }.conditions(sql);
-        let found = session.all(sql.push("GROUP BY r.category, r.error, r.state"), |row| {
-            Ok(((row.take()?, row.maybe()?, row.maybe()?), row.take::<u64>()?))
-        });
-        for (cause, count) in found.await? {
-            *groups.entry(cause).or_default() += count;
+    let mut groups = BTreeMap::<_, Tally>::new();
+    for ids in &candidates(session, index, filter).await? {
+        let causes = select(Entity, [Column::State, Column::Category, Column::Error]).expr(Expr::col(Asterisk).count());
+        let causes = causes.group_by(Column::Category).group_by(Column::Error).group_by(Column::State);
+        let scan = Scan { session, filter, ids, states: &filter.states, flags: &[] };
+        for found in session.all::<Tally>(scan.narrow(causes)).await? {
+            let group = groups.entry((found.state, found.category, found.error.clone()));
+            group.and_modify(|tally| tally.count += found.count).or_insert(found);
         }
     }
-    let tally_of = |(cause, count)| {
-        let mut tally = Tally::default();
-        ((tally.state, tally.category, tally.error), tally.count) = (cause, count);
-        tally
-    };
-    let mut tallies: Vec<_> = groups.into_iter().map(tally_of).collect();
+    let mut tallies: Vec<_> = groups.into_values().collect();
     tallies.sort_by_key(|tally| Reverse(tally.count));
     Ok(tallies)
 }

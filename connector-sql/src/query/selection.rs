@@ -6,57 +6,65 @@ use std::ops::RangeInclusive;
 use connector_core::Result;
 use connector_core::model::{PipelineKey, RecordFilter, RecordId, State};
 
-use crate::db::code::DELIVERED;
-use crate::db::{Number, Session, Sql};
-use crate::head;
-use crate::hours::{Ids, ids_given};
-use crate::id_index::{IdIndex, filed};
-use crate::keys::{id_key, text_key};
+use super::builder::*;
+use super::hours::{RECORD_IDS, ids_given};
+use crate::db::Dialect;
+use crate::entity::records::{Column, Entity};
+use crate::entity::{arrivals, correlations, ledgers, payloads};
+use crate::hot::id_index::IdIndex;
+use crate::hot::queue::is_queued;
+use crate::keys::text_key;
 
 type Range = RangeInclusive<i64>;
 
 /// Some ids among which matching records may be.
-#[derive(Clone)]
-pub(super) enum Stretch {
+pub(super) enum IdSet {
     List(Vec<i64>),
     Range(Range),
+}
+
+impl IdSet {
+    pub(super) fn contains(&self, session: &Session<'_>, id: Expr) -> Expr {
+        match self {
+            Self::List(ids) => one_of(session, id, ids),
+            Self::Range(ids) => within(id, ids),
+        }
+    }
 }
 
 /// The filter's pipelines, or all that there are, in ascending order.
 pub(super) async fn pipelines(session: &Session<'_>, filter: &RecordFilter) -> Result<Vec<PipelineKey>> {
     let mut pipelines = filter.pipelines.clone();
     if pipelines.is_empty() {
-        pipelines = session.column(session.sql("SELECT pipeline FROM connector_ledgers")).await?;
+        pipelines = session.all(select(ledgers::Entity, [ledgers::Column::Pipeline])).await?;
     }
     pipelines.sort_unstable();
     pipelines.dedup();
     Ok(pipelines)
 }
 
-/// Ascending, and apart from each other. They settle the filter's pipelines, ids, external ids, payload and sources.
-pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Stretch>> {
+/// Ascending, and apart from each other. They meet the filter's pipelines, ids, external ids, payload and sources.
+pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<IdSet>> {
     let pipelines = pipelines(session, filter).await?;
     let whole = |pipeline| RecordId::range(pipeline).start().as_i64()..=RecordId::range(pipeline).end().as_i64();
     let mut ranges = if filter.since.is_some() || filter.until.is_some() {
-        merged(ids_given(session, Ids::Records, &pipelines, filter.since, filter.until).await?)
+        merged(ids_given(session, RECORD_IDS, &pipelines, filter.since, filter.until).await?)
     } else {
         merged(pipelines.iter().copied().map(whole).collect())
     };
     if let Some(moment) = filter.as_of {
-        let last = moment.records.min(RecordId::range(PipelineKey(0)).end().number());
+        let last = Ord::min(moment.records, RecordId::range(PipelineKey(0)).end().number());
         let there = |&pipeline| *whole(pipeline).start()..=RecordId::new(pipeline, last).as_i64();
         ranges = common(&ranges, &Vec::from_iter(pipelines.iter().map(there)));
     }
-    let of_payload = filter.payload.map(|payload| {
-        let sql = "SELECT first_record, first_record + records + rejects - 1 FROM connector_payloads WHERE id = ?";
-        session.sql(sql).bind(payload)
-    });
-    let of_correlation = filter.correlation_id.as_deref().map(|id| {
-        let sql = "SELECT first_record, last_record FROM connector_correlations WHERE correlation_key = ?";
-        session.sql(sql).bind(text_key(id))
-    });
-    for sql in of_payload.into_iter().chain(of_correlation) {
-        ranges = common(&ranges, &merged(session.all(sql, |row| Ok(row.take()?..=row.take()?)).await?));
+    if let Some(payload) = filter.payload {
+        let range = select(payloads::Entity, [payloads::Column::FirstRecord]).expr(last_record_of_payload());
+        ranges = common(&ranges, &session.all(range.filter(payloads::Column::Id.eq(payload.stored()))).await?);
+    }
+    if let Some(id) = &filter.correlation_id {
+        use correlations::Column::{CorrelationKey, FirstRecord, LastRecord};
+        let found = select(correlations::Entity, [FirstRecord, LastRecord]).filter(CorrelationKey.eq(text_key(id)));
+        ranges = common(&ranges, &merged(session.all(found).await?));
     }
 
     let mut lists: Vec<Vec<i64>> = Vec::new();
@@ -64,45 +72,26 @@ pub(super) async fn stretches(session: &Session<'_>, index: &IdIndex, filter: &R
         lists.push(filter.ids.iter().map(|id| id.as_i64()).collect());
     }
     if !filter.external_ids.is_empty() {
-        lists.push(with_external_ids(session, index, &pipelines, &filter.external_ids, &filter.states).await?);
+        lists.push(index.find(session, &pipelines, &filter.external_ids, &filter.states).await?);
     }
     if !filter.replay_of.is_empty() {
-        let sql = session.sql("SELECT id FROM connector_arrivals WHERE replay_of IS NOT NULL AND replay_of");
-        lists.push(session.column(sql.one_of(filter.replay_of.iter().copied())).await?);
+        use arrivals::Column::{Id, ReplayOf};
+        let replays = select(arrivals::Entity, [Id]).filter(ReplayOf.is_not_null());
+        lists.push(session.all(replays.filter(one_of(session, ReplayOf, &filter.replay_of))).await?);
     }
-    let Some(mut ids) = lists.pop() else { return Ok(ranges.into_iter().map(Stretch::Range).collect()) };
+    let Some(mut ids) = lists.pop() else { return Ok(ranges.into_iter().map(IdSet::Range).collect()) };
     for list in lists.into_iter().map(HashSet::<i64>::from_iter) {
         ids.retain(|id| list.contains(id));
     }
     ids.retain(|id| {
         ranges.get(ranges.partition_point(|range| range.end() < id)).is_some_and(|range| range.contains(id))
     });
-    Ok(if ids.is_empty() { Vec::new() } else { vec![Stretch::List(ids)] })
+    Ok(if ids.is_empty() { Vec::new() } else { vec![IdSet::List(ids)] })
 }
 
-/// The records that have one of these external ids and, unless none is given, one of these states. Some may repeat.
-pub(crate) async fn with_external_ids(
-    session: &Session<'_>,
-    index: &IdIndex,
-    pipelines: &[PipelineKey],
-    external_ids: &[String],
-    states: &[State],
-) -> Result<Vec<i64>> {
-    let keys_in = |&pipeline| external_ids.iter().map(move |id| id_key(pipeline, id));
-    let keys: Vec<_> = pipelines.iter().flat_map(keys_in).collect();
-    let select = |arrivals| session.sql(format!("SELECT a.id, a.external_id FROM {arrivals} WHERE"));
-    let logged = Some(index.logged(session, &keys).await?).filter(|logged| !logged.is_empty());
-    let logged = logged.map(|ids| select("connector_arrivals a").push("a.id").one_of(ids));
-    let (wanted, mut ids) = (external_ids.iter().collect::<HashSet<_>>(), Vec::new());
-    for mut sql in logged.into_iter().chain([select(filed(session.dialect())).push("a.id_key").one_of(keys)]) {
-        if !states.is_empty() {
-            sql = sql
-                .push(format!("AND (SELECT state FROM connector_records r WHERE r.id = a.id) IN ({})", codes(states)));
-        }
-        let found: Vec<(i64, String)> = session.all(sql, |row| Ok((row.take()?, row.take()?))).await?;
-        ids.extend(found.into_iter().filter(|(_, external_id)| wanted.contains(external_id)).map(|(id, _)| id));
-    }
-    Ok(ids)
+pub(super) fn last_record_of_payload() -> Expr {
+    use payloads::Column::{FirstRecord, Records, Rejects};
+    FirstRecord.into_expr().add(Records.into_expr()).add(Rejects.into_expr()).sub(literal(1_i64))
 }
 
 fn merged(mut ranges: Vec<Range>) -> Vec<Range> {
@@ -111,7 +100,7 @@ fn merged(mut ranges: Vec<Range>) -> Vec<Range> {
     ranges.dedup_by(|later, earlier| {
         let touches = later.start() - 1 <= *earlier.end();
         if touches {
-            *earlier = *earlier.start()..=*earlier.end().max(later.end());
+            *earlier = *earlier.start()..=*Ord::max(earlier.end(), later.end());
         }
         touches
     });
@@ -119,82 +108,77 @@ fn merged(mut ranges: Vec<Range>) -> Vec<Range> {
 }
 
 fn common(left: &[Range], right: &[Range]) -> Vec<Range> {
-    let overlap = |one: &Range, other: &Range| *one.start().max(other.start())..=*one.end().min(other.end());
+    let overlap =
+        |one: &Range, other: &Range| *Ord::max(one.start(), other.start())..=*Ord::min(one.end(), other.end());
     let overlaps = left.iter().flat_map(|one| right.iter().map(move |other| overlap(one, other)));
     overlaps.filter(|range| !range.is_empty()).collect()
 }
 
-/// As literals, because only then can a planner use a partial index.
-fn codes(states: &[State]) -> String {
-    states.iter().map(|state| state.number().to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// One walk along one index of `connector_records r`.
+/// One walk along one index of the records.
 pub(super) struct Scan<'a> {
+    pub(super) session: &'a Session<'a>,
     pub(super) filter: &'a RecordFilter,
-    pub(super) stretch: &'a Stretch,
+    pub(super) ids: &'a IdSet,
     /// In place of the filter's.
     pub(super) states: &'a [State],
     /// The columns that must be 1.
-    pub(super) flags: &'a [&'static str],
+    pub(super) flags: &'a [Column],
 }
 
 impl Scan<'_> {
     fn by_state(&self) -> bool {
-        let indexed = !self.states.is_empty() && !self.states.contains(&State::Delivered);
-        indexed && self.flags.is_empty() && self.is_range()
+        !self.states.is_empty() && !self.states.contains(&State::Delivered) && self.flags.is_empty()
     }
 
-    fn by_category(&self) -> bool {
-        self.filter.category.is_some() && !self.by_state() && self.flags.is_empty() && self.is_range()
-    }
-
-    fn is_range(&self) -> bool {
-        matches!(self.stretch, Stretch::Range(_))
+    /// The condition that picks a secondary index, if one serves. A list of ids goes by the primary key.
+    fn secondary_index(&self) -> Option<Expr> {
+        let IdSet::Range(ids) = self.ids else { return None };
+        if !self.by_state() {
+            let flags = self.flags.iter().map(|flag| flag.into_expr().eq(literal(true))).reduce(ExprTrait::and);
+            return flags.or(self.filter.category.map(|category| Column::Category.eq(category.stored())));
+        }
+        let state = Column::State.into_expr();
+        let states = state.clone().is_in(self.states.iter().copied().map(literal));
+        let states = states.and(state.ne(literal(State::Delivered)));
+        if self.session.dialect() == Dialect::Sqlite || !self.states.iter().copied().all(is_queued) {
+            return Some(states);
+        }
+        Some(states.and(indexed(self.session, Column::Id).gte(queue_head(RecordId::from_i64(*ids.start()).pipeline()))))
     }
 
     /// The record's id, in the form that this scan's index holds.
-    pub(super) fn id(&self, sql: &Sql) -> String {
-        let secondary = self.by_state() || self.by_category() || !self.flags.is_empty() && self.is_range();
-        if secondary { sql.dialect.indexed("r.id") } else { "r.id".to_owned() }
+    pub(super) fn id(&self) -> Expr {
+        self.secondary_index().map_or(Column::Id.into_expr(), |_| indexed(self.session, Column::Id))
     }
 
-    /// Adds the `WHERE` clause. A `+ 0` keeps the planner away from that column's index.
-    pub(super) fn conditions(&self, sql: Sql) -> Sql {
-        let id = self.id(&sql);
-        let sql = sql.push(format!("WHERE {id}"));
-        let sql = match self.stretch {
-            Stretch::List(ids) => flag_conditions(sql.one_of(ids.iter().copied()), self.flags),
-            Stretch::Range(ids) => {
-                let sql = sql.push("BETWEEN ? AND ?").bind(*ids.start()).bind(*ids.end());
-                let sql = if self.by_state() { head::skip_to(sql, &id, *ids.start(), self.states) } else { sql };
-                self.flags.iter().fold(sql, |sql, flag| sql.push(format!("AND r.{flag} = 1")))
-            }
-        };
-        let sql = match self.states {
-            [] => sql,
-            states if self.by_state() => {
-                sql.push(format!("AND r.state IN ({}) AND r.state <> {DELIVERED}", codes(states)))
-            }
-            states => sql.push(format!("AND r.state + 0 IN ({})", codes(states))),
-        };
-        let category = self.filter.category.filter(|_| self.by_category());
-        column_conditions(sql.push_some("AND r.category = ?", category), self.filter)
+    /// Adds the `WHERE` clause.
+    pub(super) fn narrow(&self, records: Select<Entity>) -> Select<Entity> {
+        let index = self.secondary_index();
+        let states_are_left = !self.states.is_empty() && !(index.is_some() && self.by_state());
+        let states = states_are_left.then(|| unindexed(Column::State).is_in(self.states.iter().copied().map(literal)));
+        let flags = if index.is_some() { &[] } else { self.flags };
+        let records = records.filter(self.ids.contains(self.session, self.id()));
+        unindexed_conditions(index.into_iter().chain(states).fold(records, QueryFilter::filter), self.filter, flags)
     }
 }
 
-/// That these columns are 1, in a form that no index serves.
-pub(super) fn flag_conditions(sql: Sql, flags: &[&str]) -> Sql {
-    flags.iter().fold(sql, |sql, flag| sql.push(format!("AND r.{flag} + 0 = 1")))
+/// The id at which a pipeline's [queue](crate::hot::queue) starts.
+fn queue_head(pipeline: PipelineKey) -> Expr {
+    use ledgers::Column::{Head, Pipeline};
+    let id = Pipeline.into_expr().left_shift(literal(40_i64)).add(Head.into_expr());
+    let head = select(ledgers::Entity, []).expr(Func::coalesce([Func::max(id).into(), literal(0_i64)]));
+    subquery(head.filter(Pipeline.eq(pipeline.stored())))
 }
 
-/// The filter's conditions, in a form that no index serves.
-pub(super) fn column_conditions(sql: Sql, filter: &RecordFilter) -> Sql {
-    sql.push_some("AND r.correlation_id = ?", filter.correlation_id.as_ref())
-        .push_some("AND r.category + 0 = ?", filter.category)
-        .push_some("AND r.error = ?", filter.error.as_ref())
-        .push_some("AND r.mapping_version = ?", filter.mapping_version)
-        .push_some("AND r.received_at >= ?", filter.since)
-        .push_some("AND r.received_at < ?", filter.until)
-        .push_some("AND r.changed <= ?", filter.as_of.map(|moment| moment.changes))
+/// Adds the filter's conditions, and that these flags are 1, in a form that no index serves.
+pub(super) fn unindexed_conditions(records: Select<Entity>, filter: &RecordFilter, flags: &[Column]) -> Select<Entity> {
+    let records = flags.iter().fold(records, |records, flag| records.filter(unindexed(*flag).eq(literal(true))));
+    records
+        .filter(optional(Column::CorrelationId, Equal, filter.correlation_id.as_ref()))
+        .filter(optional(unindexed(Column::Category), Equal, filter.category))
+        .filter(optional(Column::Error, Equal, filter.error.as_ref()))
+        .filter(optional(Column::MappingVersion, Equal, filter.mapping_version))
+        .filter(optional(Column::ReceivedAt, GreaterThanOrEqual, filter.since))
+        .filter(optional(Column::ReceivedAt, SmallerThan, filter.until))
+        .filter(optional(Column::Changed, SmallerThanOrEqual, filter.as_of.map(|moment| moment.changes)))
 }

@@ -4,18 +4,23 @@
 //! looks neither at what is already wiped nor at what cannot be wiped yet.
 
 use connector_core::Result;
-use connector_core::model::{PayloadId, RecordId};
+use connector_core::model::{PayloadId, RecordId, State};
 use connector_core::store::Sweep;
 
+use super::builder::*;
 use super::erase::delete_bodies;
-use super::ledger::{Ledgers, Side};
-use crate::db::Session;
-use crate::db::code::{DELIVERED, DISCARDED};
-use crate::entries;
-use crate::hours::{Ids, ids_given};
+use super::hours::{PAYLOAD_IDS, RECORD_IDS, ids_given};
+use super::logs;
+use super::selection::last_record_of_payload;
+use crate::db::code::DELIVERED;
+use crate::entity::arrivals::{self, Column as Arrival};
+use crate::entity::payloads::{self, Column as Payload};
+use crate::entity::records::{self, Column as Record};
+use crate::entity::{bodies, hours};
+use crate::hot::ledger::{Ledgers, Side};
 
 /// Returns how many rows it wiped, or `None` if it only moved the cursor and there may be more.
-pub(crate) async fn sweep_step(session: &Session<'_>, sweep: &Sweep) -> Result<Option<u64>> {
+pub(crate) async fn step(session: &Session<'_>, sweep: &Sweep) -> Result<Option<u64>> {
     let mut ledgers = Ledgers::lock(session, Side::both(sweep.pipeline).into()).await?;
     let cursor = &mut ledgers.of(sweep.pipeline, Side::Moves).aged;
     let passed = mark_aged(session, sweep, RecordId::new(sweep.pipeline, *cursor)).await?;
@@ -25,64 +30,60 @@ pub(crate) async fn sweep_step(session: &Session<'_>, sweep: &Sweep) -> Result<O
     }
     let wiped = wipe_records(session, sweep).await?
         + wipe_bodies(session, sweep).await?
-        + entries::delete_old(session, sweep).await?;
+        + logs::delete_old(session, sweep).await?;
     Ok((wiped > 0 || passed.is_none()).then_some(wiped))
 }
 
 /// No id above this one was given out before the sweep's moment.
-async fn last_old(session: &Session<'_>, ids: Ids, sweep: &Sweep) -> Result<i64> {
+async fn last_old(session: &Session<'_>, ids: [hours::Column; 2], sweep: &Sweep) -> Result<i64> {
     Ok(ids_given(session, ids, &[sweep.pipeline], None, Some(sweep.before)).await?.pop().map_or(0, |ids| *ids.end()))
 }
 
 async fn mark_aged(session: &Session<'_>, sweep: &Sweep, cursor: RecordId) -> Result<Option<RecordId>> {
-    let sql = session
-        .sql("SELECT id FROM connector_records WHERE id > ? AND id <= ? AND received_at < ? ORDER BY id LIMIT ?")
-        .bind(cursor)
-        .bind(last_old(session, Ids::Records, sweep).await?);
-    let last = session.column(sql.bind(sweep.before).bind(sweep.limit)).await?.pop();
+    let last_old = last_old(session, RECORD_IDS, sweep).await?;
+    let old = select(records::Entity, [Record::Id])
+        .filter(Record::Id.gt(cursor.stored()).and(Record::Id.lte(last_old)))
+        .filter(Record::ReceivedAt.lt(sweep.before.stored()));
+    let last = session.all::<RecordId>(old.order_by_asc(Record::Id).limit(at_most(sweep.limit))).await?.pop();
     if let Some(last) = last {
-        let mark = session.sql("UPDATE connector_records SET aged = 1 WHERE id > ? AND id <= ?");
-        session.run(mark.bind(cursor).bind(last)).await?;
+        let passed = Record::Id.gt(cursor.stored()).and(Record::Id.lte(last.stored()));
+        session.run(update(records::Entity, [(Record::Aged, literal(true))]).filter(passed)).await?;
     }
     Ok(last)
 }
 
 async fn wipe_records(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
-    let sql = session.sql(format!(
-        "SELECT id FROM connector_records WHERE aged = 1 AND state >= {DELIVERED} AND (id >> 40) = ? AND updated_at < ?
-         ORDER BY updated_at LIMIT ?"
-    ));
-    let ids: Vec<RecordId> = session.column(sql.bind(sweep.pipeline).bind(sweep.before).bind(sweep.limit)).await?;
+    let old = select(records::Entity, [Record::Id])
+        .filter(Record::Aged.into_expr().eq(literal(true)))
+        .filter(Record::State.into_expr().gte(literal(DELIVERED)))
+        .filter(pipeline_of(Record::Id).eq(sweep.pipeline.stored()))
+        .filter(Record::UpdatedAt.lt(sweep.before.stored()));
+    let ids: Vec<RecordId> = session.all(old.order_by_asc(Record::UpdatedAt).limit(at_most(sweep.limit))).await?;
     if !ids.is_empty() {
-        for wipe in [
-            "UPDATE connector_arrivals SET original = NULL WHERE id",
-            &format!(
-                "UPDATE connector_records SET correction = NULL, aged = NULL,
-                 error = CASE WHEN state = {DISCARDED} THEN error END WHERE id"
-            ),
-        ] {
-            session.run(session.sql(wipe).among(&ids)).await?;
-        }
+        session.run(clear(arrivals::Entity, [Arrival::Original]).filter(one_of(session, Arrival::Id, &ids))).await?;
+        let reason = Expr::case(Record::State.eq(State::Discarded.stored()), Record::Error.into_expr());
+        let wipe = clear(records::Entity, [Record::Correction, Record::Aged]).col_expr(Record::Error, reason.into());
+        session.run(wipe.filter(one_of(session, Record::Id, &ids))).await?;
     }
     Ok(ids.len() as u64)
 }
 
+/// Each test is a subquery, which no planner turns into a scan.
 async fn wipe_bodies(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
-    let sql = session
-        .sql(format!(
-            "SELECT b.id FROM connector_bodies b WHERE b.id BETWEEN ? AND ? AND (
-                 SELECT p.received_at < ? AND (p.rejects = 0 OR (
-                     SELECT r.id FROM connector_records r
-                     WHERE r.id >= p.first_record AND r.id < p.first_record + p.records + p.rejects
-                     AND r.state + 0 < {DELIVERED}
-                     AND (SELECT a.reject FROM connector_arrivals a WHERE a.id = r.id) IS NOT NULL LIMIT 1
-                 ) IS NULL) FROM connector_payloads p WHERE p.id = b.id
-             ) ORDER BY b.id LIMIT ?"
-        ))
-        .bind(PayloadId::new(sweep.pipeline, 0))
-        .bind(last_old(session, Ids::Payloads, sweep).await?);
-    let payloads: Vec<PayloadId> = session.column(sql.bind(sweep.before).bind(sweep.limit)).await?;
-    let count = payloads.len() as u64;
-    delete_bodies(session, payloads).await?;
-    Ok(count)
+    let reject = select(arrivals::Entity, [Arrival::Reject]).filter(same(Arrival::Id, Record::Id));
+    let unsettled_reject = select(records::Entity, [Record::Id])
+        .filter(Record::Id.into_expr().between(Payload::FirstRecord.into_expr(), last_record_of_payload()))
+        .filter(unindexed(Record::State).lt(literal(DELIVERED)))
+        .filter(subquery(reject).is_not_null())
+        .limit(1);
+    let is_done = Payload::Rejects.eq(0_i64).or(subquery(unsettled_reject).is_null());
+    let may_go = select(payloads::Entity, [])
+        .expr(Payload::ReceivedAt.lt(sweep.before.stored()).and(is_done))
+        .filter(same(Payload::Id, bodies::Column::Id));
+    let ids = PayloadId::new(sweep.pipeline, 0).as_i64()..=last_old(session, PAYLOAD_IDS, sweep).await?;
+    let old = select(bodies::Entity, [bodies::Column::Id]).filter(within(bodies::Column::Id, &ids));
+    let old = old.filter(subquery(may_go)).order_by_asc(bodies::Column::Id).limit(at_most(sweep.limit));
+    let ids: Vec<PayloadId> = session.all(old).await?;
+    delete_bodies(session, &ids).await?;
+    Ok(ids.len() as u64)
 }

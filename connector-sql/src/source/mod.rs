@@ -2,6 +2,7 @@
 //!
 //! Pages follow one another by key, never by offset, so a row that changes during a run cannot hide another.
 
+mod database;
 mod horizon;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -14,7 +15,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use connector_core::model::Timestamp;
 use connector_core::plugin::BuildContext;
 use connector_core::transport::cursor::{Cursor, Scan};
 use connector_core::transport::{Layout, Page, PageRequest, Parcel};
@@ -22,8 +22,10 @@ use connector_core::verifier::Verifier;
 use connector_core::{Clock, Error, ErrorKind, Failure, Result, Transport};
 use serde::{Deserialize, Serialize};
 
-use horizon::{Horizon, Look, Open};
-use query::{Ask, Place, Query, Rows};
+use crate::db::driver_error;
+use database::Database;
+use horizon::{Horizon, Watermark};
+use query::{PageQuery, Query, Rows, SortKey};
 pub use settings::SqlSettings;
 
 const DEFAULT_PAGE_SIZE: u32 = 1000;
@@ -45,37 +47,20 @@ pub struct SqlSource {
     verifier: Option<Arc<dyn Verifier>>,
 }
 
-#[async_trait]
-trait Database: Send + Sync {
-    /// Where it is, with no credential.
-    fn name(&self) -> String;
-
-    /// Takes a look, and gives what is open a moment to end. Returns what is open then too.
-    ///
-    /// `None` if there is one writer at a time, so that rows appear in their order.
-    async fn look(&self, _: &Query, _timeout: Duration) -> sqlx::Result<Option<(Look, Open)>> {
-        Ok(None)
-    }
-
-    /// Offers `rows` what follows the place, in order, on a connection that cannot write. Returns its clock, if it
-    /// has one of its own.
-    async fn read(&self, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>>;
-}
-
 #[derive(Default, Serialize, Deserialize)]
-struct Walk {
+struct Progress {
     scan: Scan,
-    after: Option<Place>,
-    /// The look to leave for a later window.
-    waiting: Option<Look>,
+    after: Option<SortKey>,
+    /// The watermark to leave for a later window.
+    waiting: Option<Watermark>,
 }
 
 impl SqlSource {
     /// Builds it from a pipeline's settings. It does not connect.
     pub fn new(settings: SqlSettings, context: &BuildContext) -> Result<Self> {
-        let mend =
+        let hint =
             "this reaches the server's own disk and network, so only the deployment's administrator may set it up";
-        context.require_administrator().map_err(|_| Error::setting("kind", mend))?;
+        context.require_administrator().map_err(|_| Error::setting("kind", hint))?;
         let page_size = settings.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         if page_size == 0 {
             return Err(Error::setting("page_size", "a page needs room for a row; give 1 or more"));
@@ -90,7 +75,8 @@ impl SqlSource {
         // A source that must be read again to find its edits has a cursor that edits do not move.
         let versioned = settings.cursor.iter().filter(|_| !is_reread);
         layout.version_paths = versioned.map(|cursor| path(&cursor.path)).collect();
-        let (database, query) = (database(settings.url.expose())?, Query::new(&settings)?);
+        let database = database(settings.url.expose())?;
+        let query = Query::new(&settings)?;
         layout.cursor = settings.cursor.map(|cursor| cursor.build(context)).transpose()?;
         Ok(Self {
             database,
@@ -105,21 +91,23 @@ impl SqlSource {
         })
     }
 
-    async fn open(&self, request: &PageRequest) -> Result<Walk, Failure> {
-        let Some(cursor) = &self.cursor else { return Ok(Walk::default()) };
+    async fn open(&self, request: &PageRequest) -> Result<Progress, Failure> {
+        let Some(cursor) = &self.cursor else { return Ok(Progress::default()) };
         // Behind a reference, `url` can come to name another database with no edit of the pipeline.
         let has_moved = request.recall::<String>(ADDRESS).is_some_and(|address| address != self.database.name());
         let mut afresh = PageRequest::default();
         afresh.backfill.clone_from(&request.backfill);
         let request = if has_moved { &afresh } else { request };
-        let mut walk = Walk { scan: cursor.open(request)?, ..Walk::default() };
-        if let Some((look, still_open)) = self.in_time(self.database.look(&self.query, self.timeout)).await? {
-            let Horizon { settled, waiting } = Horizon::new(request.recall(WAITING), look, &still_open);
-            cursor
-                .hold_back(&mut walk.scan, settled.as_ref().and_then(|look| Some((look.highest.as_deref()?, look.at))));
-            walk.waiting = waiting;
+        let mut progress = Progress { scan: cursor.open(request)?, ..Progress::default() };
+        if let Some((watermark, still_open)) = self.in_time(self.database.watermark(&self.query, self.timeout)).await? {
+            let Horizon { complete, waiting } = Horizon::new(request.recall(WAITING), watermark, &still_open);
+            cursor.hold_back(
+                &mut progress.scan,
+                complete.as_ref().and_then(|watermark| Some((watermark.highest.as_deref()?, watermark.at))),
+            );
+            progress.waiting = waiting;
         }
-        Ok(walk)
+        Ok(progress)
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T, Failure> {
@@ -128,15 +116,17 @@ impl SqlSource {
         done.map_err(|error| self.failure(error))
     }
 
-    async fn read(&self, walk: &mut Walk, page_size: u32) -> Result<Rows, Failure> {
-        let window = self.cursor.as_ref().map(|cursor| cursor.bounds(&walk.scan)).unwrap_or_default();
-        let ask = Ask { window, after: walk.after.clone(), limit: u64::from(page_size) + 1, timeout: self.timeout };
-        let (mut rows, asked_at) = (Rows::new(page_size, self.page_bytes), self.clock.now());
-        let clock = self.in_time(self.database.read(&self.query, &ask, &mut rows)).await?;
-        walk.scan.note_clock(clock.unwrap_or(asked_at));
+    async fn read(&self, progress: &mut Progress, page_size: u32) -> Result<Rows, Failure> {
+        let window = self.cursor.as_ref().map(|cursor| cursor.bounds(&progress.scan)).unwrap_or_default();
+        let page =
+            PageQuery { window, after: progress.after.clone(), limit: u64::from(page_size) + 1, timeout: self.timeout };
+        let mut rows = Rows::new(page_size, self.page_bytes);
+        let asked_at = self.clock.now();
+        let clock = self.in_time(self.database.read(&self.query, &page, &mut rows)).await?;
+        progress.scan.note_clock(clock.unwrap_or(asked_at));
         rows.require_order(&self.query)?;
         if let Some(cursor) = &self.cursor {
-            cursor.observe(&mut walk.scan, rows.cursor_values().iter().map(String::as_str))?;
+            cursor.observe(&mut progress.scan, rows.cursor_values().iter().map(String::as_str))?;
         }
         Ok(rows)
     }
@@ -153,14 +143,14 @@ impl SqlSource {
             }
             // Its message quotes the value.
             (5, Some("22" | "P0")) => {
-                let mend = "check the casts in `query`, and the cursor's kind";
-                return Failure::configuration(format!("{name} cannot work out a value (error {code}); {mend}"));
+                let hint = "check the casts in `query`, and the cursor's kind";
+                return Failure::configuration(format!("{name} cannot work out a value (error {code}); {hint}"));
             }
             _ => {}
         }
         // As PostgreSQL and SQLite name it.
         let tried_to_write = matches!(&*code, "25006" | "8");
-        match crate::backend::driver_error(error) {
+        match driver_error(error) {
             _ if tried_to_write => Failure::configuration("`query` tries to write; give one that only reads"),
             error if error.kind() == ErrorKind::Unavailable => Failure::unavailable(format!("{name}: {error}")),
             error => Failure::configuration(format!("{name}: {error}; check `query`, `key` and `cursor.path`")),
@@ -198,23 +188,23 @@ impl Transport for SqlSource {
     }
 
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
-        let mut walk = match request.resumed()? {
-            Some(walk) => walk,
+        let mut progress = match request.resumed()? {
+            Some(progress) => progress,
             None => self.open(request).await?,
         };
-        let (body, last) = self.read(&mut walk, self.page_size).await?.finish();
+        let (body, last) = self.read(&mut progress, self.page_size).await?.finish();
         let mut page = Page::of(body.map(|body| {
             let mut parcel = Parcel::new(format!("{}: {}", self.database.name(), self.query.text), body);
             parcel.content_type = Some("application/json".into());
             parcel
         }));
         if last.is_some() {
-            walk.after = last;
-            page = page.resume_with(&walk)?;
+            progress.after = last;
+            page = page.resume_with(&progress)?;
         } else {
-            page.remember(WAITING, &walk.waiting);
+            page.remember(WAITING, &progress.waiting);
         }
-        self.cursor.iter().for_each(|cursor| cursor.mark(&walk.scan, &mut page));
+        self.cursor.iter().for_each(|cursor| cursor.mark(&progress.scan, &mut page));
         if page.position.is_some() {
             page.remember(ADDRESS, &self.database.name());
         }
@@ -228,7 +218,7 @@ impl Transport for SqlSource {
     }
 
     async fn check(&self) -> Result<String, Failure> {
-        let (body, _) = self.read(&mut Walk::default(), 1).await?.finish();
+        let (body, _) = self.read(&mut Progress::default(), 1).await?.finish();
         Ok(format!("{} ran the query, which gives {}", self.database.name(), body.map_or("no rows", |_| "rows")))
     }
 }

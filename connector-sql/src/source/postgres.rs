@@ -10,9 +10,9 @@ use serde_json::Value;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Executor, PgConnection, Row, SqlSafeStr, Statement};
 
-use super::Database;
-use super::horizon::{Look, Open};
-use super::query::{Ask, Query, Rows, text_of};
+use super::database::Database;
+use super::horizon::{OpenTransactions, Watermark};
+use super::query::{PageQuery, Query, Rows, text_of};
 
 /// Most transactions are brief, and waiting for them spares reading a window twice.
 const WAITS_FOR_OPEN: [u64; 5] = [10, 30, 100, 300, 500];
@@ -48,17 +48,19 @@ impl Database for Postgres {
         format!("postgres://{}:{}/{database}", self.0.get_host(), self.0.get_port())
     }
 
-    async fn look(&self, query: &Query, timeout: Duration) -> sqlx::Result<Option<(Look, Open)>> {
+    async fn watermark(&self, query: &Query, timeout: Duration) -> sqlx::Result<Option<(Watermark, OpenTransactions)>> {
         let mut connection = self.0.connect().await?;
         let at = begin(&mut connection, timeout).await?;
         require_distinct_columns(&mut connection, query).await?;
-        let (cursor, source) = (query.columns().swap_remove(0), query.source());
+        let cursor = query.columns().swap_remove(0);
+        let source = query.source();
         let highest = format!("SELECT to_json({cursor}) #>> '{{}}' FROM {source} ORDER BY {cursor} DESC LIMIT 1");
         let highest = sqlx::query_scalar(AssertSqlSafe(highest)).fetch_optional(&mut connection).await?;
-        let look = Look { highest: highest.flatten(), at, open: open_then_end(&mut connection, query).await? };
-        let mut still_open = look.open.clone();
+        let watermark =
+            Watermark { highest: highest.flatten(), at, open: open_then_end(&mut connection, query).await? };
+        let mut still_open = watermark.open.clone();
         for wait in WAITS_FOR_OPEN.map(Duration::from_millis).into_iter().filter(|wait| *wait < timeout / 4) {
-            if look.open.has_ended_by(&still_open) {
+            if watermark.open.has_ended_by(&still_open) {
                 break;
             }
             tokio::time::sleep(wait).await;
@@ -66,19 +68,19 @@ impl Database for Postgres {
             still_open = open_then_end(&mut connection, query).await?;
         }
         connection.close().await.ok();
-        Ok(Some((look, still_open)))
+        Ok(Some((watermark, still_open)))
     }
 
-    async fn read(&self, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>> {
+    async fn read(&self, query: &Query, page: &PageQuery, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>> {
         let mut connection = self.0.connect().await?;
-        let clock = begin(&mut connection, ask.timeout).await?;
-        if ask.after.is_none() {
+        let clock = begin(&mut connection, page.timeout).await?;
+        if page.after.is_none() {
             require_distinct_columns(&mut connection, query).await?;
-            let unplaced = sqlx::query(AssertSqlSafe(query.unplaced())).fetch_optional(&mut connection);
-            rows.has_unplaced = unplaced.await?.is_some();
+            let null_key = sqlx::query(AssertSqlSafe(query.null_key())).fetch_optional(&mut connection);
+            rows.has_null_key = null_key.await?.is_some();
         }
-        if !rows.has_unplaced {
-            read_page(&mut connection, query, ask, rows).await?;
+        if !rows.has_null_key {
+            read_page(&mut connection, query, page, rows).await?;
         }
         connection.execute("ROLLBACK").await?;
         connection.close().await.ok();
@@ -97,11 +99,11 @@ async fn begin(connection: &mut PgConnection, timeout: Duration) -> sqlx::Result
     Ok(Timestamp::from_micros(clock.fetch_one(connection).await?))
 }
 
-async fn open_then_end(connection: &mut PgConnection, query: &Query) -> sqlx::Result<Open> {
+async fn open_then_end(connection: &mut PgConnection, query: &Query) -> sqlx::Result<OpenTransactions> {
     let here = sqlx::query_scalar(OPEN_HERE).bind(query.is_by_time).fetch_all(&mut *connection).await?;
     let upstream = sqlx::query_as(OPEN_UPSTREAM).fetch_optional(&mut *connection).await?;
     connection.execute("ROLLBACK").await?;
-    Ok(Open { here, upstream })
+    Ok(OpenTransactions { here, upstream })
 }
 
 /// A record could hold only one of them.
@@ -117,7 +119,12 @@ async fn require_distinct_columns(connection: &mut PgConnection, query: &Query) 
     }
 }
 
-async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<()> {
+async fn read_page(
+    connection: &mut PgConnection,
+    query: &Query,
+    page: &PageQuery,
+    rows: &mut Rows,
+) -> sqlx::Result<()> {
     let columns = query.columns();
     // For each, its type and whether that is some kind of text.
     let mut types: Vec<(String, bool)> = Vec::new();
@@ -132,9 +139,10 @@ async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows
         values.push(value);
         format!("${}::text", values.len())
     };
-    let (cursor, mut conditions) = (&columns[0], Vec::new());
+    let cursor = &columns[0];
+    let mut conditions = Vec::new();
     let is_written_time = !query.is_numeric && types[0].1;
-    for (sign, slack, bound) in [(">=", -1, &ask.window.from), ("<", 2, &ask.window.to)] {
+    for (sign, slack, bound) in [(">=", -1, &page.window.from), ("<", 2, &page.window.to)] {
         let Some(bound) = bound.clone().map(&mut bind) else { continue };
         conditions.push(if is_written_time {
             // Its date narrows the search by index. Then it is compared as a date, a wall time or an instant.
@@ -148,15 +156,15 @@ async fn read_page(connection: &mut PgConnection, query: &Query, ask: &Ask, rows
             format!("{cursor} {sign} CAST({bound} AS {})", types[0].0)
         });
     }
-    let after = ask.after.iter().flatten().zip(&types);
+    let after = page.after.iter().flatten().zip(&types);
     let after = Vec::from_iter(after.map(|(value, (kind, _))| format!("CAST({} AS {kind})", bind(text_of(value)))));
-    let place: String = columns.iter().map(|column| format!(", to_json({column}) #>> '{{}}'")).collect();
-    let sql = query.page(&format!("row_to_json(connector_source)::text{place}"), conditions, &after, ask.limit);
+    let sort_key: String = columns.iter().map(|column| format!(", to_json({column}) #>> '{{}}'")).collect();
+    let sql = query.page(&format!("row_to_json(connector_source)::text{sort_key}"), conditions, &after, page.limit);
     let statement = values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |statement, value| statement.bind(value));
     let mut found = statement.fetch(connection);
     while let Some(row) = found.try_next().await? {
-        let place = (1..row.len()).map(|nth| row.try_get(nth).map(Value::String)).collect::<sqlx::Result<_>>()?;
-        if !rows.offer(place, row.try_get(0)?) {
+        let sort_key = (1..row.len()).map(|nth| row.try_get(nth).map(Value::String)).collect::<sqlx::Result<_>>()?;
+        if !rows.offer(sort_key, row.try_get(0)?) {
             break;
         }
     }

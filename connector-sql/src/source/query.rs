@@ -6,10 +6,10 @@ use connector_core::transport::Window;
 use connector_core::{Error, Failure, Result};
 use serde_json::Value;
 
-use super::SqlSettings;
+use super::settings::SqlSettings;
 
 /// A row's values in the columns that order the rows.
-pub(super) type Place = Vec<Value>;
+pub(super) type SortKey = Vec<Value>;
 
 pub(super) struct Query {
     pub(super) text: String,
@@ -22,10 +22,10 @@ pub(super) struct Query {
 }
 
 /// Asks for one page.
-pub(super) struct Ask {
+pub(super) struct PageQuery {
     /// The bounds on the cursor.
     pub(super) window: Window,
-    pub(super) after: Option<Place>,
+    pub(super) after: Option<SortKey>,
     pub(super) limit: u64,
     pub(super) timeout: Duration,
 }
@@ -67,57 +67,57 @@ impl Query {
     }
 
     /// Finds a row that has no place in the order, and so would never be read.
-    pub(super) fn unplaced(&self) -> String {
+    pub(super) fn null_key(&self) -> String {
         format!("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1", self.source(), self.columns().join(" IS NULL OR "))
     }
 
-    /// `after` are the placeholders of the place, if there is one.
+    /// `after` are the placeholders of the sort key, if there is one.
     pub(super) fn page(&self, select: &str, mut conditions: Vec<String>, after: &[String], limit: u64) -> String {
-        let (source, order) = (self.source(), self.columns().join(", "));
+        let order = self.columns().join(", ");
         if !after.is_empty() {
             conditions.push(format!("({order}) > ({})", after.join(", ")));
         }
         let filter = if conditions.is_empty() { "1 = 1".to_owned() } else { conditions.join(" AND ") };
-        format!("SELECT {select} FROM {source} WHERE {filter} ORDER BY {order} LIMIT {limit}")
+        format!("SELECT {select} FROM {} WHERE {filter} ORDER BY {order} LIMIT {limit}", self.source())
     }
 }
 
 /// Gathers one page.
 pub(super) struct Rows {
     body: String,
-    places: Vec<Place>,
-    /// The place of the first row that did not fit.
-    next: Option<Place>,
+    sort_keys: Vec<SortKey>,
+    /// The sort key of the first row that did not fit.
+    next: Option<SortKey>,
     most_rows: usize,
     most_bytes: usize,
-    pub(super) has_unplaced: bool,
+    pub(super) has_null_key: bool,
 }
 
 impl Rows {
     pub(super) fn new(most_rows: u32, most_bytes: usize) -> Self {
         let most_rows = most_rows as usize;
-        Self { body: String::new(), places: Vec::new(), next: None, most_rows, most_bytes, has_unplaced: false }
+        Self { body: String::new(), sort_keys: Vec::new(), next: None, most_rows, most_bytes, has_null_key: false }
     }
 
     /// False if the page is full.
-    pub(super) fn offer(&mut self, place: Place, row: &str) -> bool {
-        let is_first = self.places.is_empty();
-        if !is_first && (self.places.len() == self.most_rows || self.body.len() + row.len() > self.most_bytes) {
-            self.next = Some(place);
+    pub(super) fn offer(&mut self, sort_key: SortKey, row: &str) -> bool {
+        let is_first = self.sort_keys.is_empty();
+        if !is_first && (self.sort_keys.len() == self.most_rows || self.body.len() + row.len() > self.most_bytes) {
+            self.next = Some(sort_key);
             return false;
         }
         self.body.push(if is_first { '[' } else { ',' });
         self.body.push_str(row);
-        self.places.push(place);
+        self.sort_keys.push(sort_key);
         true
     }
 
     pub(super) fn require_order(&self, query: &Query) -> Result<(), Failure> {
-        let places = || self.places.iter().chain(&self.next);
-        let (cause, mend) = if self.has_unplaced {
-            let mend = "give it a value in `query`, as with COALESCE(updated_at, created_at)";
-            (format!("a row is null in `{}`", query.names.join("` or `")), mend)
-        } else if places().zip(places().skip(1)).any(|(row, next)| row == next) {
+        let sort_keys = || self.sort_keys.iter().chain(&self.next);
+        let (cause, hint) = if self.has_null_key {
+            let hint = "give it a value in `query`, as with COALESCE(updated_at, created_at)";
+            (format!("a row is null in `{}`", query.names.join("` or `")), hint)
+        } else if sort_keys().zip(sort_keys().skip(1)).any(|(row, next)| row == next) {
             (
                 format!("two rows are alike in `{}`", query.names.join("` and `")),
                 "choose a `key` that tells all rows apart",
@@ -125,18 +125,18 @@ impl Rows {
         } else {
             return Ok(());
         };
-        Err(Failure::configuration(format!("{cause}, so one could be missed; {mend}")))
+        Err(Failure::configuration(format!("{cause}, so one could be missed; {hint}")))
     }
 
     /// An infinite time is no fault, and earns no position.
     pub(super) fn cursor_values(&self) -> Vec<String> {
-        let values = self.places.iter().filter_map(|place| place.first()).map(text_of);
+        let values = self.sort_keys.iter().filter_map(|sort_key| sort_key.first()).map(text_of);
         values.filter(|value| value.trim_start_matches('-') != "infinity").collect()
     }
 
-    /// The page, unless it is empty, and its last place if more rows follow.
-    pub(super) fn finish(mut self) -> (Option<String>, Option<Place>) {
-        let last = self.places.pop();
+    /// The page, unless it is empty, and its last sort key if more rows follow.
+    pub(super) fn finish(mut self) -> (Option<String>, Option<SortKey>) {
+        let last = self.sort_keys.pop();
         (last.is_some().then(|| self.body + "]"), self.next.and(last))
     }
 }

@@ -70,8 +70,10 @@ impl SqlCursor {
     pub(super) fn build(self, context: &BuildContext) -> Result<Cursor> {
         let mut settings = CursorSettings::default();
         settings.kind = if self.kind == Kind::Time { CursorKind::Time } else { CursorKind::Sequence };
-        (settings.path, settings.overlap, settings.zone, settings.start) =
-            (self.path, self.overlap, self.zone, self.start);
+        settings.path = self.path;
+        settings.overlap = self.overlap;
+        settings.zone = self.zone;
+        settings.start = self.start;
         settings.read_format = self.read_format.map(|epoch| match epoch {
             Epoch::Unix => "unix".to_owned(),
             Epoch::UnixMs => "unix_ms".to_owned(),

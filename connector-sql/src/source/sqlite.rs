@@ -7,10 +7,10 @@ use serde_json::Value;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteRow};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection, Row, SqliteConnection, TypeInfo, ValueRef};
 
-use super::Database;
-use super::query::{Ask, Query, Rows};
+use super::database::Database;
+use super::query::{PageQuery, Query, Rows};
 
-const STEPS_BETWEEN_LOOKS: i32 = 100_000;
+const STEPS_BETWEEN_CHECKS: i32 = 100_000;
 
 pub(super) struct Sqlite(SqliteConnectOptions);
 
@@ -27,31 +27,37 @@ impl Database for Sqlite {
         format!("sqlite://{}", self.0.get_filename().display())
     }
 
-    async fn read(&self, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>> {
+    async fn read(&self, query: &Query, page: &PageQuery, rows: &mut Rows) -> sqlx::Result<Option<Timestamp>> {
         let mut connection = self.0.connect().await?;
         // The statement runs on a thread of its own, which would outlive a caller who gives up.
-        let deadline = Instant::now() + ask.timeout;
-        connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_LOOKS, move || Instant::now() < deadline);
-        if ask.after.is_none() {
-            let unplaced = sqlx::query(AssertSqlSafe(query.unplaced())).fetch_optional(&mut connection);
-            rows.has_unplaced = unplaced.await?.is_some();
+        let deadline = Instant::now() + page.timeout;
+        connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_CHECKS, move || Instant::now() < deadline);
+        if page.after.is_none() {
+            let null_key = sqlx::query(AssertSqlSafe(query.null_key())).fetch_optional(&mut connection);
+            rows.has_null_key = null_key.await?.is_some();
         }
-        if !rows.has_unplaced {
-            read_page(&mut connection, query, ask, rows).await?;
+        if !rows.has_null_key {
+            read_page(&mut connection, query, page, rows).await?;
         }
         connection.close().await.ok();
         Ok(None)
     }
 }
 
-async fn read_page(connection: &mut SqliteConnection, query: &Query, ask: &Ask, rows: &mut Rows) -> sqlx::Result<()> {
+async fn read_page(
+    connection: &mut SqliteConnection,
+    query: &Query,
+    page: &PageQuery,
+    rows: &mut Rows,
+) -> sqlx::Result<()> {
     let mut values = Vec::new();
     let mut bind = |value: Value| {
         values.push(value);
         format!("?{}", values.len())
     };
-    let (cursor, mut conditions) = (query.columns().swap_remove(0), Vec::new());
-    for (sign, slack, bound) in [(">=", "-1 day", &ask.window.from), ("<", "+2 days", &ask.window.to)] {
+    let cursor = query.columns().swap_remove(0);
+    let mut conditions = Vec::new();
+    for (sign, slack, bound) in [(">=", "-1 day", &page.window.from), ("<", "+2 days", &page.window.to)] {
         conditions.extend(bound.as_deref().map(|bound| bind(bound.into())).map(|bound| {
             if query.is_numeric {
                 return format!("{cursor} {sign} CAST({bound} AS INTEGER)");
@@ -64,8 +70,8 @@ async fn read_page(connection: &mut SqliteConnection, query: &Query, ask: &Ask, 
             format!("{near} AND coalesce(julianday({cursor}) {sign} julianday(substr({bound}, 1, {length})), 1)")
         }));
     }
-    let after: Vec<_> = ask.after.iter().flatten().cloned().map(bind).collect();
-    let mut statement = sqlx::query(AssertSqlSafe(query.page("*", conditions, &after, ask.limit)));
+    let after: Vec<_> = page.after.iter().flatten().cloned().map(bind).collect();
+    let mut statement = sqlx::query(AssertSqlSafe(query.page("*", conditions, &after, page.limit)));
     for value in values {
         statement = match (value.as_i64(), value.as_f64(), value.as_str()) {
             (Some(whole), ..) => statement.bind(whole),
@@ -79,8 +85,8 @@ async fn read_page(connection: &mut SqliteConnection, query: &Query, ask: &Ask, 
         for column in row.columns() {
             members.push(format!("{}:{}", Value::from(column.name()), cell(&row, column.ordinal())?));
         }
-        let place = query.names().iter().map(|name| ordering_cell(&row, name)).collect::<sqlx::Result<_>>()?;
-        if !rows.offer(place, &format!("{{{}}}", members.join(","))) {
+        let sort_key = query.names().iter().map(|name| ordering_cell(&row, name)).collect::<sqlx::Result<_>>()?;
+        if !rows.offer(sort_key, &format!("{{{}}}", members.join(","))) {
             break;
         }
     }
@@ -104,11 +110,11 @@ fn cell(row: &SqliteRow, nth: usize) -> sqlx::Result<Value> {
 
 /// Its name must match in case too, as it must for the record's id. Bytes could not be bound again as they were.
 fn ordering_cell(row: &SqliteRow, name: &str) -> sqlx::Result<Value> {
-    let unfit = |cause: &str| sqlx::Error::InvalidArgument(format!("the column `{name}` {cause}"));
+    let invalid = |cause: &str| sqlx::Error::InvalidArgument(format!("the column `{name}` {cause}"));
     let nth =
-        row.try_column(name).map_err(|_| unfit("is not in the rows; write its name as the query does"))?.ordinal();
+        row.try_column(name).map_err(|_| invalid("is not in the rows; write its name as the query does"))?.ordinal();
     if row.try_get_raw(nth)?.type_info().name() == "BLOB" {
-        return Err(unfit("holds bytes; select it as text, with hex()"));
+        return Err(invalid("holds bytes; select it as text, with hex()"));
     }
     cell(row, nth)
 }
