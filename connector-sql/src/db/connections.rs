@@ -49,7 +49,7 @@ impl Connections {
         match (access, self.before_reading) {
             (Access::Write, _) => Session::begin(&self.pool, self.before_writing).await,
             (Access::Read, Some(settings)) => Session::begin(&self.pool, Some(settings)).await,
-            (Access::Read, None) => Ok(Session::Pool(&self.pool)),
+            (Access::Read, None) => Ok(Session::SeaOrm((&self.pool).into())),
         }
     }
 

@@ -1,6 +1,6 @@
 use std::fmt::Write;
 
-use sea_orm::{DbBackend, Value};
+use sea_orm::Value;
 
 use super::value::Number;
 
@@ -9,12 +9,6 @@ use super::value::Number;
 pub(crate) enum Dialect {
     Sqlite,
     Postgres,
-}
-
-impl From<DbBackend> for Dialect {
-    fn from(backend: DbBackend) -> Self {
-        if backend == DbBackend::Postgres { Self::Postgres } else { Self::Sqlite }
-    }
 }
 
 impl Dialect {

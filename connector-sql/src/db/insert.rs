@@ -38,28 +38,26 @@ impl<const WIDTH: usize> Insert<WIDTH> {
         self
     }
 
-    pub(crate) async fn run(self, session: &Session<'_>) -> Result<()> {
-        self.run_with(session, "").await
-    }
-
-    /// Ends each statement with this clause, such as `ON CONFLICT`.
-    pub(crate) async fn run_with(self, session: &Session<'_>, clause: &str) -> Result<()> {
+    /// Writes the rows added so far, and returns how many that changed. `clause` is empty, or an `ON CONFLICT`.
+    pub(crate) async fn flush(&mut self, session: &Session<'_>, clause: &str) -> Result<u64> {
+        let mut changed = 0;
         for sql in self.statements(session.dialect()) {
-            session.run(sql.push(clause)).await?;
+            changed += session.run(sql.push(clause)).await?;
         }
-        Ok(())
+        Ok(changed)
     }
 
-    pub(crate) fn statements(self, dialect: Dialect) -> impl Iterator<Item = Sql> {
-        let mut rows = self.rows.into_iter();
+    pub(crate) fn statements(&mut self, dialect: Dialect) -> impl Iterator<Item = Sql> {
+        let mut rows = self.rows.drain(..);
+        let target = self.target;
         std::iter::from_fn(move || {
             let fit = &rows.as_slice()[..fitting(rows.as_slice())?];
             let count = fit.len();
             #[cfg(feature = "postgres")]
             if dialect == Dialect::Postgres && is_regular(fit) {
-                return Some(by_column(self.target, rows.by_ref().take(count).collect()));
+                return Some(by_column(target, rows.by_ref().take(count).collect()));
             }
-            Some(by_row(dialect, self.target, rows.by_ref().take(count.min(MOST_LISTED_ROWS)).collect()))
+            Some(by_row(dialect, target, rows.by_ref().take(count.min(MOST_LISTED_ROWS)).collect()))
         })
     }
 }
@@ -74,7 +72,7 @@ fn by_row<const WIDTH: usize>(dialect: Dialect, target: &str, mut rows: Vec<[Val
         dialect.no_undo(),
         vec![row.as_str(); slots].join(","),
     );
-    Sql::new(dialect, text).with_values(rows.into_flattened())
+    Sql::new(dialect, text).bind_all(rows.into_flattened())
 }
 
 /// Whether each column is NULL in all rows or in none. sea-orm's arrays cannot hold a NULL.
@@ -93,7 +91,7 @@ fn by_column<const WIDTH: usize>(target: &str, rows: Vec<[Value; WIDTH]>) -> Sql
     }
     let text = format!("INSERT INTO {target} SELECT * FROM unnest({})", ["?"; WIDTH].join(","));
     let arrays = columns.map(|(kind, values)| Value::Array(kind, Some(values.into())));
-    Sql::new(Dialect::Postgres, text).with_values(arrays.into())
+    Sql::new(Dialect::Postgres, text).bind_all(arrays)
 }
 
 /// How many of the rows the next statement may take, if there are any.

@@ -1,6 +1,6 @@
 use futures_util::FutureExt;
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseExecutor, DatabaseTransaction, SqliteTransactionMode, Statement,
+    ConnectionTrait, DatabaseConnection, DatabaseExecutor, DbBackend, SqliteTransactionMode, Statement,
     TransactionOptions, TransactionTrait, Value,
 };
 
@@ -14,14 +14,8 @@ use super::threads::BlockingConnection;
 
 /// Where statements run: in one transaction, which rolls back when dropped, or each by itself on a pool.
 pub(crate) enum Session<'a> {
-    Pool(&'a DatabaseConnection),
-    Transaction(DatabaseTransaction),
-    /// Its transaction is begun and ended by [`Self::run_blocking`].
-    Blocking(&'a dyn BlockingConnection),
-}
-
-enum Driver<'a> {
     SeaOrm(DatabaseExecutor<'a>),
+    /// Its transaction is begun and ended by [`Self::run_blocking`].
     Blocking(&'a dyn BlockingConnection),
 }
 
@@ -46,7 +40,8 @@ impl Session<'_> {
     pub(super) async fn begin(pool: &DatabaseConnection, preamble: Option<&str>) -> Result<Self> {
         let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
         let options = TransactionOptions { sqlite_transaction_mode, ..TransactionOptions::default() };
-        let session = Self::Transaction(pool.begin_with_options(options).await.map_err(database_error)?);
+        let transaction = pool.begin_with_options(options).await.map_err(database_error)?;
+        let session = Self::SeaOrm(DatabaseExecutor::OwnedTransaction(transaction));
         if let Some(preamble) = preamble {
             session.script(preamble).await?;
         }
@@ -54,24 +49,14 @@ impl Session<'_> {
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        match self {
-            Self::Pool(_) | Self::Blocking(_) => Ok(()),
-            Self::Transaction(transaction) => transaction.commit().await.map_err(database_error),
-        }
-    }
-
-    fn driver(&self) -> Driver<'_> {
-        match self {
-            Self::Pool(pool) => Driver::SeaOrm((*pool).into()),
-            Self::Transaction(transaction) => Driver::SeaOrm(transaction.into()),
-            Self::Blocking(connection) => Driver::Blocking(*connection),
-        }
+        let Self::SeaOrm(DatabaseExecutor::OwnedTransaction(transaction)) = self else { return Ok(()) };
+        transaction.commit().await.map_err(database_error)
     }
 
     pub(crate) fn dialect(&self) -> Dialect {
-        match self.driver() {
-            Driver::SeaOrm(executor) => executor.get_database_backend().into(),
-            Driver::Blocking(_) => Dialect::Sqlite,
+        match self {
+            Self::SeaOrm(executor) if executor.get_database_backend() == DbBackend::Postgres => Dialect::Postgres,
+            _ => Dialect::Sqlite,
         }
     }
 
@@ -81,31 +66,31 @@ impl Session<'_> {
 
     /// Runs statements that have no parameters.
     pub(crate) async fn script(&self, text: &str) -> Result<()> {
-        match self.driver() {
-            Driver::SeaOrm(executor) => executor.execute_unprepared(text).await.map(drop).map_err(database_error),
-            Driver::Blocking(connection) => connection.script(text),
+        match self {
+            Self::SeaOrm(executor) => executor.execute_unprepared(text).await.map(drop).map_err(database_error),
+            Self::Blocking(connection) => connection.script(text),
         }
     }
 
     /// Returns how many rows the statement changed.
     pub(crate) async fn run(&self, statement: impl IntoStatement) -> Result<u64> {
         let statement = statement.into_statement(self.dialect());
-        match self.driver() {
-            Driver::SeaOrm(executor) => {
+        match self {
+            Self::SeaOrm(executor) => {
                 Ok(executor.execute_raw(statement).await.map_err(database_error)?.rows_affected())
             }
-            Driver::Blocking(connection) => connection.run(&statement.sql, values(&statement), &mut |_| Ok(())),
+            Self::Blocking(connection) => connection.run(&statement.sql, values(&statement), &mut |_| Ok(())),
         }
     }
 
     pub(crate) async fn all<T: FromRow>(&self, statement: impl IntoStatement) -> Result<Vec<T>> {
         let statement = statement.into_statement(self.dialect());
-        match self.driver() {
-            Driver::SeaOrm(executor) => {
+        match self {
+            Self::SeaOrm(executor) => {
                 let rows = executor.query_all_raw(statement).await.map_err(database_error)?;
                 rows.into_iter().map(|row| Row::new(&row).take()).collect()
             }
-            Driver::Blocking(connection) => {
+            Self::Blocking(connection) => {
                 let mut all = Vec::new();
                 connection.run(&statement.sql, values(&statement), &mut |row| {
                     Row::new(row).take().map(|value| all.push(value))

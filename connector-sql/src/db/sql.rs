@@ -6,7 +6,7 @@ use super::value::{Number, Param};
 /// A hand-written statement. Each `?` in its text takes the next bound value.
 #[derive(Clone)]
 pub(crate) struct Sql {
-    pub(crate) dialect: Dialect,
+    dialect: Dialect,
     text: String,
     values: Vec<Value>,
 }
@@ -16,8 +16,9 @@ impl Sql {
         Self { dialect, text: text.into(), values: Vec::new() }
     }
 
-    pub(super) fn with_values(self, values: Vec<Value>) -> Self {
-        Self { values, ..self }
+    pub(crate) fn bind_all(mut self, values: impl IntoIterator<Item = Value>) -> Self {
+        self.values.extend(values);
+        self
     }
 
     pub(crate) fn push(mut self, text: impl AsRef<str>) -> Self {
@@ -26,9 +27,8 @@ impl Sql {
         self
     }
 
-    pub(crate) fn bind(mut self, value: impl Param) -> Self {
-        self.values.push(value.stored());
-        self
+    pub(crate) fn bind(self, value: impl Param) -> Self {
+        self.bind_all([value.stored()])
     }
 
     /// Adds text with one `?`, if there is a value for it.
@@ -40,10 +40,9 @@ impl Sql {
     }
 
     /// See [`Dialect::one_of`].
-    pub(crate) fn one_of(mut self, numbers: impl IntoIterator<Item = impl Number>) -> Self {
+    pub(crate) fn one_of(self, numbers: impl IntoIterator<Item = impl Number>) -> Self {
         let (test, list) = self.dialect.one_of(numbers);
-        self.values.push(list);
-        self.push(test)
+        self.push(test).bind_all([list])
     }
 
     /// Like [`Self::one_of`], but as a range where the ids are consecutive.

@@ -1,25 +1,15 @@
-use sea_orm::entity::prelude::*;
+//! What a record was when it arrived.
 
-/// What a record was when it arrived.
-#[derive(Debug, Clone, DeriveEntityModel)]
-#[sea_orm(table_name = "connector_arrivals")]
-pub struct Model {
-    #[sea_orm(primary_key, auto_increment = false)]
-    pub id: i64,
-    pub payload: i64,
-    pub item: i64,
-    pub follows: i64,
-    pub reject: Option<i64>,
-    pub replay_of: Option<i64>,
-    pub id_key: Option<i64>,
-    pub external_id: Option<Vec<u8>>,
-    pub version: Option<Vec<u8>>,
-    pub digest: Vec<u8>,
-    pub original: Option<Vec<u8>>,
-    pub traits: Option<Vec<u8>>,
-}
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
-
-impl ActiveModelBehavior for ActiveModel {}
+entity!("connector_arrivals", key(id: i64) {
+    payload: i64,
+    item: i64,
+    follows: i64,
+    reject: Option<i64>,
+    replay_of: Option<i64>,
+    id_key: Option<i64>,
+    external_id: Option<Vec<u8>>,
+    version: Option<Vec<u8>>,
+    digest: Vec<u8>,
+    original: Option<Vec<u8>>,
+    traits: Option<Vec<u8>>,
+});

@@ -1,22 +1,12 @@
-use sea_orm::entity::prelude::*;
+//! An entry of a log. `pipeline` is -1 for none, and `record` is the subject where that is a record.
 
-/// An entry of a log. `pipeline` is -1 for none, and `record` is the subject where that is a record.
-#[derive(Debug, Clone, DeriveEntityModel)]
-#[sea_orm(table_name = "connector_entries")]
-pub struct Model {
-    #[sea_orm(primary_key)]
-    pub id: i64,
-    pub log: Vec<u8>,
-    pub pipeline: i64,
-    pub at: i64,
-    pub record: Option<i64>,
-    pub subject_key: Option<i64>,
-    pub subject: Option<Vec<u8>>,
-    pub tenant: Option<Vec<u8>>,
-    pub body: Vec<u8>,
-}
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
-
-impl ActiveModelBehavior for ActiveModel {}
+entity!("connector_entries", key(id: i64) {
+    log: Vec<u8>,
+    pipeline: i64,
+    at: i64,
+    record: Option<i64>,
+    subject_key: Option<i64>,
+    subject: Option<Vec<u8>>,
+    tenant: Option<Vec<u8>>,
+    body: Vec<u8>,
+});

@@ -6,7 +6,7 @@ use connector_core::Result;
 use connector_core::model::{Counts, PipelineKey};
 
 use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
-use crate::db::{FromRow, Row, STATES, Session};
+use crate::db::{STATES, Session, from_row};
 
 pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<Counts>> {
     let id = session.dialect().indexed("id");
@@ -42,21 +42,19 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
     Ok(pipelines.iter().map(of).collect())
 }
 
-impl FromRow for Counts {
-    fn read(row: &mut Row) -> Result<Self> {
-        let mut counts = Self::default();
-        counts.oldest_pending = row.take()?;
-        counts.pipeline = row.take()?;
-        let records: u64 = row.take()?;
-        counts.duplicates = row.take()?;
-        counts.childless = row.take()?;
-        counts.unmatched = row.take()?;
-        counts.last_arrival = row.take()?;
-        counts.changes = row.take()?;
-        counts.received = records + counts.duplicates;
-        for state in STATES {
-            counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
-        }
-        Ok(counts)
+from_row!(Counts, |row| {
+    let mut counts = Self::default();
+    counts.oldest_pending = row.take()?;
+    counts.pipeline = row.take()?;
+    let records: u64 = row.take()?;
+    counts.duplicates = row.take()?;
+    counts.childless = row.take()?;
+    counts.unmatched = row.take()?;
+    counts.last_arrival = row.take()?;
+    counts.changes = row.take()?;
+    counts.received = records + counts.duplicates;
+    for state in STATES {
+        counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
     }
-}
+    counts
+});

@@ -165,7 +165,7 @@ pub(crate) async fn file(session: &Session<'_>, mut records: Vec<KeyedRecord>) -
     records.sort_unstable();
     for some in records.chunks(4096) {
         let rows = some.iter().map(|keyed| row![keyed.key, keyed.record]);
-        Insert::into("connector_id_keys (id_key, id)").with(rows).run_with(session, "ON CONFLICT DO NOTHING").await?;
+        Insert::into("connector_id_keys (id_key, id)").with(rows).flush(session, "ON CONFLICT DO NOTHING").await?;
     }
     Ok(())
 }

@@ -39,8 +39,7 @@ pub(crate) async fn accept(
     let keys: Vec<Vec<_>> = intakes.iter().map(id_keys).collect();
     let mut first_receipts = read_first_receipts(session, intakes).await?;
     let mut histories = history::read(session, index, intakes, &keys, ledgers).await?;
-    let mut payloads = PayloadRows::new();
-    let mut records = RecordRows::new();
+    let mut rows = Rows::new();
     let mut followers = Vec::new();
     let mut accepted = Accepted::default();
 
@@ -77,7 +76,7 @@ pub(crate) async fn accept(
                 Verdict::New { state, follows, resend } => {
                     let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
                     let new = NewRecord { id, payload: receipt.payload_id, key, state, follows, resend };
-                    records.add(intake, arrival, new);
+                    rows.add_record(intake, arrival, new);
                     receipt.outdated += u64::from(state == State::Superseded);
                     *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
                     (if follows { &mut followers } else { &mut accepted.firsts })
@@ -90,7 +89,7 @@ pub(crate) async fn accept(
                 Verdict::Duplicate => {
                     receipt.duplicates += u64::from(!intake.policy.reread);
                     if keep_body && intake.body.is_some() || arrival.replay_of.is_some() {
-                        payloads.repeats.add(row![receipt.payload_id, key, arrival.replay_of]);
+                        rows.repeats.add(row![receipt.payload_id, key, arrival.replay_of]);
                     }
                 }
                 Verdict::Erased => {
@@ -99,17 +98,19 @@ pub(crate) async fn accept(
                     forget(origin.to_mut(), arrival);
                 }
             }
-            if records.count == RECORDS_A_FLUSH {
-                std::mem::replace(&mut records, RecordRows::new()).write(session).await?;
+            if rows.unwritten_records == RECORDS_A_FLUSH {
+                rows.flush_records(session).await?;
             }
         }
-        payloads.add(intake, &origin, &receipt, request.map(|(.., key)| key), keep_body)?;
+        rows.add_payload(intake, &origin, &receipt, request.map(|(.., key)| key))?;
+        if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
+            rows.bodies.add(row![receipt.payload_id, body]);
+        }
         ledgers.accepted(&receipt, intake.received_at);
         first_receipts.extend(request.map(|request| (request, repeated(receipt.clone()))));
         accepted.receipts.push(receipt);
     }
-    records.write(session).await?;
-    payloads.write(session).await?;
+    rows.flush(session).await?;
     keep_places(session, histories.into_values()).await?;
     id_index::file(session, followers).await?;
     Ok(accepted)
@@ -123,11 +124,7 @@ fn repeated(mut receipt: Receipt) -> Receipt {
 /// Returns how many of them are new.
 async fn note_childless(session: &Session<'_>, intake: &Intake) -> Result<u64> {
     let rows = intake.parents.childless.iter().map(|&parent| row![intake.pipeline, parent]);
-    let mut new = 0;
-    for sql in Insert::into("connector_childless (pipeline, parent)").with(rows).statements(session.dialect()) {
-        new += session.run(sql.push("ON CONFLICT DO NOTHING")).await?;
-    }
-    Ok(new)
+    Insert::into("connector_childless (pipeline, parent)").with(rows).flush(session, "ON CONFLICT DO NOTHING").await
 }
 
 async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
@@ -135,7 +132,7 @@ async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = Hist
     let rows = places.map(|(id, (Place(payload, item), version))| row![id, payload, item, version.as_ref()]);
     let replace =
         "ON CONFLICT (id) DO UPDATE SET payload = excluded.payload, item = excluded.item, version = excluded.version";
-    Insert::into("connector_places (id, payload, item, version)").with(rows).run_with(session, replace).await
+    Insert::into("connector_places (id, payload, item, version)").with(rows).flush(session, replace).await.map(drop)
 }
 
 fn id_keys(intake: &Intake) -> Vec<Option<i64>> {
@@ -168,57 +165,27 @@ struct NewRecord {
     resend: Option<Resend>,
 }
 
-struct RecordRows {
-    count: usize,
+/// The rows that are yet to be written.
+struct Rows {
+    unwritten_records: usize,
     arrivals: Insert<12>,
-    states: Insert<9>,
-}
-
-impl RecordRows {
-    fn new() -> Self {
-        Self {
-            count: 0,
-            arrivals: Insert::into(
-                "connector_arrivals (id, payload, item, follows, reject, replay_of, id_key, external_id, version, \
-                 digest, original, traits)",
-            ),
-            states: Insert::into(
-                "connector_records (id, state, received_at, updated_at, category, error, decision, correction, \
-                 resend)",
-            ),
-        }
-    }
-
-    #[rustfmt::skip]
-    fn add(&mut self, intake: &Intake, arrival: &Arrival, new: NewRecord) {
-        let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
-        self.count += 1;
-        self.arrivals.add(row![
-            new.id, new.payload, arrival.row, new.follows, stage, arrival.replay_of, new.key,
-            arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
-            arrival.traits.to_text().as_ref(),
-        ]);
-        self.states.add(row![
-            new.id, new.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
-            arrival.release.as_ref(), arrival.correction.as_ref(), new.resend,
-        ]);
-    }
-
-    async fn write(self, session: &Session<'_>) -> Result<()> {
-        self.arrivals.run(session).await?;
-        self.states.run(session).await
-    }
-}
-
-struct PayloadRows {
+    records: Insert<9>,
     payloads: Insert<12>,
     bodies: Insert<2>,
     repeats: Insert<3>,
 }
 
-impl PayloadRows {
+impl Rows {
     fn new() -> Self {
         Self {
+            unwritten_records: 0,
+            arrivals: Insert::into(
+                "connector_arrivals (id, payload, item, follows, reject, replay_of, id_key, external_id, version, \
+                 digest, original, traits)",
+            ),
+            records: Insert::into(
+                "connector_records (id, state, received_at, updated_at, category, error, decision, correction, resend)",
+            ),
             payloads: Insert::into(
                 "connector_payloads (id, first_record, records, duplicates, rejects, childless, received_at, size, \
                  request_key, run, digest, origin)",
@@ -228,33 +195,43 @@ impl PayloadRows {
         }
     }
 
-    fn add(
-        &mut self,
-        intake: &Intake,
-        origin: &Origin,
-        receipt: &Receipt,
-        request_key: Option<i64>,
-        keep_body: bool,
-    ) -> Result<()> {
-        let (digest, request_key) = match receipt.held_erased && intake.arrivals.len() == 1 {
-            true => (Digest::default(), None),
-            false => (intake.digest, request_key),
-        };
+    #[rustfmt::skip]
+    fn add_record(&mut self, intake: &Intake, arrival: &Arrival, new: NewRecord) {
+        let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
+        self.unwritten_records += 1;
+        self.arrivals.add(row![
+            new.id, new.payload, arrival.row, new.follows, stage, arrival.replay_of, new.key,
+            arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
+            arrival.traits.to_text().as_ref(),
+        ]);
+        self.records.add(row![
+            new.id, new.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
+            arrival.release.as_ref(), arrival.correction.as_ref(), new.resend,
+        ]);
+    }
+
+    fn add_payload(&mut self, intake: &Intake, origin: &Origin, receipt: &Receipt, request: Option<i64>) -> Result<()> {
+        let is_only_the_erased = receipt.held_erased && intake.arrivals.len() == 1;
+        let (digest, request) = if is_only_the_erased { (Digest::default(), None) } else { (intake.digest, request) };
         let size = intake.body.as_ref().map_or(0, |body| body.len());
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            receipt.childless, intake.received_at, size, request_key, origin.run.as_ref(), digest, origin_json(origin)?,
+            receipt.childless, intake.received_at, size, request, origin.run.as_ref(), digest, origin_json(origin)?,
         ]);
-        if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
-            self.bodies.add(row![receipt.payload_id, body]);
-        }
         Ok(())
     }
 
-    async fn write(self, session: &Session<'_>) -> Result<()> {
-        self.payloads.run(session).await?;
-        self.bodies.run(session).await?;
-        self.repeats.run_with(session, "ON CONFLICT DO NOTHING").await
+    async fn flush_records(&mut self, session: &Session<'_>) -> Result<()> {
+        self.unwritten_records = 0;
+        self.arrivals.flush(session, "").await?;
+        self.records.flush(session, "").await.map(drop)
+    }
+
+    async fn flush(&mut self, session: &Session<'_>) -> Result<()> {
+        self.flush_records(session).await?;
+        self.payloads.flush(session, "").await?;
+        self.bodies.flush(session, "").await?;
+        self.repeats.flush(session, "ON CONFLICT DO NOTHING").await.map(drop)
     }
 }

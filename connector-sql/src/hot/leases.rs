@@ -6,7 +6,7 @@ use connector_core::Result;
 use connector_core::model::PipelineKey;
 use connector_core::store::{Lease, LeaseKind};
 
-use crate::db::{Dialect, Session, Sql, conflict};
+use crate::db::{Dialect, Session, Sql, conflict, row};
 
 /// The test for a lease that nobody holds. A second's slack covers a renewal that lands while the test runs.
 pub(super) fn is_free(dialect: Dialect) -> String {
@@ -60,10 +60,11 @@ pub(crate) async fn fence(session: &Session<'_>, lease: &Lease) -> Result<()> {
 }
 
 fn still_held(sql: Sql, lease: &Lease) -> Sql {
-    sql.push("WHERE pipeline = ? AND kind = ? AND token = ?")
-        .bind(lease.pipeline)
-        .bind(lease.kind.as_str())
-        .bind(lease.token)
+    sql.push("WHERE pipeline = ? AND kind = ? AND token = ?").bind_all(row![
+        lease.pipeline,
+        lease.kind.as_str(),
+        lease.token
+    ])
 }
 
 /// Capped, so that the sum with the clock cannot overflow.

@@ -135,7 +135,7 @@ impl Ledgers {
             ]);
         }
         let replace: Vec<_> = counters!().split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
-        rows.run_with(session, &format!("ON CONFLICT (pipeline, side) DO UPDATE SET {}", replace.join(", "))).await?;
+        rows.flush(session, &format!("ON CONFLICT (pipeline, side) DO UPDATE SET {}", replace.join(", "))).await?;
 
         let mut hours = Insert::into(
             "connector_hours AS h (pipeline, hour, side, received, delivered, dead, \
@@ -153,7 +153,7 @@ impl Ledgers {
         let add = "ON CONFLICT (pipeline, hour, side) DO UPDATE SET received = h.received + excluded.received,
                    delivered = h.delivered + excluded.delivered, dead = h.dead + excluded.dead,
                    last_record = excluded.last_record, last_payload = excluded.last_payload";
-        hours.run_with(session, add).await
+        hours.flush(session, add).await.map(drop)
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) async fn append(session: &Session<'_>, entries: &[LogEntry]) -> Resul
             trims.insert((&entry.log, pipeline), keep);
         }
     }
-    rows.run(session).await?;
+    rows.flush(session, "").await?;
     let id = session.dialect().indexed("id");
     for ((log, pipeline), keep) in trims {
         let sql = session.sql(format!(

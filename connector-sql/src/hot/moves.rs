@@ -45,7 +45,7 @@ pub(crate) async fn apply(session: &Session<'_>, moves: &[Move], ledgers: &mut L
             }
         }
     }
-    correlations.run_with(session, "ON CONFLICT DO NOTHING").await
+    correlations.flush(session, "ON CONFLICT DO NOTHING").await.map(drop)
 }
 
 /// Ends an `UPDATE` with its records. Their outputs go as one value, in which each lies at its id's distance from the first.
@@ -73,17 +73,10 @@ fn assignments(session: &Session<'_>, update: &Update) -> Sql {
     let mapping = update.mapping.as_ref();
     session
         .sql(format!("UPDATE {} connector_records", session.dialect().no_undo()))
-        .push("SET state = ?, attempts = ?, in_doubt = ?, unproven = ?, retrials = ?, due_at = ?, updated_at = ?")
-        .bind(update.state)
-        .bind(update.attempts)
-        .bind(update.in_doubt)
-        .bind(update.unproven)
-        .bind(update.retrials)
-        .bind(update.due_at)
-        .bind(update.updated_at)
-        .push(", maybe_stored = ?, overtaken = ?")
-        .bind(update.maybe_stored)
-        .bind(update.overtaken)
+        .push("SET state = ?, attempts = ?, in_doubt = ?, unproven = ?, retrials = ?, due_at = ?")
+        .bind_all(row![update.state, update.attempts, update.in_doubt, update.unproven, update.retrials, update.due_at])
+        .push(", updated_at = ?, maybe_stored = ?, overtaken = ?")
+        .bind_all(row![update.updated_at, update.maybe_stored, update.overtaken])
         .push(if update.replayed { ", replays = replays + 1" } else { "" })
         .push_some(", category = ?", patched(&update.category).map(Option::<&_>::copied))
         .push_some(", error = ?", patched(&update.error))

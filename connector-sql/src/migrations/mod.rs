@@ -33,7 +33,7 @@ const LOCK: i64 = i64::from_be_bytes(*b"connectr");
 
 /// Whether the database has our tables. It only reads, and refuses one that a newer release has written.
 pub async fn has_schema(database: &DatabaseConnection) -> Result<bool> {
-    Ok(steps_done(&Session::Pool(database)).await? > 0)
+    Ok(steps_done(&Session::SeaOrm(database.into())).await? > 0)
 }
 
 pub(crate) async fn is_current(session: &Session<'_>) -> Result<bool> {

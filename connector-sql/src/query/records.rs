@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
-use sea_orm::sea_query::{Asterisk, Query, UnionType};
-use sea_orm::{JoinType, RelationTrait};
+use sea_orm::sea_query::{Asterisk, JoinType, Query, UnionType};
 
 use connector_core::Result;
 use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp};
@@ -16,7 +15,7 @@ use super::selection::{IdSet, Scan, candidates, pipelines, unindexed_conditions}
 use crate::db::from_row;
 use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::places;
-use crate::entity::records::{Column, Entity, Relation};
+use crate::entity::records::{Column, Entity};
 use crate::hot::id_index::IdIndex;
 
 /// A record, and the length of its original.
@@ -130,7 +129,7 @@ fn whole_records(query: &RecordQuery) -> Select<Entity> {
         .columns([Arrival::Follows, Arrival::Reject, Arrival::ReplayOf])
         .expr(Expr::case(Arrival::Version.is_not_null(), newest_version))
         .exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]))
-        .join(JoinType::LeftJoin, Relation::Arrival.def())
+        .join(JoinType::LeftJoin, Entity::belongs_to(arrivals::Entity).from(Column::Id).to(Arrival::Id).into())
 }
 
 // Line for line, as `whole_records` selects them.
@@ -149,13 +148,12 @@ from_row!(Record {
 
 from_row!(Option<MappingStamp>, |row| {
     let (profile, version, route) = row.take::<(_, Option<u32>, Option<i64>)>()?;
-    version.zip(route).map(|(version, route)| {
-        let mut stamp = MappingStamp::default();
-        stamp.profile = profile;
-        stamp.version = version;
-        stamp.route = route;
-        stamp
-    })
+    let Some((version, route)) = version.zip(route) else { return Ok(None) };
+    let mut stamp = MappingStamp::default();
+    stamp.profile = profile;
+    stamp.version = version;
+    stamp.route = route;
+    Some(stamp)
 });
 
 /// Ends the page where its content reaches the budget, and reads the large originals that are left in it.

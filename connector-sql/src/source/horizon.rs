@@ -1,7 +1,7 @@
 //! How far a position may go while transactions are open.
 //!
-//! A row takes its cursor value before it is committed, so it can appear behind rows that were already read. A watermark
-//! notes the highest value, and then what is open. Once all of that has ended, no row up to that value is still to come.
+//! A row takes its cursor value before it is committed, so it can appear behind rows that were already read. A
+//! watermark notes the highest value, then what is open. Once that has all ended, no row up to the value can appear.
 
 use connector_core::model::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -101,10 +101,8 @@ impl SqlSource {
         let mut progress = Progress { scan: cursor.open(request)?, ..Progress::default() };
         if let Some((watermark, still_open)) = self.in_time(self.database.watermark(&self.query, self.timeout)).await? {
             let Horizon { complete, waiting } = Horizon::new(request.recall(WAITING), watermark, &still_open);
-            cursor.hold_back(
-                &mut progress.scan,
-                complete.as_ref().and_then(|watermark| Some((watermark.highest.as_deref()?, watermark.at))),
-            );
+            let safe_up_to = complete.as_ref().and_then(|mark| Some((mark.highest.as_deref()?, mark.at)));
+            cursor.hold_back(&mut progress.scan, safe_up_to);
             progress.waiting = waiting;
         }
         Ok(progress)

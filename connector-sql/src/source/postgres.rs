@@ -56,9 +56,8 @@ impl Database for Postgres {
         let source = query.source();
         let highest = format!("SELECT to_json({cursor}) #>> '{{}}' FROM {source} ORDER BY {cursor} DESC LIMIT 1");
         let highest = sqlx::query_scalar(AssertSqlSafe(highest)).fetch_optional(&mut connection).await?;
-        let watermark =
-            Watermark { highest: highest.flatten(), at, open: open_then_end(&mut connection, query).await? };
-        let mut still_open = watermark.open.clone();
+        let mut still_open = open_then_end(&mut connection, query).await?;
+        let watermark = Watermark { highest: highest.flatten(), at, open: still_open.clone() };
         for wait in WAITS_FOR_OPEN.map(Duration::from_millis).into_iter().filter(|wait| *wait < timeout / 4) {
             if watermark.open.has_ended_by(&still_open) {
                 break;
@@ -76,7 +75,7 @@ impl Database for Postgres {
         let clock = begin(&mut connection, page.timeout).await?;
         if page.after.is_none() {
             require_distinct_columns(&mut connection, query).await?;
-            let null_key = sqlx::query(AssertSqlSafe(query.null_key())).fetch_optional(&mut connection);
+            let null_key = sqlx::query(AssertSqlSafe(query.find_null_key())).fetch_optional(&mut connection);
             rows.has_null_key = null_key.await?.is_some();
         }
         if !rows.has_null_key {

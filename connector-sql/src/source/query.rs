@@ -14,7 +14,7 @@ pub(super) type SortKey = Vec<Value>;
 pub(super) struct Query {
     pub(super) text: String,
     /// The names of the cursor, if there is one, and of the key.
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
     /// The cursor holds numbers.
     pub(super) is_numeric: bool,
     #[cfg_attr(not(feature = "postgres"), expect(dead_code))]
@@ -40,20 +40,13 @@ impl Query {
         let mut names = Vec::new();
         for (key, name) in cursor.map(|it| ("cursor.path", &it.path)).into_iter().chain([("key", &settings.key)]) {
             if name.is_empty() || name.starts_with('$') || name.contains(['\'', '"', '\\', '\0']) {
-                return Err(Error::setting(
-                    key,
-                    "give the bare name of a column; rename an odd one with AS in `query`",
-                ));
+                let hint = "give the bare name of a column; rename an odd one with AS in `query`";
+                return Err(Error::setting(key, hint));
             }
             names.push(name.clone());
         }
         let is_numeric = cursor.is_some_and(|cursor| cursor.is_numeric());
         Ok(Self { text, names, is_numeric, is_by_time: cursor.is_some_and(|cursor| cursor.is_time()) })
-    }
-
-    #[cfg(feature = "sqlite")]
-    pub(super) fn names(&self) -> &[String] {
-        &self.names
     }
 
     /// The columns that order the rows, ready for a statement.
@@ -67,7 +60,7 @@ impl Query {
     }
 
     /// Finds a row that has no place in the order, and so would never be read.
-    pub(super) fn null_key(&self) -> String {
+    pub(super) fn find_null_key(&self) -> String {
         format!("SELECT 1 FROM {} WHERE {} IS NULL LIMIT 1", self.source(), self.columns().join(" IS NULL OR "))
     }
 
@@ -118,10 +111,8 @@ impl Rows {
             let hint = "give it a value in `query`, as with COALESCE(updated_at, created_at)";
             (format!("a row is null in `{}`", query.names.join("` or `")), hint)
         } else if sort_keys().zip(sort_keys().skip(1)).any(|(row, next)| row == next) {
-            (
-                format!("two rows are alike in `{}`", query.names.join("` and `")),
-                "choose a `key` that tells all rows apart",
-            )
+            let hint = "choose a `key` that tells all rows apart";
+            (format!("two rows are alike in `{}`", query.names.join("` and `")), hint)
         } else {
             return Ok(());
         };

@@ -33,7 +33,7 @@ impl Database for Sqlite {
         let deadline = Instant::now() + page.timeout;
         connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_CHECKS, move || Instant::now() < deadline);
         if page.after.is_none() {
-            let null_key = sqlx::query(AssertSqlSafe(query.null_key())).fetch_optional(&mut connection);
+            let null_key = sqlx::query(AssertSqlSafe(query.find_null_key())).fetch_optional(&mut connection);
             rows.has_null_key = null_key.await?.is_some();
         }
         if !rows.has_null_key {
@@ -85,7 +85,7 @@ async fn read_page(
         for column in row.columns() {
             members.push(format!("{}:{}", Value::from(column.name()), cell(&row, column.ordinal())?));
         }
-        let sort_key = query.names().iter().map(|name| ordering_cell(&row, name)).collect::<sqlx::Result<_>>()?;
+        let sort_key = query.names.iter().map(|name| ordering_cell(&row, name)).collect::<sqlx::Result<_>>()?;
         if !rows.offer(sort_key, &format!("{{{}}}", members.join(","))) {
             break;
         }
