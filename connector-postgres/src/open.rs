@@ -6,7 +6,7 @@ use sqlx::{ConnectOptions, Connection};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::{database_error, driver_error, has_schema};
+use connector_sql::backend::{driver_error, has_schema};
 
 use crate::backend::{Postgres, connections};
 use crate::pooler::is_pooled;
@@ -26,9 +26,7 @@ pub async fn open(url: impl AsRef<str>) -> Result<SqlStore> {
 
 /// Whether the database at this URL has Connector's tables. It makes nothing.
 pub async fn exists(url: impl AsRef<str>) -> Result<bool> {
-    let database = connect(url.as_ref()).await?;
-    let found = has_schema(&database).await?;
-    database.close().await.map_err(database_error).map(|()| found)
+    has_schema(connect(url.as_ref()).await?).await
 }
 
 async fn connect(url: &str) -> Result<DatabaseConnection> {

@@ -8,7 +8,7 @@ use connector_core::{Receipt, Result};
 
 use crate::db::Session;
 use crate::hot::id_index::{self, IdIndex};
-use crate::hot::ledger::{self, Ledgers, Side};
+use crate::hot::ledger::{Ledgers, Side};
 use crate::hot::{intake, leases, logs, moves};
 use crate::query::{documents, erase, outbox, rekey};
 
@@ -19,7 +19,11 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
     documents::write(session, &commit.documents).await?;
     outbox::take(session, &commit.outbox_taken).await?;
 
-    let mut ledgers = Ledgers::lock(session, sides_written(commit)).await?;
+    let moved = commit.moves.iter().filter_map(|step| step.records.first()).map(|id| (id.pipeline(), Side::Moves));
+    let taken_in = commit.intakes.iter().map(|intake| (intake.pipeline, Side::Intake));
+    let erased = commit.erasures.iter().flat_map(|erasure| Side::both(erasure.pipeline));
+    let mut ledgers = Ledgers::lock(session, moved.chain(taken_in).chain(erased).collect()).await?;
+
     moves::apply(session, &commit.moves, &mut ledgers).await?;
     let accepted = intake::accept(session, index, &commit.intakes, &mut ledgers).await?;
     erase::wipe_with_sources(session, accepted.held_an_erased_id).await?;
@@ -38,11 +42,4 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
     }
     logs::append(session, &commit.entries).await?;
     Ok(accepted.receipts)
-}
-
-fn sides_written(commit: &Commit) -> Vec<ledger::Key> {
-    let moved = commit.moves.iter().filter_map(|step| step.records.first()).map(|id| (id.pipeline(), Side::Moves));
-    let accepted = commit.intakes.iter().map(|intake| (intake.pipeline, Side::Intake));
-    let erased = commit.erasures.iter().flat_map(|erasure| Side::both(erasure.pipeline));
-    moved.chain(accepted).chain(erased).collect()
 }

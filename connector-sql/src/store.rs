@@ -69,7 +69,7 @@ impl SqlStore {
     #[doc(hidden)]
     pub async fn new(connections: Connections, backend: impl Backend) -> Result<Self> {
         let store = Self { connections: connections.into(), backend: Arc::new(backend), index: Arc::default() };
-        if !in_session!(store, Read, migrations::is_current)? {
+        if in_session!(store, Read, migrations::steps_done)? < migrations::STEPS.len() {
             migrations::migrate(store.connections.pool_session(Access::Write).await?).await?;
         }
         Ok(store)

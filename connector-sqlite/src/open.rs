@@ -13,7 +13,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
 use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
-use connector_sql::backend::{ConnectionThreads, Connections, database_error, driver_error, has_schema};
+use connector_sql::backend::{ConnectionThreads, Connections, driver_error, has_schema};
 
 use crate::backend::Sqlite;
 use crate::driver::{Rusqlite, sqlite_error};
@@ -53,12 +53,11 @@ fn in_file(path: &Path, error: &Error) -> Error {
 }
 
 async fn look_at(path: &Path) -> Result<bool> {
-    let looking = pool(options(&plain_name(path)?).pragma("query_only", "ON"));
-    let found = has_schema(&looking).await?;
-    looking.close().await.map_err(database_error).map(|()| found)
+    has_schema(pool(options(&plain_name(path)?).pragma("query_only", "ON"))).await
 }
 
 async fn open_file(path: &Path) -> Result<SqlStore> {
+    // Refuses a newer release's file before the change to a write-ahead log touches it.
     look_at(path).await?;
     let name = plain_name(path)?;
     let mut connections = with_writer(&name).await?;

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sea_orm::DatabaseConnection;
+use sea_orm::{DatabaseConnection, DatabaseExecutor, SqliteTransactionMode, TransactionOptions, TransactionTrait};
 
 use connector_core::{Error, ErrorKind, Result};
 
+use super::error::database_error;
 use super::session::Session;
 use super::threads::ConnectionThreads;
 
@@ -46,11 +47,19 @@ impl Connections {
     }
 
     pub(crate) async fn pool_session(&self, access: Access) -> Result<Session<'_>> {
-        match (access, self.before_reading) {
-            (Access::Write, _) => Session::begin(&self.pool, self.before_writing).await,
-            (Access::Read, Some(settings)) => Session::begin(&self.pool, Some(settings)).await,
-            (Access::Read, None) => Ok(Session::SeaOrm((&self.pool).into())),
+        let preamble = if access == Access::Write { self.before_writing } else { self.before_reading };
+        if access == Access::Read && preamble.is_none() {
+            return Ok(Session::SeaOrm((&self.pool).into()));
         }
+        // On SQLite it holds the write lock from the start, so that it never fails to get it later.
+        let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
+        let options = TransactionOptions { sqlite_transaction_mode, ..TransactionOptions::default() };
+        let transaction = self.pool.begin_with_options(options).await.map_err(database_error)?;
+        let session = Session::SeaOrm(DatabaseExecutor::OwnedTransaction(transaction));
+        if let Some(preamble) = preamble {
+            session.script(preamble).await?;
+        }
+        Ok(session)
     }
 
     /// A server that has gone silent would otherwise hold its caller until the kernel gives the connection up.

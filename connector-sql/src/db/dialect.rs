@@ -46,11 +46,6 @@ impl Dialect {
         }
     }
 
-    /// The test that the first `?` is in the subquery that is the second, which runs once and first.
-    pub(crate) fn in_subquery(self) -> &'static str {
-        self.pick("? IN (SELECT * FROM ?)", "? = ANY(ARRAY ?)")
-    }
-
     /// "Is one of these", and its parameter. The list is a single one, so that the text is the same for any length.
     pub(crate) fn one_of(self, numbers: impl IntoIterator<Item = impl Number>) -> (&'static str, Value) {
         let mut list = String::from(self.pick('[', '{'));

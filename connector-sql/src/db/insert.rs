@@ -13,19 +13,19 @@ const MOST_BYTES: usize = 1 << 20;
 
 /// The values of one row.
 macro_rules! row {
-    ($($value:expr),* $(,)?) => { [$($crate::db::Param::stored($value)),*] };
+    ($($value:expr),* $(,)?) => { [$($crate::db::value::Param::stored($value)),*] };
 }
 pub(crate) use row;
 
 /// Rows for one table, written in a few statements. The first column must never be NULL.
-pub(crate) struct Insert<const WIDTH: usize> {
-    target: &'static str,
+pub(crate) struct Insert<'a, const WIDTH: usize> {
+    target: &'a str,
     rows: Vec<[Value; WIDTH]>,
 }
 
-impl<const WIDTH: usize> Insert<WIDTH> {
+impl<'a, const WIDTH: usize> Insert<'a, WIDTH> {
     /// `target` is the table with its columns.
-    pub(crate) fn into(target: &'static str) -> Self {
+    pub(crate) fn into(target: &'a str) -> Self {
         Self { target, rows: Vec::new() }
     }
 

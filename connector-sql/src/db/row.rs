@@ -36,11 +36,11 @@ pub(crate) struct Row<'a> {
     next: usize,
 }
 
-impl<'a> Row<'a> {
-    pub(super) fn new(cells: &'a dyn Cells) -> Self {
-        Self { cells, next: 0 }
-    }
+pub(super) fn read<T: FromRow>(cells: &dyn Cells) -> Result<T> {
+    Row { cells, next: 0 }.take()
+}
 
+impl Row<'_> {
     pub(crate) fn take<T: FromRow>(&mut self) -> Result<T> {
         T::read(self)
     }
@@ -93,18 +93,6 @@ impl<T: FromCell> FromRow for T {
     }
 }
 
-impl<A: FromRow, B: FromRow> FromRow for (A, B) {
-    fn read(row: &mut Row) -> Result<Self> {
-        Ok((row.take()?, row.take()?))
-    }
-}
-
-impl<A: FromRow, B: FromRow, C: FromRow> FromRow for (A, B, C) {
-    fn read(row: &mut Row) -> Result<Self> {
-        Ok((row.take()?, row.take()?, row.take()?))
-    }
-}
-
 /// Implements [`FromRow`], for columns in the order of these fields, or by this expression.
 macro_rules! from_row {
     ($type:ty { $($field:ident),* $(,)? }) => {
@@ -114,9 +102,9 @@ macro_rules! from_row {
             value
         });
     };
-    ($type:ty, |$row:ident| $read:expr) => {
-        impl $crate::db::FromRow for $type {
-            fn read($row: &mut $crate::db::Row) -> connector_core::Result<Self> {
+    ($type:ty $(where [$($part:ident),+])?, |$row:ident| $read:expr) => {
+        impl$(<$($part: FromRow),+>)? $crate::db::row::FromRow for $type {
+            fn read($row: &mut $crate::db::row::Row) -> connector_core::Result<Self> {
                 Ok($read)
             }
         }
@@ -124,6 +112,8 @@ macro_rules! from_row {
 }
 pub(crate) use from_row;
 
+from_row!((A, B) where [A, B], |row| (row.take()?, row.take()?));
+from_row!((A, B, C) where [A, B, C], |row| (row.take()?, row.take()?, row.take()?));
 from_row!(Receipt { payload_id, first_record, records, duplicates, rejects, childless });
 from_row!(RangeInclusive<i64>, |row| row.take()?..=row.take()?);
 from_row!(Place, |row| Place(row.take()?, row.take()?));

@@ -1,14 +1,11 @@
 use futures_util::FutureExt;
-use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DatabaseExecutor, DbBackend, SqliteTransactionMode, Statement,
-    TransactionOptions, TransactionTrait, Value,
-};
+use sea_orm::{ConnectionTrait, DatabaseExecutor, DbBackend, Statement, Value};
 
 use connector_core::Result;
 
 use super::dialect::Dialect;
 use super::error::database_error;
-use super::row::{FromRow, Row};
+use super::row::{FromRow, read};
 use super::sql::{IntoStatement, Sql};
 use super::threads::BlockingConnection;
 
@@ -36,18 +33,6 @@ impl Session<'_> {
         Ok(result)
     }
 
-    /// Begins a transaction. On SQLite it holds the write lock from the start, so that it never fails to get it later.
-    pub(super) async fn begin(pool: &DatabaseConnection, preamble: Option<&str>) -> Result<Self> {
-        let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
-        let options = TransactionOptions { sqlite_transaction_mode, ..TransactionOptions::default() };
-        let transaction = pool.begin_with_options(options).await.map_err(database_error)?;
-        let session = Self::SeaOrm(DatabaseExecutor::OwnedTransaction(transaction));
-        if let Some(preamble) = preamble {
-            session.script(preamble).await?;
-        }
-        Ok(session)
-    }
-
     pub(crate) async fn commit(self) -> Result<()> {
         let Self::SeaOrm(DatabaseExecutor::OwnedTransaction(transaction)) = self else { return Ok(()) };
         transaction.commit().await.map_err(database_error)
@@ -55,7 +40,7 @@ impl Session<'_> {
 
     pub(crate) fn dialect(&self) -> Dialect {
         match self {
-            Self::SeaOrm(executor) if executor.get_database_backend() == DbBackend::Postgres => Dialect::Postgres,
+            Self::SeaOrm(orm) if orm.get_database_backend() == DbBackend::Postgres => Dialect::Postgres,
             _ => Dialect::Sqlite,
         }
     }
@@ -67,7 +52,7 @@ impl Session<'_> {
     /// Runs statements that have no parameters.
     pub(crate) async fn script(&self, text: &str) -> Result<()> {
         match self {
-            Self::SeaOrm(executor) => executor.execute_unprepared(text).await.map(drop).map_err(database_error),
+            Self::SeaOrm(orm) => orm.execute_unprepared(text).await.map(drop).map_err(database_error),
             Self::Blocking(connection) => connection.script(text),
         }
     }
@@ -76,9 +61,7 @@ impl Session<'_> {
     pub(crate) async fn run(&self, statement: impl IntoStatement) -> Result<u64> {
         let statement = statement.into_statement(self.dialect());
         match self {
-            Self::SeaOrm(executor) => {
-                Ok(executor.execute_raw(statement).await.map_err(database_error)?.rows_affected())
-            }
+            Self::SeaOrm(orm) => Ok(orm.execute_raw(statement).await.map_err(database_error)?.rows_affected()),
             Self::Blocking(connection) => connection.run(&statement.sql, values(&statement), &mut |_| Ok(())),
         }
     }
@@ -86,15 +69,13 @@ impl Session<'_> {
     pub(crate) async fn all<T: FromRow>(&self, statement: impl IntoStatement) -> Result<Vec<T>> {
         let statement = statement.into_statement(self.dialect());
         match self {
-            Self::SeaOrm(executor) => {
-                let rows = executor.query_all_raw(statement).await.map_err(database_error)?;
-                rows.into_iter().map(|row| Row::new(&row).take()).collect()
+            Self::SeaOrm(orm) => {
+                let rows = orm.query_all_raw(statement).await.map_err(database_error)?;
+                rows.into_iter().map(|row| read(&row)).collect()
             }
             Self::Blocking(connection) => {
                 let mut all = Vec::new();
-                connection.run(&statement.sql, values(&statement), &mut |row| {
-                    Row::new(row).take().map(|value| all.push(value))
-                })?;
+                connection.run(&statement.sql, values(&statement), &mut |row| read(row).map(|it| all.push(it)))?;
                 Ok(all)
             }
         }

@@ -1,9 +1,9 @@
 //! What the ledgers say.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use connector_core::Result;
-use connector_core::model::{Counts, PipelineKey};
+use connector_core::model::{Counts, PipelineKey, State};
 
 use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
 use crate::db::{STATES, Session, from_row};
@@ -25,7 +25,7 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
         .sql(format!(
             "SELECT (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts)), l.*
              FROM (
-                 SELECT pipeline, max(records) AS records, max(duplicates) AS duplicates,
+                 SELECT pipeline, max(records) + max(duplicates) AS received, max(duplicates) AS duplicates,
                  max(childless) AS childless, max(unmatched) AS unmatched,
                  max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, max(head) AS head
                  FROM connector_ledgers WHERE pipeline"
@@ -42,19 +42,11 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
     Ok(pipelines.iter().map(of).collect())
 }
 
-from_row!(Counts, |row| {
-    let mut counts = Self::default();
-    counts.oldest_pending = row.take()?;
-    counts.pipeline = row.take()?;
-    let records: u64 = row.take()?;
-    counts.duplicates = row.take()?;
-    counts.childless = row.take()?;
-    counts.unmatched = row.take()?;
-    counts.last_arrival = row.take()?;
-    counts.changes = row.take()?;
-    counts.received = records + counts.duplicates;
-    for state in STATES {
-        counts.states.extend(Some((state, row.take()?)).filter(|(_, count)| *count > 0));
-    }
-    counts
+#[rustfmt::skip]
+from_row!(Counts {
+    oldest_pending, pipeline, received, duplicates, childless, unmatched, last_arrival, changes, states,
+});
+from_row!(BTreeMap<State, u64>, |row| {
+    let counts = STATES.into_iter().map(|state| Ok((state, row.take()?)));
+    counts.filter(|count| !matches!(count, Ok((_, 0)))).collect::<Result<_>>()?
 });

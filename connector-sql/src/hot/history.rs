@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use connector_core::Result;
-use connector_core::model::{PipelineKey, Place, RecordId, State};
-use connector_core::rules::{Earlier, History};
+use connector_core::model::{Digest, PipelineKey, Place, RecordId, State};
+use connector_core::rules::{Earlier, History, names_of};
 use connector_core::store::Intake;
+use connector_core::{Error, ErrorKind, Result};
 
 use super::id_index::{IdIndex, filed};
-use super::ledger::Ledgers;
-use super::tombstones;
+use super::ledger::{Ledgers, Side};
 use crate::db::{Number, Session, Sql, from_row};
 
 const KEYS_A_STATEMENT: usize = 2048;
@@ -47,7 +46,7 @@ pub(super) async fn read(
         }
     }
 
-    for (pipeline, name) in tombstones::find(session, intakes, ledgers).await? {
+    for (pipeline, name) in erased_names(session, intakes, ledgers).await? {
         histories.entry(pipeline).or_default().erased.insert(name);
     }
     Ok(histories)
@@ -113,3 +112,32 @@ fn select(session: &Session<'_>, arrivals: &str) -> Sql {
 
 from_row!(Found, |row| Found { key: row.take()?, external_id: row.take()?, earlier: row.take()? });
 from_row!(Earlier { id, state, version, digest, route, received_at, place });
+
+/// The names of these intakes' arrivals that have a tombstone.
+async fn erased_names(
+    session: &Session<'_>,
+    intakes: &[Intake],
+    ledgers: &mut Ledgers,
+) -> Result<Vec<(PipelineKey, Digest)>> {
+    let mut names = HashMap::new();
+    for Intake { pipeline, arrivals, policy, .. } in intakes {
+        let ledger = ledgers.of(*pipeline, Side::Intake);
+        if ledger.sealed > 0 && !policy.keys.has_secret() {
+            let message = "people were erased from this pipeline, and they cannot be recognised without the master key; \
+                           start this process with it, by `keys_in` or `master_key`. Nothing was stored";
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        ledger.keyless |= !policy.keys.has_secret();
+        for (secret, _) in [(false, ledger.tombstones), (true, ledger.sealed)].into_iter().filter(|it| it.1 > 0) {
+            let all = arrivals.iter().flat_map(names_of);
+            names.extend(all.map(|name| ((*pipeline, policy.keys.tombstone(name, secret)), name)));
+        }
+    }
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sql = session.sql("SELECT pipeline, digest FROM connector_tombstones WHERE id_key");
+    let sql = sql.one_of(names.keys().map(|(_, tombstone)| tombstone.short()));
+    let found: Vec<(PipelineKey, Digest)> = session.all(sql).await?;
+    Ok(found.iter().filter_map(|found| Some((found.0, *names.get(found)?))).collect())
+}

@@ -29,12 +29,8 @@ pub(super) fn filed(dialect: Dialect) -> &'static str {
     )
 }
 
-/// A record, and the key of its external id.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct KeyedRecord {
-    pub(crate) key: i64,
-    pub(crate) record: RecordId,
-}
+/// The key of a record's external id, and the record.
+pub(crate) type KeyedRecord = (i64, RecordId);
 
 #[derive(Default)]
 pub(crate) struct IdIndex(Mutex<Mirror>);
@@ -118,7 +114,7 @@ impl IdIndex {
         } else if firsts.is_empty() {
             return Ok(());
         }
-        let numbers = firsts.iter().flat_map(|first| [first.key, first.record.as_i64()]);
+        let numbers = firsts.iter().flat_map(|(key, record)| [*key, record.as_i64()]);
         let append = session.sql("INSERT INTO connector_id_log (entries) VALUES (?)");
         session.run(append.bind(numbers.flat_map(i64::to_le_bytes).collect::<Vec<u8>>())).await.map(drop)
     }
@@ -142,7 +138,7 @@ impl Mirror {
     }
 
     fn all(&self) -> impl Iterator<Item = KeyedRecord> {
-        self.records.iter().map(|(&key, &record)| KeyedRecord { key, record })
+        self.records.iter().map(|(&key, &record)| (key, record))
     }
 
     /// Takes out of `firsts` what the log cannot hold, and says whether that is everything, the log's own included.
@@ -152,7 +148,7 @@ impl Mirror {
         }
         // Two ids may share a key.
         let mut seen = HashSet::with_capacity(firsts.len());
-        let is_taken = |first: &mut KeyedRecord| self.records.contains_key(&first.key) || !seen.insert(first.key);
+        let is_taken = |(key, _): &mut KeyedRecord| self.records.contains_key(key) || !seen.insert(*key);
         (firsts.extract_if(.., is_taken).collect(), false)
     }
 }
@@ -164,7 +160,7 @@ pub(crate) async fn file(session: &Session<'_>, mut records: Vec<KeyedRecord>) -
     }
     records.sort_unstable();
     for some in records.chunks(4096) {
-        let rows = some.iter().map(|keyed| row![keyed.key, keyed.record]);
+        let rows = some.iter().map(|&(key, record)| row![key, record]);
         Insert::into("connector_id_keys (id_key, id)").with(rows).flush(session, "ON CONFLICT DO NOTHING").await?;
     }
     Ok(())
@@ -184,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_key_that_two_ids_share_is_logged_once_and_filed_otherwise() {
-        let keyed = |key, record| KeyedRecord { key, record: RecordId::from_i64(record) };
+        let keyed = |key, record| (key, RecordId::from_i64(record));
         let mut mirror = Mirror::default();
         mirror.take_in(1, [7i64.to_le_bytes(), 1i64.to_le_bytes()].as_flattened());
         let mut firsts = vec![keyed(7, 2), keyed(8, 3), keyed(8, 4)];

@@ -79,8 +79,7 @@ pub(crate) async fn accept(
                     rows.add_record(intake, arrival, new);
                     receipt.outdated += u64::from(state == State::Superseded);
                     *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
-                    (if follows { &mut followers } else { &mut accepted.firsts })
-                        .extend(key.map(|key| KeyedRecord { key, record: id }));
+                    (if follows { &mut followers } else { &mut accepted.firsts }).extend(key.map(|key| (key, id)));
                     ledger.count(state, 1);
                     if arrival.replay_of.is_none() && intake.origin.replay_of.is_none() {
                         ledger.last_arrival = ledger.last_arrival.max(Some(intake.received_at));
@@ -168,11 +167,11 @@ struct NewRecord {
 /// The rows that are yet to be written.
 struct Rows {
     unwritten_records: usize,
-    arrivals: Insert<12>,
-    records: Insert<9>,
-    payloads: Insert<12>,
-    bodies: Insert<2>,
-    repeats: Insert<3>,
+    arrivals: Insert<'static, 12>,
+    records: Insert<'static, 9>,
+    payloads: Insert<'static, 12>,
+    bodies: Insert<'static, 2>,
+    repeats: Insert<'static, 3>,
 }
 
 impl Rows {

@@ -1,6 +1,6 @@
 //! The kept counters. Their rows are also the pipelines' locks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use connector_core::model::{PipelineKey, RecordId, State, Timestamp};
 use connector_core::{Receipt, Result};
@@ -23,12 +23,8 @@ impl Side {
     }
 }
 
-macro_rules! counters {
-    () => {
-        "payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, changes, \
-         last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded"
-    };
-}
+const COUNTERS: &str = "payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, \
+                        changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded";
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -78,17 +74,12 @@ pub(crate) struct Ledgers {
 }
 
 impl Ledgers {
-    pub(crate) async fn lock(session: &Session<'_>, mut keys: Vec<Key>) -> Result<Self> {
-        keys.sort_unstable();
-        keys.dedup();
+    pub(crate) async fn lock(session: &Session<'_>, keys: BTreeSet<Key>) -> Result<Self> {
         let rows = keys.into_iter().map(|(pipeline, side)| row![pipeline, side as i64]);
-        let lock = concat!(
-            "ON CONFLICT (pipeline, side) DO UPDATE SET aged = connector_ledgers.aged RETURNING pipeline, side, ",
-            counters!()
-        );
+        let lock = "ON CONFLICT (pipeline, side) DO UPDATE SET aged = connector_ledgers.aged RETURNING pipeline, side,";
         let mut ledgers = Self::default();
         for sql in Insert::into("connector_ledgers (pipeline, side)").with(rows).statements(session.dialect()) {
-            ledgers.rows.extend(session.all::<(Key, Ledger)>(sql.push(lock)).await?);
+            ledgers.rows.extend(session.all::<(Key, Ledger)>(sql.push(lock).push(COUNTERS)).await?);
         }
         Ok(ledgers)
     }
@@ -122,19 +113,18 @@ impl Ledgers {
     }
 
     pub(crate) async fn save(self, session: &Session<'_>) -> Result<()> {
-        let mut rows = Insert::into(concat!("connector_ledgers (pipeline, side, ", counters!(), ")"));
-        for ((pipeline, side), ledger) in self.rows {
-            let Ledger { payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, .. } =
-                ledger;
-            let Ledger { aged, head, changes, last_arrival, states, .. } = ledger;
-            let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = states;
+        let target = format!("connector_ledgers (pipeline, side, {COUNTERS})");
+        let mut rows = Insert::into(&target);
+        for ((pipeline, side), it) in self.rows {
+            let [held, waiting, sending, failed, dead, delivered, superseded, discarded] = it.states;
             #[rustfmt::skip]
             rows.add(row![
-                pipeline, side as i64, payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless,
-                aged, head, changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded,
+                pipeline, side as i64, it.payloads, it.records, it.duplicates, it.childless, it.unmatched,
+                it.tombstones, it.sealed, it.keyless, it.aged, it.head, it.changes, it.last_arrival,
+                held, waiting, sending, failed, dead, delivered, superseded, discarded,
             ]);
         }
-        let replace: Vec<_> = counters!().split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
+        let replace: Vec<_> = COUNTERS.split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
         rows.flush(session, &format!("ON CONFLICT (pipeline, side) DO UPDATE SET {}", replace.join(", "))).await?;
 
         let mut hours = Insert::into(

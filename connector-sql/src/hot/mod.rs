@@ -9,4 +9,3 @@ pub(crate) mod ledger;
 pub(crate) mod logs;
 pub(crate) mod moves;
 pub(crate) mod queue;
-mod tombstones;

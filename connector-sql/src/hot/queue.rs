@@ -1,4 +1,4 @@
-//! Which pipelines have work, and where each one's queue starts.
+//! Which pipelines have work, where each one's queue starts, and how a record is read from it.
 //!
 //! The ledger's `head` is a record number below which none is waiting or sending. Until a vacuum, PostgreSQL's index
 //! keeps an entry for each record that has left the queue, and a look at the queue would step over them all. So it
@@ -7,15 +7,39 @@
 use std::ops::RangeInclusive;
 
 use connector_core::Result;
-use connector_core::model::{PipelineKey, RecordId, State, Timestamp};
+use connector_core::model::{MappingStamp, PipelineKey, Record, RecordId, State, Timestamp};
 use connector_core::store::LeaseKind;
 
 use super::leases;
 use crate::db::code::{DELIVERED, FAILED, SENDING, WAITING};
-use crate::db::{Dialect, Number, Session};
+use crate::db::{Dialect, Number, Session, from_row};
 
 /// The head moves on once it is this many records behind.
 const MOST_LAG: i64 = 1000;
+
+/// A record up to its content. As text, since each look at the queue would otherwise build all these columns.
+pub(crate) const RECORD_COLUMNS: &str = "connector_records.id, received_at, updated_at, state, attempts, replays,
+    due_at, in_doubt, category, error, changed, unproven, retrials, maybe_stored, overtaken, resend, call_id,
+    correlation_id, output, decision, mapping_profile, mapping_version, route, traits, payload, item, external_id,
+    digest, follows, reject, replay_of, CASE WHEN version IS NOT NULL
+    THEN coalesce((SELECT p.version FROM connector_places p WHERE p.id = connector_arrivals.id), version) END";
+
+#[rustfmt::skip]
+from_row!(Record {
+    id, received_at, updated_at, state, attempts, replays, due_at, in_doubt, category, error, changed, unproven,
+    retrials, maybe_stored, overtaken, resend, call, correlation_id, output, release, mapping,
+    traits, payload, row, external_id, digest, follows, reject, replay_of, version, correction, original,
+});
+
+from_row!(Option<MappingStamp>, |row| {
+    let (profile, version, route) = row.take::<(_, Option<u32>, Option<i64>)>()?;
+    let Some((version, route)) = version.zip(route) else { return Ok(None) };
+    let mut stamp = MappingStamp::default();
+    stamp.profile = profile;
+    stamp.version = version;
+    stamp.route = route;
+    Some(stamp)
+});
 
 pub(crate) fn is_queued(state: State) -> bool {
     matches!(state, State::Waiting | State::Sending)

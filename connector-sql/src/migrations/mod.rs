@@ -4,10 +4,10 @@ use sea_orm::DatabaseConnection;
 
 use connector_core::{Error, ErrorKind, Result};
 
-use crate::db::{Dialect, Session};
+use crate::db::{Dialect, Session, database_error};
 
 /// A released step never changes: add another.
-const STEPS: &[&str] = &[
+pub(crate) const STEPS: &[&str] = &[
     include_str!("0001_first.sql"),
     include_str!("0002_retrials.sql"),
     include_str!("0003_reading.sql"),
@@ -31,13 +31,10 @@ const WORDS: &[(&str, &str, &str)] = &[
 /// The bytes of "connectr", as the key of PostgreSQL's advisory lock.
 const LOCK: i64 = i64::from_be_bytes(*b"connectr");
 
-/// Whether the database has our tables. It only reads, and refuses one that a newer release has written.
-pub async fn has_schema(database: &DatabaseConnection) -> Result<bool> {
-    Ok(steps_done(&Session::SeaOrm(database.into())).await? > 0)
-}
-
-pub(crate) async fn is_current(session: &Session<'_>) -> Result<bool> {
-    Ok(steps_done(session).await? == STEPS.len())
+/// Whether the database has our tables. It only reads, refuses those of a newer release, and closes the pool.
+pub async fn has_schema(database: DatabaseConnection) -> Result<bool> {
+    let done = steps_done(&Session::SeaOrm((&database).into())).await?;
+    database.close().await.map_err(database_error).map(|()| done > 0)
 }
 
 /// Of several processes that start at once, one does the steps and the others wait for it.
@@ -55,7 +52,7 @@ pub(crate) async fn migrate(session: Session<'_>) -> Result<()> {
     session.commit().await
 }
 
-async fn steps_done(session: &Session<'_>) -> Result<usize> {
+pub(crate) async fn steps_done(session: &Session<'_>) -> Result<usize> {
     let tables = session.dialect().pick(
         "SELECT count(*) FROM sqlite_schema WHERE name = 'connector_migrations'",
         "SELECT count(to_regclass('connector_migrations'))",

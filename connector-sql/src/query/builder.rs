@@ -2,16 +2,16 @@
 
 use std::ops::RangeInclusive;
 
-pub(super) use sea_orm::ActiveValue::Set;
 pub(super) use sea_orm::sea_query::BinOper::{Equal, GreaterThanOrEqual, SmallerThan, SmallerThanOrEqual};
 use sea_orm::sea_query::{BinOper, Query, SelectStatement, SubQueryStatement};
 pub(super) use sea_orm::sea_query::{Expr, ExprTrait, Func};
 pub(super) use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait, Select};
 use sea_orm::{Condition, DeleteMany, IntoSimpleExpr, UpdateMany};
 
+pub(super) use connector_core::Result;
 use connector_core::store::Order;
 
-pub(super) use crate::db::{Number, Param, Session};
+pub(super) use crate::db::{Number, Param, Session, conflict, from_row};
 
 pub(super) fn select<E: EntityTrait>(_: E, columns: impl IntoIterator<Item = E::Column>) -> Select<E> {
     E::find().select_only().columns(columns)
@@ -79,9 +79,9 @@ pub(super) fn one_of(session: &Session<'_>, left: impl IntoSimpleExpr, numbers: 
     Expr::cust_with_exprs(session.dialect().placeholders(format!("? {test}")), [left.into_simple_expr(), list.into()])
 }
 
-/// See [`Dialect::in_subquery`](crate::db::Dialect::in_subquery).
+/// A test against a subquery that runs once and first.
 pub(super) fn in_subquery(session: &Session<'_>, column: impl ColumnTrait, select: SelectStatement) -> Expr {
-    let test = session.dialect().placeholders(session.dialect().in_subquery().to_owned());
+    let test = session.dialect().pick("? IN (SELECT * FROM ?)", "$1 = ANY(ARRAY $2)");
     Expr::cust_with_exprs(test, [column.into_expr(), SubQueryStatement::SelectStatement(select).into()])
 }
 

@@ -2,12 +2,10 @@
 
 use sea_orm::sea_query::OnConflict;
 
-use connector_core::Result;
 use connector_core::store::{Document, DocumentQuery, DocumentWrite, Expect};
 
 use super::builder::*;
-use crate::db::{conflict, from_row};
-use crate::entity::documents::{ActiveModel, Column, Entity};
+use crate::entity::documents::{ActiveModel, Column, Entity, Model};
 
 from_row!(Document { key, revision, body });
 
@@ -39,13 +37,8 @@ async fn apply(session: &Session<'_>, write: &DocumentWrite) -> Result<bool> {
     let named = Column::Kind.eq(write.kind.stored()).and(Column::Name.eq(write.key.stored()));
     let next_revision = Column::Revision.into_expr().add(literal(1_i64));
     let insert = |body: &str| {
-        let kind = Set(write.kind.clone().into());
-        Entity::insert(ActiveModel {
-            kind,
-            name: Set(write.key.clone().into()),
-            revision: Set(1),
-            body: Set(body.into()),
-        })
+        let first = Model { kind: (*write.kind).into(), name: (*write.key).into(), revision: 1, body: body.into() };
+        Entity::insert(ActiveModel::from(first))
     };
     let delete = Entity::delete_many().filter(named.clone());
     Ok(match (&write.body, write.expect) {

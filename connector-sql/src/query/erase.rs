@@ -2,22 +2,23 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use connector_core::Result;
 use connector_core::model::{CallId, Digest, PayloadId, PipelineKey, RecordId, State};
 use connector_core::rules::TombstoneKeys;
 use connector_core::store::Erasure;
 
 use super::builder::*;
 use super::logs;
-use crate::db::{conflict, origin_json};
+use crate::db::origin_json;
 use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::payloads::{self, Column as Payload};
 use crate::entity::records::{self, Column as Record};
 use crate::entity::repeats::{self, Column as Repeat};
 use crate::entity::{bodies, correlations, places, tombstones};
-use crate::hot::id_index::{self, KeyedRecord};
+use crate::hot::id_index;
 use crate::hot::ledger::{Ledger, Ledgers, Side};
 use crate::keys::{id_key, text_key};
+
+const NO_DIGEST: &[u8] = &[0; size_of::<Digest>()];
 
 /// The id index must have been filed.
 pub(crate) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mut Ledgers) -> Result<()> {
@@ -45,7 +46,7 @@ pub(crate) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mu
     let undecided = one_of(session, Record::Id, &erasure.undecided);
     session.run(clear(records::Entity, [Record::Decision]).filter(undecided)).await?;
     logs::rewrite(session, &erasure.entries).await?;
-    wipe_own(session, *pipeline, own, &erasure.alias).await?;
+    wipe_own(session, own, &erasure.alias).await?;
     wipe_with_sources(session, naming.clone()).await?;
     delete_bodies(session, &erasure.bodies).await
 }
@@ -79,15 +80,8 @@ async fn forget_correlations(session: &Session<'_>, ids: &[RecordId]) -> Result<
 }
 
 /// Wipes these records and every duplicate of their ids, and gives them the alias.
-pub(super) async fn wipe_own(
-    session: &Session<'_>,
-    pipeline: PipelineKey,
-    own: &[RecordId],
-    alias: &str,
-) -> Result<()> {
-    if own.is_empty() {
-        return Ok(());
-    }
+pub(super) async fn wipe_own(session: &Session<'_>, own: &[RecordId], alias: &str) -> Result<()> {
+    let Some(pipeline) = own.first().map(|record| record.pipeline()) else { return Ok(()) };
     let is_own = one_of(session, Arrival::Id, own);
     let keys = select(arrivals::Entity, [Arrival::IdKey]).filter(Arrival::IdKey.is_not_null()).filter(is_own.clone());
     let keys: Vec<i64> = session.all(keys).await?;
@@ -106,7 +100,7 @@ pub(super) async fn wipe_own(
     session.run(update(arrivals::Entity, renamed).col_expr(Arrival::Version, Expr::null()).filter(is_own)).await?;
     let placed = one_of(session, places::Column::Id, own);
     session.run(clear(places::Entity, [places::Column::Version]).filter(placed)).await?;
-    id_index::file(session, own.iter().map(|&record| KeyedRecord { key: alias_key, record }).collect()).await
+    id_index::file(session, own.iter().map(|&record| (alias_key, record)).collect()).await
 }
 
 /// Wipes these records, those that they were replayed from, and their bodies and log entries.
@@ -129,8 +123,7 @@ pub(crate) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
         return Ok(());
     }
     let ids = Vec::from_iter(ids);
-    let wipe =
-        clear(arrivals::Entity, [Arrival::Original]).col_expr(Arrival::Digest, Digest::default().stored().into());
+    let wipe = clear(arrivals::Entity, [Arrival::Original]).col_expr(Arrival::Digest, NO_DIGEST.into());
     session.run(wipe.filter(one_of(session, Arrival::Id, &ids))).await?;
     let wipe = clear(records::Entity, [Record::Correction, Record::Error, Record::Output]);
     session.run(wipe.filter(one_of(session, Record::Id, &ids))).await?;
@@ -142,8 +135,7 @@ pub(crate) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
 /// A body with one item may hold little but the id, so its digest could be guessed.
 async fn wipe_payloads(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
     let items = Payload::Records.into_expr().add(Payload::Rejects.into_expr()).add(Payload::Duplicates.into_expr());
-    let wipe =
-        clear(payloads::Entity, [Payload::RequestKey]).col_expr(Payload::Digest, Digest::default().stored().into());
+    let wipe = clear(payloads::Entity, [Payload::RequestKey]).col_expr(Payload::Digest, NO_DIGEST.into());
     session.run(wipe.filter(items.eq(literal(1_i64))).filter(one_of(session, Payload::Id, ids))).await?;
     delete_bodies(session, ids).await
 }

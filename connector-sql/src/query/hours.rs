@@ -2,11 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use connector_core::Result;
 use connector_core::model::{Activity, PipelineKey, Timestamp};
 
 use super::builder::*;
-use crate::db::from_row;
 use crate::entity::hours::{Column, Entity};
 use crate::keys::hour_key;
 

@@ -2,12 +2,11 @@
 
 use std::collections::HashSet;
 
-use connector_core::Result;
+use connector_core::model::State;
 use connector_core::store::{LogEntry, LogQuery, Sweep};
 
 use super::builder::*;
-use crate::db::code::DELIVERED;
-use crate::db::{NO_PIPELINE, from_row};
+use crate::db::NO_PIPELINE;
 use crate::entity::entries::{Column, Entity};
 use crate::entity::records;
 use crate::keys::text_key;
@@ -61,7 +60,7 @@ pub(super) async fn delete_old(session: &Session<'_>, sweep: &Sweep) -> Result<u
             .filter(Column::Pipeline.eq(sweep.pipeline.stored()))
             .filter(Column::Log.eq(log.stored()))
             .filter(Column::At.lt(sweep.before.stored()))
-            .filter(Func::coalesce([subquery(state), literal(DELIVERED)]).gte(literal(DELIVERED)))
+            .filter(Func::coalesce([subquery(state), literal(State::Delivered)]).gte(literal(State::Delivered)))
             .order_by_asc(Column::At)
             .limit(at_most(sweep.limit));
         deleted +=

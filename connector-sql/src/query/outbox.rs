@@ -1,13 +1,12 @@
 //! Pushes that a host commits together with its own writes.
 
-use sea_orm::{ConnectionTrait, DbBackend, NotSet};
+use sea_orm::{ConnectionTrait, DbBackend, NotSet, Set};
 
-use connector_core::Result;
 use connector_core::model::PipelineKey;
 use connector_core::store::Staged;
 
 use super::builder::*;
-use crate::db::{conflict, database_error, from_row};
+use crate::db::database_error;
 use crate::entity::outbox::{ActiveModel, Column, Entity};
 
 /// The PostgreSQL channel on which processes wake each other.

@@ -1,12 +1,10 @@
 //! Pages of payloads.
 
-use connector_core::Result;
 use connector_core::model::{Payload, PayloadId};
 use connector_core::store::PayloadQuery;
 
 use super::builder::*;
 use super::hours::{PAYLOAD_IDS, ids_given};
-use crate::db::from_row;
 use crate::entity::bodies;
 use crate::entity::payloads::{Column, Entity};
 

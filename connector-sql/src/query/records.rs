@@ -2,21 +2,20 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use sea_orm::sea_query::{Asterisk, JoinType, Query, UnionType};
 
-use connector_core::Result;
-use connector_core::model::{MappingStamp, Record, RecordFilter, RecordId, State, Tally, Timestamp};
+use connector_core::model::{Record, RecordFilter, RecordId, State, Tally};
 use connector_core::store::{Order, RecordQuery};
 
 use super::builder::*;
 use super::selection::{IdSet, Scan, candidates, pipelines, unindexed_conditions};
-use crate::db::from_row;
 use crate::entity::arrivals::{self, Column as Arrival};
-use crate::entity::places;
 use crate::entity::records::{Column, Entity};
 use crate::hot::id_index::IdIndex;
+use crate::hot::queue::RECORD_COLUMNS;
 
 /// A record, and the length of its original.
 type Measured = (Record, Option<usize>);
@@ -29,7 +28,7 @@ pub(crate) async fn page(session: &Session<'_>, index: &IdIndex, query: &RecordQ
     };
     let sets = candidates(session, index, &query.filter).await?.into_iter().filter_map(rest).collect();
     let page = match query.due_by {
-        Some(moment) => due_page(session, query, sets, moment).await?,
+        Some(_) => due_page(session, query, sets).await?,
         None => page_by_id(session, query, sets).await?,
     };
     match query.content_bytes {
@@ -78,12 +77,7 @@ async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut sets: Vec<Id
     Ok(page)
 }
 
-async fn due_page(
-    session: &Session<'_>,
-    query: &RecordQuery,
-    sets: Vec<IdSet>,
-    by: Timestamp,
-) -> Result<Vec<Measured>> {
+async fn due_page(session: &Session<'_>, query: &RecordQuery, sets: Vec<IdSet>) -> Result<Vec<Measured>> {
     let filter = &query.filter;
     if !filter.states.is_empty() && !filter.states.contains(&State::Failed) {
         return Ok(Vec::new());
@@ -97,7 +91,7 @@ async fn due_page(
         let due = whole_records(query)
             .filter(Column::State.into_expr().eq(literal(State::Failed)))
             .filter(of_pipelines.clone())
-            .filter(Column::DueAt.lte(by.stored()))
+            .filter(optional(Column::DueAt, SmallerThanOrEqual, query.due_by))
             // The `- 0` keeps the planner on the index of due times.
             .filter(ids.contains(session, Column::Id.into_expr().sub(literal(0_i64))))
             .order_by_asc(Column::DueAt)
@@ -112,49 +106,18 @@ async fn due_page(
 
 /// Selects a [`Measured`]. An original comes with its row only if a whole page of that size would be within the budget.
 fn whole_records(query: &RecordQuery) -> Select<Entity> {
-    let placed = select(places::Entity, [places::Column::Version]).filter(same(places::Column::Id, Arrival::Id));
-    let newest_version = Func::coalesce([subquery(placed), Arrival::Version.into_expr()]);
+    static JOINED: LazyLock<Select<Entity>> = LazyLock::new(|| {
+        let arrival = Entity::belongs_to(arrivals::Entity).from(Column::Id).to(Arrival::Id);
+        select(Entity, []).expr(Expr::cust(RECORD_COLUMNS)).join(JoinType::LeftJoin, arrival.into())
+    });
     let length = || Func::cust("length").arg(Arrival::Original.into_expr());
     let content = query.content_bytes.map(|budget| {
         let is_small = length().lte((budget / Ord::max(query.limit, 1)).stored());
         let original = Expr::case(is_small, Arrival::Original.into_expr());
         [Column::Correction.into_expr(), original.into(), length().cast_as("BIGINT")]
     });
-    select(Entity, [Column::Id, Column::ReceivedAt, Column::UpdatedAt, Column::State, Column::Attempts])
-        .columns([Column::Replays, Column::DueAt, Column::InDoubt, Column::Category, Column::Error, Column::Changed])
-        .columns([Column::Unproven, Column::Retrials, Column::MaybeStored, Column::Overtaken, Column::Resend])
-        .columns([Column::CallId, Column::CorrelationId, Column::Output, Column::Decision])
-        .columns([Column::MappingProfile, Column::MappingVersion, Column::Route])
-        .columns([Arrival::Traits, Arrival::Payload, Arrival::Item, Arrival::ExternalId, Arrival::Digest])
-        .columns([Arrival::Follows, Arrival::Reject, Arrival::ReplayOf])
-        .expr(Expr::case(Arrival::Version.is_not_null(), newest_version))
-        .exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]))
-        .join(JoinType::LeftJoin, Entity::belongs_to(arrivals::Entity).from(Column::Id).to(Arrival::Id).into())
+    JOINED.clone().exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]))
 }
-
-// Line for line, as `whole_records` selects them.
-#[rustfmt::skip]
-from_row!(Record {
-    id, received_at, updated_at, state, attempts,
-    replays, due_at, in_doubt, category, error, changed,
-    unproven, retrials, maybe_stored, overtaken, resend,
-    call, correlation_id, output, release,
-    mapping,
-    traits, payload, row, external_id, digest,
-    follows, reject, replay_of,
-    version,
-    correction, original,
-});
-
-from_row!(Option<MappingStamp>, |row| {
-    let (profile, version, route) = row.take::<(_, Option<u32>, Option<i64>)>()?;
-    let Some((version, route)) = version.zip(route) else { return Ok(None) };
-    let mut stamp = MappingStamp::default();
-    stamp.profile = profile;
-    stamp.version = version;
-    stamp.route = route;
-    Some(stamp)
-});
 
 /// Ends the page where its content reaches the budget, and reads the large originals that are left in it.
 async fn within_budget(session: &Session<'_>, page: Vec<Measured>, budget: usize) -> Result<Vec<Record>> {

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use connector_core::Result;
 use connector_core::model::{Digest, PipelineKey, RecordId};
 use connector_core::rules::TombstoneKeys;
 
@@ -32,7 +31,7 @@ pub(crate) async fn tombstones_of_0_1(session: &Session<'_>, index: &IdIndex, ke
     pipelines.iter().for_each(|pipeline| ledgers.of(*pipeline, Side::Intake).tombstones = 0);
     for (pipeline, id, records) in renamed {
         erase::add_tombstones(session, pipeline, &[id], keys, ledgers.of(pipeline, Side::Intake)).await?;
-        erase::wipe_own(session, pipeline, &records, &keys.alias(id)).await?;
+        erase::wipe_own(session, &records, &keys.alias(id)).await?;
     }
     for pipeline in pipelines {
         let audit = select(entries::Entity, [Log::Id, Log::Body]).filter(Log::Log.eq("audit".stored()));

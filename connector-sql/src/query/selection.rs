@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use connector_core::Result;
 use connector_core::model::{PipelineKey, RecordFilter, RecordId, State};
 
 use super::builder::*;
@@ -151,11 +150,11 @@ impl Scan<'_> {
         self.secondary_index().map_or(Column::Id.into_expr(), |_| indexed(self.session, Column::Id))
     }
 
-    /// Adds the `WHERE` clause.
+    /// Adds the `WHERE` clause. What the index does not test is tested in a form that no other serves.
     pub(super) fn narrow(&self, records: Select<Entity>) -> Select<Entity> {
         let index = self.secondary_index();
-        let states_are_left = !self.states.is_empty() && !(index.is_some() && self.by_state());
-        let states = states_are_left.then(|| unindexed(Column::State).is_in(self.states.iter().copied().map(literal)));
+        let states = if index.is_some() && self.by_state() { &[] } else { self.states };
+        let states = (!states.is_empty()).then(|| unindexed(Column::State).is_in(states.iter().copied().map(literal)));
         let flags = if index.is_some() { &[] } else { self.flags };
         let records = records.filter(self.ids.contains(self.session, self.id()));
         unindexed_conditions(index.into_iter().chain(states).fold(records, QueryFilter::filter), self.filter, flags)

@@ -3,7 +3,6 @@
 //! A cursor passes each record once and marks it `aged`. An index holds those that are aged and settled, so a step
 //! looks neither at what is already wiped nor at what cannot be wiped yet.
 
-use connector_core::Result;
 use connector_core::model::{PayloadId, RecordId, State};
 use connector_core::store::Sweep;
 
@@ -12,7 +11,6 @@ use super::erase::delete_bodies;
 use super::hours::{PAYLOAD_IDS, RECORD_IDS, ids_given};
 use super::logs;
 use super::selection::last_record_of_payload;
-use crate::db::code::DELIVERED;
 use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::payloads::{self, Column as Payload};
 use crate::entity::records::{self, Column as Record};
@@ -55,7 +53,7 @@ async fn mark_aged(session: &Session<'_>, sweep: &Sweep, cursor: RecordId) -> Re
 async fn wipe_records(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
     let old = select(records::Entity, [Record::Id])
         .filter(Record::Aged.into_expr().eq(literal(true)))
-        .filter(Record::State.into_expr().gte(literal(DELIVERED)))
+        .filter(Record::State.into_expr().gte(literal(State::Delivered)))
         .filter(pipeline_of(Record::Id).eq(sweep.pipeline.stored()))
         .filter(Record::UpdatedAt.lt(sweep.before.stored()));
     let ids: Vec<RecordId> = session.all(old.order_by_asc(Record::UpdatedAt).limit(at_most(sweep.limit))).await?;
@@ -73,7 +71,7 @@ async fn wipe_bodies(session: &Session<'_>, sweep: &Sweep) -> Result<u64> {
     let reject = select(arrivals::Entity, [Arrival::Reject]).filter(same(Arrival::Id, Record::Id));
     let unsettled_reject = select(records::Entity, [Record::Id])
         .filter(Record::Id.into_expr().between(Payload::FirstRecord.into_expr(), last_record_of_payload()))
-        .filter(unindexed(Record::State).lt(literal(DELIVERED)))
+        .filter(unindexed(Record::State).lt(literal(State::Delivered)))
         .filter(subquery(reject).is_not_null())
         .limit(1);
     let is_done = Payload::Rejects.eq(0_i64).or(subquery(unsettled_reject).is_null());

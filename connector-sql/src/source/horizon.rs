@@ -32,20 +32,15 @@ impl OpenTransactions {
     }
 }
 
-/// What a new watermark makes of the one that an earlier run left waiting.
-pub(super) struct Horizon {
-    /// Every row up to this watermark's highest value can now be read.
-    pub(super) complete: Option<Watermark>,
-    pub(super) waiting: Option<Watermark>,
-}
-
-impl Horizon {
-    /// The earlier watermark is kept until it is complete, so that the position moves even if something is always open.
-    pub(super) fn new(earlier: Option<Watermark>, watermark: Watermark, still_open: &OpenTransactions) -> Self {
+impl Watermark {
+    /// Returns the watermark up to which every row can now be read, and the one to leave for a later run.
+    ///
+    /// The `earlier` one is kept until it is complete, so that the position moves even if something is always open.
+    pub(super) fn follow(self, earlier: Option<Self>, still_open: &OpenTransactions) -> (Option<Self>, Option<Self>) {
         match earlier {
-            _ if watermark.open.has_ended_by(still_open) => Self { complete: Some(watermark), waiting: None },
-            Some(earlier) if !earlier.open.has_ended_by(still_open) => Self { complete: None, waiting: Some(earlier) },
-            complete => Self { complete, waiting: Some(watermark) },
+            _ if self.open.has_ended_by(still_open) => (Some(self), None),
+            Some(earlier) if !earlier.open.has_ended_by(still_open) => (None, Some(earlier)),
+            complete => (complete, Some(self)),
         }
     }
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use connector_core::plugin::BuildContext;
-use connector_core::transport::cursor::{Cursor, Scan};
+use connector_core::transport::cursor::Scan;
 use connector_core::transport::{Layout, Page, PageRequest, Parcel};
 use connector_core::verifier::Verifier;
 use connector_core::{Clock, Error, ErrorKind, Failure, Result, Transport};
@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::driver_error;
 use database::Database;
-use horizon::{Horizon, Watermark};
+use horizon::Watermark;
 use query::{PageQuery, Query, Rows, SortKey};
 pub use settings::SqlSettings;
 
@@ -38,7 +38,6 @@ const WAITING: &str = "sql.waiting";
 pub struct SqlSource {
     database: Box<dyn Database>,
     query: Query,
-    cursor: Option<Cursor>,
     layout: Layout,
     page_size: u32,
     page_bytes: usize,
@@ -81,7 +80,6 @@ impl SqlSource {
         Ok(Self {
             database,
             query,
-            cursor: layout.cursor.clone(),
             layout,
             page_size,
             page_bytes: context.limits().payload_bytes / 2,
@@ -92,7 +90,7 @@ impl SqlSource {
     }
 
     async fn open(&self, request: &PageRequest) -> Result<Progress, Failure> {
-        let Some(cursor) = &self.cursor else { return Ok(Progress::default()) };
+        let Some(cursor) = &self.layout.cursor else { return Ok(Progress::default()) };
         // Behind a reference, `url` can come to name another database with no edit of the pipeline.
         let has_moved = request.recall::<String>(ADDRESS).is_some_and(|address| address != self.database.name());
         let mut afresh = PageRequest::default();
@@ -100,7 +98,7 @@ impl SqlSource {
         let request = if has_moved { &afresh } else { request };
         let mut progress = Progress { scan: cursor.open(request)?, ..Progress::default() };
         if let Some((watermark, still_open)) = self.in_time(self.database.watermark(&self.query, self.timeout)).await? {
-            let Horizon { complete, waiting } = Horizon::new(request.recall(WAITING), watermark, &still_open);
+            let (complete, waiting) = watermark.follow(request.recall(WAITING), &still_open);
             let safe_up_to = complete.as_ref().and_then(|mark| Some((mark.highest.as_deref()?, mark.at)));
             cursor.hold_back(&mut progress.scan, safe_up_to);
             progress.waiting = waiting;
@@ -115,15 +113,15 @@ impl SqlSource {
     }
 
     async fn read(&self, progress: &mut Progress, page_size: u32) -> Result<Rows, Failure> {
-        let window = self.cursor.as_ref().map(|cursor| cursor.bounds(&progress.scan)).unwrap_or_default();
-        let page =
-            PageQuery { window, after: progress.after.clone(), limit: u64::from(page_size) + 1, timeout: self.timeout };
+        let window = self.layout.cursor.as_ref().map(|cursor| cursor.bounds(&progress.scan)).unwrap_or_default();
+        let limit = u64::from(page_size) + 1;
+        let page = PageQuery { window, after: progress.after.clone(), limit, timeout: self.timeout };
         let mut rows = Rows::new(page_size, self.page_bytes);
         let asked_at = self.clock.now();
         let clock = self.in_time(self.database.read(&self.query, &page, &mut rows)).await?;
         progress.scan.note_clock(clock.unwrap_or(asked_at));
         rows.require_order(&self.query)?;
-        if let Some(cursor) = &self.cursor {
+        if let Some(cursor) = &self.layout.cursor {
             cursor.observe(&mut progress.scan, rows.cursor_values().iter().map(String::as_str))?;
         }
         Ok(rows)
@@ -202,7 +200,7 @@ impl Transport for SqlSource {
         } else {
             page.remember(WAITING, &progress.waiting);
         }
-        self.cursor.iter().for_each(|cursor| cursor.mark(&progress.scan, &mut page));
+        self.layout.cursor.iter().for_each(|cursor| cursor.mark(&progress.scan, &mut page));
         if page.position.is_some() {
             page.remember(ADDRESS, &self.database.name());
         }
@@ -212,7 +210,7 @@ impl Transport for SqlSource {
     fn parse_position(&self, text: &str) -> Result<String> {
         let none =
             || Error::new(ErrorKind::Invalid, "this query has no `cursor`, so it has no position and no windows");
-        self.cursor.as_ref().ok_or_else(none)?.parse_position(text)
+        self.layout.cursor.as_ref().ok_or_else(none)?.parse_position(text)
     }
 
     async fn check(&self) -> Result<String, Failure> {
