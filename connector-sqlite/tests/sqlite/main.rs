@@ -2,11 +2,21 @@
 
 mod file;
 mod id_index;
+mod memory;
 
 mod on_a_file {
     connector_core::store_conformance!(async {
         let folder = tempfile::tempdir().unwrap();
         (connector_sqlite::open(folder.path().join("connector.db")).await.unwrap(), folder)
+    });
+}
+
+mod on_a_file_whose_pool_the_host_has {
+    connector_core::store_conformance!(async {
+        let folder = tempfile::tempdir().unwrap();
+        let store = connector_sqlite::open(folder.path().join("connector.db")).await.unwrap();
+        store.connection();
+        (store, folder)
     });
 }
 
