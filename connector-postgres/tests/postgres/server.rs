@@ -91,7 +91,7 @@ async fn tls_is_used_when_the_url_asks_and_the_certificate_is_checked() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_wrong_password_or_database_is_named_as_a_setting_to_mend() {
+async fn a_wrong_password_or_database_is_named_as_a_setting_to_fix() {
     let cluster = Cluster::new();
     let wrong_password = cluster.url.replacen("connector:", "connector:CANARY", 1);
     for (url, cause) in [(wrong_password, "password authentication failed"), (format!("{}x", cluster.url), "postgresx")]

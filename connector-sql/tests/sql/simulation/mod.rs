@@ -262,7 +262,7 @@ impl World {
         if let Some(reject) = self.random.choice(rejects) {
             self.tell(format!("correct {}", reject.id));
             // It is refused if the reject is out of date.
-            self.click_twice(async |it| drop(it.correct(reject.id, mended(&reject)).await)).await;
+            self.click_twice(async |it| drop(it.correct(reject.id, corrected(&reject)).await)).await;
         }
     }
 
@@ -291,7 +291,7 @@ impl World {
         self.random.shuffle(&mut rejects);
         for reject in rejects {
             self.tell(format!("correct {}", reject.id));
-            self.operator.connector.correct(reject.id, mended(&reject)).await.ok();
+            self.operator.connector.correct(reject.id, corrected(&reject)).await.ok();
         }
         self.tell("the receiver is back".into());
         {
@@ -319,6 +319,6 @@ impl World {
     }
 }
 
-fn mended(reject: &Record) -> String {
+fn corrected(reject: &Record) -> String {
     String::from_utf8_lossy(reject.original.as_ref().unwrap()).replace("PERSON", "person")
 }

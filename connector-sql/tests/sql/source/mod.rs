@@ -24,7 +24,7 @@ on_both_stores!(
     times_are_compared_as_times_however_they_are_written,
     a_zone_serves_the_times_that_name_none_and_no_others,
     a_row_that_is_dated_in_the_future_hides_no_other,
-    rows_that_could_be_missed_fail_the_run_with_the_mend,
+    rows_that_could_be_missed_fail_the_run_with_a_hint,
     a_path_to_no_column_fails_its_record,
     a_query_cannot_write,
     a_database_that_is_not_there_is_named_without_its_password,
@@ -269,7 +269,7 @@ async fn a_path_to_no_column_fails_its_record(place: &Place) {
     assert_eq!(host.delivered_ids().await, "A");
 }
 
-async fn rows_that_could_be_missed_fail_the_run_with_the_mend(place: &Place) {
+async fn rows_that_could_be_missed_fail_the_run_with_a_hint(place: &Place) {
     let host = Host::new(place).await;
     host.touch("A B C", "08:00:00").await;
     let faults = [
@@ -278,9 +278,9 @@ async fn rows_that_could_be_missed_fail_the_run_with_the_mend(place: &Place) {
         (json!({ "key": "number" }), "check `query`, `key`"),
         (json!({ "cursor": { "kind": "sequence", "path": "id" } }), "a whole number"),
     ];
-    for (settings, mend) in faults {
+    for (settings, hint) in faults {
         let run = host.fetch_with(settings).await;
-        assert!(run.error.as_ref().is_some_and(|error| error.contains(mend)) && run.records == 0, "{run:?}");
+        assert!(run.error.as_ref().is_some_and(|error| error.contains(hint)) && run.records == 0, "{run:?}");
     }
 }
 

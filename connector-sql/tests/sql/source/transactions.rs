@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::StreamExt;
 use sea_orm::{ConnectionTrait, DatabaseTransaction, TransactionTrait};
 use serde_json::{Value, json};
 
@@ -120,7 +121,8 @@ async fn a_standby_waits_for_the_transactions_of_its_primary() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn the_receiver_ends_with_what_a_table_holds() {
-    for seed in seeds(0..4) {
+    // Each history has a database of its own, and spends most of its time waiting for open transactions.
+    let history = |seed| async move {
         let (host, mut random) = (Host::new(&Place::postgres().await).await, fastrand::Rng::with_seed(seed));
         stamp(&host).await;
         let mut settings = cursors()[seed as usize % 2].clone();
@@ -155,5 +157,6 @@ async fn the_receiver_ends_with_what_a_table_holds() {
             let (id, row) = by_id(row.parse().unwrap());
             assert_eq!(got.get(&id), Some(&row), "seed {seed}");
         }
-    }
+    };
+    futures_util::stream::iter(seeds(0..4)).for_each_concurrent(4, history).await;
 }
