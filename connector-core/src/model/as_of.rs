@@ -28,8 +28,7 @@ impl FromStr for AsOf {
             Some(Self { records: records.parse().ok()?, changes: changes.parse().ok()? })
         };
         text.split_once('-').and_then(read).ok_or_else(|| {
-            let message = format!("`{text}` is not an `as_of`; copy one from a status, a trace or a dry run");
-            Error::invalid(message)
+            Error::invalid(format!("`{text}` is not an `as_of`; copy one from a status, a trace or a dry run"))
         })
     }
 }

@@ -82,8 +82,7 @@ macro_rules! numbered_id {
 
             fn from_str(text: &str) -> Result<Self, Error> {
                 parse_numbered(text, $prefix).map(|(pipeline, number)| Self::new(pipeline, number)).ok_or_else(|| {
-                    let message = format!("that is not a {} id; one looks like {}-1-42", $what, $prefix);
-                    Error::invalid(message)
+                    Error::invalid(format!("that is not a {} id; one looks like {}-1-42", $what, $prefix))
                 })
             }
         }

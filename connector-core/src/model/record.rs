@@ -21,8 +21,7 @@ macro_rules! named_enum {
 
             fn from_str(text: &str) -> Result<Self, Error> {
                 Self::ALL.iter().copied().find(|value| value.as_str() == text).ok_or_else(|| {
-                    let message = format!("`{text}` is not a {}; use one of {}", $what, [$($text),*].join(", "));
-                    Error::invalid(message)
+                    Error::invalid(format!("`{text}` is not a {}; use one of {}", $what, [$($text),*].join(", ")))
                 })
             }
         }

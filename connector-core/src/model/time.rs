@@ -87,8 +87,7 @@ impl FromStr for Timestamp {
             .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN).and_utc()))
             .map(Self::from_utc)
             .map_err(|_| {
-                let message = format!("`{text}` is not a time; write it like 2026-03-01 or 2026-03-01T08:00:00Z");
-                Error::invalid(message)
+                Error::invalid(format!("`{text}` is not a time; write it like 2026-03-01 or 2026-03-01T08:00:00Z"))
             })
     }
 }

@@ -44,8 +44,7 @@ impl Catalog {
             let signs =
                 self.deliverer_kind(&stored.spec).is_some_and(|it| it.secret_keys().any(|it| it == SIGNING_KEY));
             if !signs || stored.from_code.is_some() {
-                let message = format!("the deliverer of `{slug}` takes no signing key");
-                return Err(Error::invalid(message));
+                return Err(Error::invalid(format!("the deliverer of `{slug}` takes no signing key")));
             }
             self.keys.vault.seal_signing_key(&mut stored.spec, &key.to_pem())
         })

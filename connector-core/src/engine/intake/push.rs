@@ -133,8 +133,7 @@ impl IntakeService {
         let declared = specs.filter(|it| it.transport.plugin.kind == "push" && it.is_enabled());
         let empty: Vec<&str> = declared.filter(|it| !slugs.contains(&it.slug)).map(|it| it.slug.as_str()).collect();
         if pushes.strict && !empty.is_empty() {
-            let message = format!("nothing was pushed for `{}`; nothing was stored", empty.join("`, `"));
-            return Err(Error::invalid(message));
+            return Err(Error::invalid(format!("nothing was pushed for `{}`; nothing was stored", empty.join("`, `"))));
         }
         for slug in empty {
             tracing::warn!(pipeline = slug, "nothing was pushed for this pipeline, so it is skipped");

@@ -28,7 +28,7 @@ pub async fn an_erasure_wipes_the_id_and_every_body_that_held_it(store: Subject)
     let call = CallId([1; 16]);
     let error = Patch::Set("x is wrong".into());
     let correction = Some(Bytes::from_static(b"x"));
-    store.shift(&[1], Update { error, correction, call: Some(call), ..to(State::Discarded) }).await;
+    store.move_all(&[1], Update { error, correction, call: Some(call), ..to(State::Discarded) }).await;
     let about = |subject: String| LogEntry { subject: Some(subject.clone()), ..entry("log", &subject) };
     store.append([id(1).to_string(), call.to_string(), id(2).to_string()].map(about)).await;
     let before = store.record(1).await;
@@ -72,7 +72,7 @@ pub async fn an_erasure_reaches_the_rejects_that_held_the_id(store: Subject) {
     }
     store.write(moving(&[1, 2, 3, 4], State::Dead, to(State::Superseded))).await;
     store.write(accepting([replaying(1, arrival("x", "a")), replaying(2, arrival("x", "a"))])).await;
-    store.shift(&[5], to(State::Delivered)).await;
+    store.move_all(&[5], to(State::Delivered)).await;
     store.write(erasing(erasure(&[5]))).await;
     store.accept(replaying(3, arrival("x", "a"))).await;
 
@@ -86,8 +86,8 @@ pub async fn an_erasure_rewrites_what_others_hold_of_the_person(store: Subject) 
     let origin = Origin { proof: Some("a \"proof\" \\".into()), endpoint: "\0".into(), ..Origin::default() };
     store.accept(Intake { origin: origin.clone(), ..intake(ONE, [versioned("names x", 1), arrival("y", "a")]) }).await;
     store.push([reject("x and y")]).await;
-    store.shift(&[1], Update { correlation_id: Some("x".into()), ..to(State::Delivered) }).await;
-    store.shift(&[2], Update { error: Patch::Set("x".into()), ..to(State::Dead) }).await;
+    store.move_all(&[1], Update { correlation_id: Some("x".into()), ..to(State::Delivered) }).await;
+    store.move_all(&[2], Update { error: Patch::Set("x".into()), ..to(State::Dead) }).await;
     store.append([entry("log", "x"), entry("log", "x and y")]).await;
     let logged = store.entries(&LogQuery::new("log", 9)).await.unwrap();
     let second = PayloadId::new(ONE, 2);

@@ -121,7 +121,7 @@ pub async fn the_intake_policy_sees_stored_states_and_routes(store: Subject) {
     store.push(people(0..2)).await;
     for (number, route) in [(1, -5), (2, 6)] {
         let mapping = Some(MappingStamp { route, ..MappingStamp::default() });
-        store.shift(&[number], Update { mapping, ..to(State::Delivered) }).await;
+        store.move_all(&[number], Update { mapping, ..to(State::Delivered) }).await;
     }
     let policy =
         IntakePolicy { hold: true, redelivery: Some(Redelivery::new(id(2), Some(-5))), ..IntakePolicy::default() };

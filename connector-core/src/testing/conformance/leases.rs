@@ -54,7 +54,7 @@ pub async fn a_pipeline_is_due_while_it_has_work_and_no_holder(store: Subject) {
     assert_eq!(store.due(minute(0)).await.unwrap(), [ONE]);
 
     let lease = store.acquire(ONE, Delivery, LONG).await.unwrap().unwrap();
-    store.shift(&[1], to(State::Sending)).await;
+    store.move_all(&[1], to(State::Sending)).await;
     assert_eq!(store.due(minute(0)).await.unwrap(), none);
     store.renew(&lease, Duration::ZERO).await.unwrap();
     assert_eq!(store.due(minute(0)).await.unwrap(), [ONE]);

@@ -28,7 +28,7 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
         correction: Some(Bytes::from_static(b"{}")),
         ..to(State::Failed)
     };
-    store.shift(&[1], update.clone()).await;
+    store.move_all(&[1], update.clone()).await;
     let failed = Record {
         state: State::Failed,
         updated_at: minute(1),
@@ -69,28 +69,18 @@ pub async fn a_move_writes_keeps_and_clears_as_it_says(store: Subject) {
     assert_eq!(store.record(1).await, dead);
 
     let mapping = Some(MappingStamp::default());
-    let category = Patch::Clear;
-    let error = Patch::Clear;
-    let release = Patch::Clear;
-    store
-        .write(moving(
-            &[1],
-            State::Dead,
-            Update { category, error, release, mapping: mapping.clone(), ..to(State::Dead) },
-        ))
-        .await;
-    assert_eq!(
-        store.record(1).await,
-        Record { category: None, error: None, release: None, mapping, changed: 3, ..dead }
-    );
+    let clearing = Update { category: Patch::Clear, error: Patch::Clear, release: Patch::Clear, ..to(State::Dead) };
+    store.write(moving(&[1], State::Dead, Update { mapping: mapping.clone(), ..clearing })).await;
+    let cleared = Record { category: None, error: None, release: None, mapping, changed: 3, ..dead };
+    assert_eq!(store.record(1).await, cleared);
     assert_eq!(store.record(2).await, untouched);
     assert_eq!(store.ledger(ONE).await.of(State::Dead), 1);
 }
 
 pub async fn a_move_touches_only_the_records_that_it_names(store: Subject) {
     store.push(people(0..6)).await;
-    store.shift(&[5, 1, 3], to(State::Sending)).await;
-    store.shift(&[], to(State::Dead)).await;
+    store.move_all(&[5, 1, 3], to(State::Sending)).await;
+    store.move_all(&[], to(State::Dead)).await;
     assert_eq!(store.matching(in_one().state(State::Sending)).await, [1, 3, 5]);
     assert_eq!(store.ledger(ONE).await.of(State::Waiting), 3);
 }
@@ -110,7 +100,7 @@ pub async fn each_record_of_a_move_gets_its_own_output(store: Subject) {
 
 pub async fn a_moment_leaves_out_what_arrived_or_changed_since(store: Subject) {
     store.push(people(0..3)).await;
-    store.shift(&[1, 2], to(State::Dead)).await;
+    store.move_all(&[1, 2], to(State::Dead)).await;
     let seen = store.ledger(ONE).await.as_of();
     store.write(moving(&[2], State::Dead, to(State::Dead))).await;
     store.push(people(3..4)).await;
@@ -127,7 +117,7 @@ pub async fn a_moment_leaves_out_what_arrived_or_changed_since(store: Subject) {
 
 pub async fn a_guard_that_fails_undoes_the_whole_commit(store: Subject) {
     store.push(people(0..3)).await;
-    store.shift(&[3], to(State::Sending)).await;
+    store.move_all(&[3], to(State::Sending)).await;
     let before = store.ledger(ONE).await;
     let with_more = |commit: Commit| Commit {
         documents: vec![DocumentWrite::new("kind", "key", Expect::Any, Some("text".into()))],
@@ -170,9 +160,9 @@ pub async fn counts_tell_the_last_arrival_and_the_oldest_pending(store: Subject)
     }
     store.accept(intake_at(8, people([0]))).await;
     store.accept(intake_at(9, [Arrival { replay_of: Some(id(1)), ..arrival("again", "a") }])).await;
-    store.shift(&[1], to(State::Dead)).await;
-    store.shift(&[2], to(State::Failed)).await;
-    store.shift(&[3], to(State::Sending)).await;
+    store.move_all(&[1], to(State::Dead)).await;
+    store.move_all(&[2], to(State::Failed)).await;
+    store.move_all(&[3], to(State::Sending)).await;
     let counts = store.ledger(ONE).await;
     assert_eq!((counts.received, counts.last_arrival, counts.oldest_pending), (6, Some(minute(3)), Some(minute(1))));
 
@@ -187,8 +177,8 @@ pub async fn activity_is_counted_by_the_hour(store: Subject) {
     store.accept(intake_at(59, [arrival("x", "a"), arrival("y", "a"), reject("?")])).await;
     store.accept(intake_at(200, [arrival("x", "a")])).await;
     store.accept(intake(TWO, people(0..1))).await;
-    store.shift(&[1], to(State::Delivered)).await;
-    store.shift(&[2], Update { updated_at: minute(60), ..to(State::Dead) }).await;
+    store.move_all(&[1], to(State::Delivered)).await;
+    store.move_all(&[2], Update { updated_at: minute(60), ..to(State::Dead) }).await;
     store.write(moving(&[2], State::Dead, to(State::Dead))).await;
 
     let hour = |at, received, delivered, dead| Activity { pipeline: ONE, hour: minute(at), received, delivered, dead };
@@ -199,16 +189,16 @@ pub async fn activity_is_counted_by_the_hour(store: Subject) {
 pub async fn a_record_is_found_in_the_queue_however_many_have_passed_it(store: Subject) {
     let in_state = async |state| store.matching(in_one().state(state)).await;
     store.push(people(0..4500)).await;
-    store.shift(&[1], to(State::Dead)).await;
-    store.shift(&[2], to(State::Sending)).await;
-    store.shift(&(4..1500).collect::<Vec<_>>(), to(State::Delivered)).await;
+    store.move_all(&[1], to(State::Dead)).await;
+    store.move_all(&[2], to(State::Sending)).await;
+    store.move_all(&(4..1500).collect::<Vec<_>>(), to(State::Delivered)).await;
     assert_eq!((in_state(State::Sending).await, in_state(State::Waiting).await[0]), (vec![2], 3));
 
     store.write(moving(&[2], State::Sending, to(State::Delivered))).await;
-    store.shift(&(1500..3000).collect::<Vec<_>>(), to(State::Delivered)).await;
+    store.move_all(&(1500..3000).collect::<Vec<_>>(), to(State::Delivered)).await;
     assert_eq!(in_state(State::Waiting).await[..2], [3, 3000]);
 
-    store.shift(&(3000..=4500).chain([3]).collect::<Vec<_>>(), to(State::Delivered)).await;
+    store.move_all(&(3000..=4500).chain([3]).collect::<Vec<_>>(), to(State::Delivered)).await;
     store.accept(intake_at(7, people([9999]))).await;
     assert_eq!(store.ledger(ONE).await.oldest_pending, Some(minute(7)));
     store.write(moving(&[1], State::Dead, to(State::Waiting))).await;

@@ -24,17 +24,17 @@ async fn kept(store: &Subject) -> Vec<bool> {
 pub async fn retention_wipes_only_what_was_settled_long_enough_ago(store: Subject) {
     store.push(people(0..9)).await;
     store.accept(intake(TWO, people(0..1))).await;
-    store.shift(&[1], to(State::Dead)).await;
-    store.shift(&[6], Update { updated_at: minute(10), ..to(State::Delivered) }).await;
-    store.shift(&[7, 8], to(State::Delivered)).await;
-    store.shift(&[9], Update { correction: Some(Bytes::from_static(b"{}")), ..to(State::Discarded) }).await;
+    store.move_all(&[1], to(State::Dead)).await;
+    store.move_all(&[6], Update { updated_at: minute(10), ..to(State::Delivered) }).await;
+    store.move_all(&[7, 8], to(State::Delivered)).await;
+    store.move_all(&[9], Update { correction: Some(Bytes::from_static(b"{}")), ..to(State::Discarded) }).await;
     let counts = store.ledger(ONE).await;
 
     sweep_before(&store, 10).await;
     assert_eq!(kept(&store).await, [true, true, true, true, true, true, false, false, false, true]);
     assert_eq!(store.ledger(ONE).await, counts);
 
-    store.shift(&[2], to(State::Superseded)).await;
+    store.move_all(&[2], to(State::Superseded)).await;
     sweep_before(&store, 11).await;
     assert_eq!(kept(&store).await, [true, false, true, true, true, false, false, false, false, true]);
     assert_eq!(store.push(people(5..8)).await.duplicates, 3);
@@ -54,7 +54,7 @@ pub async fn only_an_unsettled_reject_keeps_an_old_body(store: Subject) {
 
 pub async fn retention_trims_named_logs_but_not_the_story_of_an_unsettled_record(store: Subject) {
     store.push(people(0..2)).await;
-    store.shift(&[1], to(State::Delivered)).await;
+    store.move_all(&[1], to(State::Delivered)).await;
     let about = |number, body| LogEntry { subject: Some(id(number).to_string()), ..entry("trimmed", body) };
     store.append([about(2, "unsettled"), about(1, "settled"), entry("trimmed", "a"), entry("trimmed", "b")]).await;
     let young = LogEntry { at: minute(10), ..entry("trimmed", "young") };

@@ -106,7 +106,7 @@ impl Subject {
     }
 
     /// Moves waiting records on.
-    pub(super) async fn shift(&self, numbers: &[u64], update: Update) {
+    pub(super) async fn move_all(&self, numbers: &[u64], update: Update) {
         self.write(moving(numbers, State::Waiting, update)).await;
     }
 

@@ -28,8 +28,10 @@ impl Progress {
             return Err(Error::setting("param", "this is required; name the parameter that asks for newer records"));
         }
         if settings.template.as_ref().is_some_and(|template| !template.contains(PLACEHOLDER)) {
-            let message = format!("it has no place for the value; write {PLACEHOLDER} there");
-            return Err(Error::setting("template", message));
+            return Err(Error::setting(
+                "template",
+                format!("it has no place for the value; write {PLACEHOLDER} there"),
+            ));
         }
         let cursor = Cursor::for_source(&settings, context)?;
         Ok(Self { cursor, path: Path::parse("path", &settings.path)?, settings })

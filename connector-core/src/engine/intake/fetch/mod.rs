@@ -49,8 +49,7 @@ impl IntakeService {
         pipeline.require_fetching()?;
         let order = Request::new(&parts, backfill)?;
         let Some(guard) = self.base.hold(pipeline.key, LeaseKind::Fetch).await? else {
-            let message = format!("a run of `{slug}` is in progress; try again when it has ended");
-            return Err(Error::conflict(message));
+            return Err(Error::conflict(format!("a run of `{slug}` is in progress; try again when it has ended")));
         };
         let fetched = async {
             if caller.name().is_some() {
@@ -71,8 +70,7 @@ impl IntakeService {
         let pipeline = self.catalog.find(caller, slug).await?;
         let parts = self.catalog.runnable(&pipeline).await?;
         if !parts.transport.fetches() {
-            let message = format!("`{slug}` has no source to fetch from; its records are pushed to it");
-            return Err(Error::invalid(message));
+            return Err(Error::invalid(format!("`{slug}` has no source to fetch from; its records are pushed to it")));
         }
         Ok((pipeline, parts))
     }

@@ -227,7 +227,7 @@ impl<'a> Run<'a> {
         let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
         let mut intakes = Vec::with_capacity(parcels.len());
         for parcel in parcels {
-            intakes.push(self.to_intake(parcel, is_reread).await?);
+            intakes.push(self.read_parcel(parcel, is_reread).await?);
         }
         for (reason, parcel) in withdrawn {
             self.note_withdrawn(&reason, parcel).await?;

@@ -35,7 +35,7 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn to_intake(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
+    pub(super) async fn read_parcel(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
         let key = parcel.idempotency_key.take();
         let reject = parcel.reject.take();
         let must_be_readable = parcel.must_be_readable;
