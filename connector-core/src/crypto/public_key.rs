@@ -132,9 +132,8 @@ impl PublicKey {
 
     /// Whether `jws`, of the form `header..signature`, is this key's signature over `payload`.
     pub fn verifies_detached_jws(&self, jws: &str, payload: &[u8]) -> bool {
-        Compact::parse(jws)
-            .and_then(|jws| Ok(self.verifies(&jws.algorithm, &jws.detached_input(payload)?, &jws.signature)))
-            .unwrap_or(false)
+        let Ok(jws) = Compact::parse(jws) else { return false };
+        jws.detached_input(payload).is_ok_and(|input| self.verifies(&jws.algorithm, &input, &jws.signature))
     }
 
     /// An algorithm that does not suit the key verifies nothing.

@@ -154,9 +154,3 @@ impl From<String> for Node<'_> {
         Self::Text(text.into())
     }
 }
-
-impl From<bool> for Node<'_> {
-    fn from(value: bool) -> Self {
-        Self::Bool(value)
-    }
-}

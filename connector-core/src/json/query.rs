@@ -222,14 +222,12 @@ impl Compiler {
 
     /// An argument that must be one value.
     fn argument(&mut self, argument: &FnArg) -> Checked<Operand> {
+        let is_singular = |path: &Inner| path.segments.iter().all(|segment| segment.step().is_some());
         match argument {
             FnArg::Literal(value) => literal(value),
             FnArg::Test(test) => match &**test {
                 parsed::Test::Function(function) => self.function(function),
-                path => Some(self.inner(path)?)
-                    .filter(|path| path.segments.iter().all(|segment| segment.step().is_some()))
-                    .map(Operand::Value)
-                    .ok_or(TYPES),
+                path => Some(self.inner(path)?).filter(is_singular).map(Operand::Value).ok_or(TYPES),
             },
             FnArg::Filter(_) => Err(TYPES),
         }

@@ -1,6 +1,7 @@
 //! `folder`: files that are dropped in a directory.
 
 use std::io;
+use std::io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -105,9 +106,7 @@ impl Folder {
             Err(format!("is over the limit of {} bytes; split it", self.limit))
         } else {
             match fs::read(&file.path).await {
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    Err("may not be read; allow it".into())
-                }
+                Err(error) if error.kind() == PermissionDenied => Err("may not be read; allow it".into()),
                 content => Ok(content?),
             }
         };
@@ -146,9 +145,7 @@ impl Folder {
     fn trouble(&self, error: &io::Error) -> Failure {
         let reason = format!("the folder {} cannot be read: {error}; check `path` and its rights", self.path.display());
         match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied | io::ErrorKind::NotADirectory => {
-                Failure::blocked(reason)
-            }
+            NotFound | PermissionDenied | NotADirectory => Failure::blocked(reason),
             _ => Failure::unavailable(reason),
         }
     }

@@ -23,9 +23,8 @@ impl CompiledSchema for Draft7 {
             return Err(Error::setting(key, format!("this program's validator would misjudge this; {hint}")));
         }
         let mut scope = Scope::new();
-        let id = scope
-            .compile(schema.clone(), false)
-            .map_err(|error| Error::setting("", format!("this is not a valid schema: {error}")))?;
+        let wrong = |error| Error::setting("", format!("this is not a valid schema: {error}"));
+        let id = scope.compile(schema.clone(), false).map_err(wrong)?;
         Ok(Self { scope: Mutex::new(scope), id })
     }
 

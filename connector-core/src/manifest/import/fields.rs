@@ -71,13 +71,10 @@ impl Fields {
 
     /// A field that holds JSON, usually inside a string.
     pub(super) fn json(&mut self, key: &str) -> Option<Value> {
-        match self.values.remove(key)? {
-            Value::String(text) => serde_json::from_str(&text)
-                .inspect_err(|_| self.note(key, "this is not JSON, so it was not carried; set it by hand"))
-                .ok()
-                .filter(|value: &Value| !value.is_null()),
-            value => Some(value),
-        }
+        let value = self.values.remove(key)?;
+        let Value::String(text) = value else { return Some(value) };
+        let unreadable = "this is not JSON, so it was not carried; set it by hand";
+        serde_json::from_str::<Option<Value>>(&text).inspect_err(|_| self.note(key, unreadable)).ok()?
     }
 
     /// Left empty if it is absent, so that the manifest cannot be applied by mistake.

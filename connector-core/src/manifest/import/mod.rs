@@ -31,13 +31,11 @@ pub struct Import {
 /// That JSON does not hold the registry's address, so give it as `registry_url`.
 pub fn import(json: &[u8], registry_url: Option<&str>) -> Result<Import> {
     const SHAPE: &str = "give what the Python connector answers to GET /connectors";
-    let document = serde_json::from_str(&text_of(json)?)
+    let document: Value = serde_json::from_str(&text_of(json)?)
         .map_err(|error| Error::setting("", format_args!("this is not JSON: {error}; {SHAPE}")))?;
     let entries = match document {
         Value::Array(entries) => entries,
-        Value::Object(mut page) if page.get("items").is_some_and(Value::is_array) => {
-            page.remove("items").and_then(|items| serde_json::from_value(items).ok()).unwrap_or_default()
-        }
+        _ if let Some(items) = document["items"].as_array() => items.clone(),
         one => vec![one],
     };
     let mut import = Import::default();
@@ -90,8 +88,8 @@ fn carry(mut spec: PipelineSpec, fields: &mut Fields, registry_url: &str) -> Opt
     spec.mapping = expression.map(|expression| PluginSpec::new("jmespath").with("expression", expression).into());
     spec.schema = fields.json("validation_schema_json");
     if spec.schema.is_some() {
-        fields
-            .note("validation_schema_json", "the schema is now always applied; remove `schema` if validation was off");
+        let message = "the schema is now always applied; remove `schema` if validation was off";
+        fields.note("validation_schema_json", message);
     }
     // The Python connector made one call for each record, so that is what its data models expect.
     spec.delivery.plugin = PluginSpec::new("openg2p")

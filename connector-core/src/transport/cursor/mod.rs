@@ -44,28 +44,28 @@ impl Cursor {
     /// The keys in an error are those of the settings.
     pub fn new(settings: &CursorSettings) -> Result<Self> {
         let overlap = settings.overlap.as_ref().map(|overlap| overlap.0.as_str());
-        let scale =
-            match settings.kind {
-                CursorKind::Time => {
-                    let span = overlap.map_or(Ok(DEFAULT_OVERLAP), str::parse::<Span>);
-                    let span = span.map_err(|error| Error::setting("overlap", error))?;
-                    Scale::Time(Calendar::new(settings)?, TimeDelta::from_std(span.0).unwrap_or(TimeDelta::MAX))
-                }
-                CursorKind::Sequence => Scale::Sequence(overlap.map_or(Ok(0), str::parse).map_err(|_| {
-                    Error::setting("overlap", "the overlap of a sequence is a count; write it like 100")
-                })?),
-                CursorKind::Opaque if overlap.is_some() => {
-                    return Err(Error::setting("overlap", "a token cannot be counted back from; remove this"));
-                }
-                CursorKind::Opaque => Scale::Opaque,
-            };
+        let scale = match settings.kind {
+            CursorKind::Time => {
+                let span = overlap.map_or(Ok(DEFAULT_OVERLAP), str::parse::<Span>);
+                let span = span.map_err(|error| Error::setting("overlap", error))?;
+                Scale::Time(Calendar::new(settings)?, TimeDelta::from_std(span.0).unwrap_or(TimeDelta::MAX))
+            }
+            CursorKind::Sequence => {
+                let wrong = |_| Error::setting("overlap", "the overlap of a sequence is a count; write it like 100");
+                Scale::Sequence(overlap.map_or(Ok(0), str::parse).map_err(wrong)?)
+            }
+            CursorKind::Opaque if overlap.is_some() => {
+                return Err(Error::setting("overlap", "a token cannot be counted back from; remove this"));
+            }
+            CursorKind::Opaque => Scale::Opaque,
+        };
         let for_time = [
             ("zone", &settings.zone),
             ("read_format", &settings.read_format),
             ("write_format", &settings.write_format),
         ];
-        if let Some((key, _)) = for_time.iter().find(|(_, value)| value.is_some() && settings.kind != CursorKind::Time)
-        {
+        let is_time = settings.kind == CursorKind::Time;
+        if let Some((key, _)) = for_time.iter().find(|(_, value)| value.is_some() && !is_time) {
             return Err(Error::setting(*key, "only a cursor of the kind `time` has this; remove it"));
         }
         let mut cursor = Self { scale, path: settings.path.clone(), ascending: settings.ascending, start: None };

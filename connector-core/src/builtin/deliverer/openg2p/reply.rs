@@ -18,6 +18,7 @@ const CORRELATION_ID: &[&str] = &[
     "response_body.response_payload.ingest_id",
     "message.correlation_id",
 ];
+const NO_PATTERN: &str = "No incoming_model_semantic_patterns row";
 
 /// What a data model takes in one call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,9 +54,7 @@ impl ReplyReader {
     pub(super) fn read_probe(&self, call: &Call, response: &HttpResponse<'_>) -> Result<Model, Failure> {
         match (texts(&response.body, CODE).next(), complaint(response)) {
             (Some("REQ-VAL-000"), "INVALID_REQUEST") => Ok(Model::List),
-            (Some("REQ-VAL-000"), why) if why.starts_with("No incoming_model_semantic_patterns row") => {
-                Ok(Model::Single)
-            }
+            (Some("REQ-VAL-000"), why) if why.starts_with(NO_PATTERN) => Ok(Model::Single),
             _ => match self.verdict(call, response) {
                 Verdict::Accepted | Verdict::Named { .. } => Ok(Model::SingleAndStored),
                 Verdict::Refused(reason) => Err(Failure::blocked(reason + "; check `url` and `data_model`")),

@@ -38,6 +38,7 @@ pub(crate) fn verdict_of_signs(call: &Call, response: &HttpResponse<'_>, record_
     let names_records = !named.is_empty() || listed != Some(0);
     let each_broke = !parts.is_empty() && parts.iter().all(|(sign, _)| *sign == Some(Sign::Broke));
     let has_outcomes = |list: &&[Node<'_>]| list.iter().all(|part| sign_of(part, &Node::Null).is_some());
+    let has_full_list = || full_lists(body, call, false).iter().any(has_outcomes);
     match whole {
         _ if each_broke => unknown("a server error for every record; see its log"),
         Some(Sign::Broke) => unknown(&format!("a failure; {HINT}")),
@@ -46,9 +47,7 @@ pub(crate) fn verdict_of_signs(call: &Call, response: &HttpResponse<'_>, record_
         _ if names_records => Verdict::Named { named, others_wait: false },
         Some(Sign::Errors | Sign::Failed) if call.records.len() == 1 => Verdict::Refused(said("a failure")),
         Some(Sign::Errors | Sign::Failed) => unknown(&format!("a failure that names no record; {HINT}")),
-        _ if status != StatusCode::MULTI_STATUS || full_lists(body, call, false).iter().any(has_outcomes) => {
-            Verdict::Accepted
-        }
+        _ if status != StatusCode::MULTI_STATUS || has_full_list() => Verdict::Accepted,
         _ if record_errors.speaks_for(body, call) => Verdict::Accepted,
         _ => unknown(&format!("no outcome for each record; {HINT}")),
     }

@@ -22,8 +22,8 @@ pub(super) fn runtime(spellings: Arc<Spellings>) -> Runtime {
         let call = move |arguments: &[Value], context: &mut Context<'_>| {
             function(&arguments[0], &spellings).map_err(|reason| custom_error(context, reason))
         };
-        runtime
-            .register_function(name, Box::new(CustomFunction::new(Signature::new(vec![takes], None), Box::new(call))));
+        let signature = Signature::new(vec![takes], None);
+        runtime.register_function(name, Box::new(CustomFunction::new(signature, Box::new(call))));
     };
     replace("abs", arg!(number), |value, spellings| match whole(value) {
         Some(whole) => integer(whole.abs()).ok_or(TOO_LARGE),

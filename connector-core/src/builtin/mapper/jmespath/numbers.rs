@@ -130,7 +130,7 @@ fn stand_ins(mut numbers: Vec<&str>) -> HashMap<String, f64> {
     let mut last = 0.0_f64;
     for alike in numbers.chunk_by(|left, right| compare_numbers(size(*left), size(*right)).is_eq()) {
         let text = size(alike[0]);
-        let nearest = nearest_float(size(alike[0]));
+        let nearest = nearest_float(text);
         // An integer must not pass for the float beside it, which the expression may hold.
         let nearest = match float::is_integer(text).then(|| compare_numbers(text, &format!("{nearest:.0}"))) {
             Some(Ordering::Less) => nearest.next_down(),

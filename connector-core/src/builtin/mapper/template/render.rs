@@ -194,15 +194,15 @@ impl Writer {
             }
         }
         let Some(value) = value else { return Ok(false) };
-        let declared = field.decimal.map_or(self.style, NumberStyle::Person);
+        let by_person = field.decimal.map_or(self.style, NumberStyle::Person);
         let style = match value {
             _ if field.lookup.is_some() => NumberStyle::Program,
             Node::Number(_) => NumberStyle::Program,
             _ if let Some(typed) = self.typed.get(&value.address()) => NumberStyle::Cell(*typed),
             Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
-                NumberStyle::Unknown { likely_comma: declared == NumberStyle::Person(Decimal::Comma) }
+                NumberStyle::Unknown { likely_comma: by_person == NumberStyle::Person(Decimal::Comma) }
             }
-            _ => declared,
+            _ => by_person,
         };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
             return self.piece(field, value, style);
@@ -214,10 +214,9 @@ impl Writer {
 
     /// Looks a value up, converts it and writes it.
     fn piece(&mut self, field: &Field, value: &Node<'_>, style: NumberStyle) -> Written {
+        let unknown = || field.value_fails("is not a code in `lookup`; correct it, or add the code");
         let value = match &field.lookup {
-            Some(table) if !field.is_missing(value) => table
-                .get(field.text_of(value)?)
-                .ok_or_else(|| field.value_fails("is not a code in `lookup`; correct it, or add the code"))?,
+            Some(table) if !field.is_missing(value) => table.get(field.text_of(value)?).ok_or_else(unknown)?,
             _ => value,
         };
         match (&field.declared, value) {

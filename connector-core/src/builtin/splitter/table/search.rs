@@ -75,10 +75,8 @@ fn most(rows: &[Row<'_>], test: impl Fn(&Row<'_>) -> bool) -> bool {
 }
 
 fn unsure(row: &Row<'_>, because: &str) -> Error {
-    Error::invalid(format_args!(
-        "row {} may not be the header, because {because}; set `format.header_row` to the row of the column names",
-        row.number
-    ))
+    let hint = "set `format.header_row` to the row of the column names";
+    Error::invalid(format_args!("row {} may not be the header, because {because}; {hint}", row.number))
 }
 
 /// Those of `columns` that the row lacks.

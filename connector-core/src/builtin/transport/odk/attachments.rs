@@ -47,6 +47,9 @@ pub(super) enum FileFault {
     NotFound(String),
 }
 
+/// A failure ends the run, while a fault costs only its submission.
+type Fetched<T> = Result<Result<T, FileFault>, Failure>;
+
 impl Attachments {
     pub(super) fn new(submissions: Url, cap: Option<usize>, options: &Options, context: &BuildContext) -> Result<Self> {
         let most = context.limits().record_bytes.saturating_sub(ROOM_FOR_ANSWERS) / 4 * 3;
@@ -66,11 +69,7 @@ impl Attachments {
     }
 
     /// The submission's text, with `__attachments` added if it has any, and how many.
-    pub(super) async fn embed<'a>(
-        &self,
-        web: &Web,
-        row: &Row<'a>,
-    ) -> Result<Result<(Cow<'a, str>, u64), FileFault>, Failure> {
+    pub(super) async fn embed<'a>(&self, web: &Web, row: &Row<'a>) -> Fetched<(Cow<'a, str>, u64)> {
         if row.files_present == 0 {
             return Ok(Ok((row.text.into(), 0)));
         }
@@ -82,7 +81,7 @@ impl Attachments {
         for Listed { name, .. } in listed.into_iter().filter(|file| file.exists) {
             match self.download(&list, name, &mut room).await? {
                 Ok(file) => files.push(file),
-                Err(lack) => return Ok(Err(lack)),
+                Err(fault) => return Ok(Err(fault)),
             }
         }
         let json = serde_json::to_string(&files).map_err(Failure::configuration)?;
@@ -90,8 +89,8 @@ impl Attachments {
         Ok(Ok((text.into(), files.len() as u64)))
     }
 
-    pub(super) fn explain(&self, lack: &FileFault) -> String {
-        match lack {
+    pub(super) fn explain(&self, fault: &FileFault) -> String {
+        match fault {
             FileFault::TooLarge(name) => format!(
                 "with `{name}`, the submission's files are over `attachment_bytes`, which is {}; \
                  raise that, and the submission is read again. Replayed by itself, it goes without its files",
@@ -104,12 +103,7 @@ impl Attachments {
         }
     }
 
-    async fn download(
-        &self,
-        list: &Url,
-        name: String,
-        room: &mut usize,
-    ) -> Result<Result<Embedded, FileFault>, Failure> {
+    async fn download(&self, list: &Url, name: String, room: &mut usize) -> Fetched<Embedded> {
         let mut request = get(&join(list, [&name]))?;
         request.extensions_mut().insert(Verbatim);
         let reply = match self.downloads.send(request).await {

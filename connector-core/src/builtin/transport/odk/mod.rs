@@ -89,10 +89,8 @@ impl OdkCentral {
         }
         let options = net::Options { ca_certificate: settings.ca_certificate, proxy: settings.proxy };
         let is_form = submissions.is_some();
-        let attachments = submissions
-            .filter(|_| settings.attachments)
-            .map(|submissions| Attachments::new(submissions, settings.attachment_bytes, &options, context))
-            .transpose()?;
+        let of_form = |submissions| Attachments::new(submissions, settings.attachment_bytes, &options, context);
+        let attachments = submissions.filter(|_| settings.attachments).map(of_form).transpose()?;
         if let Some(attachments) = &attachments {
             page_size = page_size.min(attachments.rows_within(context.limits().payload_bytes));
         }
@@ -238,10 +236,10 @@ impl OdkCentral {
                     awaited.note(row, Some(files));
                     kept.push(text);
                 }
-                Err(lack) => {
-                    awaited.note(row, matches!(lack, FileFault::NotFound(_)).then_some(0));
+                Err(fault) => {
+                    awaited.note(row, matches!(fault, FileFault::NotFound(_)).then_some(0));
                     let parcel = web::json_parcel(endpoint.into(), rows::page_of([row.text]));
-                    rejects.push(Parcel { lack: Some(attachments.explain(&lack)), ..parcel });
+                    rejects.push(Parcel { lack: Some(attachments.explain(&fault)), ..parcel });
                 }
             }
         }

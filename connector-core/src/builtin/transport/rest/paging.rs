@@ -59,15 +59,12 @@ impl Paging {
             context.refuse_idle("size", is_idle, "no `size_param` carries it")?;
             Ok((method(counting.clone()), counting.more_path))
         };
+        let parse = |path: String| Path::parse("path", &path);
         let (method, more_path) = match settings {
             None => (Method::Single, None),
-            Some(PagingSettings::NextUrl { path, more_path }) => {
-                (Method::NextUrl(Path::parse("path", &path)?), more_path)
-            }
+            Some(PagingSettings::NextUrl { path, more_path }) => (Method::NextUrl(parse(path)?), more_path),
             Some(PagingSettings::LinkHeader {}) => (Method::LinkHeader, None),
-            Some(PagingSettings::Token { path, param, more_path }) => {
-                (Method::Token(Path::parse("path", &path)?, param), more_path)
-            }
+            Some(PagingSettings::Token { path, param, more_path }) => (Method::Token(parse(path)?, param), more_path),
             Some(PagingSettings::Offset(counting)) => counted(Method::Offset, counting)?,
             Some(PagingSettings::Page(counting)) => counted(Method::Numbered, counting)?,
         };
@@ -116,22 +113,19 @@ impl Paging {
     pub(super) fn next_page(&self, place: &Place, page: &PageInfo<'_>) -> Result<NextPage, Failure> {
         let here = &place.stop;
         let Outline { rows, ends, .. } = page.outline;
+        let skip = |count, guard| NextPage::On(Stop::skipping(here.skip + count, guard));
         if self.says_more(page.tree)? == Some(false) {
             return Ok(NextPage::End);
         }
         let (found, is_absent) = match (&self.method, ends) {
             (Method::Single, _) => return Ok(NextPage::Silence),
             (Method::Offset(_) | Method::Numbered(_), None) => return Ok(NextPage::End),
-            (Method::Offset(_), Some(_)) if rows > 1 => {
-                return Ok(NextPage::On(Stop::skipping(here.skip + rows - 1, Guard::Overlap)));
-            }
+            (Method::Offset(_), Some(_)) if rows > 1 => return Ok(skip(rows - 1, Guard::Overlap)),
             // It held only the overlap, so nothing followed that.
             (Method::Offset(_), Some((only, _))) if here.guard == Guard::Overlap && place.is_anchor(only) => {
-                return Ok(NextPage::On(Stop::skipping(here.skip + 1, Guard::None)));
+                return Ok(skip(1, Guard::None));
             }
-            (Method::Offset(_) | Method::Numbered(_), Some(_)) => {
-                return Ok(NextPage::On(Stop::skipping(here.skip + 1, Guard::Recheck)));
-            }
+            (Method::Offset(_) | Method::Numbered(_), Some(_)) => return Ok(skip(1, Guard::Recheck)),
             (Method::NextUrl(path) | Method::Token(path, _), _) => {
                 (pointer("paging.path", path, page.tree)?, path.first(page.tree).is_none())
             }

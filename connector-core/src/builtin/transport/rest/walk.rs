@@ -216,17 +216,17 @@ impl Rest {
         if cursor.is_some_and(|cursor| cursor.is_past_end(&walk.scan)) {
             return Ok(false);
         }
-        let mut next_page = self.paging.next_page(&walk.place, page)?;
-        if matches!(next_page, NextPage::On(_)) && self.repeats_last_page(walk, page.outline).await? {
-            next_page = NextPage::End;
+        let mut next = self.paging.next_page(&walk.place, page)?;
+        if matches!(next, NextPage::On(_)) && self.repeats_last_page(walk, page.outline).await? {
+            next = NextPage::End;
         }
-        let ended = match next_page {
+        let ended = match next {
             NextPage::On(_) => Ok(()),
-            _ => self.paging.require_end(&walk.place, page, &next_page),
+            _ => self.paging.require_end(&walk.place, page, &next),
         };
         // With no paging, only asking again can show whether the source held anything back.
         let may_have_more =
-            matches!(next_page, NextPage::On(_)) || matches!(self.paging.method, Method::Single) || ended.is_err();
+            matches!(next, NextPage::On(_)) || matches!(self.paging.method, Method::Single) || ended.is_err();
         let may_ask_again = may_have_more && page.listed > 0;
         if may_ask_again && cursor.is_some_and(|cursor| cursor.ask_again(&mut walk.scan, ended.is_err())) {
             walk.place = Place::default();
@@ -234,8 +234,8 @@ impl Rest {
             walk.first.take_if(|first| *first == 0);
             return Ok(true);
         }
-        match next_page {
-            NextPage::On(next) => walk.place.step_on(next, page.outline, page.listed).map(|()| true),
+        match next {
+            NextPage::On(stop) => walk.place.step_on(stop, page.outline, page.listed).map(|()| true),
             _ => ended.map(|()| false),
         }
     }
