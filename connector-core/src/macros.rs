@@ -13,14 +13,24 @@ macro_rules! setters {
     )*};
 }
 
+/// A `Display` or a `Debug` that is one expression.
+macro_rules! prints {
+    ($trait:ident, $type:ty, |$it:ident, $f:ident| $body:expr) => {
+        impl std::fmt::$trait for $type {
+            fn fmt(&self, $f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let $it = self;
+                $body
+            }
+        }
+    };
+}
+
 /// A `Debug` that shows only these fields, since the others may hold a secret or be about a person.
 macro_rules! debug_only {
     ($type:ident { $($field:ident),* }) => {
-        impl std::fmt::Debug for $type {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_struct(stringify!($type))$(.field(stringify!($field), &self.$field))*.finish_non_exhaustive()
-            }
-        }
+        prints!(Debug, $type, |it, f| {
+            f.debug_struct(stringify!($type))$(.field(stringify!($field), &it.$field))*.finish_non_exhaustive()
+        });
     };
 }
 
@@ -37,11 +47,7 @@ macro_rules! names {
             }
         }
 
-        impl std::fmt::Display for $type {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
+        prints!(Display, $type, |it, f| f.pad(it.as_str()));
     };
 }
 

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::str::FromStr;
 
 use aws_lc_rs::encoding::AsDer;
@@ -160,11 +159,7 @@ impl PartialEq for PublicKey {
 
 impl Eq for PublicKey {}
 
-impl fmt::Debug for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PublicKey({} {})", self.algorithm(), self.id())
-    }
-}
+prints!(Debug, PublicKey, |it, f| write!(f, "PublicKey({} {})", it.algorithm(), it.id()));
 
 /// A kind of signing key, by its JWS name.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -1,5 +1,4 @@
 use std::borrow::Cow;
-use std::fmt;
 
 use serde_json::Value;
 
@@ -122,11 +121,7 @@ impl<'a> Node<'a> {
     }
 }
 
-impl fmt::Debug for Node<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.describe())
-    }
-}
+prints!(Debug, Node<'_>, |it, f| f.write_str(it.describe()));
 
 impl From<&Value> for Node<'_> {
     fn from(value: &Value) -> Self {

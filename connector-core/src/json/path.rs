@@ -1,5 +1,4 @@
 use std::collections::HashSet;
-use std::fmt;
 
 use super::query::{self, Segment, Selector};
 use super::select::{Search, place};
@@ -216,8 +215,4 @@ impl Node<'_> {
     }
 }
 
-impl fmt::Display for Path {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
+prints!(Display, Path, |it, f| f.write_str(&it.text));

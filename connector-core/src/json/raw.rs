@@ -45,8 +45,7 @@ pub(crate) fn describe(value: &str) -> &'static str {
 
 /// The parser's complaint without its place, so that equal causes read the same.
 pub(crate) fn cause(error: &Error) -> String {
-    let complaint = error.to_string();
-    complaint.split(" at line ").next().unwrap_or_default().to_owned()
+    error.to_string().split(" at line ").next().unwrap_or_default().to_owned()
 }
 
 struct Children<F>(F);

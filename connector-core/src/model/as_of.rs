@@ -1,4 +1,3 @@
-use std::fmt;
 use std::str::FromStr;
 
 use super::serde_as_text;
@@ -14,11 +13,7 @@ pub struct AsOf {
     pub changes: u64,
 }
 
-impl fmt::Display for AsOf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.records, self.changes)
-    }
-}
+prints!(Display, AsOf, |it, f| write!(f, "{}-{}", it.records, it.changes));
 
 impl FromStr for AsOf {
     type Err = Error;

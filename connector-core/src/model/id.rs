@@ -1,4 +1,3 @@
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -16,11 +15,7 @@ impl PipelineKey {
     pub const MAX: Self = Self((1 << (63 - NUMBER_BITS)) - 1);
 }
 
-impl fmt::Display for PipelineKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+prints!(Display, PipelineKey, |it, f| write!(f, "{}", it.0));
 
 const NUMBER_BITS: u32 = 40;
 const LAST_NUMBER: u64 = (1 << NUMBER_BITS) - 1;
@@ -65,17 +60,8 @@ macro_rules! numbered_id {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}-{}-{}", $prefix, self.pipeline(), self.number())
-            }
-        }
-
-        impl fmt::Debug for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt(self, f)
-            }
-        }
+        prints!(Display, $name, |it, f| write!(f, "{}-{}-{}", $prefix, it.pipeline(), it.number()));
+        prints!(Debug, $name, |it, f| write!(f, "{it}"));
 
         impl FromStr for $name {
             type Err = Error;
@@ -113,17 +99,8 @@ macro_rules! hex_bytes {
         #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub [u8; $length]);
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(&hex::encode(self.0))
-            }
-        }
-
-        impl fmt::Debug for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt(self, f)
-            }
-        }
+        prints!(Display, $name, |it, f| f.write_str(&hex::encode(it.0)));
+        prints!(Debug, $name, |it, f| write!(f, "{it}"));
 
         impl FromStr for $name {
             type Err = Error;

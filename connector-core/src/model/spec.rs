@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -14,11 +13,7 @@ use crate::{Error, Result};
 #[serde(transparent)]
 pub struct Settings(pub serde_json::Map<String, Value>);
 
-impl fmt::Debug for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
+prints!(Debug, Settings, |it, f| f.debug_set().entries(it.0.keys()).finish());
 
 /// A plugin, chosen by its kind, with its settings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

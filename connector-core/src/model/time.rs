@@ -65,17 +65,8 @@ impl From<SystemTime> for Timestamp {
     }
 }
 
-impl fmt::Display for Timestamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true))
-    }
-}
-
-impl fmt::Debug for Timestamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+prints!(Display, Timestamp, |it, f| f.write_str(&it.to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true)));
+prints!(Debug, Timestamp, |it, f| write!(f, "{it}"));
 
 impl FromStr for Timestamp {
     type Err = Error;

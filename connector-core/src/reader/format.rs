@@ -70,8 +70,7 @@ const NO_TABLES: &str = "this program reads no tables; build it with the `tables
 
 /// The kind that reads a body which starts with these bytes.
 pub(crate) fn kind_of<'s>(spec: &'s FormatSpec, origin: &Origin, start: &[u8]) -> &'s str {
-    let text = without_bom(start);
-    let is_json = matches!(text.trim_ascii_start().first(), Some(b'{' | b'['));
+    let is_json = matches!(without_bom(start).trim_ascii_start().first(), Some(b'{' | b'['));
     match (spec.kind.as_deref(), labelled(origin)) {
         // A program can push its own values to a pipeline that otherwise takes tables.
         (Some(kind), Some(json @ ("json" | "jsonl"))) if is_json && TABLES.contains(&kind) => json,

@@ -184,20 +184,14 @@ fn repeats_latest(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy)
 }
 
 /// An arrival that `is_current` is what its source holds now, so only a newer version can make it old news.
-fn is_duplicate(
-    arrival: &Arrival,
-    earlier: &[Earlier],
-    policy: &IntakePolicy,
-    is_current: bool,
-    now: Timestamp,
-) -> bool {
+fn is_duplicate(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy, current: bool, now: Timestamp) -> bool {
     if policy.repeat || latest(earlier).is_some_and(|latest| latest.digest == arrival.digest) {
         return repeats_latest(arrival, earlier, policy);
     }
     let recent = || earlier.iter().rev().take(History::DEPTH);
     let is_known = recent().any(|record| record.digest == arrival.digest && record.version == arrival.version);
     let is_passed = || recent().any(|record| is_newer(record.version.as_deref(), arrival.version.as_deref(), now));
-    arrival.version.is_some() && is_known && (!is_current || is_passed())
+    arrival.version.is_some() && is_known && (!current || is_passed())
 }
 
 /// Whether a record of its id is later: by version where that tells, and else by place.

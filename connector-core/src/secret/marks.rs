@@ -1,6 +1,9 @@
 //! How a named value in settings says that it is a secret, or that it is none.
 
+use serde::Deserialize;
 use serde_json::Value;
+
+use crate::model::Scalar;
 
 /// The key of `{ secret: TEXT }`.
 pub(crate) const TEXT: &str = "secret";
@@ -10,9 +13,5 @@ pub(crate) const PLAIN: &str = "plain";
 pub(crate) const WAS_PLAIN: &str = "was_plain";
 
 pub(crate) fn scalar_text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
+    Scalar::deserialize(value).ok().map(|scalar| scalar.0)
 }

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine as _;
@@ -77,8 +76,4 @@ impl FromStr for MasterKey {
     }
 }
 
-impl fmt::Debug for MasterKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MasterKey").field(&self.fingerprint).finish()
-    }
-}
+prints!(Debug, MasterKey, |it, f| f.debug_tuple("MasterKey").field(&it.fingerprint).finish());

@@ -1,7 +1,6 @@
 //! What a transport is asked for, and what it hands back.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -151,13 +150,8 @@ impl Parcel {
     setters! {
         parcel;
         /// Sets [`idempotency_key`](#structfield.idempotency_key).
-        idempotency_key(key: impl fmt::Display) => parcel.idempotency_key = Some(key.to_string());
+        idempotency_key(key: impl std::fmt::Display) => parcel.idempotency_key = Some(key.to_string());
     }
 }
 
-impl fmt::Debug for Parcel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut parcel = f.debug_struct("Parcel");
-        parcel.field("endpoint", &self.endpoint).field("size", &self.body.len()).finish_non_exhaustive()
-    }
-}
+prints!(Debug, Parcel, |it, f| write!(f, "Parcel({:?}, {} bytes)", it.endpoint, it.body.len()));

@@ -14,15 +14,11 @@ pub(super) const PAYLOAD_IDS: [Column; 2] = [Column::FirstPayload, Column::LastP
 
 from_row!(Activity { pipeline, hour, received, delivered, dead });
 
-pub(crate) async fn activity(
-    session: &Session<'_>,
-    pipelines: &[PipelineKey],
-    since: Timestamp,
-) -> Result<Vec<Activity>> {
+pub(crate) async fn activity(session: &Session<'_>, keys: &[PipelineKey], since: Timestamp) -> Result<Vec<Activity>> {
     let total = Column::Received.into_expr().add(Column::Delivered.into_expr()).add(Column::Dead.into_expr());
     let hours = select(Entity, [Column::Pipeline, Column::Hour])
         .exprs([Column::Received, Column::Delivered, Column::Dead].map(|count| count.sum().cast_as("BIGINT")))
-        .filter(one_of(session, Column::Pipeline, pipelines))
+        .filter(one_of(session, Column::Pipeline, keys))
         .filter(Column::Hour.gte(since.stored()))
         .filter(total.gt(literal(0_i64)))
         .group_by(Column::Pipeline)

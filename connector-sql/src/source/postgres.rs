@@ -118,19 +118,14 @@ async fn require_distinct_columns(connection: &mut PgConnection, query: &Query) 
     }
 }
 
-async fn read_page(
-    connection: &mut PgConnection,
-    query: &Query,
-    page: &PageQuery,
-    rows: &mut Rows,
-) -> sqlx::Result<()> {
+async fn read_page(db: &mut PgConnection, query: &Query, page: &PageQuery, rows: &mut Rows) -> sqlx::Result<()> {
     let columns = query.columns();
     // For each, its type and whether that is some kind of text.
     let mut types: Vec<(String, bool)> = Vec::new();
     for column in &columns {
         let of_column = format!("pg_typeof((SELECT {column} FROM {} LIMIT 0))", query.source());
         let sql = format!("SELECT format_type(oid, -1), typcategory = 'S' FROM pg_type WHERE oid = {of_column}");
-        types.push(sqlx::query_as(AssertSqlSafe(sql)).fetch_one(&mut *connection).await?);
+        types.push(sqlx::query_as(AssertSqlSafe(sql)).fetch_one(&mut *db).await?);
     }
     // Values travel as text, and the server reads each as its column's type.
     let mut values = Vec::new();
@@ -160,7 +155,7 @@ async fn read_page(
     let sort_key: String = columns.iter().map(|column| format!(", to_json({column}) #>> '{{}}'")).collect();
     let sql = query.page(&format!("row_to_json(connector_source)::text{sort_key}"), conditions, &after, page.limit);
     let statement = values.into_iter().fold(sqlx::query(AssertSqlSafe(sql)), |statement, value| statement.bind(value));
-    let mut found = statement.fetch(connection);
+    let mut found = statement.fetch(db);
     while let Some(row) = found.try_next().await? {
         let sort_key = (1..row.len()).map(|nth| row.try_get(nth).map(Value::String)).collect::<sqlx::Result<_>>()?;
         if !rows.offer(sort_key, row.try_get(0)?) {

@@ -44,12 +44,7 @@ impl Database for Sqlite {
     }
 }
 
-async fn read_page(
-    connection: &mut SqliteConnection,
-    query: &Query,
-    page: &PageQuery,
-    rows: &mut Rows,
-) -> sqlx::Result<()> {
+async fn read_page(db: &mut SqliteConnection, query: &Query, page: &PageQuery, rows: &mut Rows) -> sqlx::Result<()> {
     let mut values = Vec::new();
     let mut bind = |value: Value| {
         values.push(value);
@@ -79,7 +74,7 @@ async fn read_page(
             (.., text) => statement.bind(text.map(str::to_owned)),
         };
     }
-    let mut found = statement.fetch(connection);
+    let mut found = statement.fetch(db);
     while let Some(row) = found.try_next().await? {
         let mut members = Vec::with_capacity(row.len());
         for column in row.columns() {

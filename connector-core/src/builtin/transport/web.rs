@@ -140,8 +140,7 @@ pub(super) fn set_parameter(url: &mut Url, name: &str, value: &str) {
     let ours = format!("{}={}", encode(name).replace("%24", "$"), encode(value));
     let other = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
     let pairs: Vec<&str> = url.query().unwrap_or_default().split('&').filter(other).chain([ours.as_str()]).collect();
-    let query = pairs.join("&");
-    url.set_query(Some(&query));
+    url.set_query(Some(&pairs.join("&")));
 }
 
 pub(super) fn json_parcel(endpoint: String, body: impl Into<Bytes>) -> Parcel {

@@ -133,13 +133,7 @@ impl Findings {
 }
 
 impl AdminService<'_> {
-    pub(crate) async fn try_draft(
-        &self,
-        slug: &str,
-        draft: &Draft,
-        filter: &RecordFilter,
-        limit: usize,
-    ) -> Result<Trial> {
+    pub(crate) async fn trial(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
         let pipeline = self.find(slug).await?;
         let mapping = draft.mapping.clone();
         let schema = draft.schema.clone();

@@ -55,7 +55,6 @@ fn unknown(id: impl std::fmt::Display) -> Error {
 impl AdminService<'_> {
     pub(crate) async fn runs(
         &self,
-
         slug: Option<&str>,
         before: Option<i64>,
         limit: usize,

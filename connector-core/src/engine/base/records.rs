@@ -33,16 +33,12 @@ impl Base {
     }
 
     /// The payloads that these records came from, without their bodies.
-    pub(crate) async fn payloads_of(
-        &self,
-        pipeline: PipelineKey,
-        records: &[Record],
-    ) -> Result<HashMap<PayloadId, Payload>> {
-        let ids = Vec::from_iter(records.iter().map(|record| record.payload).collect::<BTreeSet<_>>());
+    pub(crate) async fn payloads_of(&self, key: PipelineKey, page: &[Record]) -> Result<HashMap<PayloadId, Payload>> {
+        let ids = Vec::from_iter(page.iter().map(|record| record.payload).collect::<BTreeSet<_>>());
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let query = PayloadQuery::new(pipeline, ids.len());
+        let query = PayloadQuery::new(key, ids.len());
         let payloads = self.store.payloads(&PayloadQuery { ids, ..query }).await?;
         Ok(payloads.into_iter().map(|payload| (payload.receipt.payload_id, payload)).collect())
     }

@@ -68,14 +68,8 @@ impl Catalog {
         .await
     }
 
-    pub(crate) async fn switch(
-        &self,
-        caller: &Caller,
-        slug: &str,
-        action: &str,
-        set: fn(&mut PipelineSpec),
-    ) -> Result<()> {
-        self.amend(caller, slug, action, |stored, _| {
+    pub(crate) async fn switch(&self, by: &Caller, slug: &str, act: &str, set: fn(&mut PipelineSpec)) -> Result<()> {
+        self.amend(by, slug, act, |stored, _| {
             set(&mut stored.spec);
             Ok(())
         })

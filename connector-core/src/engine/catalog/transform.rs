@@ -38,13 +38,8 @@ impl Transformer {
     }
 
     /// The record as it would be sent: an object, on one line.
-    pub(crate) fn transform(
-        &self,
-        content: &[u8],
-        traits: &Traits,
-        redactions: &[Path],
-    ) -> Result<Json, TransformError> {
-        let mapped = self.map(content, traits, redactions)?;
+    pub(crate) fn transform(&self, text: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, TransformError> {
+        let mapped = self.map(text, traits, redactions)?;
         if let Some(validator) = &self.validator {
             contained(|| validator.validate(&mapped))
                 .unwrap_or_else(|| Err("the validator panicked".to_owned()))

@@ -62,9 +62,8 @@ impl Connector {
     /// It is refused if one of the decision's redactions matches in none of them.
     pub async fn release(&self, slug: &str, filter: &RecordFilter, decision: &Decision) -> Result<u64> {
         let caller = self.caller.require(Operator)?;
-        Release { service: &self.delivery, caller, pipeline: &*self.find(slug).await?, decision }
-            .carry_out(filter)
-            .await
+        let pipeline = &*self.find(slug).await?;
+        Release { service: &self.delivery, caller, pipeline, decision }.carry_out(filter).await
     }
 
     /// What [`release`](Self::release) would let leave. It changes nothing, and the view is audited.

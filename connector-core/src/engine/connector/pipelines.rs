@@ -67,7 +67,7 @@ impl Connector {
     ///
     /// The result holds sample values, so the view is audited.
     pub async fn try_draft(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
-        self.admin(Operator)?.try_draft(slug, draft, filter, limit).await
+        self.admin(Operator)?.trial(slug, draft, filter, limit).await
     }
 
     /// Tries the source's login and the receiver. It takes no record, and sends none.

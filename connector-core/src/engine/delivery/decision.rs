@@ -112,15 +112,11 @@ impl DeliveryService {
     }
 
     /// What each decision behind these records redacts.
-    pub(crate) async fn redactions(
-        &self,
-        pipeline: PipelineKey,
-        records: &[Record],
-    ) -> Result<HashMap<String, Vec<Path>>> {
+    pub(crate) async fn redactions(&self, key: PipelineKey, records: &[Record]) -> Result<HashMap<String, Vec<Path>>> {
         let mut redactions = HashMap::new();
         let ids: BTreeSet<&String> = records.iter().filter_map(|record| record.release.as_ref()).collect();
         for id in ids {
-            if let Some(decision) = self.decision(pipeline, id).await? {
+            if let Some(decision) = self.decision(key, id).await? {
                 redactions.insert(id.clone(), decision.paths()?);
             }
         }

@@ -225,9 +225,9 @@ impl DeliveryLoop<'_> {
         let in_doubt = if self.doubts { self.sender.records_in_doubt().await? } else { Vec::new() };
         self.doubts = !in_doubt.is_empty();
         let (records, backlog) = if in_doubt.is_empty() {
-            self.sender.records_due(&self.busy_ids, &self.tracker.backoff).await?
+            self.sender.read_due(&self.busy_ids, &self.tracker.backoff).await?
         } else if self.tracker.backoff.holds_retries(self.sender.now()) {
-            self.sender.records_due(&self.busy_or(&in_doubt), &self.tracker.backoff).await?
+            self.sender.read_due(&self.busy_or(&in_doubt), &self.tracker.backoff).await?
         } else {
             let call = self.sender.first_call(&in_doubt).await?;
             (if call.iter().all(|it| is_free(it, &self.busy_ids)) { call } else { Vec::new() }, Backlog::Some)
@@ -326,7 +326,7 @@ impl DeliveryLoop<'_> {
             self.in_flight.spawn(self.sender.clone().call(call, self.tracker.call_context()));
         }
         if self.queue.is_empty() && !self.in_flight.is_empty() && !self.doubts && take(&mut self.may_look_ahead) {
-            let (records, backlog) = self.sender.records_due(&self.busy_ids, &self.tracker.backoff).await?;
+            let (records, backlog) = self.sender.read_due(&self.busy_ids, &self.tracker.backoff).await?;
             if backlog == Backlog::More && !records.is_empty() {
                 self.ahead = Some(self.sender.prepare(records, backlog).await?);
             }

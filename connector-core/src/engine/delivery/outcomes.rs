@@ -187,17 +187,10 @@ impl OutcomeTracker {
         Next::GoOn(Vec::new())
     }
 
-    fn unknown(
-        &mut self,
-        records: Vec<Record>,
-        call: Option<CallId>,
-        why: &str,
-        seems_general: bool,
-        follows_success: bool,
-    ) {
-        let again = follows_success && records.iter().all(Record::has_failed);
+    fn unknown(&mut self, records: Vec<Record>, call: Option<CallId>, why: &str, general: bool, after_success: bool) {
+        let again = after_success && records.iter().all(Record::has_failed);
         let blame = self.blame(&records, again);
-        let repeat = repeats_whole(&records, seems_general, self.sender.pipeline.spec.delivery.max_attempts);
+        let repeat = repeats_whole(&records, general, self.sender.pipeline.spec.delivery.max_attempts);
         self.probe_if_dying(&records, blame);
         let event = Event::Unknown { blame, repeat: repeat && !again };
         self.settle(records, event, Some(why.to_owned()), Update { call, ..Update::default() });

@@ -103,11 +103,7 @@ impl Sender {
     }
 
     /// The next records in the order received, one for each external id that is not busy.
-    pub(super) async fn records_due(
-        &self,
-        busy: &HashSet<String>,
-        backoff: &Backoff,
-    ) -> Result<(Vec<Record>, Backlog)> {
+    pub(super) async fn read_due(&self, busy: &HashSet<String>, backoff: &Backoff) -> Result<(Vec<Record>, Backlog)> {
         let store = &self.base.store;
         let size = self.pipeline.spec.delivery.batch_size;
         let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));

@@ -1,5 +1,3 @@
-use std::fmt;
-
 use crate::json::{Case, Node, Path};
 use crate::{Error, Result};
 
@@ -65,8 +63,4 @@ impl Selector {
     }
 }
 
-impl fmt::Display for Selector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
+prints!(Display, Selector, |it, f| f.write_str(&it.text));

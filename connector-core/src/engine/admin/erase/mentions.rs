@@ -65,12 +65,7 @@ impl Mentions {
 }
 
 impl AdminService<'_> {
-    pub(super) async fn mentions_of(
-        &self,
-        pipeline: PipelineKey,
-        person: Person,
-        records: &[Record],
-    ) -> Result<Mentions> {
+    pub(super) async fn mentions(&self, pipeline: PipelineKey, person: Person, records: &[Record]) -> Result<Mentions> {
         let mut calls = HashSet::new();
         let mut errors = HashSet::new();
         let sent = records.iter().filter_map(|record| Some((record.id, record.call?)));
@@ -91,7 +86,7 @@ impl AdminService<'_> {
     /// Adds the log entries, and the errors of other records, that may quote the person.
     pub(super) async fn add_mentions(&self, mentions: &Mentions, erasure: &mut Erasure) -> Result<()> {
         let mut told = HashSet::new();
-        erasure.entries = self.entries_to_wipe(mentions, &mut told).await?;
+        erasure.entries = self.log_wipes(mentions, &mut told).await?;
         erasure.errors = self.errors_to_wipe(mentions, &told).await?;
         Ok(())
     }
@@ -111,11 +106,7 @@ impl AdminService<'_> {
         Ok(wiped)
     }
 
-    async fn entries_to_wipe(
-        &self,
-        mentions: &Mentions,
-        told: &mut HashSet<RecordId>,
-    ) -> Result<Vec<(i64, Option<String>)>> {
+    async fn log_wipes(&self, mentions: &Mentions, told: &mut HashSet<RecordId>) -> Result<Vec<(i64, Option<String>)>> {
         let mut wiped = Vec::new();
         for log in [Step::LOG, CallRecord::LOG, FetchRun::LOG, RefusedRequest::LOG, AuditEntry::LOG] {
             let mut query = LogQuery { pipeline: Some(mentions.pipeline), ..LogQuery::new(log, LARGEST_PAGE) };

@@ -78,7 +78,7 @@ impl AdminService<'_> {
         let search = self.go_on_searching(search).await?;
         let records = retry_on_conflict(|| self.stop_records(&search)).await?;
         let pipeline = Arc::clone(&search.pipeline);
-        let mentions = self.mentions_of(pipeline.key, search.person.clone(), &records).await?;
+        let mentions = self.mentions(pipeline.key, search.person.clone(), &records).await?;
         let search = self.delete_files(search).await?;
         retry_on_conflict(|| self.forget_in_bookmark(&pipeline, &mentions)).await?;
         retry_on_conflict(|| self.forget_in_backoff(&mentions)).await?;

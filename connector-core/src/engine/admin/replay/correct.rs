@@ -44,13 +44,13 @@ impl AdminService<'_> {
         } else if let Some(later) = successor {
             return invalid(format!("{later} is a later version of it; correct that one"));
         } else if record.reject.is_none()
-            && let Err(why) = self.check_correction(&pipeline, &record, content).await
+            && let Err(why) = self.check_content(&pipeline, &record, content).await
         {
             return invalid(why);
         }
         self.base.require_within_limit(content)?;
         (record.correction, record.release) = (Some(content.clone()), None);
-        let mut plan = self.plan_replay(&pipeline, std::slice::from_ref(&record), false).await?;
+        let mut plan = self.plan(&pipeline, std::slice::from_ref(&record), false).await?;
         plan.add(&record, Update { correction: Some(content.clone()), release: Patch::Clear, ..Update::default() })
             .await?;
         if let Some(why) = plan.unreadable.take() {
@@ -85,12 +85,7 @@ impl AdminService<'_> {
         Ok(format!("{}it is now {}; {advice}", act.unwrap_or_default(), record.state))
     }
 
-    async fn check_correction(
-        &self,
-        pipeline: &PipelineRevision,
-        record: &Record,
-        content: &[u8],
-    ) -> Result<(), String> {
+    async fn check_content(&self, pipeline: &PipelineRevision, record: &Record, content: &[u8]) -> Result<(), String> {
         let limits = self.base.limits;
         if content.len() > limits.record_bytes {
             return Err(format!("a record can have at most {} bytes", limits.record_bytes));

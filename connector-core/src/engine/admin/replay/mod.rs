@@ -119,7 +119,7 @@ impl AdminService<'_> {
     ) -> Result<Replayed> {
         page.retain(is_replayable);
         let successors = self.successors(pipeline, &page, options.force, seen).await?;
-        let mut plan = self.plan_replay(pipeline, &page, options.force).await?;
+        let mut plan = self.plan(pipeline, &page, options.force).await?;
         let has_disputes = disputes.is_some() && page.iter().any(|record| record.traits.disputed_under.is_some());
         let standing = match has_disputes {
             true => Some(self.catalog.runnable(pipeline).await?.reader.identity_fingerprint()),
@@ -141,12 +141,7 @@ impl AdminService<'_> {
         plan.commit("replay", detail).await
     }
 
-    async fn plan_replay<'a>(
-        &'a self,
-        pipeline: &'a PipelineRevision,
-        records: &[Record],
-        force: bool,
-    ) -> Result<Plan<'a>> {
+    async fn plan<'a>(&'a self, pipeline: &'a PipelineRevision, records: &[Record], force: bool) -> Result<Plan<'a>> {
         Ok(Plan {
             admin: self,
             pipeline,

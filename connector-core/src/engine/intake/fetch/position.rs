@@ -16,7 +16,7 @@ impl IntakeService {
         let up_to = RecordId::new(pipeline.key, self.base.moment_of(pipeline.key).await?.records);
         let detail = if resend { "with resend" } else { "" };
         let entry = pipeline.audit(caller, self.base.now(), "reset", detail);
-        self.move_bookmark(&pipeline, entry, |bookmark| {
+        self.reposition(&pipeline, entry, |bookmark| {
             bookmark.move_to(None);
             bookmark.reset = Some(Reset { up_to, resend });
         })
@@ -32,7 +32,7 @@ impl IntakeService {
             return Err(Error::invalid(message));
         }
         let entry = pipeline.audit(caller, self.base.now(), "set position", &position);
-        self.move_bookmark(&pipeline, entry, |bookmark| {
+        self.reposition(&pipeline, entry, |bookmark| {
             bookmark.move_to(Some(position.clone()));
             // Or the next run would be a full re-read.
             bookmark.read_in_full_at = Some(self.base.now());
@@ -41,18 +41,13 @@ impl IntakeService {
         Ok(position)
     }
 
-    async fn move_bookmark(
-        &self,
-        pipeline: &PipelineRevision,
-        entry: LogEntry,
-        change: impl Fn(&mut Bookmark),
-    ) -> Result<()> {
+    async fn reposition(&self, pipeline: &PipelineRevision, act: LogEntry, set: impl Fn(&mut Bookmark)) -> Result<()> {
         retry_on_conflict(|| async {
             let mut bookmark = self.bookmark(pipeline).await?;
             bookmark.value.unfinished = None;
-            change(&mut bookmark.value);
+            set(&mut bookmark.value);
             let write = bookmark.value.write(pipeline.key, Expect::Revision(bookmark.revision));
-            self.base.commit(Commit::of([write]).with_entry(entry.clone())).await
+            self.base.commit(Commit::of([write]).with_entry(act.clone())).await
         })
         .await
     }

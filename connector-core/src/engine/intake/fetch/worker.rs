@@ -172,13 +172,8 @@ impl IntakeService {
         while runs.join_next().await.is_some() {}
     }
 
-    async fn attend(
-        self: Arc<Self>,
-        pipeline: Arc<PipelineRevision>,
-        trigger: Trigger,
-        stop: CancellationToken,
-    ) -> Next {
-        match self.run_if_due(&pipeline, &trigger, &stop).await {
+    async fn attend(self: Arc<Self>, pipeline: Arc<PipelineRevision>, why: Trigger, stop: CancellationToken) -> Next {
+        match self.run_due(&pipeline, &why, &stop).await {
             Ok(next) => next,
             // The pipeline's status shows which kind or secret this process lacks.
             Err(error) if error.kind() == ErrorKind::Settings => Next::Rest(REPLAN_EVERY),
@@ -189,12 +184,7 @@ impl IntakeService {
         }
     }
 
-    async fn run_if_due(
-        &self,
-        pipeline: &PipelineRevision,
-        trigger: &Trigger,
-        stop: &CancellationToken,
-    ) -> Result<Next> {
+    async fn run_due(&self, pipeline: &PipelineRevision, trigger: &Trigger, stop: &CancellationToken) -> Result<Next> {
         let parts = self.catalog.runnable(pipeline).await?;
         if !parts.transport.fetches() {
             return Ok(Next::Never);
