@@ -45,7 +45,7 @@ impl Connector {
 
     /// As [`correct`](Self::correct), for somebody who saw the record at the moment that its trace gave.
     ///
-    /// It is a [`Conflict`](ErrorKind::Conflict) if the record has been dealt with since.
+    /// It is a [`Conflict`](crate::ErrorKind::Conflict) if the record has been dealt with since.
     pub async fn correct_as_of(&self, id: RecordId, content: impl Into<Bytes>, seen: AsOf) -> Result<()> {
         self.admin(Operator)?.correct(id, content.into(), Some(seen)).await
     }
@@ -80,7 +80,7 @@ impl Connector {
     /// Wipes all that a pipeline holds about one external id, for good, and drops whatever arrives for it later.
     ///
     /// Unsettled records are discarded. The receiver is not told. If the pipeline has never seen the id, this changes
-    /// nothing and is [`NotFound`](ErrorKind::NotFound). It reads all that the tenant has stored, to say where else the id is.
+    /// nothing and is [`NotFound`](crate::ErrorKind::NotFound). It reads all that the tenant has stored, to say where else the id is.
     pub async fn erase(&self, slug: &str, external_id: &str) -> Result<Erased> {
         self.erase_with(slug, external_id, &EraseOptions::default()).await
     }

@@ -62,7 +62,7 @@ impl Connector {
     /// Reads what is new in a pipeline's source, here and now. It needs no worker.
     ///
     /// A source that fails is no error: the run's [`outcome`](FetchRun::outcome) says so. It is a
-    /// [`Conflict`](ErrorKind::Conflict) if another run is in progress, or crashed in the last ten seconds.
+    /// [`Conflict`](crate::ErrorKind::Conflict) if another run is in progress, or crashed in the last ten seconds.
     pub async fn fetch(&self, slug: &str) -> Result<FetchRun> {
         self.fetch_with(slug, None, |_| {}).await
     }
