@@ -28,8 +28,8 @@ macro_rules! prints {
 /// A `Debug` that shows only these fields, since the others may hold a secret or be about a person.
 macro_rules! debug_only {
     ($type:ident { $($field:ident),* }) => {
-        prints!(Debug, $type, |it, f| {
-            f.debug_struct(stringify!($type))$(.field(stringify!($field), &it.$field))*.finish_non_exhaustive()
+        prints!(Debug, $type, |_it, f| {
+            f.debug_struct(stringify!($type))$(.field(stringify!($field), &_it.$field))*.finish_non_exhaustive()
         });
     };
 }

@@ -80,7 +80,8 @@ impl Connector {
     /// Wipes all that a pipeline holds about one external id, for good, and drops whatever arrives for it later.
     ///
     /// Unsettled records are discarded. The receiver is not told. If the pipeline has never seen the id, this changes
-    /// nothing and is [`NotFound`](crate::ErrorKind::NotFound). It reads all that the tenant has stored, to say where else the id is.
+    /// nothing and is [`NotFound`](crate::ErrorKind::NotFound). It reads all that the tenant has stored, to say where
+    /// else the id is.
     pub async fn erase(&self, slug: &str, external_id: &str) -> Result<Erased> {
         self.erase_with(slug, external_id, &EraseOptions::default()).await
     }

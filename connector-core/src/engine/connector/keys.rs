@@ -4,6 +4,7 @@ use super::Connector;
 use crate::Result;
 #[cfg(feature = "signing")]
 use crate::crypto::{Algorithm, PublicKey, SigningKey};
+#[cfg(feature = "signing")]
 use crate::engine::access::AccessRole::{Admin, Operator};
 use crate::engine::catalog::MasterRotation;
 use crate::secret::MasterKey;

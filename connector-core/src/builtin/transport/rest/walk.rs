@@ -84,7 +84,8 @@ impl Rest {
     pub(super) fn open<'n>(&self, page: &RestPage, tree: &'n Node<'n>) -> Result<(Vec<&'n Node<'n>>, Signs), Failure> {
         let rows = self.finder.rows(tree)?;
         let token = self.progress.as_ref().and_then(|progress| progress.token_in(tree));
-        Ok((rows, self.signs.read(&page.reply, tree, &self.finder, rows.iter().copied().chain(token))?))
+        let signs = self.signs.read(&page.reply, tree, &self.finder, rows.iter().copied().chain(token))?;
+        Ok((rows, signs))
     }
 
     /// Asks for a page only to compare it.
