@@ -14,9 +14,9 @@ use crate::{Error, ErrorKind, Result};
 /// The byte order mark of UTF-8.
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
-/// Text, or its bytes, less the mark of UTF-8.
+/// Text, or its bytes, less the mark of UTF-8. Saving a file again may have doubled that.
 pub fn without_bom<T: AsRef<[u8]> + Index<RangeFrom<usize>, Output = T> + ?Sized>(text: &T) -> &T {
-    &text[Encoding::for_bom(text.as_ref()).filter(|(encoding, _)| *encoding == UTF_8).map_or(0, |(_, length)| length)..]
+    &text[text.as_ref().chunks(BOM.len()).take_while(|start| *start == BOM).count() * BOM.len()..]
 }
 
 /// Whether it starts as gzip does.

@@ -5,11 +5,10 @@ use aws_lc_rs::signature::{self as lc, RsaPublicKeyComponents, UnparsedPublicKey
 use base64::Engine;
 use p256::ecdsa::signature::Verifier as _;
 use p256::ecdsa::{Signature, VerifyingKey};
-use p256::pkcs8::der::{Decode, Encode};
+use p256::pkcs8::der::{Decode, Encode, asn1::AnyRef};
 use p256::pkcs8::{DecodePublicKey, EncodePublicKey};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use x509_cert::certificate::{CertificateInner, Raw};
 
 use super::jws::{BASE64URL, Compact};
 use super::pem;
@@ -51,9 +50,9 @@ impl PublicKey {
     }
 
     fn from_certificate(der: &[u8]) -> Option<Self> {
-        // The stricter profiles refuse serial numbers that some authorities issue.
-        let certificate = CertificateInner::<Raw>::from_der(der).ok()?;
-        Self::from_der(&certificate.tbs_certificate().subject_public_key_info().to_der().ok()?)
+        // Only the key is read: a parser of whole certificates refuses dates and flags that authorities do issue.
+        let fields: Vec<AnyRef> = Vec::<AnyRef>::from_der(der).ok()?.first()?.decode_as().ok()?;
+        fields.iter().find_map(|field| Self::from_der(&field.to_der().ok()?))
     }
 
     pub(crate) fn from_jwk(jwk: &Value) -> Option<Self> {

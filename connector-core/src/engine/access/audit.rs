@@ -9,7 +9,7 @@ use crate::engine::base::Loggable;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AuditEntry {
-    /// The name given to [`acting_as`](crate::Connector::acting_as), or `program`.
+    /// The name given to `Connector::acting_as`, or `program`.
     pub actor: String,
     /// What was done, such as `edit` or `replay`.
     pub action: String,

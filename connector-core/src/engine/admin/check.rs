@@ -7,7 +7,7 @@ use super::AdminService;
 use crate::task::within;
 use crate::{Failure, Result};
 
-/// What [`check`](crate::Connector::check) found at each end.
+/// What `Connector::check` found at each end.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Checked {

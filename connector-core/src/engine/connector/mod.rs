@@ -1,4 +1,4 @@
-//! The public handle. Each method checks the caller's role, and calls one service.
+//! The public handle. A method checks the caller's role, and calls one service.
 
 mod access;
 mod acts;

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use connector_core::crypto::PublicKey;
-use connector_core::crypto::{Algorithm, SigningKey};
+use connector_core::crypto::{Algorithm, PublicKey, SigningKey};
 use connector_core::secret::MasterKey;
 use connector_core::{Connector, ErrorKind, Store};
 use futures_util::future::join_all;
@@ -228,4 +227,10 @@ async fn a_pipeline_can_have_its_own_key_which_outlasts_edits_and_other_rotation
     let next = connector.rotate_signing_key(Some("p"), None).await.unwrap();
     assert!(next != own && next.algorithm() == Algorithm::EdDsa);
     assert_eq!(public(&connector, Some("p")).await, next);
+}
+
+#[test]
+fn a_certificate_gives_its_key_whatever_its_dates() {
+    let key = PublicKey::from_pem(include_str!("fixtures/dated_1969.pem")).unwrap();
+    assert_says(key.to_pem(), "MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEIWSMXjX/srFYh0+Vwb/IK1Gprejr");
 }

@@ -50,6 +50,7 @@ pub struct Erased {
 /// What one pipeline held of the person. `Display` says it in a sentence or two.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[schemars(rename = "Held")]
 pub struct Holdings {
     /// Its slug.
     pub pipeline: String,
