@@ -323,7 +323,7 @@ impl DeliveryLoop<'_> {
         }
         for call in calls {
             self.busy_ids.extend(call.external_ids().cloned());
-            self.in_flight.spawn(self.sender.clone().call(call, self.tracker.call_context()));
+            self.in_flight.spawn(self.sender.clone().call(call, self.tracker.call_context(), self.sender.now().at));
         }
         if self.queue.is_empty() && !self.in_flight.is_empty() && !self.doubts && take(&mut self.may_look_ahead) {
             let (records, backlog) = self.sender.read_due(&self.busy_ids, &self.tracker.backoff).await?;

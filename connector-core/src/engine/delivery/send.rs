@@ -6,7 +6,7 @@ use super::Sender;
 use super::claim::{Member, PlannedCall};
 use crate::Result;
 use crate::deliverer::{Call, Outgoing, Reply};
-use crate::model::Failure;
+use crate::model::{Failure, Timestamp};
 use crate::task::contained_future;
 
 /// Lets a deliverer that keeps the time-out itself say first whether the call had left.
@@ -20,7 +20,7 @@ pub(super) struct FinishedCall {
 }
 
 impl Sender {
-    pub(crate) async fn call(self, planned: PlannedCall, began: CallContext) -> FinishedCall {
+    pub(crate) async fn call(self, planned: PlannedCall, began: CallContext, now: Timestamp) -> FinishedCall {
         let outgoing = |Member { record, transformed }: &Member| Outgoing {
             id: record.id,
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
@@ -28,7 +28,7 @@ impl Sender {
         };
         let spec = &self.pipeline.spec;
         let records = planned.members.iter().map(outgoing).collect();
-        let call = Call { id: planned.id, records, now: self.base.now(), timeout: spec.delivery.timeout.0 };
+        let call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0 };
         let started = Instant::now();
         let answer = self.in_time(self.parts.deliverer.deliver(&call)).await.flatten();
         let took = started.elapsed();
