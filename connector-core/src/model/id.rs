@@ -15,7 +15,7 @@ impl PipelineKey {
     pub const MAX: Self = Self((1 << (63 - NUMBER_BITS)) - 1);
 }
 
-prints!(Display, PipelineKey, |it, f| write!(f, "{}", it.0));
+prints!(Display, PipelineKey, |it, f| std::fmt::Display::fmt(&it.0, f));
 
 const NUMBER_BITS: u32 = 40;
 const LAST_NUMBER: u64 = (1 << NUMBER_BITS) - 1;

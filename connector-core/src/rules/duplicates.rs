@@ -183,7 +183,7 @@ fn repeats_latest(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy)
     latest(earlier).is_some_and(|latest| latest.digest == arrival.digest && !goes_again(latest))
 }
 
-/// An arrival that `is_current` is what its source holds now, so only a newer version can make it old news.
+/// An arrival that is `current` is what its source holds now, so only a newer version can make it old news.
 fn is_duplicate(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy, current: bool, now: Timestamp) -> bool {
     if policy.repeat || latest(earlier).is_some_and(|latest| latest.digest == arrival.digest) {
         return repeats_latest(arrival, earlier, policy);

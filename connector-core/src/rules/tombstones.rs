@@ -23,7 +23,8 @@ impl TombstoneKeys {
 
     /// The tombstone of a name: under the secret key if that is asked for and at hand, and else under the open one.
     pub fn tombstone(&self, name: Digest, secret: bool) -> Digest {
-        Digest(MacKey::new(&self.secret.filter(|_| secret).unwrap_or(self.open).0).sign(&[&name.0]))
+        let key = self.secret.filter(|_| secret).unwrap_or(self.open);
+        Digest(MacKey::new(&key.0).sign(&[&name.0]))
     }
 
     /// What stands in the books in place of the id that has this digest.

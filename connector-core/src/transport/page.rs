@@ -154,4 +154,6 @@ impl Parcel {
     }
 }
 
-prints!(Debug, Parcel, |it, f| write!(f, "Parcel({:?}, {} bytes)", it.endpoint, it.body.len()));
+prints!(Debug, Parcel, |it, f| {
+    f.debug_struct("Parcel").field("endpoint", &it.endpoint).field("size", &it.body.len()).finish_non_exhaustive()
+});

@@ -53,7 +53,7 @@ impl Catalog {
         let rotation = self.change_keys(caller, ("rotate_master_key", new.fingerprint()), |change| {
             let KeyChange { in_force, pipelines, tenants, writes } = change;
             in_force.master = Some(new.name());
-            let tombstones_lost = self.keys.reseal_tombstones(in_force, &new, &spares)? && has_tombstones;
+            let tombstones_lost = self.keys.reseal_secret_key(in_force, &new, &spares)? && has_tombstones;
             let mut rotation = MasterRotation { fingerprint: new.name(), tombstones_lost, ..Default::default() };
             for Versioned { key: tenant, value: key, .. } in tenants {
                 let place = TenantKey::place(&tenant);

@@ -140,7 +140,10 @@ impl<'a> Moves<'a> {
         let note = note.map(|note| &note[..note.floor_char_boundary(LONGEST_ERROR)]);
         for alike in changes.chunk_by(|left, right| left.0 == right.0) {
             let (from, change, times) = alike[0].0;
-            self.log(alike.iter().map(|(_, record, _)| record.id).collect(), event, change, note, &also);
+            if let Some(entry) = self.log_entry(event, change, note, &also) {
+                let about = |id: RecordId| LogEntry { subject: Some(id.to_string()), ..entry.clone() };
+                self.entries.extend(alike.iter().map(|(_, record, _)| about(record.id)));
+            }
             let mut update = self.update(event, change, note, also.clone());
             if let Some((updated_at, due_at)) = times {
                 (update.updated_at, update.due_at) = (updated_at, also.due_at.or(due_at));
@@ -182,8 +185,8 @@ impl<'a> Moves<'a> {
         }
     }
 
-    fn log(&mut self, ids: Vec<RecordId>, event: Event, change: Change, note: Option<&str>, also: &Update) {
-        let Some(name) = told_as(event, change, also.correction.is_some()) else { return };
+    fn log_entry(&self, event: Event, change: Change, note: Option<&str>, also: &Update) -> Option<LogEntry> {
+        let name = told_as(event, change, also.correction.is_some())?;
         let step = Step {
             state: Some(change.to.state).filter(|_| !change.keeps_times),
             attempt: change.category.map(|_| change.to.attempts),
@@ -193,8 +196,7 @@ impl<'a> Moves<'a> {
             actor: self.caller.name().map(str::to_owned),
             ..Step::new(self.now, name)
         };
-        let entry = self.pipeline.log(step.entry(self.now), None);
-        self.entries.extend(ids.iter().map(|id| LogEntry { subject: Some(id.to_string()), ..entry.clone() }));
+        Some(self.pipeline.log(step.entry(self.now), None))
     }
 
     /// It conflicts if any of its records has changed since it was read, even if that is in the same state again.

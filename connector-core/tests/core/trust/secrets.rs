@@ -103,9 +103,13 @@ async fn a_file_reference_gives_its_text_as_editors_save_it_and_never_an_empty_s
     assert_says(by_file().await.unwrap_err(), "cannot be read");
     std::fs::write(&path, "\n").unwrap();
     assert_says(by_file().await.unwrap_err(), "is empty");
-    std::fs::write(&path, "\u{feff}\u{feff}open\r\n").unwrap();
+    std::fs::write(&path, "\u{feff}open\r\n").unwrap();
     by_file().await.unwrap();
     rig.accepts(&[("x-webhook-token", "open")], BODY).await;
+    let saved_twice = folder.path().join("saved-twice");
+    std::fs::write(&saved_twice, "\u{feff}\u{feff}sesame\r\n").unwrap();
+    rig.connector.apply(shared_token(json!({ "file": saved_twice }))).await.unwrap();
+    rig.accepts(&[("x-webhook-token", "sesame")], BODY).await;
     assert_says(rig.connector.apply(shared_token(json!({ "env": "NOT_SET_ANYWHERE" }))).await.unwrap_err(), "not set");
 }
 

@@ -84,11 +84,9 @@ impl Progress {
         }
         let found: Vec<&Node<'_>> = rows.iter().filter_map(|row| self.path.first(row)).collect();
         if found.is_empty() && !rows.is_empty() {
+            let path = &self.path;
             let hint = "check it, and that `records_path` finds the records";
-            return Err(Failure::configuration(format!(
-                "no record in the page has the cursor `{}`; {hint}",
-                self.path
-            )));
+            return Err(Failure::configuration(format!("no record in the page has the cursor `{path}`; {hint}")));
         }
         let given = found.into_iter().filter(|value| **value != Node::Null && value.scalar_text() != Some(""));
         self.cursor.observe(&mut walk.scan, given.map(|value| value.scalar_text().unwrap_or_default()))

@@ -64,7 +64,7 @@ impl Keys {
     }
 
     /// Seals the secret key under another master key. Returns whether it is lost, and was replaced.
-    pub(crate) fn reseal_tombstones(&self, keys: &mut ActiveKeys, new: &MasterKey, spares: &[Digest]) -> Result<bool> {
+    pub(crate) fn reseal_secret_key(&self, keys: &mut ActiveKeys, new: &MasterKey, spares: &[Digest]) -> Result<bool> {
         let Some(stored) = &mut keys.tombstones else { return Ok(false) };
         let fingerprint = stored.secret.as_ref().map(|secret| secret.fingerprint);
         let spare = spares.iter().copied().find(|key| Some(Digest::of(key.0)) == fingerprint);

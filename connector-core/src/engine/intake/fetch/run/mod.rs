@@ -47,7 +47,7 @@ impl From<Error> for Halt {
 }
 
 /// Is shown the run after each page.
-type Progress<'a> = &'a mut (dyn FnMut(&FetchRun) + Send);
+type OnPage<'a> = &'a mut (dyn FnMut(&FetchRun) + Send);
 
 pub(super) struct Run<'a> {
     intake: &'a IntakeService,
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
     pub(super) async fn complete(
         mut self,
         stop: &CancellationToken,
-        progress: Progress<'_>,
+        progress: OnPage<'_>,
     ) -> Result<(FetchRun, Timestamp)> {
         let ended = self.read_pages(stop, progress).await;
         let pipeline = self.pipeline;
@@ -160,7 +160,7 @@ impl<'a> Run<'a> {
         Ok((record, self.bookmark.value.due_at(self.pipeline, self.intake.base.watch())))
     }
 
-    async fn read_pages(&mut self, stop: &CancellationToken, progress: Progress<'_>) -> Result<RunOutcome, Halt> {
+    async fn read_pages(&mut self, stop: &CancellationToken, progress: OnPage<'_>) -> Result<RunOutcome, Halt> {
         let inherited = self.bookmark.value.pass_to_resume(self.pipeline).filter(|_| self.backfill.is_none());
         // A pass that was cut off may be old, so finishing it does not bring us up to the present.
         let mut pass_is_stale = inherited.as_ref().is_some_and(|pass| !pass.at_limit);
