@@ -278,6 +278,22 @@ tests:
       - { eval_time: 14m, alertname: ConnectorProcessGone, exp_alerts: [] }
       - { eval_time: 15m, alertname: ConnectorStoreDown, exp_alerts: [] }
 
+  - name: a disk fills up, and is given room
+    interval: 1m
+    input_series:
+      - series: connector_store_writable{job="ingest", instance="a"}
+        values: 1x4 0x9 1x15
+    alert_rule_test:
+      - { eval_time: 6m, alertname: ConnectorCannotStore, exp_alerts: [] }
+      - eval_time: 7m
+        alertname: ConnectorCannotStore
+        exp_alerts:
+          - exp_labels: { job: ingest, instance: a, severity: critical }
+            exp_annotations:
+              summary: a cannot write to its database
+              description: Senders get 503 meanwhile. See that the database's disk has room.
+      - { eval_time: 15m, alertname: ConnectorCannotStore, exp_alerts: [] }
+
   - name: one process of two stops answering, and comes back
     interval: 1m
     input_series:

@@ -61,6 +61,14 @@ groups:
           summary: "{{ $labels.instance }} cannot reach its database"
           description: Webhooks get 503 meanwhile, and the other gauges are missing or out of date.
 
+      - alert: ConnectorCannotStore
+        expr: connector_store_writable == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its database"
+          description: Senders get 503 meanwhile. See that the database's disk has room.
+
       # The targets that are Connector's. One that has answered is remembered for as long as it stays down.
       # One that has never answered cannot be told from any other, so this assumes its job is named `connector`.
       - record: connector:process

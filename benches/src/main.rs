@@ -1,10 +1,11 @@
 //! Runs the cases that are named, or all of them, and prints a line for each figure.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use connector_benches::load::{Sink, post};
 use connector_benches::server::{Run, Server, Site, TOKEN, binary};
-use connector_benches::workload::{SLUG, Shape, pipeline, schema};
+use connector_benches::workload::{SLUG, Shape, pipeline, with_default_pace, with_schema};
 use connector_benches::{Result, fetch, inserts, pages};
 use serde_json::{Value, json};
 
@@ -37,7 +38,8 @@ async fn main() -> Result<()> {
 
 #[derive(Clone, Copy)]
 enum Relay<'a> {
-    Connector { postgres: Option<&'a str>, schema: bool },
+    Connector { postgres: Option<&'a str>, adjust: fn(Value) -> Value },
+    FluentBit(&'a str),
     NodeRed(&'a str),
     Inserts,
 }
@@ -46,13 +48,10 @@ impl Relay<'_> {
     async fn run(self, shape: &Shape) -> Result<Run> {
         let sink = Sink::start(Duration::ZERO).await?;
         let server = match self {
-            Self::Connector { postgres, schema: validates } => {
-                let mut pipeline = pipeline(&sink.url);
-                if validates {
-                    pipeline["schema"] = schema();
-                }
-                Site::new(&[pipeline], postgres).await?.serve().await?
+            Self::Connector { postgres, adjust } => {
+                Site::new(&[adjust(pipeline(&sink.url))], postgres).await?.serve().await?
             }
+            Self::FluentBit(program) => Server::fluent_bit(program, &sink).await?,
             Self::NodeRed(script) => Server::node_red(script, &sink).await?,
             Self::Inserts => return Ok(Run { per_second: inserts::per_second(shape).await?, ..Run::default() }),
         };
@@ -62,17 +61,22 @@ impl Relay<'_> {
 
 /// The cases take turns, so that a noisy minute falls on all of them.
 async fn throughput(postgres: Option<&str>) -> Result<()> {
-    let node_red = std::env::var("NODE_RED").ok();
-    let [plain, validating] = [false, true].map(|schema| Some(Relay::Connector { postgres: None, schema }));
-    let on_postgres = postgres.map(|_| Relay::Connector { postgres, schema: false });
+    let [fluent_bit, node_red] = ["FLUENT_BIT", "NODE_RED"].map(|name| std::env::var(name).ok());
+    let [plain, by_default, validating] =
+        [identity, with_default_pace, with_schema].map(|adjust| Some(Relay::Connector { postgres: None, adjust }));
+    let on_postgres = postgres.map(|_| Relay::Connector { postgres, adjust: identity });
     let cases = [
         ("bulk", Shape::BULK, plain),
+        ("bulk, default settings", Shape::BULK, by_default),
+        ("bulk, Fluent Bit", Shape::BULK, fluent_bit.as_deref().map(Relay::FluentBit)),
         ("bulk, Node-RED", Shape::BULK, node_red.as_deref().map(Relay::NodeRed)),
         ("bulk, inserts only", Shape::BULK, Some(Relay::Inserts)),
         ("bulk, schema", Shape::BULK, validating),
         ("bulk, schema, 5% fail", Shape { some_invalid: true, ..Shape::BULK }, validating),
         ("bulk, PostgreSQL", Shape::BULK, on_postgres),
         ("trickle", Shape::TRICKLE, plain),
+        ("trickle, default settings", Shape::TRICKLE, by_default),
+        ("trickle, Fluent Bit", Shape::TRICKLE, fluent_bit.as_deref().map(Relay::FluentBit)),
         ("trickle, Node-RED", Shape::TRICKLE, node_red.as_deref().map(Relay::NodeRed)),
         ("trickle, inserts only", Shape::TRICKLE, Some(Relay::Inserts)),
         ("trickle, PostgreSQL", Shape::TRICKLE, on_postgres),
@@ -128,7 +132,7 @@ async fn history(postgres: Option<&str>) -> Result<()> {
     let mut empty = Vec::new();
     for shape in loads.take(ROUNDS) {
         full.push(server.measure(&sink, &shape).await?);
-        empty.push(Relay::Connector { postgres: None, schema: false }.run(&Shape::BULK).await?);
+        empty.push(Relay::Connector { postgres: None, adjust: identity }.run(&Shape::BULK).await?);
     }
     print_median("bulk, 2,000,000 stored", full);
     print_median("bulk, empty", empty);

@@ -169,6 +169,29 @@ impl Server {
         Ok(server)
     }
 
+    /// Fluent Bit, which buffers on disk, renames the fields and posts them on.
+    pub async fn fluent_bit(program: &str, sink: &Sink) -> Result<Self> {
+        let site = Site { folder: tempfile::tempdir()?, database: None };
+        let address = free_address()?;
+        let port_of = |address: &str| address.rsplit(':').next().unwrap_or_default().to_owned();
+        let renamed = FIELDS.iter().filter(|(from, to)| from != to);
+        let renames = String::from_iter(renamed.map(|(from, to)| format!("    Rename {from} {to}\n")));
+        let settings = format!(
+            "[SERVICE]\n    Flush 0.1\n    Log_Level warn\n    storage.path buffer\n    storage.sync full\n\
+             [INPUT]\n    Name http\n    Listen 127.0.0.1\n    Port {}\n    storage.type filesystem\n\
+             [FILTER]\n    Name modify\n    Match *\n{renames}\
+             [OUTPUT]\n    Name http\n    Match *\n    Host 127.0.0.1\n    Port {}\n    Format json\n    \
+             log_response_payload false\n",
+            port_of(&address),
+            port_of(&sink.url),
+        );
+        std::fs::write(site.folder.path().join("relay.conf"), settings)?;
+        let mut command = Command::new(program);
+        command.args(["--quiet", "--config", "relay.conf"]).current_dir(site.folder.path());
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        Self::start(command, &address, "/in", site).await
+    }
+
     /// Posts the records, and waits for the last to reach the sink.
     pub async fn measure(&self, sink: &Sink, shape: &Shape) -> Result<Run> {
         let expected = sink.count() + shape.deliverable();

@@ -114,9 +114,21 @@ pub fn pipeline(registry: &str) -> Value {
         "mapping": { "kind": "template", "template": template },
         "delivery": {
             "kind": "openg2p", "url": registry, "data_model": "BENCH", "layout": "list",
-            "batch_size": 1000, "interval": "0s", "retry_delay": "100ms",
+            "batch_size": 1000, "retry_delay": "100ms",
         },
     })
+}
+
+/// The same, with no setting of its pace.
+pub fn with_default_pace(mut pipeline: Value) -> Value {
+    pipeline["delivery"].as_object_mut().into_iter().for_each(|delivery| drop(delivery.remove("batch_size")));
+    pipeline
+}
+
+/// The same, with the [`schema`].
+pub fn with_schema(mut pipeline: Value) -> Value {
+    pipeline["schema"] = schema();
+    pipeline
 }
 
 /// A schema with a rule for every mapped field, three of them patterns.

@@ -18,7 +18,7 @@ const DATABASE_ANSWERS_WITHIN: Duration = Duration::from_secs(3);
 /// Routes that need no token.
 ///
 /// - `GET /health`: 200 while the process runs.
-/// - `GET /health/ready`: 200, or 503 while the database is away.
+/// - `GET /health/ready`: 200, or 503 while the database is away or takes no writes.
 /// - `GET /.well-known/jwks.json`: the connector's public key; with `?tenant=NAME` or `?pipeline=SLUG`, the one that
 ///   signs for that. They are never listed together, or whoever holds one key could sign for all.
 pub fn health<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Router<S> {

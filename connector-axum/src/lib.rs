@@ -19,6 +19,7 @@
 
 #[cfg(feature = "admin")]
 mod admin;
+mod body;
 mod health;
 #[cfg(feature = "prometheus")]
 mod metrics;

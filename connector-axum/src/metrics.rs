@@ -75,7 +75,9 @@ async fn scrape(connector: Connector, tokens: TokenAuth, recorder: &PrometheusHa
 fn only(text: &str, slugs: &HashSet<String>) -> String {
     let is_theirs = |line: &str| {
         let slug = line.split_once("pipeline=\"").and_then(|(_, rest)| rest.split_once('"'));
-        line.starts_with("# TYPE connector_") || slug.is_some_and(|(slug, _)| slugs.contains(slug))
+        line.starts_with("# TYPE connector_")
+            || line.starts_with("connector_store_")
+            || slug.is_some_and(|(slug, _)| slugs.contains(slug))
     };
     text.split_inclusive('\n').filter(|line| is_theirs(line)).collect()
 }

@@ -44,16 +44,20 @@ pub(crate) enum Database<'a> {
     Postgres(&'a str),
 }
 
-impl Environment {
-    pub(crate) fn database(&self) -> Result<Database<'_>> {
-        let Some(url) = self.database_url.as_deref().filter(|url| !url.is_empty()) else {
-            return Ok(Database::Sqlite(self.data_dir.join("connector.db")));
-        };
+impl<'a> Database<'a> {
+    pub(crate) fn at(url: &'a str) -> Result<Self> {
         match url.split_once(':') {
-            Some(("postgres" | "postgresql", _)) => Ok(Database::Postgres(url)),
-            Some(("sqlite", path)) => Ok(Database::Sqlite(path.strip_prefix("//").unwrap_or(path).into())),
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
+            Some(("sqlite", path)) => Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into())),
             _ => Err(Error::setting("CONNECTOR_DATABASE_URL", "start it with postgres:// or sqlite:")),
         }
+    }
+}
+
+impl Environment {
+    pub(crate) fn database(&self) -> Result<Database<'_>> {
+        let url = self.database_url.as_deref().filter(|url| !url.is_empty());
+        url.map_or_else(|| Ok(Database::Sqlite(self.data_dir.join("connector.db"))), Database::at)
     }
 
     pub(crate) async fn store(&self) -> Result<SqlStore> {
@@ -73,6 +77,11 @@ impl Environment {
 
     /// The connector of a deployment that is there already. It makes no key.
     pub(crate) async fn open(&self) -> Result<Connector> {
+        self.require_deployment().await?;
+        from_command_line(self.creating().await?.make_no_keys()).await
+    }
+
+    pub(crate) async fn require_deployment(&self) -> Result<()> {
         if !self.exists().await? {
             let place = match self.database()? {
                 Database::Sqlite(path) => format!("at {}", std::path::absolute(&path).unwrap_or(path).display()),
@@ -86,7 +95,7 @@ impl Environment {
                        or make one with `connector apply`";
             return Err(Error::new(ErrorKind::NotFound, format!("there is no deployment {place}; {hint}")));
         }
-        from_command_line(self.creating().await?.make_no_keys()).await
+        Ok(())
     }
 
     /// Makes the database and the keys if there are none.

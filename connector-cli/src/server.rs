@@ -16,6 +16,8 @@ use tokio::sync::watch;
 const REQUEST_GRACE: Duration = Duration::from_secs(10);
 /// How long a connection may take to send the head of its next request. Above the usual idle time of proxies.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// The most that a connection holds of a request, beside the memory budget. Its head must fit.
+const BUFFER_BYTES: usize = 128 << 10;
 
 pub(crate) async fn listen(address: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|error| {
@@ -60,7 +62,7 @@ impl Server {
 async fn serve(stream: TcpStream, routes: Router, mut stopped: watch::Receiver<()>) {
     stream.set_nodelay(true).ok();
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(BUFFER_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
     tokio::select! {
         _ = &mut connection => return,

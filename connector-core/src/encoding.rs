@@ -9,7 +9,7 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// The byte order mark of UTF-8.
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -97,11 +97,19 @@ pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// What most compressed bodies inflate to. Room for the limit is made only for one that is larger.
+pub(crate) const USUALLY_INFLATED: usize = 1 << 20;
+
+/// Whether [`inflate`] may have work to do.
+pub(crate) fn is_packed(headers: &HeaderMap, body: &[u8]) -> bool {
+    headers.contains_key(CONTENT_ENCODING) || is_gzip(body)
+}
+
 /// Undoes a body's compression, holding at most `limit` bytes. Gzip is also known without its header.
 ///
 /// Fails with `TooLarge` past the limit, and with `Invalid` for a broken stream or an encoding that we do not have.
 pub(crate) fn inflate(headers: &HeaderMap, body: Bytes, limit: usize) -> Result<Bytes> {
-    let too_large = || Error::new(ErrorKind::TooLarge, format!("the body is over {limit} bytes; send it in parts"));
+    let too_large = || Error::too_large(format!("the body is over {limit} bytes; send it in parts"));
     let encoding = headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().trim_ascii().to_ascii_lowercase());
     let (name, decoder): (_, Box<dyn Read + '_>) = match encoding.as_deref() {
         _ if body.is_empty() => return Ok(body),

@@ -55,7 +55,7 @@ macro_rules! of_kind {
 
 impl Error {
     of_kind!(invalid: Invalid, not_found: NotFound, forbidden: Forbidden);
-    of_kind!(conflict: Conflict, unavailable: Unavailable, internal: Internal);
+    of_kind!(conflict: Conflict, unavailable: Unavailable, internal: Internal, too_large: TooLarge);
 
     /// An error of this kind. The message must hold no secret and no record content.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {

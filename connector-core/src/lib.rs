@@ -57,6 +57,7 @@
 //! | `signing` | yes | Signing keys, and the verifiers that use public keys |
 //! | `manifest` | yes | Reading and writing manifests |
 //! | `tables` | yes | CSV, TSV and xlsx |
+//! | `multipart` | yes | Bodies of `multipart/form-data` |
 //! | `jmespath` | yes | The JMESPath mapper |
 //! | `schema` | yes | JSON Schema drafts 6 and 7 |
 //! | `jsonschema` | | Every draft |
@@ -79,6 +80,7 @@ mod json;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 pub mod mapper;
+mod memory;
 pub mod model;
 #[cfg(feature = "http")]
 mod net;

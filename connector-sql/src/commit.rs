@@ -9,7 +9,7 @@ use connector_core::{Receipt, Result};
 use crate::db::Session;
 use crate::hot::id_index::{self, IdIndex};
 use crate::hot::ledger::{Ledgers, Side};
-use crate::hot::{intake, leases, logs, moves};
+use crate::hot::{installments, intake, leases, logs, moves};
 use crate::query::{documents, erase, outbox, rekey};
 
 pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commit) -> Result<Vec<Receipt>> {
@@ -23,10 +23,12 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
     let taken_in = commit.intakes.iter().map(|intake| (intake.pipeline, Side::Intake));
     let erased = commit.erasures.iter().flat_map(|erasure| Side::both(erasure.pipeline));
     let mut ledgers = Ledgers::lock(session, moved.chain(taken_in).chain(erased).collect()).await?;
+    installments::require_free(commit, &mut ledgers)?;
 
     moves::apply(session, &commit.moves, &mut ledgers).await?;
     let accepted = intake::accept(session, index, &commit.intakes, &mut ledgers).await?;
     erase::wipe_with_sources(session, accepted.held_an_erased_id).await?;
+    erase::delete_bodies(session, &accepted.bodiless).await?;
     if commit.erasures.is_empty() {
         index.log(session, accepted.firsts).await?;
     } else {

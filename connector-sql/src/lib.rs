@@ -12,13 +12,15 @@ mod query;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod source;
 mod store;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod transfer;
 
 pub use query::outbox::push_in;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use source::{SqlSettings, SqlSource};
 pub use store::SqlStore;
 
-/// What the two store crates build on. It may change in any release.
+/// What the two store crates and the binary build on. It may change in any release.
 #[doc(hidden)]
 pub mod backend {
     pub use crate::db::{BlockingConnection, Cells, ConnectionThreads, Connections};
@@ -26,4 +28,6 @@ pub mod backend {
     pub use crate::migrations::has_schema;
     pub use crate::query::outbox::WAKE_CHANNEL;
     pub use crate::store::Backend;
+    #[cfg(all(feature = "postgres", feature = "sqlite"))]
+    pub use crate::transfer::copy_to_postgres;
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sea_orm::DatabaseConnection;
+use tokio::sync::OwnedMutexGuard;
 
 use connector_core::model::{Activity, Counts, Payload, PipelineKey, Record, RecordFilter, Tally, Timestamp};
 use connector_core::store::{
@@ -14,13 +15,21 @@ use connector_core::{Receipt, Result, Store};
 
 use crate::db::{Access, Connections, Session};
 use crate::hot::id_index::IdIndex;
-use crate::hot::{counts, leases, queue};
+use crate::hot::{counts, installments, leases, queue};
 use crate::query::{documents, hours, logs, outbox, payloads, records, sweep};
 use crate::{commit, migrations};
 
-/// What one kind of database adds to the shared store: wake-ups, and clearing away what was wiped.
+/// How often a commit looks whether the large payload before it is whole.
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
+
+/// What one kind of database adds to the shared store: pacing, wake-ups, and clearing away what was wiped.
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
+    /// Waits until a commit of this [weight](Commit::weight) may begin. What it returns is held until that has ended.
+    async fn admit(&self, _connections: &Connections, _weight: usize) -> Result<Option<OwnedMutexGuard<()>>> {
+        Ok(None)
+    }
+
     /// Called after a commit that other processes may have to act on.
     fn announce(&self) {}
 
@@ -83,6 +92,16 @@ impl SqlStore {
         self.connections.host_has_pool.store(true, Ordering::Relaxed);
         &self.connections.pool
     }
+
+    /// Waits until no other payload is under way in the commit's pipelines, and undoes any that was given up.
+    async fn make_way(&self, commit: &Commit) -> Result<()> {
+        let index = &self.index;
+        let pipelines = &Vec::from_iter(installments::pipelines_of(commit));
+        while !in_session!(self, Write, installments::make_way, &index, &pipelines)? {
+            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Debug for SqlStore {
@@ -95,7 +114,14 @@ impl fmt::Debug for SqlStore {
 impl Store for SqlStore {
     async fn commit(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let index = &self.index;
-        let receipts = in_session!(self, Write, commit::apply, &index, &commit)?;
+        let receipts = loop {
+            let turn = self.backend.admit(&self.connections, commit.weight()).await?;
+            match in_session!(self, Write, commit::apply, &index, &commit) {
+                Err(error) if installments::is_occupied(&error) => drop(turn),
+                written => break written?,
+            }
+            self.make_way(commit).await?;
+        };
         commit.erasures.iter().for_each(|erasure| self.backend.erased(&erasure.words));
         // A lease's holder goes on with its own work, but for what it fetched.
         if commit.fence.is_none() || !commit.intakes.is_empty() {
@@ -151,8 +177,9 @@ impl Store for SqlStore {
     }
 
     async fn sweep(&self, sweep: &Sweep) -> Result<u64> {
+        let index = &self.index;
         loop {
-            if let Some(wiped) = in_session!(self, Write, sweep::step, &sweep)? {
+            if let Some(wiped) = in_session!(self, Write, sweep::step, &index, &sweep)? {
                 return Ok(wiped);
             }
         }

@@ -1,74 +1,54 @@
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
-use sea_orm::ConnectionTrait;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use connector_core::{Error, ErrorKind, Result};
-use connector_sql::backend::{Backend, BlockingConnection, Connections, database_error, driver_error, lock};
+use connector_core::Result;
+use connector_sql::backend::{Backend, Connections};
 
+use crate::log::{self, Log};
 use crate::stale_copies::StaleCopies;
 
-const EMPTY_THE_LOG: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
+/// A commit of this weight keeps the one writer for some hundredths of a second.
+const HEAVY: usize = 2 << 20;
+/// Long enough for another process, which asks every millisecond, to get the write lock.
+const PAUSE_BEFORE_HEAVY: Duration = Duration::from_millis(2);
 
 /// SQLite has no way to wake another process, so those find changes by polling.
 #[derive(Default)]
 pub(crate) struct Sqlite {
     /// For a file that the store has opened itself.
-    pub(crate) stale_copies: Option<Arc<Mutex<StaleCopies>>>,
+    pub(crate) file: Option<(Log, StaleCopies)>,
+    /// Heavy commits take turns, so that a light one waits for at most one of them.
+    pub(crate) heavy: Arc<Mutex<()>>,
 }
 
 #[async_trait]
 impl Backend for Sqlite {
+    async fn admit(&self, connections: &Connections, weight: usize) -> Result<Option<OwnedMutexGuard<()>>> {
+        let mut turn = None;
+        if weight >= HEAVY {
+            turn = Some(self.heavy.clone().lock_owned().await);
+            tokio::time::sleep(PAUSE_BEFORE_HEAVY).await;
+        }
+        if let Some((log, _)) = &self.file {
+            log.keep_short(connections, weight).await?;
+        }
+        Ok(turn)
+    }
+
     fn erased(&self, words: &[String]) {
-        if let Some(copies) = &self.stale_copies {
-            lock(copies).watch_for(words);
+        if let Some((_, copies)) = &self.file {
+            copies.watch_for(words);
         }
     }
 
     /// `secure_delete` has zeroed the rows. Their earlier versions are in the write-ahead log until it is emptied.
     async fn scrub(&self, connections: &Connections) -> Result<()> {
-        empty_the_log(connections).await?;
-        if self.copies_are_left().await? {
-            // The copy that it makes could be too large for memory.
-            let vacuum = "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY";
-            match connections.writing_thread() {
-                Some(writer) => writer.run(|connection| connection.script(vacuum)).await?,
-                None => connections.pool.execute_unprepared(vacuum).await.map(drop).map_err(database_error)?,
-            }
-            empty_the_log(connections).await?;
-            // Seeing the file clean is what lets go of the words.
-            self.copies_are_left().await?;
+        match &self.file {
+            Some((log, copies)) => copies.clear(connections, &log.file).await,
+            None => log::empty(connections).await,
         }
-        Ok(())
     }
-}
-
-impl Sqlite {
-    async fn copies_are_left(&self) -> Result<bool> {
-        let Some(copies) = self.stale_copies.clone() else { return Ok(false) };
-        let looked = tokio::task::spawn_blocking(move || lock(&copies).are_left()).await;
-        looked
-            .unwrap_or_else(|stopped| Err(stopped.into()))
-            .map_err(|error| Error::new(ErrorKind::Unavailable, format!("the database's file cannot be read: {error}")))
-    }
-}
-
-async fn empty_the_log(connections: &Connections) -> Result<()> {
-    let pool = connections.pool.get_sqlite_connection_pool();
-    let busy = match connections.writing_thread() {
-        Some(writer) => writer.run(|connection| number(connection, EMPTY_THE_LOG)).await?,
-        None => sqlx::query_scalar(EMPTY_THE_LOG).fetch_one(pool).await.map_err(driver_error)?,
-    };
-    if busy != Some(0) {
-        let message = "a long read keeps wiped data in the database's write-ahead log; try again when it has ended";
-        return Err(Error::new(ErrorKind::Unavailable, message));
-    }
-    Ok(())
-}
-
-/// The first column of a statement's one row.
-pub(crate) fn number(connection: &dyn BlockingConnection, query: &str) -> Result<Option<i64>> {
-    let mut found = None;
-    connection.run(query, &[], &mut |row| row.number(0).map(|number| found = number))?;
-    Ok(found)
 }

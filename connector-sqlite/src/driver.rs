@@ -1,6 +1,8 @@
 //! rusqlite, for the connections that each have a thread of their own.
 
+use std::cell::Cell;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
@@ -8,6 +10,38 @@ use sea_orm::Value;
 
 use connector_core::{Error, Result};
 use connector_sql::backend::{BlockingConnection, Cells, lock, refusal_error};
+
+/// How long a write waits for another process's.
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+thread_local! {
+    static PATIENCE: Cell<Duration> = const { Cell::new(BUSY_TIMEOUT) };
+    static WAITING_SINCE: Cell<Instant> = Cell::new(Instant::now());
+}
+
+/// SQLite's own handler asks ten times a second, and would miss the gaps between a busy process's commits.
+pub(crate) fn wait_while_busy(tries: i32) -> bool {
+    if tries == 0 {
+        WAITING_SINCE.set(Instant::now());
+    }
+    std::thread::sleep(Duration::from_millis(1));
+    WAITING_SINCE.get().elapsed() < PATIENCE.get()
+}
+
+/// Has this thread's connection wait only so long for a lock.
+pub(crate) fn with_patience<T>(patience: Duration, work: impl FnOnce() -> T) -> T {
+    let usual = PATIENCE.replace(patience);
+    let done = work();
+    PATIENCE.set(usual);
+    done
+}
+
+/// The first column of a statement's one row.
+pub(crate) fn number(connection: &dyn BlockingConnection, query: &str) -> Result<Option<i64>> {
+    let mut found = None;
+    connection.run(query, &[], &mut |row| row.number(0).map(|number| found = number))?;
+    Ok(found)
+}
 
 /// Only its own thread takes the lock. It is there because the store's futures must be `Send`.
 pub(crate) struct Rusqlite(pub(crate) Mutex<Connection>);

@@ -21,10 +21,11 @@
 mod backend;
 mod backup;
 mod driver;
+mod log;
 mod open;
 mod stale_copies;
 
 pub use backup::backup;
 pub use connector_sql::{SqlSource, SqlStore, push_in};
-pub use open::{exists, from_connection, open, open_in_memory};
+pub use open::{exists, from_connection, open, open_alone, open_in_memory};
 pub use sea_orm;

@@ -1,7 +1,6 @@
 use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -16,16 +15,17 @@ use connector_sql::SqlStore;
 use connector_sql::backend::{ConnectionThreads, Connections, driver_error, has_schema};
 
 use crate::backend::Sqlite;
-use crate::driver::{Rusqlite, sqlite_error};
+use crate::driver::{BUSY_TIMEOUT, Rusqlite, sqlite_error, wait_while_busy};
+use crate::log::Log;
 use crate::stale_copies::StaleCopies;
 
-/// How long a write waits for another process's.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const READERS: u32 = 4;
 const CACHED_STATEMENTS: usize = 200;
 const WRITER_CACHE_KIB: u32 = 12 * 1024;
 /// A page that many commits change is copied from the log only once in this many.
-const CHECKPOINT_PAGES: u32 = 8 * 1024;
+const CHECKPOINT_PAGES: u32 = 4 * 1024;
+/// A log that has grown past this is cut back when it starts again.
+const KEPT_LOG_BYTES: u32 = 40 << 20;
 /// Of a new database. Larger pages speed up large commits, and slow down small ones.
 const PAGE_BYTES: u32 = 8192;
 
@@ -63,7 +63,23 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
     let mut connections = with_writer(&name).await?;
     let readers = (0..READERS).map(|_| connect(&name, &[("query_only", "ON".to_owned())]));
     connections.readers = Some(ConnectionThreads::start("sqlite-reader", readers.collect::<Result<_>>()?)?);
-    SqlStore::new(connections, Sqlite { stale_copies: Some(Mutex::new(StaleCopies::of(name)).into()) }).await
+    let file = Some((Log::of(&name), StaleCopies::of(name)));
+    SqlStore::new(connections, Sqlite { file, ..Sqlite::default() }).await
+}
+
+/// Opens a database that no other process has open, and keeps them all out while the store lasts.
+#[doc(hidden)]
+pub async fn open_alone(path: impl AsRef<Path>) -> Result<SqlStore> {
+    let path = path.as_ref();
+    // A row may be a whole payload.
+    let options = options(&plain_name(path)?).pragma("locking_mode", "EXCLUSIVE").row_buffer_size(2);
+    let pool = pool(options.busy_timeout(Duration::from_secs(2)));
+    let locked = sqlx::raw_sql("BEGIN EXCLUSIVE; COMMIT").execute(pool.get_sqlite_connection_pool()).await;
+    if let Err(error) = locked.map_err(driver_error) {
+        let hint = "stop every process that has it open, and try again";
+        return Err(in_file(path, &Error::new(error.kind(), format!("{error}; {hint}"))));
+    }
+    SqlStore::new(Connections { pool, ..Connections::default() }, Sqlite::default()).await
 }
 
 /// Opens a new, empty database that lasts as long as the store does. For tests: it holds up to 1 GiB.
@@ -83,6 +99,7 @@ async fn with_writer(name: &Path) -> Result<Connections> {
         ("secure_delete", "ON".to_owned()),
         ("cache_size", format!("-{WRITER_CACHE_KIB}")),
         ("wal_autocheckpoint", CHECKPOINT_PAGES.to_string()),
+        ("journal_size_limit", KEPT_LOG_BYTES.to_string()),
     ];
     let options = options(name).page_size(PAGE_BYTES);
     let pool = pool(writing.iter().fold(options, |options, (name, value)| options.pragma(*name, value.clone())));
@@ -94,8 +111,8 @@ async fn with_writer(name: &Path) -> Result<Connections> {
 fn connect(name: &Path, pragmas: &[(&str, String)]) -> Result<Rusqlite> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
     let open = || {
-        let connection = Connection::open_with_flags(name, flags)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let mut connection = Connection::open_with_flags(name, flags)?;
+        connection.busy_handler(Some(wait_while_busy))?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
         // Otherwise a statement is planned afresh whenever its parameters change.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
@@ -177,7 +194,7 @@ pub(crate) fn file_error(path: &Path, error: &io::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::number;
+    use crate::driver::number;
 
     async fn new_file() -> (Connections, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
@@ -190,7 +207,7 @@ mod tests {
     async fn the_writing_thread_syncs_each_commit_in_full_and_zeroes_what_it_deletes() {
         let (file, _folder) = new_file().await;
         for (pragma, wanted) in [("synchronous", 2), ("fullfsync", 1), ("secure_delete", 1)] {
-            let found = file.writing_thread().unwrap().run(move |writer| number(writer, &format!("PRAGMA {pragma}")));
+            let found = file.on_writer(move |writer| number(writer, &format!("PRAGMA {pragma}")));
             assert_eq!(found.await.unwrap(), Some(wanted), "{pragma}");
         }
     }
@@ -198,7 +215,7 @@ mod tests {
     #[tokio::test]
     async fn a_job_that_panics_is_rolled_back_and_the_thread_goes_on() {
         let (file, _folder) = new_file().await;
-        let writer = file.writing_thread().unwrap();
+        let writer = file.writer.unwrap();
         let half_done = writer.run(|connection| -> Result<()> {
             connection.script("CREATE TABLE notes (id); BEGIN; INSERT INTO notes VALUES (1)")?;
             panic!("half way")

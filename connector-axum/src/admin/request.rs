@@ -3,17 +3,49 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequestParts, OriginalUri, Query, RawPathParams};
+use connector_core::engine::Room;
 use connector_core::{Connector, Error, ErrorKind, Result};
 use http::StatusCode;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::fields::Fields;
+use crate::body::{announced, linger, next_chunk};
 
-/// A payload, and room for the form around it.
+/// Room for the form around a payload. A body of this size is too small to count against the memory budget.
+const FORM_BYTES: usize = 64 << 10;
+/// A body is held as it came and as it is parsed.
+const COPIES_OF_A_BODY: usize = 3;
+/// The most that the records of a sample may come to, since the answer holds them all.
+pub(super) const LARGEST_SAMPLE: usize = 16 << 20;
+
 pub(super) fn largest_body(connector: &Connector) -> usize {
-    connector.limits().payload_bytes.saturating_add(64 << 10)
+    connector.limits().payload_bytes.saturating_add(FORM_BYTES)
+}
+
+/// The body of a caller who is known, and the room that it takes until their request is done.
+pub(super) async fn read_body(connector: &Connector, parts: &Parts, mut body: Body) -> Result<(Bytes, Option<Room>)> {
+    let announced = announced(&body);
+    let largest = largest_body(connector);
+    let read = async {
+        let mut bytes = Vec::new();
+        let mut room = None;
+        while let Some(chunk) = next_chunk(&mut body).await? {
+            let size = announced.max(bytes.len() + chunk.len());
+            if size > largest {
+                return Err(bad_body(StatusCode::PAYLOAD_TOO_LARGE, String::new()));
+            } else if size > FORM_BYTES && room.is_none() {
+                let most = if announced > 0 { announced } else { largest };
+                room = Some(connector.make_room(most.saturating_mul(COPIES_OF_A_BODY)).await?);
+                bytes.reserve(announced);
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok((bytes.into(), room))
+    };
+    read.await.inspect_err(|_| linger(parts, body))
 }
 
 pub(super) fn invalid(message: impl Display) -> Error {

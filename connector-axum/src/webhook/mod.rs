@@ -7,30 +7,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
 use axum::extract::{Path, Request, State};
 use axum::response::Response;
 use axum::routing::post;
 use connector_core::engine::Address;
 use connector_core::{Connector, Error, ErrorKind, Receipt, Result};
-use http::header::EXPECT;
-use http::request::Parts;
-use http_body_util::BodyExt;
 
 use self::budget::Budget;
-
-/// How long the rest of a refused body is still taken off the connection.
-const LINGER: Duration = Duration::from_secs(5);
+use crate::body::linger;
 
 /// What the webhook routes spend on requests that are not yet stored. The size of a body is among the connector's
 /// own [`Limits`](connector_core::model::Limits).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WebhookLimits {
-    /// How long a partner gets to send one body. 60 s by default.
+    /// How long a partner gets to send one body. 60 s by default. One that sends nothing for 10 s is dropped.
     pub read_time: Duration,
-    /// The bytes of all bodies held at once; as many again are allowed for inflating them. 128 MiB by default, and
-    /// never too few for one body of the largest size.
+    /// The bytes of all bodies held at once, as they were sent; small ones have a sixteenth more. 128 MiB by default,
+    /// and never too few for one body of the largest size.
     pub bytes_in_flight: usize,
 }
 
@@ -48,7 +42,7 @@ impl Default for WebhookLimits {
 /// | 400 | It is the partner's, but cannot be read. It is kept as a reject. |
 /// | 401 | It failed verification. Nothing is stored. |
 /// | 404 | The pipeline is unknown or disabled, or has no webhook. |
-/// | 413 | It is too large, as sent or once inflated. |
+/// | 413 | It is too large, as sent, once inflated or as records. Nothing is stored. |
 /// | 503 | Passing trouble: send it again after `Retry-After`. |
 pub fn webhooks<S: Clone + Send + Sync + 'static>(connector: &Connector) -> Router<S> {
     webhooks_with(connector, WebhookLimits::default())
@@ -96,7 +90,7 @@ impl Webhooks {
             linger(&head, body);
             return Err(error);
         }
-        let (bytes, reservation) = match self.budget.read(&head, &mut body).await {
+        let (bytes, reservation) = match self.budget.read(&mut body).await {
             Ok(read) => read,
             Err(error) => {
                 linger(&head, body);
@@ -110,12 +104,5 @@ impl Webhooks {
             self.connector.receive(&address, &head, bytes).await
         });
         stored.await.unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "a request was cut short")))
-    }
-}
-
-/// Many clients read the answer only when they have sent everything, and would otherwise see just a broken connection.
-fn linger(head: &Parts, mut body: Body) {
-    if !head.headers.contains_key(EXPECT) {
-        tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
 }

@@ -124,6 +124,15 @@ async fn a_body_that_stalls_is_given_up_with_503() {
 }
 
 #[tokio::test]
+async fn a_sender_that_goes_silent_is_dropped_long_before_its_time_is_up() {
+    let mut bounds = WebhookLimits::default();
+    bounds.read_time = 10 * PATIENCE;
+    let served = Served::start(bounds).await;
+    assert_eq!(status_of(served.begin("Content-Length: 100", br#"{"id":1}"#).await).await, "503");
+    assert!(served.refusals().await.contains("nothing of the body came for 10 s"));
+}
+
+#[tokio::test]
 async fn past_the_bytes_in_flight_a_push_gets_503_until_there_is_room_again() {
     let mut bounds = WebhookLimits::default();
     bounds.bytes_in_flight = 2 * LARGEST_BODY;
@@ -143,6 +152,7 @@ async fn past_the_bytes_in_flight_a_push_gets_503_until_there_is_room_again() {
     answer(served.get("/health/ready")).await;
     timeout(PATIENCE, push_until(503)).await.unwrap();
     assert!(served.refusals().await.contains("in flight"));
+    assert_eq!(served.push(PATH, r#"{"id":2}"#).await.0, 200, "a small one still has room");
     drop(nearly_sent);
     timeout(PATIENCE, push_until(200)).await.unwrap();
 }

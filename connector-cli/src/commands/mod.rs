@@ -10,6 +10,7 @@ mod governed;
 mod import;
 mod keys;
 mod mappings;
+mod move_store;
 mod preview;
 mod push;
 mod records;
@@ -80,6 +81,8 @@ pub(crate) enum Command {
     Retire(Slug),
     /// Copy the SQLite database as it is now, also while a server runs
     Backup(backup::Backup),
+    /// Copy a stopped SQLite deployment, with its history, to PostgreSQL
+    Move(move_store::Move),
     /// List, compare, register, go back to and try mappings
     Mappings(mappings::Mappings),
     /// Print what a pipeline received, and what became of each item
@@ -133,6 +136,7 @@ impl Command {
             Self::Disable(it) => env.open().await?.disable(&it.slug).await.map(|()| it.confirm("disabled", out))?,
             Self::Retire(it) => env.open().await?.retire(&it.slug).await.map(|()| it.confirm("retired", out))?,
             Self::Backup(backup) => backup.run(env, out).await?,
+            Self::Move(command) => command.run(env, out).await?,
             Self::Mappings(mappings) => return mappings.run(&env.open().await?, out).await,
             Self::Report(report) => report.run(&env.open().await?).await?,
             Self::Release(release) => release.run(&env.open().await?, out).await?,

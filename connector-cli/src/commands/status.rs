@@ -10,6 +10,7 @@ pub(crate) struct Status {
 
 impl Status {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<()> {
+        connector.probe_writes().await;
         let statuses = match &self.slug {
             Some(slug) => vec![connector.status(slug).await?],
             None => connector.statuses().await?,
@@ -32,6 +33,9 @@ fn print(statuses: &[engine::Status], out: Output) {
         table = table.column(state.as_str(), |status| status.count(state));
     }
     table.column("position", |status| or_dash(status.position.as_ref())).print(out);
+    if let Some(fault) = statuses.iter().find_map(|status| status.store_fault.as_ref()).filter(|_| !out.json) {
+        say(&fault.reason);
+    }
     for status in statuses.iter().filter(|_| !out.json) {
         let conditions = [
             (status.retired, "retired"),

@@ -9,5 +9,8 @@ mod fetch;
 mod governed;
 mod keys;
 mod manifests;
+mod moving;
 mod promised_names;
+#[path = "../../../connector-postgres/tests/postgres/schema.rs"]
+mod schema;
 mod support;

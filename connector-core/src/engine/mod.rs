@@ -8,6 +8,7 @@ mod connector;
 mod delivery;
 mod intake;
 
+pub use crate::memory::Room;
 pub use access::{AccessRole, AuditEntry, Identity, TokenAuth, TokenInfo, random_token};
 pub use admin::{
     Checked, Content, Draft, EraseOptions, Erased, FieldChange, Finding, Holdings, Paging, Preview, Previewed,

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::node::is_same;
 use super::{Node, float, write_string};
 use crate::model::Json;
 use crate::{Error, Result};
@@ -61,13 +62,12 @@ fn write_node(value: &Node<'_>, out: &mut Vec<u8>) -> Result<(), Unwritable> {
             }
             out.push(b']');
         }
-        Node::Object(members) => {
-            // Reversed first, so that of a repeated key the last value stays.
-            let mut sorted: Vec<_> = members.iter().rev().collect();
-            sorted.sort_by_key(|(key, _)| key);
-            sorted.dedup_by_key(|(key, _)| key);
+        Node::Object(_) => {
+            let sorted = value.sorted();
+            // Of a repeated key, the last value stays.
+            let kept = sorted.chunk_by(|left, right| is_same(&left.0, &right.0)).map(|alike| alike[alike.len() - 1]);
             out.push(b'{');
-            for (nth, (key, member)) in sorted.into_iter().enumerate() {
+            for (nth, (key, member)) in kept.enumerate() {
                 out.extend((nth > 0).then_some(b','));
                 write_string(out, key);
                 out.push(b':');

@@ -42,6 +42,11 @@ impl Case {
     }
 }
 
+/// Most keys differ in their length or their first byte, which spares a call to compare them.
+pub(super) fn is_same(key: &str, other: &str) -> bool {
+    key.len() == other.len() && key.as_bytes().first() == other.as_bytes().first() && key == other
+}
+
 impl<'a> Node<'a> {
     /// The members of an object. Anything else has none.
     pub(crate) fn members(&self) -> &[(Cow<'a, str>, Self)] {
@@ -74,7 +79,7 @@ impl<'a> Node<'a> {
 
     /// The value under a key. Of a repeated key the last counts, as in the registry's parser.
     pub(crate) fn member(&self, key: &str) -> Option<&Self> {
-        self.members().iter().rev().find(|(name, _)| name == key).map(|(_, value)| value)
+        self.members().iter().rev().find(|(name, _)| is_same(name, key)).map(|(_, value)| value)
     }
 
     /// The key that looks most like these names, whatever stands between them.

@@ -52,10 +52,7 @@ impl Node<'_> {
                 format.end_array(out)
             }
             Self::Object(members) => {
-                let mut members: Vec<_> = members.iter().collect();
-                if sorted {
-                    members.sort_by_key(|(key, _)| key);
-                }
+                let members = if sorted { self.sorted() } else { members.iter().collect() };
                 format.begin_object(out)?;
                 for (nth, (key, value)) in members.into_iter().enumerate() {
                     format.begin_object_key(out, nth == 0)?;
@@ -71,9 +68,9 @@ impl Node<'_> {
 }
 
 /// Appends text as a JSON string.
+#[inline]
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
-    // Without an early exit, this looks at many bytes at once.
-    if text.bytes().fold(false, |escapes, byte| escapes | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+    if plain_length(text.as_bytes()) < text.len() {
         return serde_json::to_writer(out, text).expect("writing to memory cannot fail");
     }
     out.push(b'"');
@@ -81,15 +78,35 @@ pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
     out.push(b'"');
 }
 
+/// How many bytes come before the first that a JSON string must escape. It looks at eight at a time.
+#[inline]
+pub(super) fn plain_length(text: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = text.as_chunks();
+    for (nth, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        // Subtracting sets the top bit of the first byte that is below what is subtracted.
+        let below = |word: u64, byte: u8| word.wrapping_sub(ONES * u64::from(byte));
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let found = (below(word, b' ') | equal(b'"') | equal(b'\\')) & !word & (ONES << 7);
+        if found != 0 {
+            return 8 * nth + found.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).count()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn every_character_is_spelt_as_serde_json_spells_it() {
         for character in ('\0'..='\u{ff}').chain(['\u{2028}', '😀']) {
-            let text = format!("a{character}z");
-            let mut out = Vec::new();
-            super::write_string(&mut out, &text);
-            assert_eq!(out, serde_json::to_vec(&text).unwrap());
+            for before in 0..20 {
+                let text = format!("{}{character}z", "a".repeat(before));
+                let mut out = Vec::new();
+                super::write_string(&mut out, &text);
+                assert_eq!(out, serde_json::to_vec(&text).unwrap());
+            }
         }
     }
 }

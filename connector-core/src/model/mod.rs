@@ -20,6 +20,7 @@ pub use failure::{Failure, FailureKind, Fault};
 pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;
+pub(crate) use payload::LastWord;
 pub use payload::{Arrival, Origin, Parents, Payload, Place, Receipt, Stage};
 pub use provenance::Provenance;
 pub use record::{Category, MappingStamp, Record, RecordFilter, Resend, State};

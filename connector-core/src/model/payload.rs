@@ -124,6 +124,11 @@ pub struct Parents {
     pub matched: bool,
 }
 
+impl Parents {
+    /// What one that is childless counts for, beside the bytes of arrivals.
+    pub(crate) const WEIGHT_OF_ONE: usize = 128;
+}
+
 /// One item of a payload, read but not yet classified. `Debug` leaves out the content.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -146,6 +151,8 @@ pub struct Arrival {
     pub traits: Traits,
     /// It repeats an earlier part of the same file, so it is a duplicate whatever has arrived since.
     pub said_before: bool,
+    /// Set if the payload has its id again, further on than one commit may reach.
+    pub(crate) last_word: Option<LastWord>,
     /// The record that it replays.
     pub replay_of: Option<RecordId>,
     /// A correction carried over from that record.
@@ -155,3 +162,25 @@ pub struct Arrival {
 }
 
 debug_only!(Arrival { row, digest });
+
+impl Arrival {
+    /// About the bytes that it takes, in memory and on disk.
+    pub(crate) fn weight(&self) -> usize {
+        let reason = self.reject.as_ref().map(|(_, reason)| reason);
+        let texts = [self.external_id.as_ref(), self.version.as_ref(), reason].into_iter().flatten();
+        let names = self.traits.typed.iter().map(|(name, _)| name).chain(&self.traits.repeats);
+        size_of::<Self>() + self.original.len() + texts.chain(names).map(String::len).sum::<usize>()
+    }
+
+    pub(crate) fn as_last_word(&self) -> LastWord {
+        LastWord { content: self.digest.short(), has_version: self.version.is_some() }
+    }
+}
+
+/// What the last arrival of an id in a payload says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct LastWord {
+    /// Its short digest.
+    pub(crate) content: i64,
+    pub(crate) has_version: bool,
+}

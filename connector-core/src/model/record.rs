@@ -178,6 +178,10 @@ impl Record {
         self.correction.as_ref().or(self.original.as_ref())
     }
 
+    pub(crate) fn content_bytes(&self) -> usize {
+        self.original.iter().chain(&self.correction).map(Bytes::len).sum()
+    }
+
     /// Whether a call with it has failed since it arrived or was last replayed.
     pub(crate) fn has_failed(&self) -> bool {
         self.category.is_some() && self.call.is_some()

@@ -137,7 +137,7 @@ mod defaults {
     }
 
     pub(super) const fn interval() -> Span {
-        Span(Duration::from_millis(100))
+        Span(Duration::ZERO)
     }
 
     pub(super) const fn timeout() -> Span {

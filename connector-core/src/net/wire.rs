@@ -6,17 +6,19 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderValue};
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue};
 use http::request::Parts;
 use http::{Method, Response};
 use reqwest::{Certificate, Proxy, redirect};
 use tokio::runtime;
 use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::address::{Reach, Refused, origin_of};
 use super::{Credentials, parse_url};
-use crate::encoding::inflate;
+use crate::encoding::{USUALLY_INFLATED, inflate, is_packed};
+use crate::memory::make_room;
 use crate::plugin::BuildContext;
 use crate::{Error, ErrorKind, Failure, Result};
 
@@ -82,7 +84,7 @@ impl Wire {
         })))
     }
 
-    /// Sends the request and reads the whole reply, inflated, within `time`.
+    /// Sends the request and reads the whole reply, inflated, within `time`. Waiting for memory does not count as that.
     pub(crate) async fn exchange(&self, head: &Parts, body: Bytes, time: Duration) -> Result<Response<Bytes>, Failure> {
         let url = url_of(head)?;
         let peer = origin_of(&url);
@@ -96,27 +98,31 @@ impl Wire {
         *request.headers_mut() = head.headers.clone();
         request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         *request.body_mut() = (!body.is_empty() || head.method == Method::POST).then(|| body.into());
-        *request.timeout_mut() = Some(time);
 
         let client = self.client(request.url(), reach).await?;
-        let mut reply = client.execute(request).await.map_err(|error| describe(error, &peer))?;
+        let mut deadline = Instant::now() + time;
+        let mut reply = in_time(deadline, &peer, client.execute(request)).await?;
         let too_large = || {
             let limit = self.0.limit;
             let reason = format!("the reply of {peer} is over the limit of {limit} bytes; ask for smaller pages");
             if head.method == Method::GET { Failure::configuration(reason) } else { Failure::retry(reason) }
         };
         let mut received = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(|error| describe(error, &peer))? {
+        while let Some(chunk) = in_time(deadline, &peer, reply.chunk()).await? {
             if received.len() + chunk.len() > self.0.limit {
                 return Err(too_large());
             }
+            let began = Instant::now();
+            make_room(chunk.len()).await;
+            deadline += began.elapsed();
             received.extend_from_slice(&chunk);
         }
 
         let mut headers = std::mem::take(reply.headers_mut());
         let mut body = Bytes::from(received);
-        if headers.contains_key(CONTENT_ENCODING) || head.extensions.get::<Verbatim>().is_none() {
-            body = inflate(&headers, body, self.0.limit).map_err(|error| match error.kind() {
+        let is_verbatim = head.extensions.get::<Verbatim>().is_some() && !headers.contains_key(CONTENT_ENCODING);
+        if is_packed(&headers, &body) && !is_verbatim {
+            body = inflate_in_room(&headers, body, self.0.limit).await.map_err(|error| match error.kind() {
                 ErrorKind::TooLarge => too_large(),
                 _ => Failure::retry(format!("the reply of {peer} cannot be read: {error}")),
             })?;
@@ -192,6 +198,20 @@ pub(super) fn url_of(head: &Parts) -> Result<Url, Failure> {
     parse_url("url", &head.uri.to_string()).map_err(Failure::blocked)
 }
 
+async fn in_time<T>(end: Instant, peer: &str, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+    timeout_at(end, step).await.map_err(|_| too_late(peer))?.map_err(|error| describe(error, peer))
+}
+
+fn too_late(peer: &str) -> Failure {
+    Failure::retry(format!("{peer} did not answer before the time-out; if it is just slow, raise `timeout`"))
+}
+
+async fn inflate_in_room(headers: &HeaderMap, body: Bytes, limit: usize) -> Result<Bytes> {
+    let small = inflate(headers, body.clone(), USUALLY_INFLATED.min(limit));
+    make_room(small.as_ref().map_or(limit, Bytes::len)).await;
+    small.or_else(|_| inflate(headers, body, limit))
+}
+
 fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
     std::iter::successors(Some(error as &dyn StdError), |&error| error.source())
 }
@@ -211,7 +231,7 @@ fn describe(error: reqwest::Error, peer: &str) -> Failure {
     } else if error.is_connect() || error.is_builder() {
         Failure::unavailable(format!("cannot reach {peer}: {cause}; check the address, and that it is running"))
     } else if error.is_timeout() {
-        Failure::retry(format!("{peer} did not answer before the time-out; if it is just slow, raise `timeout`"))
+        too_late(peer)
     } else {
         Failure::retry(format!("the connection to {peer} broke before its reply was complete: {cause}"))
     }

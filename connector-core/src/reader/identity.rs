@@ -140,7 +140,7 @@ impl Identity {
 
     pub(super) fn item_digest(&self, item: &str) -> Digest {
         // A member that is a reject may keep the whole from being parsed.
-        let Ok(mut tree) = Node::parse(item) else { return Digest::of(item) };
+        let Some(Ok(mut tree)) = Node::can_hold(item).then(|| Node::parse(item)) else { return Digest::of(item) };
         self.own.forget(&mut tree, Case::Exact);
         self.source.forget(&mut tree, Case::Exact);
         if let Some(Some(key)) = &self.each {

@@ -3,6 +3,7 @@
 mod collector;
 pub(crate) mod format;
 mod identity;
+mod passes;
 
 use std::sync::Arc;
 
@@ -18,12 +19,12 @@ pub(crate) use collector::twins::Census;
 pub use collector::twins::Twins;
 use format::Format;
 use identity::Identity;
+pub(crate) use passes::{Item, Reading, Survey};
 
 use crate::json::Node;
-use crate::model::{Arrival, Columns, Digest, Limits, Origin, Parents, PipelineSpec, Stage, Traits};
+use crate::model::{Arrival, Columns, Digest, Limits, Origin, PipelineSpec, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::Splitter;
-use crate::task::contained;
 use crate::transport::Layout;
 use crate::{Error, Result};
 
@@ -40,7 +41,7 @@ pub(crate) struct Reader {
 }
 
 /// What is known of a body before it is read. By default, nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Start {
     /// For a reject's replay, how far it was read.
     pub(crate) stage: Stage,
@@ -51,12 +52,19 @@ pub(crate) struct Start {
     pub(crate) twins: Option<Twins>,
 }
 
-/// What a payload holds.
-pub(crate) struct Reading {
-    pub(crate) arrivals: Vec<Arrival>,
-    pub(crate) parents: Parents,
-    /// Why the body as a whole could not be read. It is then the only arrival, a reject.
-    pub(crate) unreadable: Option<String>,
+/// A body to read, as often as that takes.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub(crate) body: Bytes,
+    pub(crate) origin: Origin,
+    pub(crate) start: Start,
+}
+
+impl Source {
+    /// The reject that stands for a body which cannot be read as a whole.
+    pub(crate) fn as_reject(&self, why: &Error) -> Arrival {
+        Arrival { traits: self.start.traits.clone(), ..reject(self.body.clone(), self.start.stage, why.to_string()) }
+    }
 }
 
 impl Reader {
@@ -100,24 +108,6 @@ impl Reader {
 
     pub(crate) fn identity_fingerprint(&self) -> i64 {
         self.identity_fingerprint
-    }
-
-    /// Never fails: what cannot be read is a reject.
-    pub(crate) fn read(&self, body: &Bytes, origin: &Origin, start: Start) -> Reading {
-        let from = start.stage;
-        let traits = start.traits.clone();
-        let mut items = Collector::new(self, origin, start);
-        let read = || match from {
-            Stage::Body if self.format.is_built_in() && collector::form::split(origin, body, &mut items)? => Ok(()),
-            _ => items.read(origin, body),
-        };
-        let outcome = contained(read)
-            .unwrap_or_else(|| Err(Error::invalid("the format's reader failed on this body; save it afresh")));
-        outcome.and_then(|()| items.finish()).unwrap_or_else(|error| {
-            let reason = error.to_string();
-            let arrivals = vec![Arrival { traits, ..reject(body.clone(), from, reason.clone()) }];
-            Reading { arrivals, parents: Parents::default(), unreadable: Some(reason) }
-        })
     }
 }
 

@@ -80,8 +80,8 @@ pub enum Verdict {
     New {
         /// The state that it starts in.
         state: State,
-        /// An earlier record has its external id.
-        follows: bool,
+        /// How many earlier records have its external id, counted up to at least [`History::DEPTH`].
+        earlier: usize,
         /// What an operator asked for.
         resend: Option<Resend>,
     },
@@ -91,7 +91,8 @@ pub enum Verdict {
     Erased,
 }
 
-/// Decides each arrival of one payload. `receipt` has the payload's id and that of its first new record.
+/// Decides each arrival of one payload. `receipt` has the payload's id, that of its first new record, and the records
+/// and rejects of its earlier [installments](crate::store::Installment).
 ///
 /// New records are added to `history`, so that it serves the next payload of the same commit too.
 pub fn classify(
@@ -101,8 +102,9 @@ pub fn classify(
     receipt: &Receipt,
     now: Timestamp,
 ) -> Vec<Verdict> {
-    let last_words = last_words(arrivals, history, policy);
-    let mut next = receipt.first_record;
+    let first = receipt.first_record;
+    let last_words = last_words(arrivals, history, policy, first);
+    let mut next = RecordId::new(first.pipeline(), first.number() + receipt.records + receipt.rejects);
     let verdict_on = |(nth, arrival): (usize, &Arrival)| {
         if !history.erased.is_empty() && names_of(arrival).any(|name| history.erased.contains(&name)) {
             return Verdict::Erased;
@@ -120,7 +122,7 @@ pub fn classify(
         }
         // Our clock may have stepped back since their versions came to pass.
         let latest_time = earlier.iter().map(|record| record.received_at).fold(now, Ord::max);
-        let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == nth);
+        let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == Some(nth));
         let is_history = arrival.version.is_none() && last_word.is_some_and(|last| last.is_unversioned_duplicate);
         if is_history || is_duplicate(arrival, earlier, policy, is_current, latest_time) {
             // The source has said it again, so whatever it said in between is older.
@@ -140,10 +142,11 @@ pub fn classify(
             (None, None) if policy.hold => State::Held,
             (None, _) => State::Waiting,
         };
-        let verdict = Verdict::New { state, follows: !earlier.is_empty(), resend: policy.resend(earlier) };
+        let verdict = Verdict::New { state, earlier: earlier.len(), resend: policy.resend(earlier) };
         let version = arrival.version.clone();
         let digest = arrival.digest;
         earlier.push(Earlier { id: next, state, received_at: now, version, digest, route: None, place });
+        keep_recent(earlier);
         if place != own_place {
             history.placed.insert(next, (place, None));
         }
@@ -153,22 +156,41 @@ pub fn classify(
     arrivals.iter().enumerate().map(verdict_on).collect()
 }
 
+/// Keeps what a store would have read, so that a payload with very many versions of one id costs no more for each.
+fn keep_recent(earlier: &mut Vec<Earlier>) {
+    if earlier.len() > 2 * History::DEPTH {
+        let standing = latest(earlier).map(|record| record.id);
+        let oldest = earlier[earlier.len() - History::DEPTH].id;
+        earlier.retain(|record| record.id >= oldest || Some(record.id) == standing);
+    }
+}
+
 /// The last arrival of an id in a payload.
 struct LastArrival {
-    nth: usize,
+    /// `None` if it is in a later installment.
+    nth: Option<usize>,
     /// Then so are those before it, or a payload with an id's old and new content, sent twice, would deliver both again.
     is_unversioned_duplicate: bool,
 }
 
-/// Of the ids that the pipeline knows.
-fn last_words<'a>(arrivals: &'a [Arrival], history: &History, policy: &IntakePolicy) -> HashMap<&'a str, LastArrival> {
+/// Of the ids that the pipeline knew before the payload whose records start at `first`.
+fn last_words<'a>(
+    arrivals: &'a [Arrival],
+    history: &History,
+    policy: &IntakePolicy,
+    first: RecordId,
+) -> HashMap<&'a str, LastArrival> {
     let mut last = HashMap::new();
     for (nth, arrival) in arrivals.iter().enumerate() {
         if let Some(id) = arrival.external_id.as_deref()
             && let Some(earlier) = history.records.get(id)
+            && let before @ [_, ..] = &earlier[..earlier.partition_point(|record| record.id < first)]
         {
-            let is_unversioned_duplicate = arrival.version.is_none() && repeats_latest(arrival, earlier, policy);
-            last.insert(id, LastArrival { nth, is_unversioned_duplicate });
+            let word = arrival.last_word.unwrap_or_else(|| arrival.as_last_word());
+            let repeats =
+                latest(before).is_some_and(|it| it.digest.short() == word.content && stays(it, before, policy));
+            let nth = arrival.last_word.is_none().then_some(nth);
+            last.insert(id, LastArrival { nth, is_unversioned_duplicate: !word.has_version && repeats });
         }
     }
     last
@@ -178,20 +200,20 @@ fn latest(earlier: &[Earlier]) -> Option<&Earlier> {
     earlier.iter().rfind(|record| record.state != State::Superseded)
 }
 
-fn repeats_latest(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
-    let goes_again = |latest| policy.repeat || policy.redelivery.is_some_and(|rule| rule.covers(latest, earlier));
-    latest(earlier).is_some_and(|latest| latest.digest == arrival.digest && !goes_again(latest))
+/// Whether a repeat of the latest record is not to go again.
+fn stays(latest: &Earlier, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
+    !(policy.repeat || policy.redelivery.is_some_and(|rule| rule.covers(latest, earlier)))
 }
 
 /// An arrival that is `current` is what its source holds now, so only a newer version can make it old news.
 fn is_duplicate(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy, current: bool, now: Timestamp) -> bool {
-    if policy.repeat || latest(earlier).is_some_and(|latest| latest.digest == arrival.digest) {
-        return repeats_latest(arrival, earlier, policy);
+    if let Some(latest) = latest(earlier).filter(|latest| latest.digest == arrival.digest) {
+        return stays(latest, earlier, policy);
     }
     let recent = || earlier.iter().rev().take(History::DEPTH);
     let is_known = recent().any(|record| record.digest == arrival.digest && record.version == arrival.version);
     let is_passed = || recent().any(|record| is_newer(record.version.as_deref(), arrival.version.as_deref(), now));
-    arrival.version.is_some() && is_known && (!current || is_passed())
+    !policy.repeat && arrival.version.is_some() && is_known && (!current || is_passed())
 }
 
 /// Whether a record of its id is later: by version where that tells, and else by place.

@@ -40,6 +40,9 @@ pub(crate) trait Sink {
     fn text(&self, body: &Bytes, usual: &'static Encoding) -> Result<Bytes>;
     /// Whether the body goes on from an earlier one, which has shown what sort of file they are parts of.
     fn is_later_part(&self) -> bool;
+    /// The bytes to which the body may be unpacked. Past them, fail as too large, and it is read again with more.
+    #[cfg(feature = "tables")]
+    fn room(&self) -> usize;
     #[cfg(feature = "tables")]
     fn is_rejected_row(&self) -> bool;
     /// Says what a table's next row is like.

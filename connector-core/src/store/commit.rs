@@ -30,6 +30,13 @@ pub struct Commit {
 }
 
 impl Commit {
+    /// About the bytes that it writes, by which a store can tell one that would hold others up.
+    pub fn weight(&self) -> usize {
+        const A_MOVE: usize = 256;
+        let moved: usize = self.moves.iter().map(|step| step.records.len()).sum();
+        self.intakes.iter().map(Intake::weight).sum::<usize>() + moved * A_MOVE
+    }
+
     pub(crate) fn of(documents: impl IntoIterator<Item = DocumentWrite>) -> Self {
         Self::default().with_documents(documents)
     }
@@ -87,6 +94,34 @@ pub struct Intake {
     pub parents: Parents,
     /// For `classify`.
     pub policy: IntakePolicy,
+    /// Set if the payload is too large for one commit, and `arrivals` and `parents` are only the next of its own.
+    pub installment: Option<Installment>,
+}
+
+impl Intake {
+    /// Its records hold most of its body, so the larger of the two counts.
+    pub(crate) fn weight(&self) -> usize {
+        let is_last = self.installment.is_none_or(|installment| installment.is_last);
+        let body = self.body.as_ref().filter(|_| is_last).map_or(0, Bytes::len);
+        let childless = self.parents.childless.len() * Parents::WEIGHT_OF_ONE;
+        body.max(self.arrivals.iter().map(Arrival::weight).sum::<usize>() + childless)
+    }
+}
+
+/// One of the commits that a large payload takes. Each has the same [`Intake`] but for its arrivals and parents.
+///
+/// Until the last, nothing of the payload is in any count or query, and each receipt is the sum so far. Any other
+/// intake or erasure of the pipeline waits meanwhile, for as long as the lease is held. After that, it undoes the
+/// installments, and any more of them are `Unavailable`. The payload's number is not used again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Installment {
+    /// The pipeline's [intake lease](super::LeaseKind::Intake).
+    pub lease: Lease,
+    /// It begins the payload.
+    pub is_first: bool,
+    /// It makes the payload whole.
+    pub is_last: bool,
 }
 
 /// One change to some records of one pipeline. A guard: each of them is in the state `from`.

@@ -8,6 +8,8 @@ pub enum LeaseKind {
     Fetch,
     /// Claiming and settling records.
     Delivery,
+    /// Storing a payload in [installments](super::Installment).
+    Intake,
 }
 
 impl LeaseKind {
@@ -16,6 +18,7 @@ impl LeaseKind {
         match self {
             Self::Fetch => "fetch",
             Self::Delivery => "delivery",
+            Self::Intake => "intake",
         }
     }
 }

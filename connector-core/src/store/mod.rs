@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use commit::{Commit, Erasure, Intake, Move, Patch, Staged, Update};
+pub use commit::{Commit, Erasure, Installment, Intake, Move, Patch, Staged, Update};
 pub use document::{Document, DocumentQuery, DocumentWrite, Expect, LogEntry, LogQuery};
 pub use lease::{Lease, LeaseKind};
 pub use query::{Order, PayloadQuery, RecordQuery, Sweep};
@@ -80,6 +80,8 @@ pub trait Store: Send + Sync + 'static {
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>>;
 
     /// The oldest pushes that hosts have committed to the outbox, each with its id. Those of `skip` are left out.
+    ///
+    /// It may give fewer than `limit` where they are large.
     async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>>;
 
     /// One small step of retention. Returns how many rows it wiped or deleted; zero means that none is left.

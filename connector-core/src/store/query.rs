@@ -20,6 +20,10 @@ pub struct RecordQuery {
     pub in_doubt: bool,
     /// Only those that are unproven.
     pub unproven: bool,
+    /// Only those that the receiver [may hold](crate::model::Record::maybe_stored).
+    pub maybe_stored: bool,
+    /// Of each of the filter's external ids, a store may leave out all but this many that come first.
+    pub per_id: Option<usize>,
     /// Only failed records that are due by this moment. They come in the order of their due time, then of their id.
     pub due_by: Option<Timestamp>,
     /// The order.

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
 
+pub use crate::memory::make_room;
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result};
 

@@ -61,7 +61,7 @@ impl PageRequest {
     }
 }
 
-/// What one call fetched. All of it is committed at once. The default is an empty last page.
+/// What one call fetched. Its position is committed with the last of its payloads. The default is an empty last page.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Page {

@@ -38,8 +38,22 @@ pub struct Connections {
 
 impl Connections {
     /// The thread that writes, unless the pool does.
-    pub fn writing_thread(&self) -> Option<&ConnectionThreads> {
+    fn writing_thread(&self) -> Option<&ConnectionThreads> {
         self.writer.as_ref().filter(|_| !self.host_has_pool.load(Ordering::Relaxed))
+    }
+
+    /// Runs a job on the writing thread, which there must be. If the host has the pool, that waits meanwhile.
+    #[cfg(feature = "sqlite")]
+    pub async fn on_writer<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&dyn super::BlockingConnection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _turn = match self.writing_thread() {
+            Some(_) => None,
+            None => Some(self.pool.get_sqlite_connection_pool().acquire().await.map_err(super::driver_error)?),
+        };
+        let none = || Error::new(ErrorKind::Internal, "this store has no connection of its own");
+        self.writer.as_ref().ok_or_else(none)?.run(job).await
     }
 
     pub(crate) fn threads(&self, access: Access) -> Option<&ConnectionThreads> {

@@ -56,6 +56,12 @@ impl Dialect {
         (self.pick("IN (SELECT value FROM json_each(?))", "= ANY((SELECT ?::bigint[])::bigint[])"), list.into())
     }
 
+    /// A table of this name, which has the list of [`Self::one_of`] in its column `value`.
+    pub(crate) fn table_of(self, name: &str, numbers: impl IntoIterator<Item = impl Number>) -> (String, Value) {
+        let table = self.pick(format!("json_each(?) {name}"), format!("unnest((SELECT ?::bigint[])) {name} (value)"));
+        (table, self.one_of(numbers).1)
+    }
+
     /// Numbers each `?`, where the database needs that.
     pub(crate) fn placeholders(self, text: String) -> String {
         if self == Self::Sqlite {

@@ -21,4 +21,4 @@ pub(crate) use row::from_row;
 pub(crate) use session::Session;
 pub(crate) use sql::Sql;
 pub use threads::{BlockingConnection, ConnectionThreads, lock};
-pub(crate) use value::{NO_PIPELINE, Number, Param, STATES, code, origin_json};
+pub(crate) use value::{NO_PIPELINE, Number, Param, STATES, code, from_json, to_json};

@@ -9,7 +9,7 @@ use connector_core::model::{CallId, Digest, Origin, Place, Traits};
 use connector_core::{Receipt, Result};
 
 use super::error::{damaged, database_error};
-use super::value::Number;
+use super::value::{Number, from_json};
 
 /// The columns of one row. `None` is NULL.
 pub trait Cells {
@@ -118,4 +118,4 @@ from_row!(Receipt { payload_id, first_record, records, duplicates, rejects, chil
 from_row!(RangeInclusive<i64>, |row| row.take()?..=row.take()?);
 from_row!(Place, |row| Place(row.take()?, row.take()?));
 from_row!(Traits, |row| Traits::from_text(row.take::<Option<String>>()?.as_deref()));
-from_row!(Origin, |row| serde_json::from_slice(&row.take::<Bytes>()?).map_err(|_| damaged("a payload's origin"))?);
+from_row!(Origin, |row| from_json(&row.take::<Bytes>()?)?);

@@ -45,6 +45,12 @@ impl Sql {
         self.push(test).bind_all([list])
     }
 
+    /// See [`Dialect::table_of`].
+    pub(crate) fn table_of(self, name: &str, numbers: impl IntoIterator<Item = impl Number>) -> Self {
+        let (table, list) = self.dialect.table_of(name, numbers);
+        self.push(table).bind_all([list])
+    }
+
     /// Like [`Self::one_of`], but as a range where the ids are consecutive.
     pub(crate) fn among(self, ids: &[impl Number]) -> Self {
         match (ids.first(), ids.last()) {

@@ -3,11 +3,15 @@
 
 use bytes::Bytes;
 use sea_orm::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use connector_core::model::{
-    CallId, Category, Digest, Origin, PayloadId, PipelineKey, RecordId, Resend, Stage, State, Timestamp,
+    CallId, Category, Digest, PayloadId, PipelineKey, RecordId, Resend, Stage, State, Timestamp,
 };
 use connector_core::{Error, ErrorKind, Result};
+
+use super::error::damaged;
 
 /// The pipeline of a log entry that is about none.
 pub(crate) const NO_PIPELINE: i64 = -1;
@@ -129,8 +133,12 @@ impl<T: Param> Param for Option<T> {
     }
 }
 
-pub(crate) fn origin_json(origin: &Origin) -> Result<Vec<u8>> {
-    serde_json::to_vec(origin).map_err(|error| Error::new(ErrorKind::Internal, error))
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).map_err(|error| Error::new(ErrorKind::Internal, error))
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(stored: &[u8]) -> Result<T> {
+    serde_json::from_slice(stored).map_err(|_| damaged("a value"))
 }
 
 #[cfg(test)]

@@ -27,12 +27,12 @@ macro_rules! entity {
 // What a record was when it arrived.
 entity!(arrivals, "connector_arrivals", key(id: i64),
     i64: [payload, item, follows],
-    Option<i64>: [reject, replay_of, id_key],
+    Option<i64>: [reject, replay_of, id_key, body_at],
     Vec<u8>: [digest],
     Option<Vec<u8>>: [external_id, version, original, traits],
 );
 
-// A payload's bytes, as they came.
+// A payload's bytes as they came, less those that its arrivals hold.
 entity!(bodies, "connector_bodies", key(id: i64), Vec<u8>: [body]);
 
 // A range of records in which a correlation id may be found.
@@ -76,7 +76,7 @@ entity!(places, "connector_places", key(id: i64), i64: [payload, item], Option<V
 entity!(records, "connector_records", key(id: i64),
     i64: [state, received_at, updated_at, changed, attempts, replays, retrials, in_doubt, unproven, maybe_stored,
           overtaken],
-    Option<i64>: [aged, due_at, category, resend, mapping_version, route],
+    Option<i64>: [aged, due_at, category, resend, mapping_version, route, busy_key],
     Option<Vec<u8>>: [mapping_profile, call_id, correlation_id, output, decision, error, correction],
 );
 

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use connector_core::model::{Digest, PipelineKey, Place, RecordId, State};
 use connector_core::rules::{Earlier, History, names_of};
-use connector_core::store::Intake;
+use connector_core::store::{Intake, Order};
 use connector_core::{Error, ErrorKind, Result};
 
 use super::id_index::{IdIndex, filed};
 use super::ledger::{Ledgers, Side};
-use crate::db::{Number, Session, Sql, from_row};
+use super::versions::{self, Wanted};
+use crate::db::{Session, Sql, from_row};
 
 const KEYS_A_STATEMENT: usize = 2048;
 /// The newest version under which the arrival `a` has come.
@@ -60,7 +61,7 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
     let mut left: Vec<i64> = keys.iter().flatten().flatten().copied().collect();
     left.sort_unstable();
     left.dedup();
-    let logged = index.logged(session, &left).await?;
+    let mut oldest = index.logged(session, &left).await?;
     let id = session.dialect().indexed("a.id");
     let by_key = select(session, filed(session.dialect())).push("a.id_key");
     let mut needed = Vec::<Found>::new();
@@ -89,16 +90,17 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
             needed.truncate(start + History::DEPTH);
             if length >= History::DEPTH && needed[start..].iter().all(|found| found.earlier.state == State::Superseded)
             {
-                let sql = by_key.clone().push("= ?").bind(needed[start].key).push(format!(
-                    "AND coalesce(r.state, 0) <> {} ORDER BY {id} DESC LIMIT 1",
-                    State::Superseded.encode()
-                ));
-                needed.extend(session.all::<Found>(sql).await?);
+                let Found { external_id, earlier, .. } = &needed[start];
+                let states = Vec::from_iter(State::ALL.iter().copied().filter(|state| *state != State::Superseded));
+                let standing = Wanted { states: &states, order: Order::NewestFirst, most: 1, ..Wanted::ALL };
+                let (pipeline, id) = ([earlier.id.pipeline()], [external_id.clone()]);
+                oldest.extend(versions::find(session, index, &pipeline, &id, &standing).await?);
             }
         }
     }
-    if !logged.is_empty() {
-        needed.extend(session.all::<Found>(select(session, "connector_arrivals a").push("a.id").one_of(logged)).await?);
+    if !oldest.is_empty() {
+        let sql = select(session, "connector_arrivals a").push("a.id").one_of(oldest);
+        needed.extend(session.all::<Found>(sql.push("ORDER BY a.id DESC")).await?);
     }
     Ok(needed)
 }

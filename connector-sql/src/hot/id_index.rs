@@ -11,10 +11,9 @@ use std::sync::Mutex;
 use bytes::Bytes;
 
 use connector_core::Result;
-use connector_core::model::{PipelineKey, RecordId, State};
+use connector_core::model::RecordId;
 
-use crate::db::{Dialect, Insert, Number, Session, lock, row};
-use crate::keys::id_key;
+use crate::db::{Dialect, Insert, Session, lock, row};
 
 const MOST_LOGGED_KEYS: usize = 1 << 16;
 /// Bounds what a process has to read when it starts.
@@ -44,32 +43,6 @@ struct Mirror {
 }
 
 impl IdIndex {
-    /// The records that have one of these external ids and, unless none is given, one of these states. Some may repeat.
-    pub(crate) async fn find(
-        &self,
-        session: &Session<'_>,
-        pipelines: &[PipelineKey],
-        external_ids: &[String],
-        states: &[State],
-    ) -> Result<Vec<i64>> {
-        let keys_in = |&pipeline| external_ids.iter().map(move |id| id_key(pipeline, id));
-        let keys: Vec<_> = pipelines.iter().flat_map(keys_in).collect();
-        let select = |arrivals| session.sql(format!("SELECT a.id, a.external_id FROM {arrivals} WHERE"));
-        let logged = Some(self.logged(session, &keys).await?).filter(|logged| !logged.is_empty());
-        let logged = logged.map(|ids| select("connector_arrivals a").push("a.id").one_of(ids));
-        let codes = Vec::from_iter(states.iter().map(|state| state.encode().to_string())).join(", ");
-        let wanted: HashSet<_> = external_ids.iter().collect();
-        let mut ids = Vec::new();
-        for mut sql in logged.into_iter().chain([select(filed(session.dialect())).push("a.id_key").one_of(keys)]) {
-            if !states.is_empty() {
-                sql = sql.push(format!("AND (SELECT state FROM connector_records r WHERE r.id = a.id) IN ({codes})"));
-            }
-            let found: Vec<(i64, String)> = session.all(sql).await?;
-            ids.extend(found.into_iter().filter(|(_, external_id)| wanted.contains(external_id)).map(|(id, _)| id));
-        }
-        Ok(ids)
-    }
-
     /// The records under these keys that are not yet filed. Never call it after [`Self::log`] in one transaction.
     pub(super) async fn logged(&self, session: &Session<'_>, keys: &[i64]) -> Result<Vec<RecordId>> {
         if session.dialect() == Dialect::Postgres || keys.is_empty() {
@@ -100,6 +73,19 @@ impl IdIndex {
         let logged = lock(&self.0).all().collect();
         file(session, logged).await?;
         session.script("DELETE FROM connector_id_log; INSERT INTO connector_id_log (entries) VALUES (x'')").await
+    }
+
+    /// Takes out the records from the one id to the other, which are about to be deleted. Nothing else may follow.
+    pub(super) async fn unfile(&self, session: &Session<'_>, [first, last]: [RecordId; 2]) -> Result<()> {
+        if session.dialect() == Dialect::Postgres {
+            return Ok(());
+        }
+        self.file_all(session).await?;
+        let sql = session.sql(
+            "DELETE FROM connector_id_keys
+             WHERE (id_key, id) IN (SELECT id_key, id FROM connector_arrivals WHERE id BETWEEN ? AND ?)",
+        );
+        session.run(sql.bind(first).bind(last)).await.map(drop)
     }
 
     /// Adds records that are each the first of their id. [`Self::logged`] must have run in this transaction.

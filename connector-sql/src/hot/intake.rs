@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use connector_core::model::{
     Arrival, Category, Digest, Origin, PayloadId, PipelineKey, Place, RecordId, Resend, State,
@@ -10,10 +11,11 @@ use connector_core::rules::{History, Verdict, classify, forget};
 use connector_core::store::Intake;
 use connector_core::{Receipt, Result};
 
-use super::history;
 use super::id_index::{self, IdIndex, KeyedRecord};
-use super::ledger::{Ledgers, Side};
-use crate::db::{Insert, Session, origin_json, row};
+use super::ledger::{Ledgers, Progress, Side};
+use super::versions::BUSY_FROM;
+use super::{bodies, history, installments};
+use crate::db::{Insert, Number, Session, row, to_json};
 use crate::keys::{id_key, request_key};
 
 /// Bounds the copies of a large payload's records that are in memory at once.
@@ -28,6 +30,9 @@ pub(crate) struct Accepted {
     pub(crate) firsts: Vec<KeyedRecord>,
     /// The records whose replay turned out to be of an erased person, which the caller must wipe.
     pub(crate) held_an_erased_id: Vec<RecordId>,
+    /// The payloads that turned out in their last installment to keep no body. The caller must forget their repeats.
+    pub(crate) bodiless: Vec<PayloadId>,
+    followers: Vec<KeyedRecord>,
 }
 
 pub(crate) async fn accept(
@@ -40,79 +45,117 @@ pub(crate) async fn accept(
     let mut first_receipts = read_first_receipts(session, intakes).await?;
     let mut histories = history::read(session, index, intakes, &keys, ledgers).await?;
     let mut rows = Rows::new();
-    let mut followers = Vec::new();
     let mut accepted = Accepted::default();
-
     for (intake, keys) in intakes.iter().zip(&keys) {
         let request = request_key(intake).map(|key| (intake.pipeline, intake.digest, key));
         if let Some(first) = request.and_then(|request| first_receipts.get(&request)) {
             accepted.receipts.push(first.clone());
             continue;
         }
-        let ledger = ledgers.of(intake.pipeline, Side::Intake);
-        let mut receipt = Receipt::default();
-        receipt.payload_id = PayloadId::new(intake.pipeline, ledger.payloads + 1);
-        receipt.first_record = RecordId::new(intake.pipeline, ledger.records + 1);
         let history = histories.entry(intake.pipeline).or_default();
-        let verdicts = classify(&intake.arrivals, history, &intake.policy, &receipt, intake.received_at);
-        receipt.childless = note_childless(session, intake).await?;
-        ledger.childless += receipt.childless;
-        ledger.unmatched = if intake.parents.matched { 0 } else { ledger.unmatched + receipt.childless };
-        receipt.held_erased = verdicts.contains(&Verdict::Erased);
-        let nothing_new = receipt.childless == 0 && !verdicts.iter().any(|it| matches!(it, Verdict::New { .. }));
-        if intake.policy.reread && nothing_new {
-            ledger.payloads += 1;
-            accepted.receipts.push(receipt);
-            continue;
-        }
-        let keep_body = !(receipt.held_erased || intake.origin.run.is_some() && nothing_new);
-        let mut origin = Cow::Borrowed(&intake.origin);
-        if origin.proof.is_some() && !(keep_body && intake.body.is_some()) {
-            origin.to_mut().proof = None;
-        }
-
-        for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
-            match verdict {
-                Verdict::New { state, follows, resend } => {
-                    let id = RecordId::new(intake.pipeline, ledger.records + 1 + receipt.records + receipt.rejects);
-                    let new = NewRecord { id, payload: receipt.payload_id, key, state, follows, resend };
-                    rows.add_record(intake, arrival, new);
-                    receipt.outdated += u64::from(state == State::Superseded);
-                    *(if arrival.reject.is_some() { &mut receipt.rejects } else { &mut receipt.records }) += 1;
-                    (if follows { &mut followers } else { &mut accepted.firsts }).extend(key.map(|key| (key, id)));
-                    ledger.count(state, 1);
-                    if arrival.replay_of.is_none() && intake.origin.replay_of.is_none() {
-                        ledger.last_arrival = ledger.last_arrival.max(Some(intake.received_at));
-                    }
-                }
-                Verdict::Duplicate => {
-                    receipt.duplicates += u64::from(!intake.policy.reread);
-                    if keep_body && intake.body.is_some() || arrival.replay_of.is_some() {
-                        rows.repeats.add(row![receipt.payload_id, key, arrival.replay_of]);
-                    }
-                }
-                Verdict::Erased => {
-                    receipt.duplicates += u64::from(!intake.policy.reread);
-                    accepted.held_an_erased_id.extend(arrival.replay_of);
-                    forget(origin.to_mut(), arrival);
-                }
-            }
-            if rows.unwritten_records == RECORDS_A_FLUSH {
-                rows.flush_records(session).await?;
-            }
-        }
-        rows.add_payload(intake, &origin, &receipt, request.map(|(.., key)| key))?;
-        if let Some(body) = intake.body.as_ref().filter(|_| keep_body) {
-            rows.bodies.add(row![receipt.payload_id, body]);
-        }
-        ledgers.accepted(&receipt, intake.received_at);
-        first_receipts.extend(request.map(|request| (request, repeated(receipt.clone()))));
+        let receipt = Taking { session, intake, rows: &mut rows, accepted: &mut accepted }.all(keys, history, ledgers);
+        let (receipt, is_stored) = receipt.await?;
+        first_receipts.extend(request.filter(|_| is_stored).map(|request| (request, repeated(receipt.clone()))));
         accepted.receipts.push(receipt);
     }
     rows.flush(session).await?;
     keep_places(session, histories.into_values()).await?;
-    id_index::file(session, followers).await?;
+    id_index::file(session, std::mem::take(&mut accepted.followers)).await?;
     Ok(accepted)
+}
+
+/// One intake on its way into the rows.
+struct Taking<'a> {
+    session: &'a Session<'a>,
+    intake: &'a Intake,
+    rows: &'a mut Rows,
+    accepted: &'a mut Accepted,
+}
+
+impl Taking<'_> {
+    /// Returns the receipt, and whether there is a payload now.
+    async fn all(
+        mut self,
+        keys: &[Option<i64>],
+        history: &mut History,
+        ledgers: &mut Ledgers,
+    ) -> Result<(Receipt, bool)> {
+        let Self { session, intake, .. } = self;
+        let ledger = ledgers.of(intake.pipeline, Side::Intake);
+        let mut progress = installments::resume(ledger, intake.installment)?;
+        let before = ledger.receipt(intake.pipeline, &progress);
+        let verdicts = classify(&intake.arrivals, history, &intake.policy, &before, intake.received_at);
+        progress.childless += note_childless(session, intake, before.payload_id).await?;
+        progress.held_erased |= verdicts.contains(&Verdict::Erased);
+        let is_last = intake.installment.is_none_or(|installment| installment.is_last);
+        let nothing_new = is_last
+            && progress.childless + progress.records + progress.rejects == 0
+            && !verdicts.iter().any(|verdict| matches!(verdict, Verdict::New { .. }));
+        let is_kept = !(progress.held_erased || intake.origin.run.is_some() && nothing_new);
+        let leaves_nothing = intake.policy.reread && nothing_new;
+        let body = intake.body.as_ref().filter(|_| is_kept && !leaves_nothing);
+
+        let mut origin = Cow::Borrowed(&intake.origin);
+        if let Some((endpoint, file_name)) = progress.names.clone() {
+            origin.to_mut().endpoint = endpoint;
+            origin.to_mut().file_name = file_name;
+        }
+        let mut spans = if is_last { bodies::spans_so_far(session, &before).await? } else { Vec::new() };
+        for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
+            match verdict {
+                Verdict::New { state, earlier, resend } => {
+                    let id = RecordId::new(intake.pipeline, ledger.records + 1 + progress.records + progress.rejects);
+                    let span = body.and_then(|body| bodies::span_of(arrival, body));
+                    spans.extend(span.clone());
+                    let new = NewRecord { id, payload: before.payload_id, key, state, earlier, resend, span };
+                    self.add_record(arrival, new, &mut progress).await?;
+                    continue;
+                }
+                Verdict::Duplicate if leaves_nothing || body.is_none() && arrival.replay_of.is_none() => {}
+                Verdict::Duplicate => self.rows.repeats.add(row![before.payload_id, key, arrival.replay_of]),
+                Verdict::Erased => {
+                    self.accepted.held_an_erased_id.extend(arrival.replay_of);
+                    forget(origin.to_mut(), arrival);
+                }
+            }
+            progress.duplicates += u64::from(!intake.policy.reread);
+        }
+        let receipt = ledger.receipt(intake.pipeline, &progress);
+        if !is_last {
+            progress.names = progress.held_erased.then(|| (origin.endpoint.clone(), origin.file_name.clone()));
+            ledger.progress = Some(progress);
+            return Ok((receipt, false));
+        }
+
+        ledger.childless += receipt.childless;
+        ledger.unmatched = if intake.parents.matched { 0 } else { ledger.unmatched + receipt.childless };
+        self.accepted.bodiless.extend(intake.installment.filter(|_| body.is_none()).map(|_| receipt.payload_id));
+        if leaves_nothing {
+            ledger.payloads += 1;
+            return Ok((receipt, false));
+        }
+        match body {
+            Some(body) => self.rows.bodies.add(row![receipt.payload_id, bodies::remainder(body, &spans, &receipt)]),
+            None if origin.proof.is_some() => origin.to_mut().proof = None,
+            None => {}
+        }
+        self.rows.add_payload(intake, &origin, &receipt)?;
+        ledgers.accepted(&receipt, &progress, intake.received_at);
+        Ok((receipt, true))
+    }
+
+    async fn add_record(&mut self, arrival: &Arrival, new: NewRecord, progress: &mut Progress) -> Result<()> {
+        *(if arrival.reject.is_some() { &mut progress.rejects } else { &mut progress.records }) += 1;
+        progress.states[new.state.encode() as usize] += 1;
+        progress.has_news |= arrival.replay_of.is_none() && self.intake.origin.replay_of.is_none();
+        let keyed = if new.earlier > 0 { &mut self.accepted.followers } else { &mut self.accepted.firsts };
+        keyed.extend(new.key.map(|key| (key, new.id)));
+        self.rows.add_record(self.intake, arrival, new);
+        if self.rows.unwritten_records == RECORDS_A_FLUSH {
+            self.rows.flush_records(self.session).await?;
+        }
+        Ok(())
+    }
 }
 
 fn repeated(mut receipt: Receipt) -> Receipt {
@@ -121,9 +164,10 @@ fn repeated(mut receipt: Receipt) -> Receipt {
 }
 
 /// Returns how many of them are new.
-async fn note_childless(session: &Session<'_>, intake: &Intake) -> Result<u64> {
-    let rows = intake.parents.childless.iter().map(|&parent| row![intake.pipeline, parent]);
-    Insert::into("connector_childless (pipeline, parent)").with(rows).flush(session, "ON CONFLICT DO NOTHING").await
+async fn note_childless(session: &Session<'_>, intake: &Intake, payload: PayloadId) -> Result<u64> {
+    let rows = intake.parents.childless.iter().map(|&parent| row![intake.pipeline, parent, payload]);
+    let mut insert = Insert::into("connector_childless (pipeline, parent, payload)").with(rows);
+    insert.flush(session, "ON CONFLICT DO NOTHING").await
 }
 
 async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
@@ -160,15 +204,16 @@ struct NewRecord {
     payload: PayloadId,
     key: Option<i64>,
     state: State,
-    follows: bool,
+    earlier: usize,
     resend: Option<Resend>,
+    span: Option<Range<usize>>,
 }
 
 /// The rows that are yet to be written.
 struct Rows {
     unwritten_records: usize,
-    arrivals: Insert<'static, 12>,
-    records: Insert<'static, 9>,
+    arrivals: Insert<'static, 13>,
+    records: Insert<'static, 10>,
     payloads: Insert<'static, 12>,
     bodies: Insert<'static, 2>,
     repeats: Insert<'static, 3>,
@@ -180,10 +225,11 @@ impl Rows {
             unwritten_records: 0,
             arrivals: Insert::into(
                 "connector_arrivals (id, payload, item, follows, reject, replay_of, id_key, external_id, version, \
-                 digest, original, traits)",
+                 digest, original, traits, body_at)",
             ),
             records: Insert::into(
-                "connector_records (id, state, received_at, updated_at, category, error, decision, correction, resend)",
+                "connector_records (id, state, received_at, updated_at, category, error, decision, correction, resend, \
+                 busy_key)",
             ),
             payloads: Insert::into(
                 "connector_payloads (id, first_record, records, duplicates, rejects, childless, received_at, size, \
@@ -199,24 +245,26 @@ impl Rows {
         let (stage, reason) = arrival.reject.as_ref().map(|(stage, reason)| (*stage, reason)).unzip();
         self.unwritten_records += 1;
         self.arrivals.add(row![
-            new.id, new.payload, arrival.row, new.follows, stage, arrival.replay_of, new.key,
+            new.id, new.payload, arrival.row, new.earlier > 0, stage, arrival.replay_of, new.key,
             arrival.external_id.as_ref(), arrival.version.as_ref(), arrival.digest, &arrival.original,
-            arrival.traits.to_text().as_ref(),
+            arrival.traits.to_text().as_ref(), new.span.map(|span| span.start),
         ]);
         self.records.add(row![
             new.id, new.state, intake.received_at, intake.received_at, stage.map(|_| Category::Permanent), reason,
             arrival.release.as_ref(), arrival.correction.as_ref(), new.resend,
+            new.key.filter(|_| new.earlier >= BUSY_FROM),
         ]);
     }
 
-    fn add_payload(&mut self, intake: &Intake, origin: &Origin, receipt: &Receipt, request: Option<i64>) -> Result<()> {
-        let is_only_the_erased = receipt.held_erased && intake.arrivals.len() == 1;
-        let (digest, request) = if is_only_the_erased { (Digest::default(), None) } else { (intake.digest, request) };
+    fn add_payload(&mut self, intake: &Intake, origin: &Origin, receipt: &Receipt) -> Result<()> {
+        let is_only_the_erased = receipt.held_erased && intake.arrivals.len() == 1 && intake.installment.is_none();
+        let (digest, request) =
+            if is_only_the_erased { (Digest::default(), None) } else { (intake.digest, request_key(intake)) };
         let size = intake.body.as_ref().map_or(0, |body| body.len());
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            receipt.childless, intake.received_at, size, request, origin.run.as_ref(), digest, origin_json(origin)?,
+            receipt.childless, intake.received_at, size, request, origin.run.as_ref(), digest, to_json(origin)?,
         ]);
         Ok(())
     }

@@ -50,6 +50,11 @@ pub(crate) async fn renew(session: &Session<'_>, lease: &Lease, lasts: Duration)
     Ok(session.run(still_held(sql, lease)).await? == 1)
 }
 
+pub(super) async fn is_held(session: &Session<'_>, lease: &Lease) -> Result<bool> {
+    let sql = still_held(session.sql("SELECT token FROM connector_leases"), lease);
+    Ok(!session.all::<i64>(sql.push("AND NOT").push(is_free(session.dialect()))).await?.is_empty())
+}
+
 /// Nobody can take the lease between this and the end of the transaction.
 pub(crate) async fn fence(session: &Session<'_>, lease: &Lease) -> Result<()> {
     let sql = still_held(session.sql("SELECT token FROM connector_leases"), lease);

@@ -1,11 +1,15 @@
 //! The kept counters. Their rows are also the pipelines' locks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use connector_core::model::{PipelineKey, RecordId, State, Timestamp};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use connector_core::model::{PayloadId, PipelineKey, RecordId, State, Timestamp};
 use connector_core::{Receipt, Result};
 
-use crate::db::{Insert, Number, STATES, Session, from_row, row};
+use crate::db::{Insert, Number, STATES, Session, from_json, from_row, row, to_json};
 use crate::keys::hour_key;
 
 /// Intake and changes of state count in separate rows, so that neither waits for the other.
@@ -24,7 +28,8 @@ impl Side {
 }
 
 const COUNTERS: &str = "payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, \
-                        changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded";
+                        changes, last_arrival, held, waiting, sending, failed, dead, delivered, superseded, discarded, \
+                        progress";
 
 #[derive(Default)]
 pub(crate) struct Ledger {
@@ -49,12 +54,45 @@ pub(crate) struct Ledger {
     pub(super) changes: u64,
     pub(super) last_arrival: Option<Timestamp>,
     states: [i64; STATES.len()],
+    /// Set while a payload is stored in [installments](super::installments).
+    pub(crate) progress: Option<Progress>,
 }
 
 impl Ledger {
-    pub(super) fn count(&mut self, state: State, change: i64) {
+    fn count(&mut self, state: State, change: i64) {
         self.states[state.encode() as usize] += change;
     }
+
+    /// The receipt of the next payload, as far as that has come.
+    pub(super) fn receipt(&self, pipeline: PipelineKey, progress: &Progress) -> Receipt {
+        let mut receipt = Receipt::default();
+        receipt.payload_id = PayloadId::new(pipeline, self.payloads + 1);
+        receipt.first_record = RecordId::new(pipeline, self.records + 1);
+        receipt.records = progress.records;
+        receipt.rejects = progress.rejects;
+        receipt.duplicates = progress.duplicates;
+        receipt.childless = progress.childless;
+        receipt.held_erased = progress.held_erased;
+        receipt.outdated = progress.states[State::Superseded.encode() as usize].unsigned_abs();
+        receipt
+    }
+}
+
+/// What a payload has brought, and the ledger does not yet count.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// That of the intake lease under which it is stored. `None` once it is being undone.
+    pub(super) token: Option<i64>,
+    pub(super) records: u64,
+    pub(super) rejects: u64,
+    pub(super) duplicates: u64,
+    pub(super) childless: u64,
+    pub(super) states: [i64; STATES.len()],
+    /// It has a record that is no replay.
+    pub(super) has_news: bool,
+    pub(super) held_erased: bool,
+    /// Its endpoint and file name, once an erased person has been taken out of them.
+    pub(super) names: Option<(String, Option<String>)>,
 }
 
 #[derive(Default)]
@@ -88,12 +126,14 @@ impl Ledgers {
         self.rows.get_mut(&(pipeline, side)).expect("a transaction locks every ledger that it writes")
     }
 
-    pub(super) fn accepted(&mut self, receipt: &Receipt, at: Timestamp) {
+    pub(super) fn accepted(&mut self, receipt: &Receipt, progress: &Progress, at: Timestamp) {
         let pipeline = receipt.payload_id.pipeline();
         let ledger = self.of(pipeline, Side::Intake);
         ledger.payloads += 1;
         ledger.records += receipt.records + receipt.rejects;
         ledger.duplicates += receipt.duplicates;
+        ledger.states.iter_mut().zip(progress.states).for_each(|(count, more)| *count += more);
+        ledger.last_arrival = ledger.last_arrival.max(progress.has_news.then_some(at));
 
         let hour = self.hours.entry(((pipeline, Side::Intake), hour_key(at))).or_default();
         hour.received += receipt.records + receipt.rejects;
@@ -122,6 +162,7 @@ impl Ledgers {
                 pipeline, side as i64, it.payloads, it.records, it.duplicates, it.childless, it.unmatched,
                 it.tombstones, it.sealed, it.keyless, it.aged, it.head, it.changes, it.last_arrival,
                 held, waiting, sending, failed, dead, delivered, superseded, discarded,
+                it.progress.as_ref().map(to_json).transpose()?,
             ]);
         }
         let replace: Vec<_> = COUNTERS.split(", ").map(|name| format!("{name} = excluded.{name}")).collect();
@@ -147,6 +188,16 @@ impl Ledgers {
     }
 }
 
+/// For each of these pipelines that has any, or for all, the ids of its records. In ascending order.
+pub(crate) async fn record_ids(session: &Session<'_>, pipelines: &[PipelineKey]) -> Result<Vec<RangeInclusive<i64>>> {
+    let sql = session.sql("SELECT pipeline << 40, (pipeline << 40) + records FROM connector_ledgers WHERE side = 0");
+    let sql = match pipelines {
+        [] => sql,
+        _ => sql.push("AND pipeline").among(pipelines),
+    };
+    session.all(sql.push("AND records > 0 ORDER BY pipeline")).await
+}
+
 fn last_record(receipt: &Receipt) -> RecordId {
     RecordId::from_i64(receipt.first_record.as_i64() + (receipt.records + receipt.rejects).encode() - 1)
 }
@@ -155,8 +206,9 @@ from_row!(Side, |row| if row.take::<i64>()? == Side::Intake as i64 { Side::Intak
 #[rustfmt::skip]
 from_row!(Ledger {
     payloads, records, duplicates, childless, unmatched, tombstones, sealed, keyless, aged, head, changes, last_arrival,
-    states,
+    states, progress,
 });
+from_row!(Option<Progress>, |row| row.take::<Option<Bytes>>()?.map(|json| from_json(&json)).transpose()?);
 from_row!([i64; STATES.len()], |row| {
     let mut counts = [0; STATES.len()];
     for count in &mut counts {

@@ -12,6 +12,7 @@ pub(crate) const STEPS: &[&str] = &[
     include_str!("0002_retrials.sql"),
     include_str!("0003_reading.sql"),
     include_str!("0004_privacy.sql"),
+    include_str!("0005_load.sql"),
 ];
 
 /// Each word in braces, for SQLite and for PostgreSQL.
@@ -30,6 +31,12 @@ const WORDS: &[(&str, &str, &str)] = &[
 
 /// The bytes of "connectr", as the key of PostgreSQL's advisory lock.
 const LOCK: i64 = i64::from_be_bytes(*b"connectr");
+
+/// The tables that hold a deployment on either database.
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+pub(crate) fn shared_tables() -> impl Iterator<Item = &'static str> {
+    STEPS.iter().flat_map(|step| step.lines()).filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
+}
 
 /// Whether the database has our tables. It only reads, refuses those of a newer release, and closes the pool.
 pub async fn has_schema(database: DatabaseConnection) -> Result<bool> {

@@ -8,7 +8,7 @@ use connector_core::store::Erasure;
 
 use super::builder::*;
 use super::logs;
-use crate::db::origin_json;
+use crate::db::to_json;
 use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::payloads::{self, Column as Payload};
 use crate::entity::records::{self, Column as Record};
@@ -35,7 +35,7 @@ pub(crate) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mu
         session.run(cut.filter(Arrival::Original.is_not_null()).filter(Arrival::Id.eq(record.stored()))).await?;
     }
     for (payload, origin) in &erasure.origins {
-        let rewrite = update(payloads::Entity, [(Payload::Origin, origin_json(origin)?.into())]);
+        let rewrite = update(payloads::Entity, [(Payload::Origin, to_json(origin)?.into())]);
         session.run(rewrite.filter(Payload::Id.eq(payload.stored()))).await?;
     }
     for (record, error) in &erasure.errors {
@@ -98,6 +98,8 @@ pub(super) async fn wipe_own(session: &Session<'_>, own: &[RecordId], alias: &st
     id_index::forget(session, keys.into_iter().filter(|key| *key != alias_key)).await?;
     let renamed = [(Arrival::ExternalId, alias.stored().into()), (Arrival::IdKey, alias_key.into())];
     session.run(update(arrivals::Entity, renamed).col_expr(Arrival::Version, Expr::null()).filter(is_own)).await?;
+    let busy = update(records::Entity, [(Record::BusyKey, alias_key.into())]);
+    session.run(busy.filter(one_of(session, Record::Id, own))).await?;
     let placed = one_of(session, places::Column::Id, own);
     session.run(clear(places::Entity, [places::Column::Version]).filter(placed)).await?;
     id_index::file(session, own.iter().map(|&record| (alias_key, record)).collect()).await
@@ -141,7 +143,7 @@ async fn wipe_payloads(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
 }
 
 /// Also forgets their proofs, and which duplicates they held.
-pub(super) async fn delete_bodies(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
+pub(crate) async fn delete_bodies(session: &Session<'_>, ids: &[PayloadId]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
     }

@@ -12,6 +12,9 @@ use crate::entity::outbox::{ActiveModel, Column, Entity};
 /// The PostgreSQL channel on which processes wake each other.
 pub const WAKE_CHANNEL: &str = "connector_changed";
 
+/// A read ends with the push that brings it to this size.
+const MOST_BYTES: usize = 4 << 20;
+
 from_row!(Staged, |row| Staged::new(row.take()?, row.take()?));
 
 /// Writes a push to the outbox inside the host's own transaction, which must be on the store's database.
@@ -27,9 +30,21 @@ pub async fn push_in(transaction: &impl ConnectionTrait, staged: &Staged) -> Res
 }
 
 pub(crate) async fn oldest(session: &Session<'_>, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {
-    let pushes = select(Entity, [Column::Id, Column::Pipeline, Column::Body])
+    let sizes = select(Entity, [Column::Id])
+        .expr(Func::cust("length").arg(Column::Body.into_expr()).cast_as("BIGINT"))
         .filter(one_of(session, Column::Pipeline, skip).not());
-    session.all(pushes.order_by_asc(Column::Id).limit(at_most(limit))).await
+    let mut bytes = 0;
+    let fitting = |(id, size): (i64, usize)| {
+        bytes += size;
+        (bytes - size < MOST_BYTES).then_some(id)
+    };
+    let sizes = session.all(sizes.order_by_asc(Column::Id).limit(at_most(limit))).await?;
+    let ids = Vec::from_iter(sizes.into_iter().map_while(fitting));
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let pushes = select(Entity, [Column::Id, Column::Pipeline, Column::Body]).filter(one_of(session, Column::Id, &ids));
+    session.all(pushes.order_by_asc(Column::Id)).await
 }
 
 pub(crate) async fn take(session: &Session<'_>, ids: &[i64]) -> Result<()> {

@@ -7,6 +7,7 @@ use super::builder::*;
 use super::hours::{PAYLOAD_IDS, ids_given};
 use crate::entity::bodies;
 use crate::entity::payloads::{Column, Entity};
+use crate::hot::bodies::restore;
 
 from_row!(Payload { receipt, origin, received_at, digest, size, body });
 
@@ -32,5 +33,7 @@ pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<
         .filter(optional(Column::Run, Equal, query.run.as_ref()))
         .filter(optional(Column::ReceivedAt, GreaterThanOrEqual, query.since))
         .filter(optional(Column::ReceivedAt, SmallerThan, query.until));
-    session.all(payloads.order_by(id, direction(query.order)).limit(at_most(query.limit))).await
+    let mut page = session.all(payloads.order_by(id, direction(query.order)).limit(at_most(query.limit))).await?;
+    restore(session, &mut page).await?;
+    Ok(page)
 }

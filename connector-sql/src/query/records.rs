@@ -11,7 +11,7 @@ use connector_core::model::{Record, RecordFilter, RecordId, State, Tally};
 use connector_core::store::{Order, RecordQuery};
 
 use super::builder::*;
-use super::selection::{IdSet, Scan, candidates, pipelines, unindexed_conditions};
+use super::selection::{IdSet, Scan, candidates, unindexed_conditions};
 use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::records::{Column, Entity};
 use crate::hot::id_index::IdIndex;
@@ -21,12 +21,7 @@ use crate::hot::queue::RECORD_COLUMNS;
 type Measured = (Record, Option<usize>);
 
 pub(crate) async fn page(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<Record>> {
-    let ahead = |ids| after(ids, query.after.map(RecordId::as_i64), query.order);
-    let rest = |set| match set {
-        IdSet::Range(ids) => Some(ahead(ids)).filter(|ids| !ids.is_empty()).map(IdSet::Range),
-        IdSet::List(ids) => Some(IdSet::List(ids.into_iter().filter(|&id| !ahead(id..=id).is_empty()).collect())),
-    };
-    let sets = candidates(session, index, &query.filter).await?.into_iter().filter_map(rest).collect();
+    let sets = candidates(session, index, query).await?;
     let page = match query.due_by {
         Some(_) => due_page(session, query, sets).await?,
         None => page_by_id(session, query, sets).await?,
@@ -37,9 +32,13 @@ pub(crate) async fn page(session: &Session<'_>, index: &IdIndex, query: &RecordQ
     }
 }
 
-/// The columns that must be 1. Each has a partial index.
+/// The columns that must be 1. The first two each have a partial index.
 fn flags(query: &RecordQuery) -> Vec<Column> {
-    let flags = [(Column::InDoubt, query.in_doubt), (Column::Unproven, query.unproven)];
+    let flags = [
+        (Column::InDoubt, query.in_doubt),
+        (Column::Unproven, query.unproven),
+        (Column::MaybeStored, query.maybe_stored),
+    ];
     flags.into_iter().filter_map(|(column, is_asked)| is_asked.then_some(column)).collect()
 }
 
@@ -82,18 +81,17 @@ async fn due_page(session: &Session<'_>, query: &RecordQuery, sets: Vec<IdSet>) 
     if !filter.states.is_empty() && !filter.states.contains(&State::Failed) {
         return Ok(Vec::new());
     }
-    let of_pipelines = match &pipelines(session, filter).await?[..] {
-        [only] => pipeline_of(Column::Id).eq(only.stored()),
-        several => one_of(session, pipeline_of(Column::Id), several),
-    };
     let mut page = Vec::<Measured>::new();
     for ids in sets {
         let due = whole_records(query)
             .filter(Column::State.into_expr().eq(literal(State::Failed)))
-            .filter(of_pipelines.clone())
+            .filter(ids.in_pipeline(Column::Id))
             .filter(optional(Column::DueAt, SmallerThanOrEqual, query.due_by))
-            // The `- 0` keeps the planner on the index of due times.
-            .filter(ids.contains(session, Column::Id.into_expr().sub(literal(0_i64))))
+            .filter(match &ids {
+                // The `- 0` keeps the planner on the index of due times.
+                IdSet::Range(range) => within(Column::Id.into_expr().sub(literal(0_i64)), range),
+                IdSet::List(_) => ids.contains(session, Column::Id.into_expr()),
+            })
             .order_by_asc(Column::DueAt)
             .order_by_asc(indexed(session, Column::Id))
             .limit(at_most(query.limit));
@@ -148,7 +146,7 @@ from_row!(Tally { state, category, error, count });
 
 pub(crate) async fn tally(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<Tally>> {
     let mut groups = BTreeMap::<_, Tally>::new();
-    for ids in &candidates(session, index, filter).await? {
+    for ids in &candidates(session, index, &RecordQuery::new(filter.clone(), usize::MAX)).await? {
         let causes = select(Entity, [Column::State, Column::Category, Column::Error]).expr(Expr::col(Asterisk).count());
         let causes = causes.group_by(Column::Category).group_by(Column::Error).group_by(Column::State);
         let scan = Scan { session, filter, ids, states: &filter.states, flags: &[] };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use connector_core::model::{Digest, PipelineKey, RecordId};
+use connector_core::model::{Digest, PipelineKey};
 use connector_core::rules::TombstoneKeys;
 
 use super::builder::*;
@@ -11,6 +11,7 @@ use crate::entity::entries::{self, Column as Log};
 use crate::entity::tombstones::{Column, Entity};
 use crate::hot::id_index::{self, IdIndex};
 use crate::hot::ledger::{Ledgers, Side};
+use crate::hot::versions::{self, Wanted};
 
 /// What 0.1 put before the digest in an alias.
 const ALIAS: &str = "erased:";
@@ -23,8 +24,8 @@ pub(crate) async fn tombstones_of_0_1(session: &Session<'_>, index: &IdIndex, ke
     let mut ledgers = Ledgers::lock(session, pipelines.iter().copied().flat_map(Side::both).collect()).await?;
     let mut renamed = Vec::new();
     for &(_, pipeline, id) in &plain {
-        let records = index.find(session, &[pipeline], &[format!("{ALIAS}{id}")], &[]).await?;
-        renamed.push((pipeline, id, Vec::from_iter(records.into_iter().map(RecordId::from_i64))));
+        let records = versions::find(session, index, &[pipeline], &[format!("{ALIAS}{id}")], &Wanted::ALL).await?;
+        renamed.push((pipeline, id, records));
     }
     index.file_all(session).await?;
     id_index::forget(session, plain.iter().map(|(key, ..)| *key)).await?;

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use sea_orm::Condition;
+
 use connector_core::model::{PipelineKey, RecordFilter, RecordId, State};
+use connector_core::store::RecordQuery;
 
 use super::builder::*;
 use super::hours::{RECORD_IDS, ids_given};
@@ -11,7 +14,9 @@ use crate::db::Dialect;
 use crate::entity::records::{Column, Entity};
 use crate::entity::{arrivals, correlations, ledgers, payloads};
 use crate::hot::id_index::IdIndex;
+use crate::hot::ledger;
 use crate::hot::queue::is_queued;
+use crate::hot::versions::{self, Wanted};
 use crate::keys::text_key;
 
 type Range = RangeInclusive<i64>;
@@ -29,33 +34,29 @@ impl IdSet {
             Self::Range(ids) => within(id, ids),
         }
     }
-}
 
-/// The filter's pipelines, or all that there are, in ascending order.
-pub(super) async fn pipelines(session: &Session<'_>, filter: &RecordFilter) -> Result<Vec<PipelineKey>> {
-    let mut pipelines = filter.pipelines.clone();
-    if pipelines.is_empty() {
-        pipelines = session.all(select(ledgers::Entity, [ledgers::Column::Pipeline])).await?;
+    /// For a range, which lies within one pipeline, the test that the index of due times serves.
+    pub(super) fn in_pipeline(&self, id: Column) -> Condition {
+        let pipeline =
+            if let Self::Range(ids) = self { Some(RecordId::from_i64(*ids.start()).pipeline()) } else { None };
+        optional(pipeline_of(id), Equal, pipeline)
     }
-    pipelines.sort_unstable();
-    pipelines.dedup();
-    Ok(pipelines)
 }
 
-/// Ascending, and apart from each other. They meet the filter's pipelines, ids, external ids, payload and sources.
-pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, filter: &RecordFilter) -> Result<Vec<IdSet>> {
-    let pipelines = pipelines(session, filter).await?;
-    let whole = |pipeline| RecordId::range(pipeline).start().as_i64()..=RecordId::range(pipeline).end().as_i64();
-    let mut ranges = if filter.since.is_some() || filter.until.is_some() {
-        merged(ids_given(session, RECORD_IDS, &pipelines, filter.since, filter.until).await?)
-    } else {
-        merged(pipelines.iter().copied().map(whole).collect())
-    };
+/// Ascending, and apart from each other. They meet the query's pipelines, ids, external ids, payload, sources and start.
+pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, query: &RecordQuery) -> Result<Vec<IdSet>> {
+    let filter = &query.filter;
+    let mut ranges = ledger::record_ids(session, &filter.pipelines).await?;
+    let pipelines = Vec::from_iter(ranges.iter().map(|ids| RecordId::from_i64(*ids.start()).pipeline()));
+    if filter.since.is_some() || filter.until.is_some() {
+        ranges = common(&ranges, &ids_given(session, RECORD_IDS, &pipelines, filter.since, filter.until).await?);
+    }
     if let Some(moment) = filter.as_of {
         let last = Ord::min(moment.records, RecordId::range(PipelineKey(0)).end().number());
-        let there = |&pipeline| *whole(pipeline).start()..=RecordId::new(pipeline, last).as_i64();
+        let there = |&pipeline| RecordId::new(pipeline, 0).as_i64()..=RecordId::new(pipeline, last).as_i64();
         ranges = common(&ranges, &Vec::from_iter(pipelines.iter().map(there)));
     }
+    ranges = common(&ranges, &[after(0..=i64::MAX, query.after.map(RecordId::as_i64), query.order)]);
     if let Some(payload) = filter.payload {
         let range = select(payloads::Entity, [payloads::Column::FirstRecord]).expr(last_record_of_payload());
         ranges = common(&ranges, &session.all(range.filter(payloads::Column::Id.eq(payload.stored()))).await?);
@@ -71,7 +72,8 @@ pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, filter: &
         lists.push(filter.ids.iter().map(|id| id.as_i64()).collect());
     }
     if !filter.external_ids.is_empty() {
-        lists.push(index.find(session, &pipelines, &filter.external_ids, &filter.states).await?);
+        let found = versions::find(session, index, &pipelines, &filter.external_ids, &wanted(query, &ranges)).await?;
+        lists.push(found.into_iter().map(RecordId::as_i64).collect());
     }
     if !filter.replay_of.is_empty() {
         use arrivals::Column::{Id, ReplayOf};
@@ -86,6 +88,19 @@ pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, filter: &
         ranges.get(ranges.partition_point(|range| range.end() < id)).is_some_and(|range| range.contains(id))
     });
     Ok(if ids.is_empty() { Vec::new() } else { vec![IdSet::List(ids)] })
+}
+
+/// Only the first of each external id need be found, if no other condition could turn those away.
+fn wanted<'q>(query: &'q RecordQuery, ranges: &[Range]) -> Wanted<'q> {
+    let mut others = query.filter.clone();
+    (others.pipelines, others.external_ids, others.states) = Default::default();
+    let is_plain = others == RecordFilter::all() && !(query.in_doubt || query.unproven || query.due_by.is_some());
+    let all =
+        Wanted { states: &query.filter.states, maybe_stored: query.maybe_stored, order: query.order, ..Wanted::ALL };
+    match ranges {
+        [ids] if is_plain => Wanted { ids: ids.clone(), most: query.per_id.unwrap_or(query.limit), ..all },
+        _ => all,
+    }
 }
 
 pub(super) fn last_record_of_payload() -> Expr {

@@ -15,11 +15,16 @@ use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::payloads::{self, Column as Payload};
 use crate::entity::records::{self, Column as Record};
 use crate::entity::{bodies, hours};
+use crate::hot::id_index::IdIndex;
+use crate::hot::installments;
 use crate::hot::ledger::{Ledgers, Side};
 
-/// Returns how many rows it wiped, or `None` if it only moved the cursor and there may be more.
-pub(crate) async fn step(session: &Session<'_>, sweep: &Sweep) -> Result<Option<u64>> {
+/// Returns how many rows it wiped, or `None` if it only made way for that and there may be more.
+pub(crate) async fn step(session: &Session<'_>, index: &IdIndex, sweep: &Sweep) -> Result<Option<u64>> {
     let mut ledgers = Ledgers::lock(session, Side::both(sweep.pipeline).into()).await?;
+    if installments::undo_some(session, index, sweep.pipeline, ledgers.of(sweep.pipeline, Side::Intake)).await? {
+        return ledgers.save(session).await.map(|()| None);
+    }
     let cursor = &mut ledgers.of(sweep.pipeline, Side::Moves).aged;
     let passed = mark_aged(session, sweep, RecordId::new(sweep.pipeline, *cursor)).await?;
     if let Some(last) = passed {

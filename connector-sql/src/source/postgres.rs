@@ -158,7 +158,7 @@ async fn read_page(db: &mut PgConnection, query: &Query, page: &PageQuery, rows:
     let mut found = statement.fetch(db);
     while let Some(row) = found.try_next().await? {
         let sort_key = (1..row.len()).map(|nth| row.try_get(nth).map(Value::String)).collect::<sqlx::Result<_>>()?;
-        if !rows.offer(sort_key, row.try_get(0)?) {
+        if !rows.offer(sort_key, row.try_get(0)?).await {
             break;
         }
     }

@@ -93,12 +93,13 @@ impl Rows {
     }
 
     /// False if the page is full.
-    pub(super) fn offer(&mut self, sort_key: SortKey, row: &str) -> bool {
+    pub(super) async fn offer(&mut self, sort_key: SortKey, row: &str) -> bool {
         let is_first = self.sort_keys.is_empty();
         if !is_first && (self.sort_keys.len() == self.most_rows || self.body.len() + row.len() > self.most_bytes) {
             self.next = Some(sort_key);
             return false;
         }
+        connector_core::transport::make_room(row.len()).await;
         self.body.push(if is_first { '[' } else { ',' });
         self.body.push_str(row);
         self.sort_keys.push(sort_key);

@@ -81,7 +81,7 @@ async fn read_page(db: &mut SqliteConnection, query: &Query, page: &PageQuery, r
             members.push(format!("{}:{}", Value::from(column.name()), cell(&row, column.ordinal())?));
         }
         let sort_key = query.names.iter().map(|name| ordering_cell(&row, name)).collect::<sqlx::Result<_>>()?;
-        if !rows.offer(sort_key, &format!("{{{}}}", members.join(","))) {
+        if !rows.offer(sort_key, &format!("{{{}}}", members.join(","))).await {
             break;
         }
     }

@@ -4,22 +4,23 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use connector_core::Store;
 use connector_core::model::{
     Arrival, Category, Digest, PayloadId, PipelineKey, RecordFilter, RecordId, State, Timestamp,
 };
 use connector_core::store::{
     Commit, Intake, LeaseKind, LogEntry, LogQuery, Move, Order, Patch, PayloadQuery, RecordQuery, Sweep, Update,
 };
+use connector_core::{Connector, Delivery, Json, PipelineSpec, Store};
 use connector_sql::SqlStore;
 use futures_util::FutureExt;
 use sea_orm::{ConnectionTrait, DatabaseConnection};
+use serde_json::json;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
 
 use crate::support::{Place, column};
 
-on_both_stores!(no_query_reads_more_as_history_grows);
+on_both_stores!(no_query_reads_more_as_history_grows, an_update_reads_no_more_as_the_versions_of_its_id_grow);
 
 const PIPELINE: PipelineKey = PipelineKey(1);
 const BATCH: u64 = 10;
@@ -201,4 +202,30 @@ async fn no_query_reads_more_as_history_grows(place: &Place) {
     }
     assert!(early.iter().map(|(_, cost)| cost).sum::<i64>() > 100, "the meter counts nothing");
     assert_eq!(grown, [""; 0]);
+}
+
+async fn an_update_reads_no_more_as_the_versions_of_its_id_grow(place: &Place) {
+    let meter = Meter::new(place).await;
+    let store = place.share(&meter.database).await.unwrap();
+    let builder = Connector::builder(store.clone()).deliver_fn("sink", |_: Delivery<Json>| async { Ok(()) });
+    let connector = builder.build().await.unwrap();
+    connector.apply(PipelineSpec::push("p").id_path("id").version_path("edit").deliver_with("sink")).await.unwrap();
+    let edits = |all: std::ops::Range<u64>| Vec::from_iter(all.map(|edit| json!({ "id": "busy", "edit": edit })));
+
+    let mut costs = Vec::new();
+    for history in [0..200, 201..3000] {
+        let ids = connector.push("p", &edits(history.clone())).await.unwrap().record_ids().collect();
+        let mut delivered = Update::default();
+        delivered.state = State::Delivered;
+        let mut commit = Commit::default();
+        commit.moves.push(Move::new(ids, State::Waiting, delivered));
+        store.commit(&commit).await.unwrap();
+        meter.database.execute_unprepared("ANALYZE connector_records; ANALYZE connector_arrivals").await.unwrap();
+
+        let before = meter.read().await;
+        connector.push("p", &edits(history.end..history.end + 1)).await.unwrap();
+        assert_eq!(connector.deliver_due("p").await.unwrap().delivered, 1);
+        costs.push(meter.read().await - before);
+    }
+    assert!(costs[0] > 0 && costs[1] < 2 * costs[0] + 200, "{costs:?}");
 }

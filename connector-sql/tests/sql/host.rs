@@ -18,6 +18,7 @@ on_both_stores!(
     every_name_in_a_hosts_database_has_our_prefix,
     a_push_commits_and_rolls_back_with_the_hosts_own_write,
     processes_that_race_for_the_outbox_accept_each_push_once,
+    a_push_that_takes_several_commits_leaves_the_outbox_once_and_in_its_turn,
     a_pipeline_is_not_retired_over_a_push_in_the_outbox,
     a_push_that_commits_after_its_pipeline_was_retired_is_counted_and_kept,
     an_erasure_reaches_the_outbox_from_a_process_that_cannot_deliver,
@@ -59,6 +60,22 @@ async fn a_push_commits_and_rolls_back_with_the_hosts_own_write(place: &Place) {
     assert_eq!(connector.deliver_due("people").await.unwrap().delivered, 1);
     assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 2 }));
     assert_eq!(column::<i64>(&database, "SELECT id FROM people").await, [2]);
+}
+
+async fn a_push_that_takes_several_commits_leaves_the_outbox_once_and_in_its_turn(place: &Place) {
+    let store = place.open().await;
+    let (connector, _deliveries) = process(store.clone()).await;
+    let (rival, _theirs) = process(place.open().await).await;
+    let large = Value::from_iter((1..7).map(|id| json!({ "id": id, "photo": "x".repeat(900_000) })));
+    for push in [json!({ "id": 0 }), large, json!({ "id": 7 })] {
+        push_in(store.connection(), &connector.stage("people", &push).unwrap()).await.unwrap();
+    }
+    for outcome in join_all([&connector, &rival].map(|process| process.deliver_due("people"))).await {
+        outcome.unwrap();
+    }
+    let records = store.records(&RecordQuery::new(RecordFilter::all(), 99)).await.unwrap();
+    assert_eq!(String::from_iter(records.into_iter().filter_map(|record| record.external_id)), "01234567");
+    assert_eq!(connector.status("people").await.unwrap().received, 8);
 }
 
 async fn a_push_that_commits_after_its_pipeline_was_retired_is_counted_and_kept(place: &Place) {

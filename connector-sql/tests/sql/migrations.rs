@@ -1,4 +1,4 @@
-use connector_core::ErrorKind;
+use connector_core::{Connector, Delivery, ErrorKind, Json, PipelineSpec};
 use futures_util::future::join_all;
 use sea_orm::ConnectionTrait;
 
@@ -8,13 +8,14 @@ on_both_stores!(
     processes_that_start_together_make_the_schema_once,
     a_database_of_a_newer_release_is_refused_untouched,
     a_migration_that_fails_leaves_nothing_half_made,
+    the_stored_versions_of_a_busy_id_are_indexed_as_new_ones_are,
 );
 
 async fn processes_that_start_together_make_the_schema_once(place: &Place) {
     let stores = join_all((0..8).map(|_| place.open())).await;
     assert_eq!(
         column::<i64>(stores[0].connection(), "SELECT step FROM connector_migrations ORDER BY step").await,
-        [1, 2, 3, 4]
+        [1, 2, 3, 4, 5]
     );
 }
 
@@ -36,4 +37,23 @@ async fn a_migration_that_fails_leaves_nothing_half_made(place: &Place) {
     assert_eq!(place.relations().await, ["connector_outbox"]);
     database.execute_unprepared("DROP TABLE connector_outbox").await.unwrap();
     place.open().await;
+}
+
+async fn the_stored_versions_of_a_busy_id_are_indexed_as_new_ones_are(place: &Place) {
+    let builder = Connector::builder(place.open().await).deliver_fn("sink", |_: Delivery<Json>| async { Ok(()) });
+    let connector = builder.build().await.unwrap();
+    connector.apply(PipelineSpec::push("p").id_path("id").deliver_with("sink")).await.unwrap();
+    let edits =
+        (0..50).map(|edit| serde_json::json!({ "id": if edit % 5 == 0 { "calm" } else { "busy" }, "edit": edit }));
+    connector.push("p", &Vec::from_iter(edits)).await.unwrap();
+
+    let database = place.connect().await;
+    let keys = "SELECT coalesce(busy_key, 0) FROM connector_records ORDER BY id";
+    let as_new = column::<i64>(&database, keys).await;
+    assert_eq!(as_new.iter().filter(|key| **key != 0).count(), 24);
+    let back_to_the_step_before = "DROP INDEX connector_records_busy; ALTER TABLE connector_records DROP busy_key;
+        ALTER TABLE connector_arrivals DROP body_at; ALTER TABLE connector_ledgers DROP progress;
+        ALTER TABLE connector_childless DROP payload; DELETE FROM connector_migrations WHERE step = 5";
+    database.execute_unprepared(back_to_the_step_before).await.unwrap();
+    assert_eq!(column::<i64>(place.open().await.connection(), keys).await, as_new);
 }

@@ -2,6 +2,7 @@
 
 mod file;
 mod id_index;
+mod log;
 mod memory;
 
 mod on_a_file {

@@ -14,7 +14,7 @@ use imports::{Crate, Path};
 const LAYERS: &[&str] = &[
     "error sha256",
     "model",
-    "clock encoding json task",
+    "clock encoding json memory task",
     "person secret",
     "rules",
     "signer splitter validator verifier",

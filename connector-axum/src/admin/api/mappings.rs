@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::call::{Call, Data, NoQuery};
 use super::table::Table;
 use crate::admin::filter::Filter;
+use crate::admin::request::LARGEST_SAMPLE;
 
 const TRIED: usize = 10_000;
 
@@ -51,7 +52,7 @@ async fn preview_sample(call: Call<NoQuery, Data<Sample>>) -> Result<Data<Vec<Ou
     let Sample { pipeline, body, file_name } = call.body.0;
     let mut upload = Upload::new(body);
     upload.file_name = file_name;
-    let previewed = call.connector.preview(&pipeline).await?.read(upload).await?;
+    let previewed = call.connector.preview(&pipeline).await?.read_within(upload, LARGEST_SAMPLE).await?;
     let outcome = |Previewed { row, external_id, outcome, .. }| {
         let (category, error) = outcome.as_ref().err().cloned().unzip();
         Outcome { row, external_id, mapped: outcome.ok(), category, error }

@@ -3,24 +3,38 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on};
-use bytes::Bytes;
-use connector_core::engine::AccessRole;
+use connector_core::engine::{AccessRole, Room};
 use connector_core::schemars::generate::SchemaSettings;
 use connector_core::schemars::{JsonSchema, SchemaGenerator};
 use connector_core::{Error, ErrorKind, Result};
+use futures_util::future::{BoxFuture, FutureExt};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::call::{ApiResponse, Body, Call, Paging, ProblemDetails, problem};
+use super::call::{ApiResponse, Body, Call, Paging, ProblemDetails, Raw, problem};
 use crate::admin::Admin;
 use crate::admin::fields::Fields;
 use crate::admin::reply::{status_of, to_the_end};
 use crate::admin::request::{self, Params, read_query};
+
+/// A call whose query and body are yet to be parsed.
+type Untyped = Call<Fields, Raw>;
+type Handler = Arc<dyn Fn(Untyped) -> Result<BoxFuture<'static, Result<Response>>> + Send + Sync>;
+
+/// What a handler's types say of its route.
+struct Operation {
+    id: &'static str,
+    status: StatusCode,
+    paged: bool,
+    query: Vec<Value>,
+    request: Option<Value>,
+    response: Option<Value>,
+}
 
 pub(super) struct Table {
     router: Router<Arc<Admin>>,
@@ -45,35 +59,57 @@ impl Table {
         A: ApiResponse,
         Done: Future<Output = Result<A>> + Send + 'static,
     {
+        let operation = Operation {
+            id: std::any::type_name::<H>(),
+            status: A::STATUS,
+            paged: A::PAGED,
+            query: query_parameters::<Q>(),
+            request: B::describe(&mut self.schemas),
+            response: A::describe(&mut self.schemas),
+        };
+        let typed = move |Call { identity, connector, path, query, paging, body }: Untyped| {
+            let (query, body) = (read_query(&query)?, B::read(body.content_type, body.bytes)?);
+            let done = handler(Call { identity, connector, path, query, paging, body });
+            Ok(async { done.await.map(A::body) }.boxed())
+        };
+        self.add_untyped(route, role, summary, operation, Arc::new(typed));
+    }
+
+    /// Apart from [`Self::add`], so that it is compiled once and not for each route.
+    fn add_untyped(&mut self, route: &str, role: AccessRole, summary: &str, operation: Operation, handler: Handler) {
+        let Operation { id, status, paged, query, request, response } = operation;
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
         let path = format!("/api{path}");
         let mut parameters = path_parameters(&path);
-        parameters.extend(query_parameters::<Q>());
-        parameters.extend(A::PAGED.then(query_parameters::<Paging>).into_iter().flatten());
+        parameters.extend(query);
+        parameters.extend(paged.then(query_parameters::<Paging>).into_iter().flatten());
         let mut operation = json!({
-            "operationId": std::any::type_name::<H>().rsplit("::").next(),
+            "operationId": id.rsplit("::").next(),
             "tags": [self.tag],
             "summary": summary,
             "description": format!("Needs the role `{role}`."),
             "x-role": role,
             "parameters": parameters,
             "responses": {
-                A::STATUS.as_str(): { "description": A::STATUS.canonical_reason() },
+                status.as_str(): { "description": status.canonical_reason() },
                 "default": { "$ref": "#/components/responses/Problem" },
             },
         });
-        if let Some(content) = B::describe(&mut self.schemas) {
+        if let Some(content) = request {
             operation["requestBody"] = json!({ "content": content });
         }
-        if let Some(content) = A::describe(&mut self.schemas) {
-            operation["responses"][A::STATUS.as_str()]["content"] = content;
+        if let Some(content) = response {
+            operation["responses"][status.as_str()]["content"] = content;
         }
         self.paths[&path][method.to_lowercase()] = operation;
 
         let serve = move |State(admin): State<Arc<Admin>>, request: Request| async move {
-            let response = async { to_the_end(handler(Call::read(&admin, role, A::PAGED, request).await?)).await };
+            let response = async {
+                let (call, room) = Untyped::read(&admin, role, paged, request).await?;
+                to_the_end(handler(call)?, room).await
+            };
             let refuse = |error| problem(status_of(&error), &error);
-            response.await.map_or_else(refuse, |response| (A::STATUS, response.body()).into_response())
+            response.await.map_or_else(refuse, |response| (status, response).into_response())
         };
         let method = method.parse::<Method>().ok().and_then(|method| MethodFilter::try_from(method).ok());
         self.router = std::mem::take(&mut self.router).route(&path, on(method.expect("a known method"), serve));
@@ -109,9 +145,9 @@ fn no_route(status: StatusCode) -> Response {
     problem(status, &Error::new(ErrorKind::NotFound, "there is no such route; /api/openapi.json lists them"))
 }
 
-impl<Q: DeserializeOwned, B: Body> Call<Q, B> {
+impl Untyped {
     /// The body is read only once the caller is known.
-    async fn read(admin: &Admin, role: AccessRole, paged: bool, request: Request) -> Result<Self> {
+    async fn read(admin: &Admin, role: AccessRole, paged: bool, request: Request) -> Result<(Self, Option<Room>)> {
         let (mut parts, body) = request.into_parts();
         let hint = "send a token that is in force, as `Authorization: Bearer TOKEN`";
         let identity = admin.identify(&parts, None).await?.ok_or_else(|| Error::new(ErrorKind::Unverified, hint))?;
@@ -133,11 +169,9 @@ impl<Q: DeserializeOwned, B: Body> Call<Q, B> {
             own.add(name, value);
         }
         let content_type = request::header(&parts, "content-type").map(str::to_owned);
-        let bytes = Bytes::from_request(Request::from_parts(parts, body), &()).await;
-        let bytes = bytes.map_err(|refusal| request::bad_body(refusal.status(), refusal.body_text()))?;
-        let query = read_query(&own)?;
+        let (bytes, room) = request::read_body(&connector, &parts, body).await?;
         let paging = Paging::read(&fields)?;
-        Ok(Self { identity, connector, path, query, paging, body: B::read(content_type, bytes)? })
+        Ok((Self { identity, connector, path, query: own, paging, body: Raw { content_type, bytes } }, room))
     }
 }
 
@@ -148,7 +182,10 @@ fn path_parameters(path: &str) -> Vec<Value> {
 
 fn query_parameters<Q: JsonSchema>() -> Vec<Value> {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let query = settings.into_generator().into_root_schema_for::<Q>().to_value();
+    parameters_in(&settings.into_generator().into_root_schema_for::<Q>().to_value())
+}
+
+fn parameters_in(query: &Value) -> Vec<Value> {
     let describe = |(name, schema): (&String, &Value)| {
         let required = query["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         let description = schema["description"].as_str().unwrap_or_default();

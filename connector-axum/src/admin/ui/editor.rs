@@ -14,6 +14,7 @@ use super::form::{Filled, Form, Mistake};
 use super::pipeline::Heading;
 use super::visit::{PageResult, Visit};
 use super::{health, words};
+use crate::admin::request::LARGEST_SAMPLE;
 
 const TRIED_RECORDS: usize = 1000;
 const SHOWN_SAMPLES: usize = 20;
@@ -95,7 +96,7 @@ async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorR
             let sample = visit.fields.get("sample");
             let name = if sample.trim_start().starts_with(['{', '[']) { "sample.json" } else { "sample.csv" };
             let mut preview = visit.connector.preview(&spec).await?;
-            let records = preview.read(Upload::new(sample.to_owned()).file_name(name)).await?;
+            let records = preview.read_within(Upload::new(sample.to_owned()).file_name(name), LARGEST_SAMPLE).await?;
             let drift = preview.drift(&records);
             Ok(EditorResult::Sample(records, drift))
         }

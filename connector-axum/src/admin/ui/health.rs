@@ -21,6 +21,7 @@ pub(super) struct Concern {
 pub(super) fn health(status: &Status) -> (&'static str, &'static str) {
     match &status.fault {
         None if status.retired => ("calm", "Retired"),
+        _ if status.store_fault.is_some() => ("bad", "Cannot store"),
         _ if status.paused => ("warn", "Paused"),
         Some(fault) if fault.category == Category::Transient => ("warn", "Retrying"),
         Some(_) => ("bad", "Held up"),
@@ -38,6 +39,11 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
         concerns.push(Concern { tone, title, reason: reason.trim_end_matches('.').to_owned(), hint, link });
     };
     let home = format!("/pipelines/{slug}");
+    if let Some(fault) = &status.store_fault {
+        let title = format!("The database has taken no writes for {}", visit.age(fault.since));
+        let hint = "Senders are told to try again, and what is stored is safe. It goes on by itself once this passes.";
+        add("bad", title, &fault.reason, hint, ("See its status", home.clone()));
+    }
     if let Some(fault) = &status.fault {
         let settings = format!("{home}/settings");
         if fault.category == Category::Transient {

@@ -66,10 +66,13 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, mut parts:
     let here = parts.uri.path().to_owned();
     let path = Params::of(&mut parts).await;
     let origin = format!("{}://{}", if request::is_https(&parts) { "https" } else { "http" }, request::host(&parts));
+    let mut room = None;
     let (fields, file) = if parts.method.is_safe() {
         (request::query(&parts), None)
     } else {
-        let (fields, file) = read_form(Request::from_parts(parts, body)).await?;
+        let bytes;
+        (bytes, room) = request::read_body(&connector, &parts, body).await?;
+        let (fields, file) = read_form(parts, bytes).await?;
         let csrf = cookies.csrf();
         // Comparing digests tells nothing by its timing.
         if csrf.is_empty() || Digest::of(fields.get("csrf")) != Digest::of(&csrf) {
@@ -79,14 +82,14 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, mut parts:
         (fields, file)
     };
     let visit = Visit { admin, identity, connector, base, origin, here, path, fields, file, cookies };
-    Ok((anchor, to_the_end(handler(visit)).await?).into_response())
+    Ok((anchor, to_the_end(handler(visit), room).await?).into_response())
 }
 
-async fn read_form(request: Request) -> Result<(Fields, Option<Upload>)> {
-    if !request.headers().get("content-type").is_some_and(|media| media.as_bytes().starts_with(b"multipart/")) {
-        let body = Bytes::from_request(request, &()).await.map_err(|it| bad_body(it.status(), it.body_text()))?;
+async fn read_form(head: Parts, body: Bytes) -> Result<(Fields, Option<Upload>)> {
+    if !head.headers.get("content-type").is_some_and(|media| media.as_bytes().starts_with(b"multipart/")) {
         return Ok((Fields::parse(&body), None));
     }
+    let request = Request::from_parts(head, body.into());
     let mut parts = Multipart::from_request(request, &()).await.map_err(|it| bad_body(it.status(), it.body_text()))?;
     let failed = |error: axum::extract::multipart::MultipartError| bad_body(error.status(), error.body_text());
     let mut fields = Fields::default();

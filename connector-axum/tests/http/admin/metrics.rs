@@ -42,6 +42,7 @@ async fn a_scrape_has_the_backlog_the_outcomes_and_all_that_the_alert_rules_use(
         r#"connector_quiet{pipeline="measured"} 1"#,
         r#"connector_call_seconds_count{pipeline="measured"} 1"#,
         "connector_store_up 1",
+        "connector_store_writable 1",
     ] {
         assert_has(&text, line);
     }

@@ -10,3 +10,4 @@ mod pages;
 mod routes;
 mod sign_in;
 mod site;
+mod storage;

@@ -53,10 +53,18 @@ impl Site {
         engine: impl FnOnce(Builder, TestClock) -> Builder,
         admin: impl FnOnce(Admin) -> Admin,
     ) -> Self {
+        Self::on(connector_sqlite::open_in_memory().await.unwrap(), engine, admin).await
+    }
+
+    pub(super) async fn on(
+        store: impl connector_core::Store,
+        engine: impl FnOnce(Builder, TestClock) -> Builder,
+        admin: impl FnOnce(Admin) -> Admin,
+    ) -> Self {
         let clock = TestClock::default();
         let receiver = ScriptedDeliverer::default();
         let scripted = receiver.clone();
-        let builder = Connector::builder(connector_sqlite::open_in_memory().await.unwrap())
+        let builder = Connector::builder(store)
             .deliverer("scripted", move |_: NoSettings, _| Ok(scripted.clone()))
             .master_key(MasterKey::generate().unwrap())
             .signing_key(SigningKey::generate(Algorithm::Es256));

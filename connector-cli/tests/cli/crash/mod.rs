@@ -4,8 +4,6 @@
 mod cluster;
 mod deployment;
 mod ledger;
-#[path = "../../../../connector-postgres/tests/postgres/schema.rs"]
-mod schema;
 
 use std::time::Duration;
 
@@ -15,7 +13,8 @@ use tokio::time::{sleep, timeout};
 
 use cluster::Cluster;
 use deployment::{Deployment, Load};
-use schema::Schema;
+
+use crate::schema::Schema;
 
 const STEADY: Load =
     Load { pipelines: 2, records_a_request: 5, most_records: usize::MAX, pause: Duration::from_millis(50) };
@@ -176,7 +175,10 @@ async fn while_sqlite_cannot_write_to_its_disk_webhooks_answer_503_and_then_all_
         partners_are_refused(&deployment).await;
         assert!(limit_file_size(&id, "0").await);
         partners_are_refused(&deployment).await;
+        assert_eq!(deployment.status_of(&process, "/health/ready").await, Some(503));
         assert!(limit_file_size(&id, "unlimited").await);
+        let is_ready = async || deployment.status_of(&process, "/health/ready").await == Some(200);
+        deployment.until("it is ready again", is_ready).await;
     }
     deployment.work_resumes().await;
     deployment.audit().await;

@@ -15,7 +15,7 @@ use crate::model::{Limits, Origin, PipelineSpec};
 use crate::plugin::BuildContext;
 use crate::reader::format::kind_of;
 use crate::reader::{Census, Reader, Twins};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Enough to hold a table's header, however small the parts are.
 const FIRST_LOOK: usize = 64 << 10;
@@ -165,7 +165,7 @@ impl<R: Read> Parts<R> {
             Cut::Nowhere => format!("the file is {too_large}; save it as CSV or JSON Lines, which may be any size"),
             _ => format!("after {} rows, one row is {too_large}; take it out of the file", self.rows_before),
         };
-        Error::new(ErrorKind::TooLarge, message)
+        Error::too_large(message)
     }
 }
 

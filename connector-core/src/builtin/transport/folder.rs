@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use crate::drop_folder::{DONE, FileState, REFUSED, WATCHED, Watched};
 use crate::model::Span;
 use crate::plugin::BuildContext;
-use crate::transport::{Layout, Page, PageRequest, Parcel, Transport};
+use crate::transport::{Layout, Page, PageRequest, Parcel, Transport, make_room};
 use crate::verifier::Verifier;
 use crate::{Clock, Error, Failure, Result};
 
@@ -105,6 +105,7 @@ impl Folder {
         let content = if file.size > self.limit {
             Err(format!("is over the limit of {} bytes; split it", self.limit))
         } else {
+            make_room(file.size as usize).await;
             match fs::read(&file.path).await {
                 Err(error) if error.kind() == PermissionDenied => Err("may not be read; allow it".into()),
                 content => Ok(content?),

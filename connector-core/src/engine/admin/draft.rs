@@ -149,6 +149,8 @@ impl AdminService<'_> {
         let mut query = query.newest_first();
         let mut left = limit;
         let mut work = (today, drafted, Findings::default());
+        let mut room = self.base.memory.reading.room();
+        room.resize(LARGEST_READ_BYTES).await?;
         while left > 0 {
             query.limit = left.min(500);
             let page = self.base.store.records(&query).await?;

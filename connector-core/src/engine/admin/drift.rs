@@ -31,6 +31,7 @@ impl AdminService<'_> {
     /// A field is new if the records from before the saved mapping lack it, since its author had those to look at.
     pub(crate) async fn drift(&self, pipeline: &PipelineRevision, transformer: &Transformer) -> Result<Drift> {
         let Some(mut watch) = transformer.watch() else { return Ok(Drift::default()) };
+        let _sampling = self.base.memory.sampling.lock().await;
         let recent = self.sample(pipeline, Order::NewestFirst, None).await?;
         let first_mapped = RecordId::new(pipeline.key, pipeline.stored.mapped_after + 1);
         let mut earlier = self.sample(pipeline, Order::NewestFirst, Some(first_mapped)).await?;

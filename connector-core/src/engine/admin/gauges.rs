@@ -10,6 +10,7 @@ impl AdminService<'_> {
     pub(crate) async fn publish_metrics(&self) -> Result<()> {
         let now = self.base.now();
         let age = |moment: Option<Timestamp>| moment.map_or(0.0, |moment| now.since(moment).as_secs_f64());
+        gauge!("connector_store_writable").set(u8::from(self.base.write_fault().await.is_none()));
         for status in self.statuses().await? {
             let slug = || status.slug.clone();
             for (name, value) in [

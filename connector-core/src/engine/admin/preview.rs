@@ -16,7 +16,7 @@ use crate::error::Problems;
 use crate::mapper::{Drift, Watch};
 use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits};
 use crate::plugin::BuildContext;
-use crate::reader::{Reader, Start};
+use crate::reader::Reader;
 use crate::task::compute;
 use crate::{Deliverer, Error, Result};
 
@@ -103,25 +103,42 @@ fn stand_in(context: &BuildContext, peer: &PluginSpec, logs_in: bool) -> BuildCo
 impl Preview {
     /// Splits, maps and validates a body. For a pipeline that only fetches, it is read as a page of the source.
     pub async fn read(&self, upload: Upload) -> Result<Vec<Previewed>> {
+        self.read_within(upload, usize::MAX).await
+    }
+
+    /// As [`read`](Self::read), for a server: a body whose records come to over about `bytes` is `TooLarge`.
+    pub async fn read_within(&self, upload: Upload, bytes: usize) -> Result<Vec<Previewed>> {
         self.base.require_within_limit(&upload.body)?;
-        let mut origin = upload.origin(self.pipeline.origin("preview", self.base.now()));
-        origin.run = self.reads_pages.then(|| "preview".to_owned());
+        let mut source = upload.source(self.pipeline.origin("preview", self.base.now()));
+        source.origin.run = self.reads_pages.then(|| "preview".to_owned());
+        let mut room = self.base.memory.reading.room();
+        room.resize(upload.body.len().saturating_mul(8).min(bytes)).await?;
         let parts = self.parts.clone();
-        compute(upload.body.len(), move || {
+        let too_large = move || {
+            let hint = "try a part of it, or use `connector preview`";
+            Error::too_large(format!("the sample's records come to over {} MiB; {hint}", bytes >> 20))
+        };
+        compute(usize::MAX, move || {
             let (reader, transformer) = &*parts;
-            let reading = reader.read(&upload.body, &origin, Start { twins: upload.twins, ..Start::default() });
+            let reading = reader.read_within(&source, bytes);
+            let (arrivals, has_rows) = match reading.ok_or_else(too_large)? {
+                Ok(reading) => (reading.arrivals, true),
+                Err(why) => (vec![source.as_reject(&why)], false),
+            };
+            let mut left = bytes;
             let previewed = |Arrival { row, external_id, original, reject, traits, .. }| {
-                let row = reading.unreadable.is_none().then_some(row);
+                let row = has_rows.then_some(row);
                 if let Some((_, why)) = reject {
                     let outcome = Err((Category::Permanent, why));
-                    return Previewed { row, external_id: None, outcome, source: None };
+                    return Ok(Previewed { row, external_id: None, outcome, source: None });
                 }
                 let outcome = transformer.transform(&original, &traits, &[]);
-                Previewed { row, external_id, outcome, source: Some((original, traits)) }
+                left = left.checked_sub(outcome.as_ref().map_or(0, |it| it.as_str().len())).ok_or_else(too_large)?;
+                Ok(Previewed { row, external_id, outcome, source: Some((original, traits)) })
             };
-            reading.arrivals.into_iter().map(previewed).collect()
+            arrivals.into_iter().map(previewed).collect()
         })
-        .await
+        .await?
     }
 
     /// What these records, with all that were given here before, show of the mapping.

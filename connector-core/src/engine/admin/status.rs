@@ -59,6 +59,8 @@ pub struct Status {
     pub last_fetch: Option<FetchRun>,
     /// What holds it up.
     pub fault: Option<Fault>,
+    /// Why the writes of the process that was asked keep failing, as on a full disk. That holds up every pipeline.
+    pub store_fault: Option<Fault>,
     /// Where its mapping and its recent records have come apart.
     pub drift: Drift,
     /// When its back-off ends.
@@ -121,6 +123,7 @@ impl AdminService<'_> {
     }
 
     async fn statuses_of(&self, pipelines: &[Arc<PipelineRevision>]) -> Result<Vec<Status>> {
+        let store_fault = self.base.write_fault().await;
         let keys: Vec<_> = pipelines.iter().map(|pipeline| pipeline.key).collect();
         let counts = self.base.store.counts(&keys).await?;
         let mut backoffs = self.base.by_pipeline::<Backoff>().await?;
@@ -129,6 +132,7 @@ impl AdminService<'_> {
         for (pipeline, counts) in pipelines.iter().zip(&counts) {
             let mut status = Status::new(pipeline, counts, now);
             if !status.retired {
+                status.store_fault.clone_from(&store_fault);
                 let backoff = backoffs.remove(&pipeline.key).unwrap_or_default();
                 status.resumes_at = backoff.until(self.base.watch());
                 status.fault = self.cannot_run(pipeline).await?.or(backoff.fault);

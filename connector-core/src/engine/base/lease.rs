@@ -16,6 +16,7 @@ use crate::{Result, Store};
 /// How long a crashed process holds its pipelines up.
 pub(super) const LEASE_TIME: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 /// A lease that renews itself. If it is dropped without [`Held::release`], it runs out.
 pub(crate) struct LeaseGuard {
@@ -51,12 +52,23 @@ impl Base {
     /// `None` if somebody else holds it.
     pub(crate) async fn hold(&self, pipeline: PipelineKey, kind: LeaseKind) -> Result<Option<LeaseGuard>> {
         let ends = Mutex::new(Instant::now() + LEASE_TIME);
-        let Some(lease) = self.store.acquire(pipeline, kind, LEASE_TIME).await? else { return Ok(None) };
+        let acquired = self.store.acquire(pipeline, kind, LEASE_TIME).await;
+        let Some(lease) = acquired.inspect_err(|error| self.note_failed_write(error, 0))? else { return Ok(None) };
         let lost = CancellationToken::new();
         let finished = CancellationToken::new();
         let term = Arc::new(Term { store: self.store.clone(), lease, lost: lost.clone(), ends });
         let renewing = tokio::spawn(keep_renewing(term.clone(), finished.clone()));
         Ok(Some(LeaseGuard { lease, lost, term, renewing, finished }))
+    }
+
+    /// Waits until its holder has done.
+    pub(crate) async fn hold_when_free(&self, pipeline: PipelineKey, kind: LeaseKind) -> Result<LeaseGuard> {
+        loop {
+            match self.hold(pipeline, kind).await? {
+                Some(guard) => return Ok(guard),
+                None => tokio::time::sleep(ASK_AGAIN_AFTER).await,
+            }
+        }
     }
 }
 

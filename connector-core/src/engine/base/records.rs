@@ -8,7 +8,7 @@ use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record};
 use crate::store::{PayloadQuery, RecordQuery};
 
 /// About the most content that one read holds.
-pub(crate) const LARGEST_READ_BYTES: usize = 16 << 20;
+pub(crate) const LARGEST_READ_BYTES: usize = 4 << 20;
 
 impl Base {
     /// Visits all that a query picks, a page at a time.

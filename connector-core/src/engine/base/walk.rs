@@ -3,6 +3,7 @@
 use super::Base;
 use super::records::LARGEST_READ_BYTES;
 use crate::Result;
+use crate::memory::Room;
 use crate::model::{PipelineKey, Record, RecordFilter, RecordId};
 use crate::store::RecordQuery;
 use crate::task::ConflictRetry;
@@ -16,13 +17,16 @@ pub(crate) struct Walk<'a> {
     last: RecordId,
     end_of_page: Option<RecordId>,
     retry: ConflictRetry,
+    /// Holds the page's content, and whatever the act makes of it.
+    pub(crate) room: Room,
 }
 
 impl Base {
     pub(crate) async fn walk(&self, pipeline: PipelineKey, filter: RecordFilter) -> Result<Walk<'_>> {
         let last = RecordId::new(pipeline, self.moment_of(pipeline).await?.records);
         let query = RecordQuery::new(filter.pipeline(pipeline), PAGE);
-        Ok(Walk { base: self, query, last, end_of_page: None, retry: ConflictRetry::default() })
+        let room = self.memory.reading.room();
+        Ok(Walk { base: self, query, last, end_of_page: None, retry: ConflictRetry::default(), room })
     }
 }
 
@@ -38,10 +42,18 @@ impl Walk<'_> {
 
     /// The page that [`Self::advance`] has not yet passed.
     pub(crate) async fn page(&mut self) -> Result<Option<Vec<Record>>> {
+        self.room.settle_at(0);
+        self.room.resize(self.query.content_bytes.unwrap_or(0)).await?;
         let mut page = self.base.store.records(&self.query).await?;
         page.retain(|record| record.id <= self.last);
+        self.room.settle_at(page.iter().map(Record::content_bytes).sum());
         self.end_of_page = page.last().map(|record| record.id);
         Ok(self.end_of_page.map(|_| page))
+    }
+
+    /// Has the next page start with this record.
+    pub(crate) fn end_page_before(&mut self, id: RecordId) {
+        self.end_of_page = Some(RecordId::new(id.pipeline(), id.number() - 1));
     }
 
     /// Passes the page, unless a worker moved one of its records first: then it is read again.

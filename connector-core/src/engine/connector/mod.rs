@@ -16,13 +16,14 @@ pub use workers::{Roles, Workers};
 
 use super::access::{AccessRole, AccessService, Caller, Redact};
 use super::admin::AdminService;
-use super::base::Base;
+use super::base::{Base, WAIT_FOR_ROOM};
 use super::catalog::{Catalog, PipelineRevision};
 use super::delivery::DeliveryService;
 use super::intake::IntakeService;
+use crate::memory::Room;
 use crate::model::{Limits, Timestamp};
 use crate::plugin::Kind;
-use crate::{Result, Store};
+use crate::{Error, Result, Store};
 
 /// The way to everything that the connector does. It is cheap to clone.
 ///
@@ -59,9 +60,23 @@ impl Connector {
         self.base.now()
     }
 
-    /// Fails while the database is away.
+    /// Fails while the database is away, or this process's writes to it keep failing.
     pub async fn ready(&self) -> Result<()> {
-        self.catalog.snapshot().await.map(drop)
+        self.catalog.snapshot().await?;
+        self.base.write_fault().await.map_or(Ok(()), |fault| Err(Error::unavailable(fault.reason)))
+    }
+
+    /// Tries a write that changes nothing, so that a process which has made none can tell of a full disk in a status.
+    pub async fn probe_writes(&self) {
+        self.base.probe_writes(0).await;
+    }
+
+    /// Takes this many bytes of the memory budget, for an upload or a download that your own HTTP layer holds.
+    ///
+    /// It is `Unavailable` after a wait of 30 seconds. Hold one for each request.
+    pub async fn make_room(&self, bytes: usize) -> Result<Room> {
+        let mut room = self.base.memory.bodies.room().waiting_at_most(WAIT_FOR_ROOM);
+        room.resize(bytes).await.map(|()| room)
     }
 
     fn admin(&self, role: AccessRole) -> Result<AdminService<'_>> {

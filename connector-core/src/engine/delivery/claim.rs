@@ -1,7 +1,10 @@
 //! Calls, and putting each on disk just before it is made.
 
+use std::sync::Arc;
+
 use super::Sender;
 use super::moves::Moves;
+use crate::memory::Room;
 use crate::model::{CallId, Digest, Json, Record};
 use crate::rules::Event;
 use crate::sha256::Sha256;
@@ -10,6 +13,8 @@ use crate::store::Update;
 pub(super) struct Member {
     pub(crate) record: Record,
     pub(super) transformed: Transformed,
+    /// That of its batch.
+    pub(super) _room: Arc<Room>,
 }
 
 /// A call. Until it is claimed, its records are still in the queue on disk.
@@ -41,7 +46,7 @@ impl Sender {
             hash.update(label.as_deref().unwrap_or_default());
             hash.update([0]);
         }
-        for Member { record, transformed } in &members {
+        for Member { record, transformed, .. } in &members {
             hash.update(record.id.as_i64().to_be_bytes());
             hash.update(record.replays.wrapping_add(record.overtaken).to_be_bytes());
             hash.update(transformed.value.as_str());

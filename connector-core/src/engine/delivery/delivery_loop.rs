@@ -9,12 +9,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::claim::PlannedCall;
+use super::crowd::Crowd;
 use super::outcomes::{Next, OutcomeTracker};
-use super::prepare::{Backlog, Batch, is_free};
+use super::prepare::{Backlog, Batch, is_free, room_for};
 use super::send::FinishedCall;
 use super::settle::Claims;
 use super::{DeliveryReport, Sender};
 use crate::engine::base::{DocumentType, LeaseGuard};
+use crate::memory::Room;
 use crate::model::{Record, State};
 use crate::rules::{Backoff, Outage, Wait};
 use crate::store::{DocumentWrite, Expect, RecordQuery};
@@ -42,6 +44,11 @@ struct DeliveryLoop<'a> {
     ahead: Option<Batch>,
     /// The last run had such a batch behind it.
     may_look_ahead: bool,
+    crowd: Option<Crowd>,
+    /// The bytes that the next batch found no room for.
+    wanted: Option<usize>,
+    /// What has been waited for since.
+    room: Option<Room>,
     in_flight: JoinSet<FinishedCall>,
     /// The external ids of the calls in flight.
     busy_ids: HashSet<String>,
@@ -74,6 +81,9 @@ pub(super) async fn work(
         queue: VecDeque::new(),
         ahead: None,
         may_look_ahead: false,
+        crowd: None,
+        wanted: None,
+        room: None,
         in_flight: JoinSet::new(),
         busy_ids: HashSet::new(),
         doubts: true,
@@ -152,6 +162,7 @@ impl DeliveryLoop<'_> {
 
     fn forget_prepared(&mut self) {
         self.queue.clear();
+        self.crowd = None;
         (self.ahead, self.may_look_ahead, self.doubts) = (None, false, true);
     }
 
@@ -180,6 +191,7 @@ impl DeliveryLoop<'_> {
 
     /// What can begin now.
     async fn next_claims(&mut self) -> Result<Claims> {
+        self.wanted = None;
         let mut claims = Claims::default();
         let backoff = &self.tracker.backoff;
         let width = if backoff.is_cautious() { 1 } else { self.sender.pipeline.spec.delivery.concurrency };
@@ -225,17 +237,25 @@ impl DeliveryLoop<'_> {
         let in_doubt = if self.doubts { self.sender.records_in_doubt().await? } else { Vec::new() };
         self.doubts = !in_doubt.is_empty();
         let (records, backlog) = if in_doubt.is_empty() {
-            self.sender.read_due(&self.busy_ids, &self.tracker.backoff).await?
+            self.sender.read_due(&self.busy_ids, &self.tracker.backoff, &mut self.crowd).await?
         } else if self.tracker.backoff.holds_retries(self.sender.now()) {
-            self.sender.read_due(&self.busy_or(&in_doubt), &self.tracker.backoff).await?
+            self.sender.read_due(&self.busy_or(&in_doubt), &self.tracker.backoff, &mut self.crowd).await?
         } else {
             let call = self.sender.first_call(&in_doubt).await?;
             (if call.iter().all(|it| is_free(it, &self.busy_ids)) { call } else { Vec::new() }, Backlog::Some)
         };
-        if records.is_empty() {
+        self.prepare(records, backlog).await
+    }
+
+    /// `None` if there are no records, or no room. They are let go meanwhile, since every pipeline may be waiting.
+    async fn prepare(&mut self, records: Vec<Record>, backlog: Backlog) -> Result<Option<Batch>> {
+        let mut room = self.room.take().unwrap_or_else(|| self.sender.base.memory.delivery.room());
+        let bytes = room_for(records.len(), records.iter().map(Record::content_bytes).sum());
+        self.wanted = (!room.try_resize(bytes)).then_some(bytes);
+        if records.is_empty() || self.wanted.is_some() {
             return Ok(None);
         }
-        self.sender.prepare(records, backlog).await.map(Some)
+        self.sender.prepare(records, backlog, room).await.map(Some)
     }
 
     /// A later version would take a record out of the call that is to be repeated.
@@ -260,7 +280,8 @@ impl DeliveryLoop<'_> {
         let stuck = self.tracker.wants_trial.take().unwrap_or_default();
         let record = self.sender.record_for_trial(&stuck, self.tracker.backoff.last_trial).await?;
         self.tracker.backoff.last_trial = record.first().map(|record| record.id);
-        let Batch { mut calls, kept_back, .. } = self.sender.prepare(record, Backlog::Some).await?;
+        let room = self.sender.base.memory.delivery.room();
+        let Batch { mut calls, kept_back, .. } = self.sender.prepare(record, Backlog::Some, room).await?;
         calls.iter_mut().for_each(|call| call.is_trial = true);
         Ok(Claims { kept_back, calls })
     }
@@ -326,9 +347,10 @@ impl DeliveryLoop<'_> {
             self.in_flight.spawn(self.sender.clone().call(call, self.tracker.call_context(), self.sender.now().at));
         }
         if self.queue.is_empty() && !self.in_flight.is_empty() && !self.doubts && take(&mut self.may_look_ahead) {
-            let (records, backlog) = self.sender.read_due(&self.busy_ids, &self.tracker.backoff).await?;
-            if backlog == Backlog::More && !records.is_empty() {
-                self.ahead = Some(self.sender.prepare(records, backlog).await?);
+            let (records, backlog) =
+                self.sender.read_due(&self.busy_ids, &self.tracker.backoff, &mut self.crowd).await?;
+            if backlog == Backlog::More {
+                self.ahead = self.prepare(records, backlog).await?;
             }
         }
         Ok(())
@@ -337,6 +359,12 @@ impl DeliveryLoop<'_> {
     /// Waits until a call is answered, the pause is over, or it is time to look up. False if there is nothing to wait for.
     async fn wait(&mut self) -> Result<bool> {
         self.write(Claims::default()).await?;
+        self.room = None;
+        // Our own calls hold room until their answers are taken.
+        if let Some(bytes) = self.wanted.filter(|_| self.in_flight.is_empty()) {
+            let room = self.room.insert(self.sender.base.memory.delivery.room());
+            return self.stop.run_until_cancelled(room.resize(bytes)).await.transpose().map(|_| true);
+        }
         let is_held = self.tracker.backoff.holds_all(self.sender.now());
         let pause = self.pause().filter(|_| self.queue.is_empty() && !is_held);
         if self.in_flight.is_empty() && (pause.is_none() || !(self.linger || self.sender.has_due().await?)) {

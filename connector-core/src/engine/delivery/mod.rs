@@ -1,6 +1,7 @@
 //! Records out. The holder of a pipeline's lease prepares a batch, and then claims, makes and settles each of its calls.
 
 mod claim;
+mod crowd;
 mod decision;
 mod delivery_loop;
 mod moves;
@@ -106,7 +107,7 @@ impl Sender {
         commit.fence = Some(self.lease);
         // The holder has changed its records itself since it read them, and nobody else can bring one back to a state.
         commit.moves.iter_mut().for_each(|group| group.unchanged_since = None);
-        self.base.store.commit(&commit).await?;
+        self.base.write(&commit).await?;
         let mut report = DeliveryReport::default();
         for group in commit.moves.iter().filter(|group| group.from != State::Delivered) {
             let update = &group.update;

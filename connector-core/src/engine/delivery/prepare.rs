@@ -1,19 +1,26 @@
 //! Picks the records of a run and decides the fate of each, with no write.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::Sender;
 use super::claim::{Member, PlannedCall, Transformed};
+use super::crowd::Crowd;
 use crate::Result;
 use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
 use crate::engine::catalog::TransformError;
 use crate::json::{Node, Path};
+use crate::memory::Room;
 use crate::model::{
     Category, Digest, Direction, Json, Payload, PayloadId, Provenance, Record, RecordFilter, RecordId, State,
 };
 use crate::rules::{Backoff, plan_calls};
 use crate::store::RecordQuery;
 use crate::task::compute;
+
+/// While a call is out, a record is held as it was mapped, as the deliverer was given it, and in the request.
+const COPIES_IN_A_CALL: usize = 3;
+const BYTES_BESIDE_CONTENT: usize = 1024;
 
 pub(super) enum RecordAction {
     Send(Transformed),
@@ -76,7 +83,7 @@ impl Sender {
 
     /// The first call among these records, whole, whatever the batch size has become since it was made.
     pub(super) async fn first_call(&self, in_doubt: &[Record]) -> Result<Vec<Record>> {
-        self.with_content(in_doubt.iter().filter(|record| record.call == in_doubt[0].call)).await
+        self.with_content(in_doubt.iter().filter(|record| record.call == in_doubt[0].call), usize::MAX).await
     }
 
     /// A record to send alone while the call with `stuck` keeps being turned away. Each time it is the next that is due.
@@ -89,21 +96,29 @@ impl Sender {
             let page = self.base.store.records(&query).await?;
             let out_of_turn = self.out_of_turn(&page).await?;
             if let Some(record) = page.iter().filter(can_go).find(|record| !out_of_turn.contains(&record.id)) {
-                return self.with_content([record]).await;
+                return self.with_content([record], usize::MAX).await;
             }
         }
         Ok(Vec::new())
     }
 
     /// Those of these records that are still in the queue, with their content.
-    async fn with_content(&self, records: impl IntoIterator<Item = &Record>) -> Result<Vec<Record>> {
+    async fn with_content(&self, records: impl IntoIterator<Item = &Record>, bytes: usize) -> Result<Vec<Record>> {
         let filter = RecordFilter { ids: records.into_iter().map(|record| record.id).collect(), ..self.queued() };
-        let query = RecordQuery::new(filter.clone(), filter.ids.len());
-        self.base.store.records(&query.with_content(usize::MAX)).await
+        let limit = filter.ids.len();
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        self.base.store.records(&RecordQuery::new(filter, limit).with_content(bytes)).await
     }
 
     /// The next records in the order received, one for each external id that is not busy.
-    pub(super) async fn read_due(&self, busy: &HashSet<String>, backoff: &Backoff) -> Result<(Vec<Record>, Backlog)> {
+    pub(super) async fn read_due(
+        &self,
+        busy: &HashSet<String>,
+        backoff: &Backoff,
+        crowd: &mut Option<Crowd>,
+    ) -> Result<(Vec<Record>, Backlog)> {
         let store = &self.base.store;
         let size = self.pipeline.spec.delivery.batch_size;
         let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
@@ -111,8 +126,18 @@ impl Sender {
         retries.limit = size.div_ceil(2);
         let mut records = if backoff.holds_retries(self.now()) { Vec::new() } else { store.records(&retries).await? };
         waiting.limit -= records.len();
-        if waiting.limit > 0 {
-            records.extend(store.records(&waiting).await?);
+        crowd.take_if(|crowd| !crowd.still_holds());
+        if waiting.limit > 0 && crowd.is_none() {
+            let head = store.records(&waiting).await?;
+            if is_crowded(&head, waiting.limit) {
+                *crowd = Some(Crowd::new());
+            } else {
+                records.extend(head);
+            }
+        }
+        if let Some(crowd) = crowd.as_mut().filter(|_| waiting.limit > 0) {
+            let firsts = self.read_past(crowd, busy, waiting.limit).await?;
+            records.extend(self.with_content(&firsts, LARGEST_READ_BYTES).await?);
         }
         if backoff.is_cautious() {
             let first = records.into_iter().find(|record| is_free(record, busy) && !record.in_doubt);
@@ -124,7 +149,7 @@ impl Sender {
             .iter()
             .map(|it| is_free(it, busy) && it.external_id.as_ref().is_none_or(|id| seen.insert(id)) && !it.in_doubt)
             .collect();
-        let backlog = match (records.len() == size, keep.contains(&false)) {
+        let backlog = match (is_full(&records, size), keep.contains(&false) || crowd.is_some()) {
             (true, _) => Backlog::More,
             (false, true) => Backlog::Some,
             (false, false) => Backlog::Nothing,
@@ -132,25 +157,43 @@ impl Sender {
         Ok((records.into_iter().zip(keep).filter_map(|(record, keep)| keep.then_some(record)).collect(), backlog))
     }
 
-    pub(super) async fn prepare(&self, records: Vec<Record>, backlog: Backlog) -> Result<Batch> {
+    /// A batch ends where its mapped records are twice as much as a read may be. A call in doubt stays whole.
+    pub(super) async fn prepare(&self, records: Vec<Record>, mut backlog: Backlog, mut room: Room) -> Result<Batch> {
         let surroundings = Surroundings {
             redactions: self.delivery.redactions(self.pipeline.key, &records).await?,
             payloads: self.payloads_for_provenance(&records).await?,
         };
-        let bytes = records.iter().filter_map(Record::content).map(|content| content.len()).sum();
+        let count = records.len();
         let sender = self.clone();
-        let decide = move |mut record: Record| {
-            let action = sender.action(&record, &surroundings);
-            (record.original, record.correction) = (None, None);
-            (record, action)
+        let bytes = records.iter().map(Record::content_bytes).sum();
+        let decide = move || {
+            let mut decided = Vec::with_capacity(count);
+            let mut mapped = 0;
+            for mut record in records {
+                if mapped >= 2 * LARGEST_READ_BYTES && !record.in_doubt {
+                    break;
+                }
+                let action = sender.action(&record, &surroundings);
+                if let RecordAction::Send(transformed) = &action {
+                    mapped += transformed.value.as_str().len();
+                }
+                (record.original, record.correction) = (None, None);
+                decided.push((record, action));
+            }
+            (decided, mapped)
         };
-        let mut records: Vec<_> = compute(bytes, || records.into_iter().map(decide).collect()).await?;
+        let (mut records, mapped) = compute(bytes, decide).await?;
+        if records.len() < count {
+            backlog = Backlog::More;
+        }
+        room.settle_at(room_for(records.len(), mapped));
+        let room = Arc::new(room);
         self.compare_with_delivered(&mut records).await?;
         let mut members = Vec::with_capacity(records.len());
         let mut kept_back = Vec::new();
         for (record, action) in records {
             match action {
-                RecordAction::Send(transformed) => members.push(Member { record, transformed }),
+                RecordAction::Send(transformed) => members.push(Member { record, transformed, _room: room.clone() }),
                 action => kept_back.push((record, action)),
             }
         }
@@ -201,6 +244,22 @@ impl Sender {
         }
         self.base.payloads_of(self.pipeline.key, records).await
     }
+}
+
+/// What so many records, with so much content, take until their calls are answered.
+pub(super) fn room_for(records: usize, bytes: usize) -> usize {
+    records * BYTES_BESIDE_CONTENT + bytes * COPIES_IN_A_CALL
+}
+
+fn is_full(page: &[Record], limit: usize) -> bool {
+    page.len() == limit || page.iter().map(Record::content_bytes).sum::<usize>() >= LARGEST_READ_BYTES
+}
+
+/// Whether further versions of its ids take over a quarter of a page that has more behind it.
+fn is_crowded(page: &[Record], limit: usize) -> bool {
+    let mut seen = HashSet::new();
+    let followers = page.iter().filter(|record| record.follows);
+    is_full(page, limit) && followers.filter(|record| !seen.insert(&record.external_id)).count() * 4 > page.len()
 }
 
 pub(super) fn is_free(record: &Record, busy: &HashSet<String>) -> bool {

@@ -1,6 +1,7 @@
 //! What a record's delivery means for the others of its external id, and theirs for it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::take;
 
 use super::Sender;
 use super::claim::Transformed;
@@ -11,19 +12,24 @@ use crate::model::{Digest, MappingStamp, Record, RecordFilter, RecordId, Resend,
 use crate::rules::{Event, has_newer_version, replaces};
 use crate::store::{Order, RecordQuery, Update};
 
-const PAGE: usize = 1000;
+/// When more of an id's records are needed, this many times as many are read.
+const WIDENING: usize = 8;
 const AT_REST: [State; 4] = [State::Held, State::Waiting, State::Failed, State::Dead];
 
 /// The output of a delivered record that an earlier one of its id was sent after.
 const OVERWRITTEN: Digest = Digest([0; 32]);
 
-/// What the receiver last got for an id.
-#[derive(Default)]
-struct Last {
-    /// Newest first, down to the one that was sent last.
-    delivered: Vec<Record>,
-    /// A later call seemed to fail, and may have taken effect.
-    is_in_doubt: bool,
+/// Which of the records that share an id with another.
+#[derive(Clone, Copy)]
+struct Relation {
+    are_earlier: bool,
+    states: &'static [State],
+    maybe_stored: bool,
+}
+
+impl Relation {
+    const EARLIER: Self = Self { are_earlier: true, states: &AT_REST, maybe_stored: false };
+    const LATER: Self = Self { are_earlier: false, ..Self::EARLIER };
 }
 
 /// Nothing has happened to it yet, so it goes out before all of its id that arrived after it.
@@ -36,9 +42,15 @@ impl Sender {
     pub(super) async fn compare_with_delivered(&self, batch: &mut [(Record, RecordAction)]) -> Result<()> {
         let skips = self.pipeline.spec.delivery.skip_unchanged;
         let matters = |record: &&Record| record.follows && (skips || record.version.is_some());
-        let last = self.last_delivered(batch.iter().map(|(record, _)| record).filter(matters).collect()).await?;
+        let followers = Vec::from_iter(batch.iter().map(|(record, _)| record).filter(matters));
+        let newest = followers.iter().map(|record| record.id).max();
+        let after = newest.filter(|_| followers.iter().copied().all(is_in_turn));
+        let look_back = RecordQuery { after, ..RecordQuery::new(self.filter(), 0).newest_first() };
+        let ids = followers.iter().filter_map(|record| record.external_id.clone()).collect();
+        let last = self.last_delivered(ids, look_back.clone()).await?;
+        let mut unchanged = HashMap::new();
         for (record, action) in batch {
-            let Some(Last { delivered, is_in_doubt }) = record.external_id.as_ref().and_then(|id| last.get(id)) else {
+            let Some((id, delivered)) = record.external_id.as_ref().and_then(|id| last.get_key_value(id)) else {
                 continue;
             };
             let is_older = delivered.iter().any(|other| has_newer_version(other, record, self.base.now()));
@@ -46,8 +58,17 @@ impl Sender {
                 *action = RecordAction::Outdated;
             } else if let RecordAction::Send(Transformed { output: Some(output), .. }) = *action
                 && let Some(held) = delivered.last().filter(|held| held.output == Some(output))
-                && !(*is_in_doubt || record.maybe_stored || self.is_wanted_again(record, held))
+                && !(record.maybe_stored || self.is_wanted_again(record, held))
             {
+                unchanged.insert(id, (action, output, held));
+            }
+        }
+        // A later call may have seemed to fail, and have taken effect.
+        let mut doubtful = RecordQuery { maybe_stored: true, ..look_back };
+        doubtful.filter.states.extend(State::ALL.iter().filter(|state| **state != State::Delivered));
+        let doubts = self.first_of_each(unchanged.keys().copied(), &doubtful, 1).await?;
+        for (id, (action, output, held)) in unchanged {
+            if doubts.get(id).is_none_or(|doubts| doubts[0].id < held.id) {
                 *action = RecordAction::Unchanged(output, held.correlation_id.clone());
             }
         }
@@ -60,31 +81,24 @@ impl Sender {
         record.resend.is_some_and(|wish| wish == Resend::Reset || delivered.mapping.as_ref().is_some_and(is_same))
     }
 
-    async fn last_delivered(&self, records: Vec<&Record>) -> Result<HashMap<String, Last>> {
-        let mut open: HashSet<String> = records.iter().filter_map(|record| record.external_id.clone()).collect();
-        let newest = records.iter().map(|record| record.id).max();
-        let mut after = newest.filter(|_| records.iter().copied().all(is_in_turn));
-        let mut last = HashMap::<String, Last>::new();
+    /// For each id, its delivered records from the newest down to the one that was sent last.
+    async fn last_delivered(
+        &self,
+        mut open: HashSet<String>,
+        mut query: RecordQuery,
+    ) -> Result<HashMap<String, Vec<Record>>> {
+        query.filter.states.push(State::Delivered);
+        let mut last = HashMap::new();
+        let mut each = 1;
         while !open.is_empty() {
-            let filter = RecordFilter { external_ids: open.iter().cloned().collect(), ..self.filter() };
-            let query =
-                RecordQuery { order: Order::NewestFirst, after, ..RecordQuery::new(filter, open.len() * 2 + 8) };
-            let page = self.base.store.records(&query).await?;
-            after = page.last().filter(|_| page.len() == query.limit).map(|record| record.id);
-            for other in page {
-                let Some(id) = other.external_id.clone().filter(|id| open.contains(id)) else { continue };
-                if other.state == State::Delivered {
-                    if other.output != Some(OVERWRITTEN) {
-                        open.remove(&id);
-                    }
-                    last.entry(id).or_default().delivered.push(other);
-                } else if other.maybe_stored {
-                    last.entry(id).or_default().is_in_doubt = true;
+            for (id, mut delivered) in self.first_of_each(&take(&mut open), &query, each).await? {
+                match delivered.iter().position(|other| other.output != Some(OVERWRITTEN)) {
+                    Some(sent_last) => delivered.truncate(sent_last + 1),
+                    None => open.extend((delivered.len() >= each).then(|| id.clone())),
                 }
+                last.insert(id, delivered);
             }
-            if after.is_none() {
-                break;
-            }
+            each *= WIDENING;
         }
         Ok(last)
     }
@@ -92,11 +106,11 @@ impl Sender {
     /// Supersedes the unsettled records that these delivered ones replace.
     pub(super) async fn supersede_relatives(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
         let followers = delivered.iter().copied().filter(|record| record.follows);
-        let mut pairs = self.relatives(followers, &AT_REST, Order::NewestFirst).await?;
+        let mut pairs = self.relatives(followers, Relation::EARLIER).await?;
         // While a record was dead, an older version may have arrived behind it.
         let revived =
             delivered.iter().copied().filter(|record| record.version.is_some() && record.replays + record.retrials > 0);
-        let later = self.relatives(revived, &AT_REST, Order::OldestFirst).await?;
+        let later = self.relatives(revived, Relation::LATER).await?;
         pairs.extend(later.into_iter().filter(|(_, later)| later.resend != Some(Resend::Force)));
         for (record, other) in pairs.iter().filter(|(record, other)| replaces(record, other, self.base.now())) {
             moves.add([other], Event::Supersede, Some(&format!("{} was delivered", record.id)), Update::default());
@@ -108,13 +122,14 @@ impl Sender {
     pub(super) async fn note_overtaken(&self, sent: &[&Record], are_taken: bool, moves: &mut Moves<'_>) -> Result<()> {
         let delayed = sent.iter().copied().filter(|record| !is_in_turn(record));
         let late = sent.iter().copied().filter(|record| record.follows && record.version.is_some());
-        let states = [&AT_REST[..], &[State::Delivered]].concat();
-        let mut pairs = self.relatives(delayed, &states, Order::OldestFirst).await?;
-        pairs.extend(self.relatives(late, &AT_REST, Order::NewestFirst).await?);
+        let mut pairs =
+            self.relatives(delayed.clone(), Relation { states: &[State::Delivered], ..Relation::LATER }).await?;
+        pairs.extend(self.relatives(delayed, Relation { maybe_stored: true, ..Relation::LATER }).await?);
+        pairs.extend(self.relatives(late, Relation { maybe_stored: true, ..Relation::EARLIER }).await?);
         for (record, other) in &pairs {
             if other.state == State::Delivered {
                 moves.add_mapped([(other, Some(OVERWRITTEN))], Event::Annotate, None, Update::default());
-            } else if other.maybe_stored && replaces(other, record, self.base.now()) {
+            } else if replaces(other, record, self.base.now()) {
                 // A receiver may acknowledge a repeat without storing it again.
                 let for_certain = are_taken && !record.maybe_stored;
                 moves.add([other], Event::Overtake { for_certain }, None, Update::default());
@@ -126,36 +141,57 @@ impl Sender {
     /// Those of these records that wait behind an earlier one of their id, which has yet to be tried.
     pub(super) async fn out_of_turn(&self, records: &[Record]) -> Result<HashSet<RecordId>> {
         let followers = || records.iter().filter(|record| record.follows);
-        let pairs = self.relatives(followers(), &[State::Waiting], Order::NewestFirst).await?;
+        let pairs = self.relatives(followers(), Relation { states: &[State::Waiting], ..Relation::EARLIER }).await?;
         let untried = pairs.iter().map(|(_, earlier)| earlier).filter(|earlier| is_in_turn(earlier));
         let first: HashMap<_, _> = untried.map(|earlier| (&earlier.external_id, earlier.id)).collect();
         let is_behind = |record: &&Record| first.get(&record.external_id).is_some_and(|first| *first < record.id);
         Ok(followers().filter(is_behind).map(|record| record.id).collect())
     }
 
-    /// Each of these records, with each in those states that shares its id and follows it in that order.
+    /// Each of these records with each of its relatives, the nearest first.
+    ///
+    /// They are read from the far end, so that those on the record's other side cost nothing, however many they are.
     async fn relatives<'r>(
         &self,
         records: impl Iterator<Item = &'r Record>,
-        states: &[State],
-        order: Order,
+        Relation { are_earlier, states, maybe_stored }: Relation,
     ) -> Result<Vec<(&'r Record, Record)>> {
-        let by_id: HashMap<_, _> = records.filter_map(|it| Some((it.external_id.as_ref()?, it))).collect();
-        let ids = by_id.values().map(|record| record.id);
-        let looks_back = order == Order::NewestFirst;
-        let after = if looks_back { ids.max() } else { ids.min() };
-        let external_ids = by_id.keys().map(|id| (*id).clone()).collect();
-        let filter = RecordFilter { external_ids, states: states.to_vec(), ..self.filter() };
-        let query = RecordQuery { order, after, ..RecordQuery::new(filter, PAGE) };
+        let mut open: BTreeMap<_, _> = records.filter_map(|it| Some((it.external_id.as_ref()?, it))).collect();
         let mut pairs = Vec::new();
-        let pair_up = |other: Record| {
-            let record = other.external_id.as_ref().and_then(|id| by_id.get(id)).copied();
-            let record = record.filter(|record| other.id != record.id && (other.id < record.id) == looks_back);
-            pairs.extend(record.map(|record| (record, other)));
-        };
-        if after.is_some() {
-            self.base.each_record(query, pair_up).await?;
+        let mut each = 2;
+        while !open.is_empty() {
+            let order = if are_earlier { Order::OldestFirst } else { Order::NewestFirst };
+            let filter = RecordFilter { states: states.to_vec(), ..self.filter() };
+            let query = RecordQuery { order, maybe_stored, ..RecordQuery::new(filter, 0) };
+            let mut found = self.first_of_each(open.keys().copied(), &query, each).await?;
+            open.retain(|id, record| {
+                let mut others = found.remove(*id).unwrap_or_default();
+                others.retain(|other| other.id != record.id && (other.id < record.id) == are_earlier);
+                let may_have_more = others.len() >= each;
+                pairs.extend(others.into_iter().rev().filter(|_| !may_have_more).map(|other| (*record, other)));
+                may_have_more
+            });
+            each *= WIDENING;
         }
         Ok(pairs)
+    }
+
+    /// For each of these external ids that the query finds, at least the first `each` of its records.
+    pub(super) async fn first_of_each(
+        &self,
+        ids: impl IntoIterator<Item = &String>,
+        query: &RecordQuery,
+        each: usize,
+    ) -> Result<HashMap<String, Vec<Record>>> {
+        let mut found = HashMap::<_, Vec<_>>::new();
+        let external_ids = Vec::from_iter(ids.into_iter().cloned());
+        if !external_ids.is_empty() {
+            let filter = RecordFilter { external_ids, ..query.filter.clone() };
+            let query = RecordQuery { filter, per_id: Some(each), limit: i32::MAX as usize, ..query.clone() };
+            for record in self.base.store.records(&query).await? {
+                found.entry(record.external_id.clone().unwrap_or_default()).or_default().push(record);
+            }
+        }
+        Ok(found)
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct FinishedCall {
 
 impl Sender {
     pub(crate) async fn call(self, planned: PlannedCall, began: CallContext, now: Timestamp) -> FinishedCall {
-        let outgoing = |Member { record, transformed }: &Member| Outgoing {
+        let outgoing = |Member { record, transformed, .. }: &Member| Outgoing {
             id: record.id,
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
             value: transformed.value.clone(),

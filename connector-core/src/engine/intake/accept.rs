@@ -5,22 +5,22 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use super::IntakeService;
-use crate::engine::catalog::PipelineRevision;
-use crate::model::{Digest, Direction, Origin, PipelineKey, Receipt};
-use crate::reader::{Reader, Reading, Start};
-use crate::rules::IntakePolicy;
-use crate::store::{Commit, Intake};
-use crate::task::{compute, lock};
+use super::installments::LARGEST_COMMIT;
+use super::{Incoming, IntakeService};
+use crate::memory::Room;
+use crate::model::{PipelineKey, Receipt};
+use crate::store::Commit;
+use crate::task::lock;
 use crate::{Error, Result};
 
-/// Payloads share a commit up to this size, so that none waits long behind the others.
-const SHARED_COMMIT_BYTES: usize = 4 << 20;
-
-type Queued = (Intake, oneshot::Sender<Result<Receipt>>);
+struct Queued {
+    incoming: Incoming,
+    answer: oneshot::Sender<Result<Receipt>>,
+    /// It is here, since the payload stays in memory even if its sender gives up.
+    room: Room,
+}
 
 /// For each pipeline that has a commit under way, the payloads that wait for the next one.
 #[derive(Default)]
@@ -34,11 +34,11 @@ impl Queues {
             queues.remove(&pipeline);
             return None;
         };
-        let mut bytes = 0;
-        let fits = |(intake, _): &&Queued| {
-            let room = bytes < SHARED_COMMIT_BYTES;
-            bytes += intake.body.as_ref().map_or(0, Bytes::len);
-            room
+        let mut weight = 0;
+        let fits = |Queued { incoming, .. }: &&Queued| {
+            let fits = weight == 0 || (weight < LARGEST_COMMIT && !incoming.is_large());
+            weight += incoming.weight().max(1);
+            fits
         };
         let count = queue.iter().take_while(fits).count();
         Some(queue.drain(..count).collect())
@@ -56,56 +56,20 @@ impl Drop for QueueGuard {
     }
 }
 
-/// A payload that has been read, and is not yet stored.
-pub(super) struct Incoming {
-    pub(crate) intake: Intake,
-    /// Why the body as a whole could not be read. The intake then holds it as one reject.
-    pub(crate) unreadable: Option<String>,
-}
-
 impl IntakeService {
-    pub(crate) fn intake_policy(&self, pipeline: &PipelineRevision) -> IntakePolicy {
-        let hold = pipeline.spec.direction == Direction::Export;
-        IntakePolicy { hold, keys: self.catalog.keys.tombstone_keys(), ..IntakePolicy::default() }
-    }
-
-    /// A payload that arrives now, and holds nothing yet.
-    pub(crate) fn blank_intake(&self, pipeline: &PipelineRevision, origin: Origin) -> Intake {
-        let policy = self.intake_policy(pipeline);
-        Intake { pipeline: pipeline.key, origin, received_at: self.base.now(), policy, ..Intake::default() }
-    }
-
-    /// Splits and identifies a body, outside any transaction.
-    pub(super) async fn read_payload(
-        &self,
-        pipeline: &PipelineRevision,
-        reader: &Arc<Reader>,
-        body: Bytes,
-        origin: Origin,
-        start: Start,
-    ) -> Result<Incoming> {
-        self.base.require_within_limit(&body)?;
-        let blank = self.blank_intake(pipeline, origin);
-        let reader = reader.clone();
-        compute(body.len(), move || {
-            let Reading { arrivals, parents, unreadable } = reader.read(&body, &blank.origin, start);
-            let intake = Intake { digest: Digest::of(&body), body: Some(body), arrivals, parents, ..blank };
-            Incoming { intake, unreadable }
-        })
-        .await
-    }
-
     /// Stores a payload in one commit with the others that arrive while the commit before it is under way.
-    pub(super) async fn accept(self: &Arc<Self>, incoming: Incoming) -> Result<Receipt> {
+    pub(super) async fn accept(self: &Arc<Self>, incoming: Incoming, room: Room) -> Result<Receipt> {
         let (answer, finished) = oneshot::channel();
         let pipeline = incoming.intake.pipeline;
+        let unreadable = incoming.unreadable.as_ref().map(Error::to_string);
+        let queued = Queued { incoming, answer, room };
         let first = match lock(&self.queues.0).entry(pipeline) {
             Slot::Occupied(mut queue) => {
-                queue.get_mut().push_back((incoming.intake, answer));
+                queue.get_mut().push_back(queued);
                 false
             }
             Slot::Vacant(free) => {
-                free.insert([(incoming.intake, answer)].into());
+                free.insert([queued].into());
                 true
             }
         };
@@ -114,19 +78,24 @@ impl IntakeService {
             tokio::spawn(QueueGuard(self.clone(), Some(pipeline)).commit_queue());
         }
         let stopped = |_| Error::unavailable("the connector is stopping; send it again");
-        Ok(Receipt { unreadable: incoming.unreadable, ..finished.await.map_err(stopped)?? })
+        Ok(Receipt { unreadable, ..finished.await.map_err(stopped)?? })
     }
 
-    /// Makes a commit that holds intakes, and returns their receipts as a sender gets them.
-    pub(super) async fn commit_intakes(&self, commit: &Commit) -> Result<Vec<Receipt>> {
-        let receipts = self.commit_and_count(commit).await?.into_iter();
+    /// As [`Self::commit_and_count`], with the receipts as a sender gets them.
+    pub(super) async fn commit_intakes(&self, commit: Commit, payloads: Vec<Incoming>) -> Result<Vec<Receipt>> {
+        let receipts = self.commit_and_count(commit, payloads).await?.into_iter();
         Ok(receipts.map(|receipt| Receipt { outdated: 0, repeat: false, held_erased: false, ..receipt }).collect())
     }
 
-    /// Makes a commit that holds intakes, counts them, and wakes delivery.
-    pub(crate) async fn commit_and_count(&self, commit: &Commit) -> Result<Vec<Receipt>> {
+    /// Makes a commit together with these payloads, counts them, and wakes delivery.
+    pub(crate) async fn commit_and_count(&self, commit: Commit, payloads: Vec<Incoming>) -> Result<Vec<Receipt>> {
         let began = Instant::now();
-        let receipts = self.base.store.commit(commit).await?;
+        let receipts = if payloads.iter().any(Incoming::is_large) {
+            Box::pin(self.write_large(commit, payloads)).await?
+        } else {
+            let intakes = payloads.into_iter().map(|payload| payload.intake).collect();
+            self.base.write(&Commit { intakes, ..commit }).await?
+        };
         metrics::histogram!("connector_intake_commit_seconds").record(began.elapsed());
         let pipelines = self.catalog.known_snapshot();
         for alike in receipts.chunk_by(|left, right| left.payload_id.pipeline() == right.payload_id.pipeline()) {
@@ -150,9 +119,10 @@ impl IntakeService {
 impl QueueGuard {
     async fn commit_queue(mut self) {
         while let Some(queued) = self.1.and_then(|pipeline| self.0.queues.take(pipeline)) {
-            let (intakes, answers): (Vec<_>, Vec<_>) = queued.into_iter().unzip();
-            let result = self.0.commit_intakes(&Commit { intakes, ..Commit::default() }).await;
-            for (nth, answer) in answers.into_iter().enumerate() {
+            let apart = |Queued { incoming, answer, room }| (incoming, (answer, room));
+            let (payloads, answers): (_, Vec<_>) = queued.into_iter().map(apart).unzip();
+            let result = self.0.commit_intakes(Commit::default(), payloads).await;
+            for (nth, (answer, _room)) in answers.into_iter().enumerate() {
                 let missing = || Error::internal("the store gave no receipt");
                 let receipt =
                     result.as_ref().map_err(Error::clone).and_then(|all| all.get(nth).cloned().ok_or_else(missing));

@@ -2,6 +2,8 @@
 
 mod accept;
 mod fetch;
+mod incoming;
+mod installments;
 mod outbox;
 mod push;
 mod webhook;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 use accept::Queues;
 pub(crate) use fetch::Bookmark;
 pub use fetch::{FetchRun, RunKind, RunOutcome, Withdrawn};
+pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};
 use webhook::RefusalBudget;
 pub use webhook::{Address, RefusedRequest};

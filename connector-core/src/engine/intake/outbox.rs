@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::IntakeService;
 use super::push::Upload;
+use super::{Incoming, IntakeService, is_full};
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
-use crate::model::{Digest, PipelineKey, Stage};
-use crate::reader::reject;
-use crate::store::{Commit, Intake, Staged};
+use crate::memory::Room;
+use crate::model::{Digest, PipelineKey};
+use crate::store::{Commit, Staged};
 use crate::{Error, ErrorKind, Result};
 
 const ROWS_A_COMMIT: usize = 32;
@@ -44,17 +44,22 @@ impl IntakeService {
             }
             let pipelines = self.catalog.snapshot().await?;
             let mut commit = Commit::default();
+            let mut payloads = Vec::new();
+            let mut room = self.base.memory.reading.room();
             for (id, Staged { pipeline: key, body }) in rows {
-                if skipped.contains(&key) {
+                if is_full(&payloads) {
+                    break;
+                } else if skipped.contains(&key) {
                     continue;
                 }
                 let read = match pipelines.by_key(key) {
-                    Some(pipeline) => self.read_row(pipeline, body).await,
+                    Some(pipeline) => self.read_row(pipeline, body, &mut room).await,
                     None => Err(Error::not_found("its pipeline is not in this database")),
                 };
                 match read {
-                    Ok(intake) => {
-                        commit.intakes.push(intake);
+                    Ok(incoming) if incoming.is_large() && !payloads.is_empty() => break,
+                    Ok(incoming) => {
+                        payloads.push(incoming);
                         commit.outbox_taken.push(id);
                     }
                     Err(error) => {
@@ -63,10 +68,10 @@ impl IntakeService {
                     }
                 }
             }
-            if commit.intakes.is_empty() {
+            if payloads.is_empty() {
                 continue;
             }
-            match self.commit_intakes(&commit).await {
+            match self.commit_intakes(commit, payloads).await {
                 // Another process took these rows first.
                 Err(error) if error.kind() == ErrorKind::Conflict => {}
                 other => drop(other?),
@@ -75,19 +80,17 @@ impl IntakeService {
     }
 
     /// Reading needs neither the deliverer nor a secret, so a row need not wait for a process that has them.
-    async fn read_row(&self, pipeline: &PipelineRevision, body: Bytes) -> Result<Intake> {
-        let upload = Upload::json(body);
-        let origin = upload.origin(pipeline.origin("push", self.base.now()));
-        let body = upload.body;
+    async fn read_row(&self, pipeline: &PipelineRevision, body: Bytes, room: &mut Room) -> Result<Incoming> {
+        self.base.require_within_limit(&body)?;
+        let source = Upload::json(body).source(pipeline.origin("push", self.base.now()));
         let reader = self.catalog.runnable(pipeline).await.map(|parts| parts.reader.clone());
         match reader.or_else(|error| self.catalog.bare_reader(pipeline).ok_or(error)) {
-            Ok(reader) => Ok(self.read_payload(pipeline, &reader, body, origin, Default::default()).await?.intake),
+            Ok(reader) => self.read_payload(pipeline, &reader, source, room).await,
             // No process will read it, and a row is in no count.
             Err(_) if pipeline.stored.retired => {
-                let why = "it came after its pipeline was retired; apply the pipeline again, then replay it".to_owned();
-                let arrivals = vec![reject(body.clone(), Stage::Body, why)];
-                let blank = self.blank_intake(pipeline, origin);
-                Ok(Intake { digest: Digest::of(&body), body: Some(body), arrivals, ..blank })
+                let why = "it came after its pipeline was retired; apply the pipeline again, then replay it";
+                let digest = Digest::of(&source.body);
+                Ok(self.incoming(pipeline, source, digest, Err(Error::invalid(why))))
             }
             Err(error) => Err(error),
         }

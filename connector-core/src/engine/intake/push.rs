@@ -6,12 +6,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::IntakeService;
-use super::accept::Incoming;
+use super::{Incoming, IntakeService};
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
+use crate::memory::Room;
 use crate::model::{Origin, Receipt};
-use crate::reader::{Start, Twins};
+use crate::reader::{Source, Start, Twins};
 use crate::store::Commit;
 use crate::{Error, Result};
 
@@ -62,7 +62,7 @@ impl Upload {
     }
 
     /// Its provenance, given that of a bare push.
-    pub(crate) fn origin(&self, mut origin: Origin) -> Origin {
+    fn origin(&self, mut origin: Origin) -> Origin {
         origin.lineage.splice(..0, self.lineage.iter().cloned());
         if let Some(name) = &self.file_name {
             origin.endpoint = format!("file:{name}");
@@ -70,6 +70,12 @@ impl Upload {
         let content_type = self.content_type.clone();
         let file_name = self.file_name.clone();
         Origin { content_type, file_name, rows_before: self.rows_before, ..origin }
+    }
+
+    /// What there is to read, given the provenance of a bare push.
+    pub(crate) fn source(&self, origin: Origin) -> Source {
+        let start = Start { twins: self.twins.clone(), ..Start::default() };
+        Source { body: self.body.clone(), origin: self.origin(origin), start }
     }
 }
 
@@ -103,7 +109,8 @@ impl Pushes {
 impl IntakeService {
     pub(crate) async fn push_bytes(self: &Arc<Self>, caller: &Caller, slug: &str, upload: Upload) -> Result<Receipt> {
         let pipeline = self.accepting(caller, slug).await?;
-        let receipt = self.accept(self.read_upload(&pipeline, upload).await?).await?;
+        let mut room = self.base.memory.reading.room();
+        let receipt = self.accept(self.read_upload(&pipeline, upload, &mut room).await?, room).await?;
         if caller.name().is_some() {
             let entry = pipeline.audit(caller, self.base.now(), "upload", receipt.payload_id.to_string());
             // The records are on disk, so the caller must hear that, whatever happens to this entry.
@@ -116,7 +123,8 @@ impl IntakeService {
 
     pub(crate) async fn push_all(&self, caller: &Caller, pushes: Pushes) -> Result<BTreeMap<String, Receipt>> {
         let mut slugs = Vec::new();
-        let mut commit = Commit::default();
+        let mut payloads = Vec::new();
+        let mut room = self.base.memory.reading.room();
         for (slug, upload) in pushes.pushed {
             let pipeline = self.accepting(caller, &slug).await?;
             let upload = upload?;
@@ -124,7 +132,7 @@ impl IntakeService {
                 return Err(Error::invalid(format!("`{slug}` is named twice; give it one list")));
             }
             if upload.body != "[]" {
-                commit.intakes.push(self.read_upload(&pipeline, upload).await?.intake);
+                payloads.push(self.read_upload(&pipeline, upload, &mut room).await?);
                 slugs.push(slug);
             }
         }
@@ -138,7 +146,7 @@ impl IntakeService {
         for slug in empty {
             tracing::warn!(pipeline = slug, "nothing was pushed for this pipeline, so it is skipped");
         }
-        Ok(slugs.into_iter().zip(self.commit_intakes(&commit).await?).collect())
+        Ok(slugs.into_iter().zip(self.commit_intakes(Commit::default(), payloads).await?).collect())
     }
 
     /// An enabled pipeline. A refusal is never made from an old copy of the settings.
@@ -150,11 +158,11 @@ impl IntakeService {
         pipeline.require_enabled().map(|()| pipeline)
     }
 
-    async fn read_upload(&self, pipeline: &PipelineRevision, upload: Upload) -> Result<Incoming> {
+    async fn read_upload(&self, pipeline: &PipelineRevision, upload: Upload, room: &mut Room) -> Result<Incoming> {
         let parts = self.catalog.runnable(pipeline).await?;
-        let origin = upload.origin(pipeline.origin("push", self.base.now()));
-        let start = Start { twins: upload.twins, ..Start::default() };
-        let mut incoming = self.read_payload(pipeline, &parts.reader, upload.body, origin, start).await?;
+        self.base.require_within_limit(&upload.body)?;
+        let source = upload.source(pipeline.origin("push", self.base.now()));
+        let mut incoming = self.read_payload(pipeline, &parts.reader, source, room).await?.within_limits()?;
         incoming.intake.idempotency_key = upload.idempotency_key;
         Ok(incoming)
     }

@@ -5,19 +5,21 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::request::Parts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::IntakeService;
-use super::accept::Incoming;
-use crate::encoding::{inflate, is_gzip};
+use super::{Incoming, IntakeService};
+use crate::encoding::{USUALLY_INFLATED, inflate, is_packed};
 use crate::engine::access::Caller;
-use crate::engine::base::Loggable;
+use crate::engine::base::{Loggable, WAIT_FOR_ROOM};
 use crate::engine::catalog::{PipelineRevision, Runnable, Snapshot};
-use crate::model::{Digest, Origin, PipelineKey, Receipt, Stage, Timestamp, check_name};
-use crate::store::{Commit, Intake, LogEntry};
+use crate::memory::Room;
+use crate::model::{Digest, Origin, PipelineKey, Receipt, Timestamp, check_name};
+use crate::reader::{Source, Start};
+use crate::store::{Commit, LogEntry};
 use crate::task::{compute, contained_future, lock};
 use crate::verifier::{Pushed, Refusal, Verified};
 use crate::{Error, ErrorKind, Result};
@@ -98,21 +100,25 @@ fn nothing_here() -> Error {
 }
 
 impl IntakeService {
-    pub(crate) async fn receive(
-        self: &Arc<Self>,
-        caller: &Caller,
-        address: &Address,
-        head: &Parts,
+    /// Boxed, since it is large, and a server moves each request's future several times.
+    pub(crate) fn receive<'a>(
+        self: &'a Arc<Self>,
+        caller: &'a Caller,
+        address: &'a Address,
+        head: &'a Parts,
         body: Bytes,
-    ) -> Result<Receipt> {
-        let (pipeline, parts) = self.open_webhook(caller, address).await?;
-        match self.verify_and_read(&pipeline, &parts, address, head, body).await {
-            Ok(incoming) => self.accept(incoming).await,
-            Err(error) => {
-                self.list_refusal(Some(&pipeline), error.to_string()).await;
-                Err(error)
+    ) -> BoxFuture<'a, Result<Receipt>> {
+        Box::pin(async move {
+            let (pipeline, parts) = self.open_webhook(caller, address).await?;
+            let mut room = self.base.memory.reading.room().waiting_at_most(WAIT_FOR_ROOM);
+            match self.verify_and_read(&pipeline, &parts, address, head, body, &mut room).await {
+                Ok(incoming) => self.accept(incoming, room).await,
+                Err(error) => {
+                    self.list_refusal(Some(&pipeline), error.to_string()).await;
+                    Err(error)
+                }
             }
-        }
+        })
     }
 
     pub(crate) async fn note_refusal(&self, caller: &Caller, address: &Address, reason: impl Into<String>) {
@@ -154,6 +160,7 @@ impl IntakeService {
         address: &Address,
         head: &Parts,
         raw: Bytes,
+        room: &mut Room,
     ) -> Result<Incoming> {
         self.base.require_within_limit(&raw)?;
         let Verified { proof, message_id } = self.verify(parts, head, &raw).await?;
@@ -165,9 +172,12 @@ impl IntakeService {
         };
         let origin =
             Origin { content_type: header(CONTENT_TYPE.as_str()), proof, ..pipeline.origin(endpoint, self.base.now()) };
-        let mut incoming = match self.inflated(head, &raw).await {
-            Ok(body) => self.read_payload(pipeline, &parts.reader, body, origin, Default::default()).await?,
-            Err(error) if error.kind() == ErrorKind::Invalid => self.unreadable(pipeline, &raw, origin, &error),
+        let source = |body| Source { body, origin, start: Start::default() };
+        let mut incoming = match self.inflated(head, &raw, room).await {
+            Ok(body) => self.read_payload(pipeline, &parts.reader, source(body), room).await?.within_limits()?,
+            Err(error) if error.kind() == ErrorKind::Invalid => {
+                self.incoming(pipeline, source(raw.clone()), Digest::of(&raw), Err(error))
+            }
             Err(error) => return Err(error),
         };
         let intake = &mut incoming.intake;
@@ -190,19 +200,22 @@ impl IntakeService {
         }
     }
 
-    async fn inflated(&self, head: &Parts, raw: &Bytes) -> Result<Bytes> {
+    async fn inflated(&self, head: &Parts, raw: &Bytes, room: &mut Room) -> Result<Bytes> {
+        if !is_packed(&head.headers, raw) {
+            return Ok(raw.clone());
+        }
         let limit = self.base.limits.payload_bytes;
         let encoding = head.headers.get(CONTENT_ENCODING).map(|value| (CONTENT_ENCODING, value.clone()));
-        let (headers, raw): (http::HeaderMap, _) = (encoding.into_iter().collect(), raw.clone());
-        // A small compressed body may be a large job.
-        let work = if headers.is_empty() && !is_gzip(&raw) { 0 } else { limit };
-        compute(work, move || inflate(&headers, raw, limit)).await?
-    }
-
-    fn unreadable(&self, pipeline: &PipelineRevision, raw: &Bytes, origin: Origin, why: &Error) -> Incoming {
-        let arrivals = vec![crate::reader::reject(raw.clone(), Stage::Body, why.to_string())];
-        let intake = Intake { arrivals, ..self.blank_intake(pipeline, origin) };
-        Incoming { intake, unreadable: Some(why.to_string()) }
+        let headers = http::HeaderMap::from_iter(encoding);
+        let mut most = USUALLY_INFLATED.min(limit);
+        loop {
+            room.resize(most).await?;
+            let (headers, raw) = (headers.clone(), raw.clone());
+            match compute(most, move || inflate(&headers, raw, most)).await? {
+                Err(error) if error.kind() == ErrorKind::TooLarge && most < limit => most = limit,
+                inflated => return inflated.inspect(|body| room.settle_at(body.len())),
+            }
+        }
     }
 
     async fn list_refusal(&self, pipeline: Option<&PipelineRevision>, reason: String) {
@@ -215,7 +228,7 @@ impl IntakeService {
             LogEntry { keep_last: Some(REFUSALS_KEPT), ..RefusedRequest { reason, unlisted }.entry(self.base.now()) };
         let entry = pipeline.map_or(entry.clone(), |pipeline| pipeline.log(entry, None));
         // The partner's answer does not depend on the list.
-        self.base.commit(Commit::default().with_entry(entry)).await.ok();
+        Box::pin(self.base.commit(Commit::default().with_entry(entry))).await.ok();
     }
 }
 

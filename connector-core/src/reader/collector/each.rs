@@ -2,8 +2,6 @@
 
 use std::convert::Infallible;
 
-use serde_json::value::RawValue;
-
 use super::{not_an_object, not_json, require_one_value};
 use crate::json::{Case, Node, Path, Route, raw};
 use crate::model::{Arrival, EachSpec, Stage};
@@ -26,11 +24,11 @@ struct SplitItem<'a> {
 
 impl SplitItem<'_> {
     /// Sources born of XML write one member bare.
-    fn members(&self) -> Result<Vec<&str>, serde_json::Error> {
+    fn each_member(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
         if !self.list.starts_with('[') {
-            return Ok(vec![self.list]);
+            return visit(self.list);
         }
-        Ok(serde_json::from_str::<Vec<&RawValue>>(self.list)?.into_iter().map(RawValue::get).collect())
+        raw::children(self.list, |_, member| visit(member)).map_err(Error::invalid)?
     }
 
     fn has_members(&self) -> bool {
@@ -61,10 +59,9 @@ impl Each {
             Ok(found) => found,
             Err(reason) => return Ok(Err(reason)),
         };
-        items.parents.matched |= found.is_some();
+        items.matched |= found.is_some();
         let Some(split) = found.filter(SplitItem::has_members) else {
-            items.parents.childless.push(items.reader.identity.item_digest(item).short());
-            return Ok(Ok(()));
+            return items.keep_childless(item).map(Ok);
         };
         // Parsed without its members, so that a bad one costs only itself.
         let childless = split.with_only("");
@@ -77,16 +74,19 @@ impl Each {
             Ok(parent) => parent,
             Err(reason) => return Ok(Err(reason)),
         };
-        let members = split.members().map_err(Error::invalid)?;
-        let first = items.arrivals.len();
-        for (member, place) in members.iter().zip(1..) {
+        let mut nth = 0;
+        let read = split.each_member(|member| {
+            nth += 1;
             // A rejected member is replayed alone, so its place is no longer known.
-            let place = (items.from != Stage::Item).then_some(place);
-            let arrival = self.read_member(member, entry.as_deref(), &parent, place, items);
-            let reject = |reason| items.rejected(split.with_only(member).into(), Stage::Item, reason);
-            items.keep(arrival.unwrap_or_else(reject))?;
-        }
-        items.dispute_members(first, |nth| split.with_only(members[nth]).into()).map(Ok)
+            let place = (items.from != Stage::Item).then_some(nth as usize);
+            let alone = || split.with_only(member).into();
+            let arrival = match self.read_member(member, entry.as_deref(), &parent, place, items) {
+                Ok(member) => items.unless_twin_member(member, nth, alone),
+                Err(reason) => items.rejected(alone(), Stage::Item, reason),
+            };
+            items.keep(arrival)
+        });
+        read.map(Ok)
     }
 
     /// `None` if the list is absent. It may be null or empty text.

@@ -10,8 +10,6 @@ use crate::model::Stage;
 use crate::reader::Collector;
 use crate::{Error, Result};
 
-/// A filter needs the envelope as a tree, which takes about 60 bytes for each value.
-const MOST_VALUES_TO_FILTER: usize = 2_000_000;
 const LIST_DEPTH: usize = 4;
 const MOST_LISTS_NAMED: usize = 5;
 
@@ -70,8 +68,8 @@ impl RecordsPath {
     }
 
     fn query(&self, envelope: &str, items: &mut Collector<'_>) -> Result<Result<(), String>> {
-        if memchr::memchr2_iter(b',', b'[', envelope.as_bytes()).count() > MOST_VALUES_TO_FILTER {
-            let cause = format!("`{}` can search at most {MOST_VALUES_TO_FILTER} values", self.key);
+        if !Node::can_hold(envelope) {
+            let cause = format!("`{}` can search at most {} values", self.key, Node::MOST_VALUES);
             return Ok(Err(format!("{cause}; use only names and `*` in it, or send smaller parts")));
         }
         let tree = match Node::parse(envelope) {
@@ -138,6 +136,7 @@ impl Collector<'_> {
             self.records_path.is_some() || self.reader.each.is_some() || self.reader.identity.has_id_path();
         if self.is_dropped_file
             && !is_explained
+            && Node::can_hold(object)
             && let Ok(tree) = Node::parse(object)
             && !lists_in(&tree, "$", LIST_DEPTH).is_empty()
         {

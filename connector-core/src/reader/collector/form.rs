@@ -10,7 +10,6 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use futures_util::FutureExt as _;
 use http::HeaderMap;
-use http::header::CONTENT_TYPE;
 use serde_json::json;
 
 use crate::encoding::{BOM, charset, essence, parameter, to_utf8, without_bom};
@@ -100,7 +99,7 @@ fn split_parts(boundary: &str, encoding: &'static Encoding, body: &Bytes, items:
         items.read(&file.origin, &file.body)?;
     }
     items.form = None;
-    if items.arrivals.is_empty() && items.parents.childless.is_empty() && !entries.is_empty() {
+    if items.arrivals + items.childless == 0 && !entries.is_empty() {
         items.traits = traits;
         let reason = "the form's table or JSON holds no records, so its fields belong to none; send it again with some";
         items.reject(body.clone(), reason.into())?;
@@ -152,7 +151,13 @@ struct Part {
 }
 
 impl Part {
+    #[cfg(not(feature = "multipart"))]
+    async fn all_in(_: &str, _: &Bytes) -> Result<Vec<Self>> {
+        Err(Error::invalid("this program cannot read multipart bodies; build it with the feature `multipart`"))
+    }
+
     /// It never waits, since the whole body is there.
+    #[cfg(feature = "multipart")]
     async fn all_in(boundary: &str, body: &Bytes) -> Result<Vec<Self>> {
         let whole = futures_util::stream::iter([Ok::<_, Infallible>(body.clone())]);
         let mut form = multer::Multipart::new(whole, boundary);
@@ -165,7 +170,8 @@ impl Part {
                 let message = "a part of the form has a Content-Transfer-Encoding; send its bytes as they are";
                 return Err(Error::invalid(message));
             }
-            let content_type = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_owned);
+            let content_type =
+                headers.get(http::header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).map(str::to_owned);
             let origin = Origin { content_type, file_name: field.file_name().map(str::to_owned), ..Origin::default() };
             parts.push(Self { name, headers, origin, body: field.bytes().await.map_err(malformed)? });
         }

@@ -13,11 +13,13 @@ use serde::de::IgnoredAny;
 
 use envelope::RecordsPath;
 use form::OuterForm;
+use twins::Occurrence;
 
-use super::{Reader, Reading, Start, Twins, reject};
+use super::passes::{Item, Pass, Take};
+use super::{Reader, Source, Start, Twins, reject};
 use crate::encoding::{charset, to_utf8};
 use crate::json::{Case, Node, is_plain_name, raw};
-use crate::model::{Arrival, Columns, Limits, Origin, Parents, Stage, Traits};
+use crate::model::{Arrival, Columns, Limits, Origin, Stage, Traits};
 use crate::splitter::{Items, Sink};
 use crate::{Error, Result};
 
@@ -34,7 +36,8 @@ pub(crate) struct Collector<'r> {
     /// A file that was fetched. Nobody sees a receipt for it.
     is_dropped_file: bool,
     from: Stage,
-    parents: Parents,
+    /// Some item has what `each.path` names.
+    matched: bool,
     /// Those of the item in hand.
     traits: Traits,
     /// For a rejected row, those of the table that it came from.
@@ -42,15 +45,26 @@ pub(crate) struct Collector<'r> {
     columns: Option<Columns>,
     is_corrected: bool,
     charset: Option<&'static Encoding>,
-    twins: Option<Twins>,
+    /// `None` while their census is being taken.
+    twins: Option<&'r Twins>,
+    census: Vec<Occurrence>,
+    /// The files that have been read, of which a form may hold several.
+    files: u32,
     /// The form in which the file in hand came.
     form: Option<OuterForm>,
     /// The splitter's row. Without one, items are counted.
     row: Option<u32>,
     rows_before: u32,
     counted: u32,
-    arrivals: Vec<Arrival>,
+    take: Take<'r>,
+    /// What ended the reading. It is kept here, since a host's splitter may not pass it on.
+    halt: Option<Error>,
+    #[cfg_attr(not(feature = "tables"), expect(dead_code, reason = "only a workbook is unpacked"))]
+    room: usize,
+    arrivals: usize,
+    childless: usize,
     rejects: usize,
+    first_reject: Option<(Stage, String)>,
     bytes: usize,
     /// The payload limit, or its default if that is more.
     allowance: usize,
@@ -95,6 +109,11 @@ impl Sink for Collector<'_> {
     }
 
     #[cfg(feature = "tables")]
+    fn room(&self) -> usize {
+        self.room
+    }
+
+    #[cfg(feature = "tables")]
     fn is_rejected_row(&self) -> bool {
         self.columns.is_some()
     }
@@ -109,8 +128,15 @@ impl Sink for Collector<'_> {
 }
 
 impl<'r> Collector<'r> {
-    pub(super) fn new(reader: &'r Reader, origin: &Origin, start: Start) -> Self {
-        let Start { stage, mut traits, is_corrected, twins } = start;
+    pub(super) fn new(
+        reader: &'r Reader,
+        source: &Source,
+        twins: Option<&'r Twins>,
+        room: usize,
+        take: Take<'r>,
+    ) -> Self {
+        let origin = &source.origin;
+        let Start { stage, mut traits, is_corrected, .. } = source.start.clone();
         let fetched = origin.run.is_some();
         traits.columns = traits.columns.or(reader.fetched_columns.filter(|_| fetched));
         Self {
@@ -119,19 +145,26 @@ impl<'r> Collector<'r> {
             fetched,
             is_dropped_file: fetched && origin.file_name.is_some(),
             from: stage,
-            parents: Parents::default(),
+            matched: false,
             #[cfg(feature = "tables")]
             columns: traits.columns.filter(|_| traits.is_row()),
             traits,
             is_corrected,
             charset: None,
             twins,
+            census: Vec::new(),
+            files: 0,
             form: None,
             row: None,
             rows_before: origin.rows_before,
             counted: 0,
-            arrivals: Vec::new(),
+            take,
+            halt: None,
+            room,
+            arrivals: 0,
+            childless: 0,
             rejects: 0,
+            first_reject: None,
             bytes: 0,
             allowance: reader.limits.payload_bytes.max(Limits::default().payload_bytes),
         }
@@ -139,7 +172,6 @@ impl<'r> Collector<'r> {
 
     /// Reads one file, or one item, from where it had come to.
     pub(super) fn read(&mut self, origin: &Origin, body: &Bytes) -> Result<()> {
-        let first = self.arrivals.len();
         self.row = None;
         self.charset = charset(origin.content_type.as_deref()).filter(|_| !self.is_corrected);
         match self.from {
@@ -147,7 +179,8 @@ impl<'r> Collector<'r> {
             Stage::Envelope => self.envelope(body.clone())?,
             Stage::Item | Stage::Record => self.record(body.clone())?,
         }
-        self.dispute_rows(first)
+        self.files += 1;
+        Ok(())
     }
 
     /// Those of the record in hand. A member of a query's list is no row of that query.
@@ -166,7 +199,7 @@ impl<'r> Collector<'r> {
                 Ok(()) => return Ok(()),
                 Err(reason) => Err(reason),
             },
-            _ => self.read_record(item, &original),
+            _ => self.read_record(item, &original).map(|record| self.unless_twin_row(record)),
         };
         self.keep(arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason)))
     }
@@ -210,46 +243,55 @@ impl<'r> Collector<'r> {
         self.keep(self.rejected(original, stage, reason))
     }
 
-    fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
-        arrival.row = self.row.unwrap_or(self.counted.saturating_add(self.rows_before));
-        self.bytes += arrival.original.len();
-        self.rejects += usize::from(arrival.reject.is_some());
-        self.arrivals.push(arrival);
-        self.check_limits()
+    fn present_row(&self) -> u32 {
+        self.row.unwrap_or(self.counted.saturating_add(self.rows_before))
     }
 
-    /// Puts a reject in the place of a record.
-    fn replace(&mut self, nth: usize, reject: Arrival) -> Result<()> {
-        let record = &mut self.arrivals[nth];
-        self.bytes = self.bytes - record.original.len() + reject.original.len();
-        self.rejects += 1;
-        *record = Arrival { row: record.row, ..reject };
-        self.check_limits()
+    fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
+        arrival.row = self.present_row();
+        self.arrivals += 1;
+        self.bytes += arrival.original.len();
+        if let Some(reject) = &arrival.reject {
+            self.rejects += 1;
+            self.first_reject.get_or_insert_with(|| reject.clone());
+        }
+        self.hand_on(Item::Arrival(arrival))
+    }
+
+    fn keep_childless(&mut self, item: &str) -> Result<()> {
+        self.childless += 1;
+        self.hand_on(Item::Childless(self.reader.identity.item_digest(item).short()))
+    }
+
+    fn hand_on(&mut self, item: Item) -> Result<()> {
+        if self.halt.is_none() {
+            self.halt = self.check_limits().and_then(|()| (self.take)(item)).err();
+        }
+        self.halt.clone().map_or(Ok(()), Err)
     }
 
     fn check_limits(&self) -> Result<()> {
         let most_records = self.allowance / BYTES_PER_RECORD;
         let most_bytes = self.allowance.saturating_mul(GROWTH);
-        let excess = if self.arrivals.len() > most_records {
+        Err(Error::too_large(if self.arrivals > most_records {
             format!("the body holds over {most_records} records; send it in smaller parts")
         } else if self.bytes > most_bytes {
             format!("the body's records come to over {} MiB; send it in smaller parts", most_bytes >> 20)
-        } else if self.rejects > MOST_REJECTS {
-            let first = self.arrivals.iter().find_map(|arrival| Some(arrival.reject.as_ref()?.1.as_str()));
-            format!("over {MOST_REJECTS} items cannot be read, the first because {}", first.unwrap_or_default())
+        } else if let Some((_, first)) = self.first_reject.as_ref().filter(|_| self.rejects > MOST_REJECTS) {
+            format!("over {MOST_REJECTS} items cannot be read, the first because {first}")
         } else {
             return Ok(());
-        };
-        Err(Error::invalid(excess))
+        }))
     }
 
-    pub(super) fn finish(self) -> Result<Reading> {
-        self.check_limits()?;
+    /// `outcome` is the splitter's.
+    pub(super) fn finish(self, outcome: Result<()>) -> Result<Pass> {
+        self.halt.map_or(outcome, Err)?;
         let is_page = self.fetched && self.records_path.is_some();
-        match &self.arrivals[..] {
+        match self.first_reject {
             // Most likely an error that the source sent with status 200, which must not move the cursor.
-            [Arrival { reject: Some((Stage::Envelope, reason)), .. }] if is_page => Err(Error::invalid(reason)),
-            _ => Ok(Reading { arrivals: self.arrivals, parents: self.parents, unreadable: None }),
+            Some((Stage::Envelope, reason)) if is_page && self.arrivals == 1 => Err(Error::invalid(reason)),
+            _ => Ok(Pass { matched: self.matched, census: self.census }),
         }
     }
 }

@@ -3,14 +3,13 @@
 //! They are two people or a typing slip. Sent as edits of one record, all but the last would be lost.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::Result;
 use crate::model::{Arrival, Origin, Stage};
-use crate::reader::{Collector, Reader, Start, reject};
+use crate::reader::{Collector, Reader, Source, Start, reject};
 
 /// The ids that a table has with different content.
 #[derive(Debug, Clone, Default)]
@@ -18,31 +17,23 @@ pub struct Twins(Arc<HashMap<u64, [Occurrence; 2]>>);
 
 /// It is small, since there is one for each row of a file of any size.
 #[derive(Debug, Clone, Copy)]
-struct Occurrence {
+pub(crate) struct Occurrence {
     id: u64,
     content: u32,
     place: u32,
 }
 
-impl Occurrence {
-    fn of(arrival: &Arrival, place: u32) -> Option<Self> {
-        let mut id = DefaultHasher::new();
-        id.write(arrival.external_id.as_ref().filter(|_| arrival.reject.is_none())?.as_bytes());
-        Some(Self { id: id.finish(), content: arrival.digest.short() as u32, place })
-    }
-
-    fn of_row(arrival: &Arrival) -> Option<Self> {
-        arrival.traits.is_row().then(|| Self::of(arrival, arrival.row))?
-    }
-}
-
 impl Twins {
-    fn among(mut all: Vec<Occurrence>) -> Self {
+    pub(crate) fn among(mut all: Vec<Occurrence>) -> Self {
         all.sort_unstable_by_key(|it| (it.id, it.place));
         let pairs = all.chunk_by(|left, right| left.id == right.id).filter_map(|alike| {
             Some((alike[0].id, [alike[0], *alike.iter().find(|other| other.content != alike[0].content)?]))
         });
         Self(Arc::new(pairs.collect()))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The place of another with this id and other content.
@@ -57,8 +48,12 @@ pub(crate) struct Census(Vec<Occurrence>);
 
 impl Census {
     pub(crate) fn add(&mut self, reader: &Reader, part: &Bytes, origin: &Origin) {
-        let start = Start { twins: Some(Twins::default()), ..Start::default() };
-        self.0.extend(reader.read(part, origin, start).arrivals.iter().filter_map(Occurrence::of_row));
+        let source = Source { body: part.clone(), origin: origin.clone(), start: Start::default() };
+        if reader.each.is_none()
+            && let Ok(pass) = reader.pass(&source, None, usize::MAX, &mut |_| Ok(()))
+        {
+            self.0.extend(pass.census);
+        }
     }
 
     pub(crate) fn twins(self) -> Twins {
@@ -67,40 +62,32 @@ impl Census {
 }
 
 impl Collector<'_> {
-    /// Rejects the twins among the rows from `first` on.
-    pub(super) fn dispute_rows(&mut self, first: usize) -> Result<()> {
-        if !self.reader.identity.may_have_twins() {
-            return Ok(());
-        }
-        let rows = (first..).zip(&self.arrivals[first..]).filter_map(|(nth, it)| Some((nth, Occurrence::of_row(it)?)));
-        let rows = Vec::from_iter(rows);
-        let twins = self.twins.clone().unwrap_or_else(|| Twins::among(rows.iter().map(|(_, row)| *row).collect()));
-        for (nth, rival) in rows.into_iter().filter_map(|(nth, row)| Some((nth, twins.rival(row)?))) {
-            let Arrival { original, traits, .. } = self.arrivals[nth].clone();
-            self.dispute(nth, Arrival { traits, ..reject(original, Stage::Item, reason(&format!("row {rival}"))) })?;
-        }
-        Ok(())
+    /// The record, or a reject in its place if it is a row that has a twin.
+    pub(super) fn unless_twin_row(&mut self, record: Arrival) -> Arrival {
+        let rival = record.traits.is_row().then(|| self.rival(&record, 0, self.present_row()));
+        let Some(rival) = rival.flatten() else { return record };
+        let reject = reject(record.original.clone(), Stage::Item, reason(&format!("row {rival}")));
+        self.disputed(Arrival { traits: record.traits.clone(), ..reject }, record)
     }
 
-    /// Likewise for the members of one parent. `alone` gives the parent with only its nth member.
-    pub(super) fn dispute_members(&mut self, first: usize, alone: impl Fn(usize) -> Bytes) -> Result<()> {
-        if !self.reader.identity.may_have_twins() {
-            return Ok(());
-        }
-        let members =
-            Vec::from_iter(self.arrivals[first..].iter().zip(1..).filter_map(|(it, nth)| Occurrence::of(it, nth)));
-        let twins = Twins::among(members.clone());
-        for (nth, rival) in members.into_iter().filter_map(|it| Some((it.place as usize - 1, twins.rival(it)?))) {
-            let reason = reason(&format!("member {rival} of its parent"));
-            self.dispute(first + nth, self.rejected(alone(nth), Stage::Item, reason))?;
-        }
-        Ok(())
+    /// Likewise for the member at this place. `alone` gives its parent with only that member.
+    pub(super) fn unless_twin_member(&mut self, member: Arrival, place: u32, alone: impl Fn() -> Bytes) -> Arrival {
+        let Some(rival) = self.rival(&member, self.counted, place) else { return member };
+        self.disputed(self.rejected(alone(), Stage::Item, reason(&format!("member {rival} of its parent"))), member)
     }
 
-    fn dispute(&mut self, nth: usize, mut reject: Arrival) -> Result<()> {
+    /// The place of its twin in this file and under this parent, once twins are known.
+    fn rival(&mut self, record: &Arrival, parent: u32, place: u32) -> Option<u32> {
+        let id = record.external_id.as_ref().filter(|_| self.reader.identity.may_have_twins())?;
+        let id = BuildHasherDefault::<DefaultHasher>::default().hash_one((self.files, parent, id));
+        let own = Occurrence { id, content: record.digest.short() as u32, place };
+        self.census.extend(self.twins.is_none().then_some(own));
+        self.twins?.rival(own)
+    }
+
+    fn disputed(&self, mut reject: Arrival, record: Arrival) -> Arrival {
         reject.traits.disputed_under = Some(self.reader.identity_fingerprint);
-        reject.disputed_id = self.arrivals[nth].external_id.clone();
-        self.replace(nth, reject)
+        Arrival { disputed_id: record.external_id, ..reject }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::model::{
     Stage, State, Traits,
 };
 use crate::rules::{History, IntakePolicy, Redelivery};
-use crate::store::{Intake, Update};
+use crate::store::{Intake, PayloadQuery, Update};
 
 pub async fn a_payload_and_its_records_read_back_as_they_came(store: Subject) {
     let origin =
@@ -212,6 +212,18 @@ pub async fn concurrent_commits_store_each_record_once(store: Subject) {
         assert_eq!((counts.received, counts.of(State::Waiting)), (160, 25));
     }
     assert_eq!(store.matching(in_one()).await, (1..=25).collect::<Vec<_>>());
+}
+
+pub async fn a_body_whose_records_are_cut_from_it_reads_back_whole(store: Subject) {
+    let mut backwards = cut_from_its_body(intake(ONE, people(7..9)));
+    backwards.arrivals.reverse();
+    let with_reject = [arrival("x", "a"), reject("?"), arrival("y", "a")];
+    let sent = [people(0..3), people([0, 3, 1, 4, 2]), people(0..2), with_reject.into()];
+    let sent = Vec::from_iter(sent.map(|some| cut_from_its_body(intake(ONE, some))).into_iter().chain([backwards]));
+    store.write(accepting(sent.clone())).await;
+    let stored = store.payloads(&PayloadQuery { with_body: true, ..PayloadQuery::new(ONE, 9) }).await.unwrap();
+    assert!(stored.into_iter().map(|payload| payload.body).eq(sent.into_iter().map(|intake| intake.body)));
+    assert_eq!(store.record(4).await.original.unwrap(), "p3=a");
 }
 
 pub async fn a_dropped_commit_is_all_or_nothing_and_blocks_nobody(store: Subject) {

@@ -4,6 +4,7 @@
 
 pub mod documents;
 pub mod erasure;
+pub mod installments;
 pub mod intake;
 pub mod leases;
 pub mod moves;
@@ -66,7 +67,13 @@ macro_rules! store_conformance {
                 a_reread_counts_no_duplicates_and_with_nothing_new_leaves_no_payload
                 parents_without_members_are_counted_once
                 concurrent_commits_store_each_record_once
+                a_body_whose_records_are_cut_from_it_reads_back_whole
                 a_dropped_commit_is_all_or_nothing_and_blocks_nobody;
+            installments:
+                a_payload_counts_only_with_its_last_installment
+                another_payload_waits_for_the_last_installment
+                installments_whose_lease_has_lapsed_are_undone
+                a_repeated_request_is_known_by_its_first_installment;
             moves:
                 a_move_writes_keeps_and_clears_as_it_says
                 a_move_touches_only_the_records_that_it_names
@@ -85,6 +92,7 @@ macro_rules! store_conformance {
                 a_pipeline_is_due_while_it_has_work_and_no_holder;
             queries:
                 records_and_tallies_agree_with_a_plain_search
+                the_versions_of_a_busy_id_are_found_in_any_state
                 a_page_ends_with_the_record_that_fills_its_content_budget
                 payloads_are_picked_and_paged;
             documents:

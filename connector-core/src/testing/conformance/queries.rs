@@ -48,6 +48,7 @@ async fn scatter(store: &Subject, random: &mut Rng) -> Vec<Record> {
             let update = Update {
                 in_doubt: random.bool(),
                 unproven: random.bool(),
+                maybe_stored: random.bool(),
                 due_at: Some(minute(random.u64(..4))),
                 category: random.choice(Category::ALL).copied().map_or(Patch::Keep, Patch::Set),
                 error: if random.bool() { Patch::Set(random.u8(..2).to_string()) } else { Patch::Keep },
@@ -93,7 +94,8 @@ fn random_query(random: &mut Rng, all: &[Record]) -> RecordQuery {
     let due_by = some(6).pop().and_then(|record| record.due_at);
     let after = some(4).pop().map(|record| record.id).filter(|_| due_by.is_none());
     let unproven = !some(6).is_empty();
-    RecordQuery { filter, in_doubt, unproven, due_by, order, after, limit, content_bytes: None }
+    let maybe_stored = !some(6).is_empty();
+    RecordQuery { in_doubt, unproven, maybe_stored, due_by, order, after, ..RecordQuery::new(filter, limit) }
 }
 
 fn matches(filter: &RecordFilter, record: &Record) -> bool {
@@ -118,8 +120,44 @@ fn is_asked(query: &RecordQuery, record: &Record) -> bool {
     let is_past = |seen| if query.order == Order::OldestFirst { record.id > seen } else { record.id < seen };
     (!query.in_doubt || record.in_doubt)
         && (!query.unproven || record.unproven)
+        && (!query.maybe_stored || record.maybe_stored)
         && query.due_by.is_none_or(|moment| record.state == State::Failed && record.due_at <= Some(moment))
         && query.after.is_none_or(is_past)
+}
+
+pub async fn the_versions_of_a_busy_id_are_found_in_any_state(store: Subject) {
+    let mut random = Rng::with_seed(2);
+    for nth in 0..12 {
+        let versions = (0..30).map(|item| arrival(["x", "x", "y"][item % 3], &format!("{nth} {item}")));
+        let receipt = store.push(Vec::from_iter(versions.chain(people([nth])))).await;
+        let scattered = |id| {
+            let state = State::ALL[random.usize(..State::ALL.len())];
+            Move::new(vec![id], State::Waiting, Update { maybe_stored: random.u8(..4) == 0, ..to(state) })
+        };
+        store.write(Commit { moves: receipt.record_ids().map(scattered).collect(), ..Commit::default() }).await;
+    }
+    let all = store.records(&RecordQuery::new(in_one(), PLENTY)).await.unwrap();
+    let ids = ["x", "y", "p3"];
+    for round in 0..150 {
+        let mut query = RecordQuery::new(RecordFilter { external_ids: ids.map(Into::into).into(), ..in_one() }, PLENTY);
+        query.filter.states = State::ALL.iter().copied().filter(|_| random.u8(..5) == 0).collect();
+        query.maybe_stored = random.bool();
+        query.order = if random.bool() { Order::OldestFirst } else { Order::NewestFirst };
+        query.after = random.bool().then(|| all[random.usize(..all.len())].id);
+        let each = random.usize(1..50);
+        query.per_id = Some(each);
+
+        let mut asked = Vec::from_iter(all.iter().filter(|it| matches(&query.filter, it) && is_asked(&query, it)));
+        if query.order == Order::NewestFirst {
+            asked.reverse();
+        }
+        let found = store.records(&query).await.unwrap();
+        for id in ids {
+            let has_it = |record: &&Record| record.external_id.as_deref() == Some(id);
+            let expected = asked.iter().copied().filter(has_it).take(each);
+            assert!(found.iter().filter(has_it).take(each).eq(expected), "round {round}");
+        }
+    }
 }
 
 pub async fn a_page_ends_with_the_record_that_fills_its_content_budget(store: Subject) {

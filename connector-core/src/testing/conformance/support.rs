@@ -49,6 +49,16 @@ pub(super) fn intake(pipeline: PipelineKey, arrivals: impl Into<Vec<Arrival>>) -
     Intake { pipeline, received_at: minute(0), digest, body: Some(body), arrivals, ..Intake::default() }
 }
 
+/// As a reader gives it: each arrival's text is a part of the body.
+pub(super) fn cut_from_its_body(mut intake: Intake) -> Intake {
+    let mut rest = intake.body.clone().unwrap_or_default();
+    for arrival in &mut intake.arrivals {
+        arrival.original = rest.split_to(arrival.original.len());
+        rest = rest.slice(rest.len().min(1)..);
+    }
+    intake
+}
+
 pub(super) fn intake_at(minutes: u64, arrivals: impl Into<Vec<Arrival>>) -> Intake {
     Intake { received_at: minute(minutes), ..intake(ONE, arrivals) }
 }

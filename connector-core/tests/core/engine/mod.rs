@@ -4,6 +4,7 @@ mod acts;
 mod clock;
 mod duplicates;
 mod failures;
+mod large;
 mod order;
 mod outages;
 mod pipelines;

@@ -83,3 +83,18 @@ async fn a_failed_version_is_superseded_when_a_later_one_is_delivered() {
     assert_eq!(rig.states(PEOPLE).await, "superseded delivered");
     assert_eq!(rig.taken(), [r#"{"id":"A","size":5}"#]);
 }
+
+#[tokio::test]
+async fn the_waiting_versions_of_a_busy_id_do_not_keep_other_ids_out_of_a_batch() {
+    let mut spec = people();
+    spec.delivery.batch_size = 10;
+    let rig = Rig::with(spec).await;
+    let busy = (0..60).map(|nth| json!({ "id": "busy", "nth": nth }));
+    rig.push(PEOPLE, &Value::from_iter(busy.chain((0..27).map(|id| json!({ "id": id }))))).await.unwrap();
+    assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 87);
+
+    let sizes = Vec::from_iter(rig.receiver.calls().iter().map(|call| call.records.len()));
+    assert!(sizes[3..].iter().all(|size| *size == 1), "the others fit in three calls: {sizes:?}");
+    let versions = rig.receiver.taken().into_iter().filter_map(|it| it.parse::<Value>().unwrap()["nth"].as_u64());
+    assert!(versions.eq(0..60));
+}

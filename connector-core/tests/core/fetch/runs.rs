@@ -169,3 +169,13 @@ async fn a_page_is_read_in_its_declared_charset_and_a_lone_record_is_a_list_of_o
     rig.complete().await;
     assert_eq!(rig.delivered_ids().await, "Zoé");
 }
+
+#[tokio::test]
+async fn a_page_that_takes_several_commits_is_counted_once_and_is_no_news_when_it_comes_again() {
+    let rig = Rig::new().await;
+    let page = json!(Vec::from_iter((0..6).map(|id| json!({ "id": id, "photo": "x".repeat(900_000) })))).to_string();
+    let source = rig.source(move |_, _| ok(&page)).await;
+    rig.read(&source, json!({})).await;
+    assert_eq!([rig.complete().await.records, rig.complete().await.records], [6, 0]);
+    assert_eq!((rig.delivered_ids().await.as_str(), rig.status().await.received), ("0 1 2 3 4 5", 6));
+}

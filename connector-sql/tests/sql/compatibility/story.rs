@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use connector_core::engine::{
-    AccessRole, Address, ApplyOptions, ApplyOutcome, Decision, Identity, Paging, ReplayOptions, Upload,
+    AccessRole, Address, ApplyOptions, Decision, Difference, Identity, Paging, ReplayOptions, Upload,
 };
 use connector_core::manifest::Manifest;
 use connector_core::model::{Direction, MappingSpec, PluginSpec, Record, RecordFilter};
@@ -98,10 +98,10 @@ impl Story {
         std::iter::from_fn(|| self.calls.try_recv().ok()).collect()
     }
 
-    async fn apply_every_key(&self, manifest: &str) -> Vec<ApplyOutcome> {
+    async fn apply_every_key(&self, manifest: &str) -> Vec<Difference> {
         let manifest = Manifest::parse(manifest).unwrap();
         let applied = self.connector.apply_all(manifest.pipelines(), ApplyOptions::default()).await.unwrap();
-        applied.into_iter().map(|applied| applied.outcome).collect()
+        applied.into_iter().flat_map(|applied| applied.changes).collect()
     }
 
     pub(super) async fn write(mut self, folder: &Path, every_key: &str) {
@@ -159,7 +159,10 @@ impl Story {
         let states = "delivered delivered superseded dead discarded dead delivered failed sending waiting";
         assert_eq!((self.states(SLUG).await, self.states("export").await), (states.into(), "waiting held".into()));
         assert!(connector.statuses().await.unwrap().iter().all(|status| status.fault.is_none()));
-        assert!(self.apply_every_key(every_key).await.iter().all(|outcome| *outcome == ApplyOutcome::Unchanged));
+        // The default that 0.1 stored gives way to today's.
+        for Difference { key, after, .. } in self.apply_every_key(every_key).await {
+            assert_eq!((key.as_str(), after.as_ref().map(|it| it.as_str())), ("delivery.interval", Some(r#""0s""#)));
+        }
 
         let trace = connector.trace(before[3].id).await.unwrap();
         assert_eq!(trace.provenance.mapping_profile.as_deref(), Some("household"));

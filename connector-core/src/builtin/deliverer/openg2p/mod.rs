@@ -90,6 +90,7 @@ impl Deliverer for OpenG2p {
             Err(rejected) => return Ok(Reply { rejected, others_wait: true, ..Reply::default() }),
         };
         let body = self.envelope.seal(call, &batch, self.signer.as_ref()).await?;
+        drop(batch);
         let began = Instant::now();
         let sent = self.client.send(web::delivery(Method::POST, &self.ingest, call, body.into())?).await;
         let reply = sent.and_then(|response| {

@@ -23,7 +23,7 @@ pub(super) fn whole(mapper: &TemplateMapper, record: &Node<'_>, context: Context
         typed: traits.typed.iter().filter_map(|(name, typed)| Some((record.member(name)?.address(), *typed))).collect(),
     };
     writer.template(&mapper.template, &Scope { node: record, parent: None, case: Case::of(traits) })?;
-    let text = writer.take_from(0);
+    let text = String::from_utf8(writer.out).expect("JSON made of strings is UTF-8");
     if text == "{}" || (mapper.reads_record && writer.matches == 0) {
         return Err("the template finds nothing in the record; compare its paths with the record's keys".into());
     }

@@ -22,12 +22,12 @@ pub(super) struct Archive {
 
 impl Archive {
     /// Unpacks to nowhere first, because the sizes that an archive declares may be false.
-    pub(super) fn open(body: &[u8], limit: u64) -> Result<Self> {
+    pub(super) fn open(body: &[u8], limit: u64, room: u64) -> Result<Self> {
         let mut archive = ZipArchive::new(Cursor::new(body)).map_err(damaged)?;
         let names =
             Vec::from_iter(archive.file_names_raw().map(|name| String::from_utf8_lossy(name).replace('\\', "/")));
         let root = root_of(&names)?;
-        let mut left = limit.saturating_mul(GROWTH);
+        let mut left = limit.saturating_mul(GROWTH).min(room);
         let mut book = Vec::new();
         let mut packed = ZipWriter::new(Cursor::new(Vec::new()));
         for (index, name) in names.iter().enumerate().filter(|(_, name)| !name.ends_with('/')) {
@@ -58,7 +58,7 @@ fn unpack(archive: &mut ZipArchive<Cursor<&[u8]>>, index: usize, most: u64, sink
     let part = archive.by_index_with_options(index, options).map_err(damaged)?;
     let size = io::copy(&mut part.take(most.saturating_add(1)), sink).map_err(damaged)?;
     if size > most {
-        return Err(Error::invalid("the workbook unpacks to more than the limit; save the sheet as CSV"));
+        return Err(Error::too_large("the workbook unpacks to more than the limit; save the sheet as CSV"));
     }
     Ok(size)
 }

@@ -20,7 +20,8 @@ use crate::{Error, Result};
 const MOST_ROWS: u32 = 1 << 20;
 
 pub(super) fn split(table: &Table, body: &[u8], items: &mut Items<'_>) -> Result<()> {
-    let Archive { bytes, asks_to_calculate } = Archive::open(body, table.limits.payload_bytes as u64)?;
+    let limit = table.limits.payload_bytes as u64;
+    let Archive { bytes, asks_to_calculate } = Archive::open(body, limit, items.0.room() as u64)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
     let sheet = sheets::choose(table, &mut workbook)?;
     let uncalculated = uncalculated(&mut workbook, &sheet, asks_to_calculate)?;

@@ -19,6 +19,8 @@ impl AdminService<'_> {
         let Some(mut archive) = self.archive_of(&search.pipeline).await? else { return Ok(search) };
         let listed = archive.files().await;
         let limit = self.base.limits.payload_bytes;
+        let mut room = self.base.memory.reading.room();
+        room.resize(limit).await?;
         search.files.clear();
         search
             .busy_with(move |search| {

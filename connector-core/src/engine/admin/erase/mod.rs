@@ -89,7 +89,7 @@ impl AdminService<'_> {
             Vec::from_iter(is_touched.then(|| pipeline.audit(self.caller, self.base.now(), AuditEntry::ERASE, alias)));
         let theirs = search.decisions.iter().filter(|(_, is_theirs_alone)| **is_theirs_alone);
         let documents = theirs.map(|(id, _)| forget_decision(pipeline.key, id)).collect();
-        self.base.store.commit(&Commit { erasures: vec![erasure], entries, documents, ..Commit::default() }).await?;
+        self.base.commit(Commit { erasures: vec![erasure], entries, documents, ..Commit::default() }).await?;
         Ok(search)
     }
 
@@ -122,7 +122,7 @@ impl AdminService<'_> {
         moves.add(&records, Event::Discard, Some("erased"), Update::default());
         let tombstones =
             Erasure { pipeline: pipeline.key, names: erasure.names.clone(), keys: erasure.keys, ..Erasure::default() };
-        self.base.store.commit(&Commit { erasures: vec![tombstones], ..moves.into_commit() }).await?;
+        self.base.commit(Commit { erasures: vec![tombstones], ..moves.into_commit() }).await?;
         Ok(records)
     }
 }

@@ -13,7 +13,7 @@ use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES};
 use crate::engine::catalog::PipelineRevision;
 use crate::model::{Digest, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage};
 use crate::person::{Details, ERASED, Person, Sighting, bare, parts_of};
-use crate::reader::{Reader, Start};
+use crate::reader::{Reader, Source, Start};
 use crate::rules::name_of_part;
 use crate::store::{Erasure, PayloadQuery};
 use crate::task::compute;
@@ -138,6 +138,9 @@ impl AdminService<'_> {
                 bytes <= LARGEST_READ_BYTES
             });
             let query = PayloadQuery { limit: fitting.count().max(1), with_body: true, ..query };
+            walk.room.settle_at(0);
+            // A body is put together from its parts, and may then be inflated or unpacked.
+            walk.room.resize(sizes.iter().take(query.limit).map(|payload| 3 * payload.size as usize).sum()).await?;
             let page = self.base.store.payloads(&query).await?;
             search =
                 search.busy_with(move |search| page.iter().for_each(|payload| search.see_payload(payload))).await?;
@@ -288,8 +291,11 @@ impl Search {
         let is_unclear =
             str::from_utf8(body).is_err() || matches!(self.as_reference.sighting(body), Sighting::LookAlike(_));
         self.reader.iter().filter(|_| is_unclear).any(|reader| {
-            let arrivals = reader.read(body, origin, Start::default()).arrivals;
-            arrivals.iter().filter_map(|it| it.external_id.as_deref()).any(|id| self.by_id(id) == Sighting::Yes)
+            let mut is_found = false;
+            reader.glance(&Source { body: body.clone(), origin: origin.clone(), start: Start::default() }, |arrival| {
+                is_found |= arrival.external_id.is_some_and(|id| self.by_id(&id) == Sighting::Yes);
+            });
+            is_found
         })
     }
 

@@ -50,7 +50,8 @@ impl AdminService<'_> {
         }
         self.base.require_within_limit(content)?;
         (record.correction, record.release) = (Some(content.clone()), None);
-        let mut plan = self.plan(&pipeline, std::slice::from_ref(&record), false).await?;
+        let mut room = self.base.memory.reading.room();
+        let mut plan = self.plan(&pipeline, std::slice::from_ref(&record), false, &mut room).await?;
         plan.add(&record, Update { correction: Some(content.clone()), release: Patch::Clear, ..Update::default() })
             .await?;
         if let Some(why) = plan.unreadable.take() {

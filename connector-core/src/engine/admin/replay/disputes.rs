@@ -9,8 +9,9 @@ use crate::Result;
 use crate::encoding::inflate;
 use crate::engine::admin::AdminService;
 use crate::engine::catalog::PipelineRevision;
+use crate::memory::Room;
 use crate::model::{Digest, Payload, PayloadId, Record};
-use crate::reader::{Census, Reader, Start, Twins};
+use crate::reader::{Census, Reader, Source, Start, Twins};
 use crate::store::{Order, PayloadQuery};
 use crate::task::compute;
 
@@ -36,6 +37,7 @@ impl Disputes {
         admin: &AdminService<'_>,
         pipeline: &PipelineRevision,
         (record, id): (&Record, PayloadId),
+        room: &mut Room,
     ) -> Result<Option<&String>> {
         let reader = admin.catalog.runnable(pipeline).await?.reader.clone();
         let has_members = pipeline.spec.each.is_some();
@@ -43,8 +45,11 @@ impl Disputes {
             return Ok(None);
         }
         if self.payload != Some(id) {
-            let payload = admin.base.stored_payload(id, true).await?.unwrap_or_default();
+            let held = room.bytes();
             let limit = admin.base.limits.payload_bytes;
+            // The body, and what it inflates to.
+            room.grow(limit.saturating_mul(2)).await?;
+            let payload = admin.base.stored_payload(id, true).await?.unwrap_or_default();
             if !has_members && !self.parts.contains(&id) {
                 let parts = admin.parts_around(&payload).await?;
                 self.twins = if parts.len() > 1 { Some(admin.twins_in(&parts, &reader).await?) } else { None };
@@ -53,11 +58,15 @@ impl Disputes {
             let start = Start { twins: self.twins.clone(), ..Start::default() };
             self.reasons = compute(usize::MAX, move || {
                 let body = inflate(&Default::default(), payload.body.unwrap_or_default(), limit).unwrap_or_default();
-                let arrivals = reader.read(&body, &payload.origin, start).arrivals.into_iter();
-                let twins = arrivals.filter(|arrival| arrival.traits.disputed_under.is_some());
-                twins.filter_map(|it| Some(((it.row, has_members.then_some(it.digest)), it.reject?.1))).collect()
+                let mut reasons = HashMap::new();
+                reader.glance(&Source { body, origin: payload.origin, start }, |it| {
+                    let why = it.reject.filter(|_| it.traits.disputed_under.is_some());
+                    reasons.extend(why.map(|(_, why)| ((it.row, has_members.then_some(it.digest)), why)));
+                });
+                reasons
             })
             .await?;
+            room.settle_at(held);
             self.payload = Some(id);
         }
         Ok(self.reasons.get(&(record.row, has_members.then_some(record.digest))))

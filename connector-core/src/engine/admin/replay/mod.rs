@@ -15,13 +15,15 @@ use disputes::Disputes;
 use successors::Successor;
 
 use super::AdminService;
+use crate::engine::base::Walk;
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::delivery::Moves;
+use crate::engine::intake::{Incoming, is_full};
+use crate::memory::Room;
 use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State, Traits};
-use crate::reader::Start;
+use crate::reader::{Source, Start};
 use crate::rules::{Event, IntakePolicy};
-use crate::store::{Commit, Intake, Patch, Update};
-use crate::task::compute;
+use crate::store::{Intake, Patch, Update};
 use crate::{ErrorKind, Result};
 
 /// How to replay.
@@ -80,7 +82,9 @@ struct Plan<'a> {
     force: bool,
     payloads: HashMap<PayloadId, Payload>,
     moves: Moves<'a>,
-    intakes: Vec<Intake>,
+    intakes: Vec<Incoming>,
+    /// For what rejects turn out to hold.
+    room: &'a mut Room,
     outcome: Replayed,
     /// Why the last reject still cannot be read.
     unreadable: Option<String>,
@@ -104,44 +108,59 @@ impl AdminService<'_> {
         let mut disputes = (filter.ids.len() != 1).then(Disputes::default);
         let mut walk = self.base.walk(pipeline.key, filter).await?.with_content();
         while let Some(page) = walk.page().await? {
-            replayed += walk.advance(self.replay_page(&pipeline, page, options, seen, disputes.as_mut()).await).await?;
+            let outcome = self.replay_page(&pipeline, (&mut walk, page), options, seen, disputes.as_mut()).await;
+            replayed += walk.advance(outcome).await?;
         }
         Ok(replayed)
     }
 
+    /// Replays as much of the page as fits in a commit.
     async fn replay_page(
         &self,
         pipeline: &PipelineRevision,
-        mut page: Vec<Record>,
+        (walk, mut page): (&mut Walk<'_>, Vec<Record>),
         options: ReplayOptions,
         seen: Option<AsOf>,
         mut disputes: Option<&mut Disputes>,
     ) -> Result<Replayed> {
         page.retain(is_replayable);
         let successors = self.successors(pipeline, &page, options.force, seen).await?;
-        let mut plan = self.plan(pipeline, &page, options.force).await?;
+        let mut plan = self.plan(pipeline, &page, options.force, &mut walk.room).await?;
         let has_disputes = disputes.is_some() && page.iter().any(|record| record.traits.disputed_under.is_some());
         let standing = match has_disputes {
             true => Some(self.catalog.runnable(pipeline).await?.reader.identity_fingerprint()),
             false => None,
         };
+        let mut left = None;
         for record in &page {
             match successors.get(&record.id) {
                 Some(Successor::Version(_)) => plan.outcome.outdated += 1,
                 Some(Successor::Copy(_)) => plan.outcome.copied += 1,
                 // Nothing has changed that could settle it, and read alone it would pass.
                 None if standing.is_some() && record.traits.disputed_under == standing => plan.outcome.unreadable += 1,
-                None => plan.add_unless_twin(record, disputes.as_deref_mut()).await?,
+                None if !is_full(&plan.intakes) && plan.add_unless_twin(record, disputes.as_deref_mut()).await? => {}
+                None => {
+                    left = Some(record.id);
+                    break;
+                }
             }
         }
-        if options.dry_run || plan.outcome.replayed + plan.outcome.unreadable == 0 {
-            return Ok(plan.outcome);
+        let mut outcome = plan.outcome;
+        if !options.dry_run && outcome.replayed + outcome.unreadable > 0 {
+            let detail = format!("{} records{}", outcome.replayed, if options.force { ", forced" } else { "" });
+            outcome = plan.commit("replay", detail).await?;
         }
-        let detail = format!("{} records{}", plan.outcome.replayed, if options.force { ", forced" } else { "" });
-        plan.commit("replay", detail).await
+        left.into_iter().for_each(|record| walk.end_page_before(record));
+        Ok(outcome)
     }
 
-    async fn plan<'a>(&'a self, pipeline: &'a PipelineRevision, records: &[Record], force: bool) -> Result<Plan<'a>> {
+    async fn plan<'a>(
+        &'a self,
+        pipeline: &'a PipelineRevision,
+        records: &[Record],
+        force: bool,
+        room: &'a mut Room,
+    ) -> Result<Plan<'a>> {
         Ok(Plan {
             admin: self,
             pipeline,
@@ -149,6 +168,7 @@ impl AdminService<'_> {
             payloads: self.base.payloads_of(pipeline.key, records).await?,
             moves: self.moves(pipeline),
             intakes: Vec::new(),
+            room,
             outcome: Replayed::default(),
             unreadable: None,
         })
@@ -165,10 +185,11 @@ fn is_replayable(record: &Record) -> bool {
 }
 
 impl Plan<'_> {
-    async fn add(&mut self, record: &Record, also: Update) -> Result<()> {
+    /// False if the record holds so much that it must be the first of a commit.
+    async fn add(&mut self, record: &Record, also: Update) -> Result<bool> {
         match (record.content(), record.reject) {
             (None, _) => self.outcome.wiped += 1,
-            (Some(content), Some(stage)) => self.read_again(record, content.clone(), stage, also).await?,
+            (Some(content), Some(stage)) => return self.read_again(record, content.clone(), stage, also).await,
             (Some(_), None) if record.state.is_settled() => self.copy(record, also),
             (Some(_), None) => {
                 let hold = self.admin.intake.intake_policy(self.pipeline).hold && record.release.is_none();
@@ -176,15 +197,15 @@ impl Plan<'_> {
                 self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, None, also);
             }
         }
-        Ok(())
+        Ok(true)
     }
 
-    async fn add_unless_twin(&mut self, record: &Record, disputes: Option<&mut Disputes>) -> Result<()> {
+    async fn add_unless_twin(&mut self, record: &Record, disputes: Option<&mut Disputes>) -> Result<bool> {
         if let Some(disputes) = disputes.filter(|_| record.reject.is_some()) {
             let first = self.origin(record).replay_of.unwrap_or(record.payload);
-            if let Some(why) = disputes.reason(self.admin, self.pipeline, (record, first)).await? {
+            if let Some(why) = disputes.reason(self.admin, self.pipeline, (record, first), self.room).await? {
                 self.keep_reject(record, why, Update::default());
-                return Ok(());
+                return Ok(true);
             }
         }
         self.add(record, Update::default()).await
@@ -211,28 +232,31 @@ impl Plan<'_> {
             traits: record.traits.clone(),
             ..Arrival::default()
         };
-        self.take_in(record, vec![arrival], true);
+        let blank = self.admin.intake.blank_intake(self.pipeline, self.origin(record));
+        self.take_in(record, Intake { arrivals: vec![arrival], ..blank }.into(), true);
     }
 
-    async fn read_again(&mut self, record: &Record, content: Bytes, stage: Stage, also: Update) -> Result<()> {
+    async fn read_again(&mut self, record: &Record, body: Bytes, stage: Stage, also: Update) -> Result<bool> {
         let parts = self.admin.catalog.runnable(self.pipeline).await?;
-        let origin = self.origin(record);
         let traits = Traits { disputed_under: None, ..record.traits.clone() };
         let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
-        let mut arrivals = compute(content.len(), move || parts.reader.read(&content, &origin, start).arrivals).await?;
-        if let [Arrival { reject: Some((_, why)), .. }] = &arrivals[..] {
+        let source = Source { body, origin: self.origin(record), start };
+        let held = self.room.bytes();
+        let mut incoming = self.admin.intake.read_payload(self.pipeline, &parts.reader, source, self.room).await?;
+        if let [Arrival { reject: Some((_, why)), .. }] = &incoming.intake.arrivals[..] {
             self.keep_reject(record, why, also);
-            return Ok(());
+            self.room.settle_at(held);
+            return Ok(true);
+        } else if incoming.is_large() && !self.intakes.is_empty() {
+            return Ok(false);
         }
-        let has_rows_of_its_own = stage == Stage::Body && arrivals.len() > 1;
-        for arrival in &mut arrivals {
-            arrival.replay_of = Some(record.id);
-            arrival.row = if has_rows_of_its_own { arrival.row } else { record.row };
-        }
+        let source = record.id;
+        let row = (stage != Stage::Body || incoming.items() <= 1).then_some(record.row);
+        incoming.edit(move |arrival| (arrival.replay_of, arrival.row) = (Some(source), row.unwrap_or(arrival.row)));
         let event = if record.state.is_settled() { Event::Copy } else { Event::Supersede };
         self.moves.add([record], event, Some("it was read at last"), also);
-        self.take_in(record, arrivals, false);
-        Ok(())
+        self.take_in(record, incoming, false);
+        Ok(true)
     }
 
     fn origin(&self, record: &Record) -> Origin {
@@ -241,30 +265,30 @@ impl Plan<'_> {
     }
 
     /// Neighbours from one payload share one that has no body.
-    fn take_in(&mut self, record: &Record, arrivals: Vec<Arrival>, repeat: bool) {
+    fn take_in(&mut self, record: &Record, mut incoming: Incoming, repeat: bool) {
         self.outcome.replayed += 1;
-        let origin = self.origin(record);
-        let policy = self.admin.intake.intake_policy(self.pipeline);
-        let policy = IntakePolicy { repeat, force: self.force, fetched: origin.run.is_some(), ..policy };
-        match self.intakes.last_mut().filter(|last| repeat && last.policy == policy && last.origin == origin) {
-            Some(last) => last.arrivals.extend(arrivals),
-            None => {
-                let digest = self.payloads.get(&record.payload).map(|payload| payload.digest).unwrap_or_default();
-                let blank = self.admin.intake.blank_intake(self.pipeline, origin);
-                self.intakes.push(Intake { digest, arrivals, policy, ..blank });
-            }
+        let intake = &mut incoming.intake;
+        intake.policy =
+            IntakePolicy { repeat, force: self.force, fetched: intake.origin.run.is_some(), ..intake.policy };
+        intake.digest = self.payloads.get(&record.payload).map(|payload| payload.digest).unwrap_or_default();
+        (intake.body, intake.parents) = Default::default();
+        let last = self.intakes.last_mut().map(|last| &mut last.intake);
+        match last.filter(|last| repeat && last.policy == intake.policy && last.origin == intake.origin) {
+            Some(last) => last.arrivals.append(&mut intake.arrivals),
+            None => self.intakes.push(incoming),
         }
     }
 
     async fn commit(mut self, action: &str, detail: String) -> Result<Replayed> {
-        let mut commit = Commit { intakes: self.intakes, ..self.moves.into_commit() };
-        commit.entries.push(self.pipeline.audit(self.admin.caller, self.admin.base.now(), action, detail));
-        let receipts = self.admin.intake.commit_and_count(&commit).await?;
+        let entry = self.pipeline.audit(self.admin.caller, self.admin.base.now(), action, detail);
+        let repeats = Vec::from_iter(self.intakes.iter().map(|incoming| incoming.intake.policy.repeat));
+        let receipts =
+            self.admin.intake.commit_and_count(self.moves.into_commit().with_entry(entry), self.intakes).await?;
         self.admin.base.wakes.wake(self.pipeline.key);
         // Only the store can tell, under its lock, what has arrived by now.
-        for (intake, receipt) in commit.intakes.iter().zip(receipts) {
+        for (is_repeat, receipt) in repeats.into_iter().zip(receipts) {
             let is_all_outdated = receipt.outdated > 0 && receipt.outdated == receipt.records;
-            let outdated = if intake.policy.repeat { receipt.outdated } else { u64::from(is_all_outdated) };
+            let outdated = if is_repeat { receipt.outdated } else { u64::from(is_all_outdated) };
             self.outcome.replayed -= outdated;
             self.outcome.outdated += outdated;
         }

@@ -12,8 +12,9 @@ use super::record::{FetchRun, RunKind, RunOutcome};
 use super::request::Request;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, LeaseGuard, Loggable, Versioned};
 use crate::engine::catalog::{PipelineRevision, Runnable};
-use crate::engine::intake::IntakeService;
-use crate::model::{FailureKind, PayloadId, Timestamp};
+use crate::engine::intake::{Incoming, IntakeService, is_full};
+use crate::memory::Room;
+use crate::model::{FailureKind, PayloadId, Receipt, Timestamp};
 use crate::store::{Commit, Expect, Order, PayloadQuery};
 use crate::task::{ConflictRetry, within};
 use crate::transport::{Page, PageRequest, Window};
@@ -168,7 +169,7 @@ impl<'a> Run<'a> {
         let most_pages = self.pipeline.spec.transport.max_pages.filter(|_| self.backfill.is_none());
         let mut recurring = None;
         loop {
-            let page = match self.next_page(&pass, stop).await {
+            let (page, room) = match self.next_page(&pass, stop).await {
                 Err(Halt::Failed(failure)) if self.record.pages == 0 && self.gives_up(&pass, &failure) => {
                     recurring = pass.is_restart.then_some(failure);
                     (pass, pass_is_stale) = (self.open_pass(), false);
@@ -177,7 +178,7 @@ impl<'a> Run<'a> {
                 }
                 page => page?,
             };
-            self.store_page(&mut pass, page).await?;
+            self.store_page(&mut pass, page, room).await?;
             progress(&self.record);
             let at_limit = most_pages.is_some_and(|most| self.record.pages >= most.into());
             match (&pass.resume, at_limit) {
@@ -200,7 +201,7 @@ impl<'a> Run<'a> {
         pass.resume.is_some() && failure.retry_after.is_none() && may_be_the_place
     }
 
-    async fn next_page(&mut self, pass: &Pass, stop: &CancellationToken) -> Result<Page, Halt> {
+    async fn next_page(&mut self, pass: &Pass, stop: &CancellationToken) -> Result<(Page, Room), Halt> {
         if !self.intake.catalog.recent_snapshot().await?.has(self.pipeline) {
             return Err(Halt::Interrupted("the pipeline was changed or paused; the next run goes on from here"));
         }
@@ -219,59 +220,85 @@ impl<'a> Run<'a> {
     }
 
     /// Commits the page's payloads and the bookmark together, and then lets the source know.
-    async fn store_page(&mut self, pass: &mut Pass, page: Page) -> Result<(), Halt> {
+    ///
+    /// Payloads that are too much for one commit go ahead. After a crash, they come again as duplicates.
+    async fn store_page(&mut self, pass: &mut Pass, page: Page, fetched: Room) -> Result<(), Halt> {
         let Page { parcels, position, next, window, withdrawn, memory, when_stored, when_erased } = page;
         let Bookmark { caught_up_at, reset, .. } = &self.bookmark.value;
         // A source that is told what we have stored gives each thing once, so its repeats are real duplicates.
         let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
-        let mut intakes = Vec::with_capacity(parcels.len());
-        for parcel in parcels {
-            intakes.push(self.read_parcel(parcel, is_reread).await?);
-        }
-        for (reason, parcel) in withdrawn {
-            self.note_withdrawn(&reason, parcel).await?;
-        }
-        if self.counted.is_none() && intakes.iter().any(|intake| intake.idempotency_key.is_some()) {
+        if self.counted.is_none() && parcels.iter().any(|parcel| parcel.idempotency_key.is_some()) {
             let newest = PayloadQuery { order: Order::NewestFirst, ..PayloadQuery::new(self.pipeline.key, 1) };
             self.counted = self.intake.base.store.payloads(&newest).await?.pop().map(|it| it.receipt.payload_id);
         }
-
         let mut bookmark = self.bookmark.value.clone();
-        let mut record = self.record.clone();
         pass.resume = next;
         pass.at_limit = false;
         if self.backfill.is_none() {
             bookmark.turn_page(pass, position, memory);
         }
+
+        let mut room = self.intake.base.memory.reading.room();
+        let mut payloads = Vec::new();
+        let mut held_erased = false;
+        let mut may_name_position = false;
+        for parcel in parcels {
+            if is_full(&payloads) {
+                held_erased |= self.store_ahead(take(&mut payloads)).await?;
+                room.settle_at(0);
+            }
+            let incoming = self.read_parcel(parcel, is_reread, &mut room).await?;
+            if incoming.is_large() && !payloads.is_empty() {
+                held_erased |= self.store_ahead(take(&mut payloads)).await?;
+            }
+            let mut ids = incoming.intake.arrivals.iter().map(|arrival| &arrival.external_id);
+            may_name_position |= incoming.is_large() || ids.any(|id| *id == bookmark.position);
+            payloads.push(incoming);
+        }
+        for (reason, parcel) in withdrawn {
+            self.note_withdrawn(&reason, parcel, &mut room).await?;
+        }
+
+        let mut record = self.record.clone();
         record.pages += 1;
         record.window = record.window.or(window);
         record.position_after = bookmark.position_to_log();
         bookmark.running = Some(record.clone());
-        if intakes.is_empty() && pass.resume.is_none() && when_stored.is_none() {
+        if payloads.is_empty() && pass.resume.is_none() && when_stored.is_none() {
             // Most runs find nothing, and their bookmark can share the commit of their record.
             (self.bookmark.value, self.record) = (bookmark, record);
             return Ok(());
         }
-        let commit = Commit { intakes, ..self.fenced(&bookmark) };
-        let receipts = self.intake.commit_and_count(&commit).await?;
-        let held_erased = receipts.iter().any(|receipt| receipt.held_erased);
-        let mut arrivals = commit.intakes.iter().flat_map(|intake| &intake.arrivals);
-        if held_erased && bookmark.position.is_some() && arrivals.any(|it| it.external_id == bookmark.position) {
+        let receipts = self.intake.commit_and_count(self.fenced(&bookmark), payloads).await?;
+        drop((room, fetched));
+        held_erased |= receipts.iter().any(|receipt| receipt.held_erased);
+        if held_erased && bookmark.position.is_some() && may_name_position {
             // The next commit saves this.
             bookmark.position_is_erased = true;
             record.position_after = bookmark.position_to_log();
         }
         self.saved(bookmark);
         self.record = record;
-        for receipt in &receipts {
+        self.count(&receipts);
+        match when_erased.filter(|_| held_erased).or(when_stored) {
+            Some(work) => Ok(within(self.pipeline.source_patience(), "transport", work).await?),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns whether they held somebody who was erased.
+    async fn store_ahead(&mut self, payloads: Vec<Incoming>) -> Result<bool> {
+        let receipts = self.intake.commit_and_count(Commit::default().fenced_by(self.guard.lease), payloads).await?;
+        self.count(&receipts);
+        Ok(receipts.iter().any(|receipt| receipt.held_erased))
+    }
+
+    fn count(&mut self, receipts: &[Receipt]) {
+        for receipt in receipts {
             if Some(receipt.payload_id) > self.counted {
                 self.counted = Some(receipt.payload_id);
                 self.record.count(receipt);
             }
-        }
-        match when_erased.filter(|_| held_erased).or(when_stored) {
-            Some(work) => Ok(within(self.pipeline.source_patience(), "transport", work).await?),
-            None => Ok(()),
         }
     }
 

@@ -5,68 +5,76 @@ use std::time::{Duration, Instant};
 
 use super::{Halt, Run};
 use crate::engine::base::LARGEST_PAGE;
-use crate::engine::intake::accept::Incoming;
-use crate::model::{Arrival, Digest, Origin, Parents, RecordFilter, Stage, State};
-use crate::reader::Start;
+use crate::engine::intake::Incoming;
+use crate::memory::Room;
+use crate::model::{Arrival, Digest, Origin, RecordFilter, Stage, State};
+use crate::reader::{Source, Start};
 use crate::rules::Redelivery;
-use crate::store::{Intake, RecordQuery};
-use crate::task::within;
+use crate::store::RecordQuery;
+use crate::task::{compute, within};
 use crate::transport::{Page, PageRequest, Parcel};
-use crate::{ErrorKind, Failure, Result};
+use crate::{Error, Failure, Result};
 
 /// A longer `Retry-After` ends the run, and holds the next one back.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const MOST_WAITS: u32 = 5;
 
 impl Run<'_> {
-    /// Gets a page, and waits out the short pauses that the source asks for.
-    pub(super) async fn ask(&self, request: &PageRequest) -> Result<Page, Failure> {
+    /// Gets a page, with the room that it takes, and waits out the short pauses that the source asks for.
+    pub(super) async fn ask(&self, request: &PageRequest) -> Result<(Page, Room), Failure> {
         let mut waits = 0;
         loop {
             let began = Instant::now();
-            let page = within(self.pipeline.source_patience(), "transport", self.parts.transport.fetch(request)).await;
+            let fetch = within(self.pipeline.source_patience(), "transport", self.parts.transport.fetch(request));
+            let (page, mut room) = self.intake.base.memory.bodies.room().fill(fetch).await;
+            room.settle_at(page.iter().flat_map(|page| &page.parcels).map(|parcel| parcel.body.len()).sum());
             let slug = self.pipeline.spec.slug.clone();
             metrics::histogram!("connector_fetch_page_seconds", "pipeline" => slug).record(began.elapsed());
             match page.as_ref().err().and_then(|failure| failure.retry_after) {
                 Some(wait) if wait <= LONGEST_WAIT && waits < MOST_WAITS => self.intake.base.clock.sleep(wait).await,
-                _ => return page,
+                _ => return Ok((page?, room)),
             }
             waits += 1;
         }
     }
 
-    pub(super) async fn read_parcel(&mut self, mut parcel: Parcel, is_reread: bool) -> Result<Intake, Halt> {
-        let key = parcel.idempotency_key.take();
-        let reject = parcel.reject.take();
-        let must_be_readable = parcel.must_be_readable;
-        let lack = parcel.lack.take();
-        let start = (parcel.stored_before > 0)
-            .then(|| Parcel { body: parcel.body.slice(..parcel.stored_before), ..parcel.clone() });
-        let Incoming { mut intake, unreadable } = self.read(parcel).await?;
-        if let Some(start) = start {
-            let stored = HashSet::<_>::from_iter(self.read(start).await?.intake.arrivals.iter().map(|it| it.digest));
-            intake.arrivals.iter_mut().for_each(|arrival| arrival.said_before = stored.contains(&arrival.digest));
+    pub(super) async fn read_parcel(
+        &mut self,
+        parcel: Parcel,
+        is_reread: bool,
+        room: &mut Room,
+    ) -> Result<Incoming, Halt> {
+        let source = self.source(&parcel)?;
+        let Parcel { idempotency_key: key, reject, must_be_readable, lack, stored_before, .. } = parcel;
+        let mut stored = HashSet::new();
+        if stored_before > 0 {
+            let start = Source { body: source.body.slice(..stored_before), ..source.clone() };
+            stored.extend(self.glance(start, room, |arrival| Some(arrival.digest)).await?);
         }
-        for arrival in intake.arrivals.iter_mut().filter(|arrival| lack.is_some() && arrival.reject.is_none()) {
-            arrival.reject = lack.clone().map(|reason| (Stage::Record, reason));
-            // The whole version must not pass for its duplicate.
-            arrival.digest = Digest::of(arrival.digest.0);
-            arrival.traits.disputed_under = Some(self.parts.reader.identity_fingerprint());
-        }
-        match (reject, unreadable) {
-            (Some(reason), _) => {
-                intake.parents = Parents::default();
-                let digest = intake.digest;
-                let original = intake.body.clone().unwrap_or_default();
-                let external_id = Some(digest.to_string());
-                let reject = Some((Stage::Body, reason));
-                intake.arrivals = vec![Arrival { row: 1, external_id, digest, original, reject, ..Arrival::default() }];
+        let mut incoming = match reject {
+            Some(reason) => {
+                let digest = Digest::of(&source.body);
+                let source = Source { start: Start::default(), ..source };
+                self.intake.incoming(self.pipeline, source, digest, Err(Error::invalid(reason)))
             }
-            (None, Some(cause)) if must_be_readable => {
-                return Err(Failure::retry(format!("the source's page cannot be read: {cause}")).into());
+            None => match self.intake.read_payload(self.pipeline, &self.parts.reader, source, room).await {
+                Ok(Incoming { unreadable: Some(cause), .. }) if must_be_readable => {
+                    return Err(Failure::retry(format!("the source's page cannot be read: {cause}")).into());
+                }
+                read => read.map_err(Failure::retry)?,
+            },
+        };
+        let fingerprint = self.parts.reader.identity_fingerprint();
+        incoming.edit(move |arrival| {
+            arrival.said_before = stored.contains(&arrival.digest);
+            if let Some(lack) = lack.as_ref().filter(|_| arrival.reject.is_none()) {
+                arrival.reject = Some((Stage::Record, lack.clone()));
+                // The whole version must not pass for its duplicate.
+                arrival.digest = Digest::of(arrival.digest.0);
+                arrival.traits.disputed_under = Some(fingerprint);
             }
-            _ => {}
-        }
+        });
+        let intake = &mut incoming.intake;
         intake.policy.fetched = true;
         intake.policy.reread = is_reread && key.is_none();
         self.has_members |= intake.parents.matched;
@@ -74,14 +82,14 @@ impl Run<'_> {
         let route = self.parts.mapping.route;
         let reset = self.bookmark.value.reset;
         intake.policy.redelivery = reset.map(|reset| Redelivery::new(reset.up_to, (!reset.resend).then_some(route)));
-        Ok(Intake { idempotency_key: key, ..intake })
+        intake.idempotency_key = key;
+        Ok(incoming)
     }
 
     /// Lists those of the parcel's items that were delivered, or are on their way.
-    pub(super) async fn note_withdrawn(&mut self, reason: &str, parcel: Parcel) -> Result<(), Halt> {
-        let arrivals = self.read(parcel).await?.intake.arrivals.into_iter();
-        let external_ids: Vec<String> =
-            arrivals.filter(|it| it.reject.is_none()).filter_map(|it| it.external_id).collect();
+    pub(super) async fn note_withdrawn(&mut self, reason: &str, parcel: Parcel, room: &mut Room) -> Result<(), Halt> {
+        let named = |arrival: Arrival| arrival.external_id.filter(|_| arrival.reject.is_none());
+        let external_ids = self.glance(self.source(&parcel)?, room, named).await?;
         let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
         for some in external_ids.chunks(LARGEST_PAGE) {
             let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
@@ -96,18 +104,36 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn read(&self, parcel: Parcel) -> Result<Incoming, Halt> {
-        let Parcel { endpoint, body, content_type, file_name, traits, .. } = parcel;
-        let run = Some(self.record.id.clone());
-        let mut origin =
-            Origin { run, content_type, file_name, ..self.pipeline.origin(endpoint, self.intake.base.now()) };
+    /// What `pick` takes from each arrival of a body that is not to be stored.
+    async fn glance<T: Send + 'static>(
+        &self,
+        source: Source,
+        room: &mut Room,
+        pick: fn(Arrival) -> Option<T>,
+    ) -> Result<Vec<T>, Halt> {
+        let held = room.bytes();
+        room.grow(self.intake.room_for_large(&source.body)).await?;
+        let reader = self.parts.reader.clone();
+        let picked = compute(usize::MAX, move || {
+            let mut picked = Vec::new();
+            reader.glance(&source, |arrival| picked.extend(pick(arrival)));
+            picked
+        });
+        Ok(picked.await.inspect(|_| room.settle_at(held)).map_err(Failure::retry)?)
+    }
+
+    fn source(&self, parcel: &Parcel) -> Result<Source, Halt> {
+        self.intake.base.require_within_limit(&parcel.body).map_err(Failure::configuration)?;
+        let mut origin = Origin {
+            run: Some(self.record.id.clone()),
+            content_type: parcel.content_type.clone(),
+            file_name: parcel.file_name.clone(),
+            ..self.pipeline.origin(&parcel.endpoint, self.intake.base.now())
+        };
         if self.began_at_erased {
             origin.forget_name();
         }
-        let start = Start { traits, ..Start::default() };
-        self.intake.read_payload(self.pipeline, &self.parts.reader, body, origin, start).await.map_err(|error| {
-            let failure = if error.kind() == ErrorKind::TooLarge { Failure::configuration } else { Failure::retry };
-            failure(error).into()
-        })
+        let start = Start { traits: parcel.traits.clone(), ..Start::default() };
+        Ok(Source { body: parcel.body.clone(), origin, start })
     }
 }
