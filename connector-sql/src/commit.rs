@@ -3,6 +3,8 @@
 //! Locks are taken in one order, so that two transactions never wait for each other: the lease, documents by key,
 //! outbox rows, then ledger rows by pipeline and side. Whoever writes a record or a payload holds a ledger row.
 
+use std::collections::HashSet;
+
 use connector_core::store::Commit;
 use connector_core::{Receipt, Result};
 
@@ -33,7 +35,8 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
         index.log(session, accepted.firsts).await?;
     } else {
         id_index::file(session, accepted.firsts).await?;
-        index.file_all(session).await?;
+        let erased = HashSet::<_>::from_iter(commit.erasures.iter().flat_map(|erasure| &erasure.own));
+        index.unlog(session, |(_, record)| erased.contains(&record)).await?;
     }
     for erasure in &commit.erasures {
         erase::erase(session, erasure, &mut ledgers).await?;

@@ -7,6 +7,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use connector_core::Result;
 use connector_sql::backend::{Backend, Connections};
 
+use crate::checkpoints::Checkpoints;
 use crate::log::{self, Log};
 use crate::stale_copies::StaleCopies;
 
@@ -18,10 +19,16 @@ const PAUSE_BEFORE_HEAVY: Duration = Duration::from_millis(2);
 /// SQLite has no way to wake another process, so those find changes by polling.
 #[derive(Default)]
 pub(crate) struct Sqlite {
-    /// For a file that the store has opened itself.
-    pub(crate) file: Option<(Log, StaleCopies)>,
+    pub(crate) file: Option<OwnFile>,
     /// Heavy commits take turns, so that a light one waits for at most one of them.
     pub(crate) heavy: Arc<Mutex<()>>,
+}
+
+/// The care of a file that the store has opened itself.
+pub(crate) struct OwnFile {
+    pub(crate) log: Log,
+    pub(crate) checkpoints: Checkpoints,
+    pub(crate) copies: StaleCopies,
 }
 
 #[async_trait]
@@ -32,14 +39,15 @@ impl Backend for Sqlite {
             turn = Some(self.heavy.clone().lock_owned().await);
             tokio::time::sleep(PAUSE_BEFORE_HEAVY).await;
         }
-        if let Some((log, _)) = &self.file {
+        if let Some(OwnFile { log, checkpoints, .. }) = &self.file {
             log.keep_short(connections, weight).await?;
+            checkpoints.note(weight);
         }
         Ok(turn)
     }
 
     fn erased(&self, words: &[String]) {
-        if let Some((_, copies)) = &self.file {
+        if let Some(OwnFile { copies, .. }) = &self.file {
             copies.watch_for(words);
         }
     }
@@ -47,7 +55,7 @@ impl Backend for Sqlite {
     /// `secure_delete` has zeroed the rows. Their earlier versions are in the write-ahead log until it is emptied.
     async fn scrub(&self, connections: &Connections) -> Result<()> {
         match &self.file {
-            Some((log, copies)) => copies.clear(connections, &log.file).await,
+            Some(OwnFile { log, copies, .. }) => copies.clear(connections, &log.file).await,
             None => log::empty(connections).await,
         }
     }

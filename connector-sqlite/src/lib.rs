@@ -20,7 +20,9 @@
 
 mod backend;
 mod backup;
+mod checkpoints;
 mod driver;
+mod file;
 mod log;
 mod open;
 mod stale_copies;

@@ -19,7 +19,7 @@ const MIB: u64 = 1 << 20;
 const LONG: u64 = 80 * MIB;
 const TRIED_EVERY: u64 = 16 * MIB;
 /// Past these, a commit waits until the log is emptied. One commit may add a payload and an index's pages.
-const FULL_FOR_LARGE: u64 = 160 * MIB;
+const FULL_FOR_LARGE: u64 = 120 * MIB;
 const FULL: u64 = 200 * MIB;
 const LARGE: usize = 64 << 10;
 /// How long one pause waits for readers, and so holds up other writes.

@@ -1,6 +1,7 @@
 use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -14,14 +15,16 @@ use connector_core::{Error, ErrorKind, Result};
 use connector_sql::SqlStore;
 use connector_sql::backend::{ConnectionThreads, Connections, driver_error, has_schema};
 
-use crate::backend::Sqlite;
+use crate::backend::{OwnFile, Sqlite};
+use crate::checkpoints::Checkpoints;
 use crate::driver::{BUSY_TIMEOUT, Rusqlite, sqlite_error, wait_while_busy};
+use crate::file::DatabaseFile;
 use crate::log::Log;
 use crate::stale_copies::StaleCopies;
 
 const READERS: u32 = 4;
 const CACHED_STATEMENTS: usize = 200;
-const WRITER_CACHE_KIB: u32 = 12 * 1024;
+const WRITER_CACHE_KIB: u32 = 6 * 1024;
 /// A page that many commits change is copied from the log only once in this many.
 const CHECKPOINT_PAGES: u32 = 4 * 1024;
 /// A log that has grown past this is cut back when it starts again.
@@ -63,7 +66,9 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
     let mut connections = with_writer(&name).await?;
     let readers = (0..READERS).map(|_| connect(&name, &[("query_only", "ON".to_owned())]));
     connections.readers = Some(ConnectionThreads::start("sqlite-reader", readers.collect::<Result<_>>()?)?);
-    let file = Some((Log::of(&name), StaleCopies::of(name)));
+    let copier = ConnectionThreads::start("sqlite-copier", vec![connect(&name, &writing())?])?;
+    let (log, file) = (Log::of(&name), Arc::new(DatabaseFile::at(name)));
+    let file = Some(OwnFile { log, checkpoints: Checkpoints::on(copier, file.clone()), copies: StaleCopies::of(file) });
     SqlStore::new(connections, Sqlite { file, ..Sqlite::default() }).await
 }
 
@@ -91,20 +96,24 @@ pub async fn open_in_memory() -> Result<SqlStore> {
     SqlStore::new(with_writer(name.as_ref()).await?, Sqlite::default()).await
 }
 
-/// The writing thread, and the pool that takes over from it. `name` is as SQLite reads it.
-async fn with_writer(name: &Path) -> Result<Connections> {
-    let writing = [
+/// The settings of a connection that writes.
+fn writing() -> [(&'static str, String); 6] {
+    [
         ("synchronous", "FULL".to_owned()),
         ("fullfsync", "ON".to_owned()),
         ("secure_delete", "ON".to_owned()),
         ("cache_size", format!("-{WRITER_CACHE_KIB}")),
         ("wal_autocheckpoint", CHECKPOINT_PAGES.to_string()),
         ("journal_size_limit", KEPT_LOG_BYTES.to_string()),
-    ];
+    ]
+}
+
+/// The writing thread, and the pool that takes over from it. `name` is as SQLite reads it.
+async fn with_writer(name: &Path) -> Result<Connections> {
     let options = options(name).page_size(PAGE_BYTES);
-    let pool = pool(writing.iter().fold(options, |options, (name, value)| options.pragma(*name, value.clone())));
+    let pool = pool(writing().into_iter().fold(options, |options, (name, value)| options.pragma(name, value)));
     use_write_ahead_log(&pool).await?;
-    let writer = ConnectionThreads::start("sqlite-writer", vec![connect(name, &writing)?])?;
+    let writer = ConnectionThreads::start("sqlite-writer", vec![connect(name, &writing())?])?;
     Ok(Connections { pool, writer: Some(writer), ..Connections::default() })
 }
 

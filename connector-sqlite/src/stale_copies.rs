@@ -5,10 +5,8 @@
 //! whole database. So we find the pages, and zero their unused middles in the file, while nobody else can write to it.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::Mutex as AsyncMutex;
@@ -17,6 +15,7 @@ use connector_core::{Error, ErrorKind, Result};
 use connector_sql::backend::{BlockingConnection, Connections, lock};
 
 use crate::driver::number;
+use crate::file::DatabaseFile;
 use crate::log::{self, LogFile};
 
 /// With more pages, one that goes on from a long row could start as a table's page does.
@@ -31,17 +30,15 @@ const FILE_HEADER: usize = 100;
 type Page = (u64, usize);
 
 pub(crate) struct StaleCopies {
-    path: PathBuf,
-    /// Never closed, since that would drop every lock that this process has on the database. The inner lock is for
-    /// its position, since a search goes on after its scrub is cancelled.
-    file: AsyncMutex<Option<&'static Mutex<File>>>,
+    file: Arc<DatabaseFile>,
+    clearing: AsyncMutex<()>,
     /// Those of the people who were erased since the file was last seen to be clean.
     words: Mutex<HashSet<String>>,
 }
 
 impl StaleCopies {
-    pub(crate) fn of(path: PathBuf) -> Self {
-        Self { path, file: AsyncMutex::default(), words: Mutex::default() }
+    pub(crate) fn of(file: Arc<DatabaseFile>) -> Self {
+        Self { file, clearing: AsyncMutex::default(), words: Mutex::default() }
     }
 
     pub(crate) fn watch_for(&self, words: &[String]) {
@@ -51,32 +48,23 @@ impl StaleCopies {
 
     /// The words are kept until the file is seen without them, so what fails is tried again at the next scrub.
     pub(crate) async fn clear(&self, connections: &Connections, log: &LogFile) -> Result<()> {
-        let mut opened = self.file.lock().await;
+        let _alone = self.clearing.lock().await;
         let words = Arc::new(lock(&self.words).clone());
         for _ in 0..MOST_ROUNDS {
             log::empty(connections).await?;
             if words.is_empty() {
                 return Ok(());
             }
-            let open = || {
-                File::options()
-                    .read(true)
-                    .write(true)
-                    .open(&self.path)
-                    .map(|file| &*Box::leak(Box::new(Mutex::new(file))))
-            };
-            let file = opened.map_or_else(open, Ok).map_err(unreachable_file)?;
-            *opened = Some(file);
-            let wanted = words.clone();
-            let looked = tokio::task::spawn_blocking(move || find(&lock(file), &wanted)).await;
+            let (file, wanted) = (self.file.clone(), words.clone());
+            let looked = tokio::task::spawn_blocking(move || find(&file, &wanted)).await;
             let found = looked.unwrap_or_else(|stopped| Err(stopped.into())).map_err(unreachable_file)?;
             if found.is_empty() {
                 lock(&self.words).retain(|word| !words.contains(word));
                 return Ok(());
             }
             for pages in found.chunks(PAGES_A_PAUSE) {
-                let (pages, log) = (pages.to_vec(), log.clone());
-                connections.on_writer(move |writer| zero_unseen(writer, &log, &lock(file), &pages)).await?;
+                let (pages, log, file) = (pages.to_vec(), log.clone(), self.file.clone());
+                connections.on_writer(move |writer| zero_unseen(writer, &log, &file, &pages)).await?;
             }
         }
         Err(Error::new(ErrorKind::Unavailable, "the database is too busy for wiped data to be cleared; try again"))
@@ -84,7 +72,7 @@ impl StaleCopies {
 }
 
 /// Does nothing unless the file has the newest form of every page.
-fn zero_unseen(writer: &dyn BlockingConnection, log: &LogFile, file: &File, pages: &[Page]) -> Result<()> {
+fn zero_unseen(writer: &dyn BlockingConnection, log: &LogFile, file: &DatabaseFile, pages: &[Page]) -> Result<()> {
     // `auto_vacuum` adds pages of a sort that cannot be told by their start.
     if number(writer, "PRAGMA auto_vacuum")? != Some(0) || number(writer, "PRAGMA page_count")? >= Some(MOST_PAGES) {
         // The copy that it makes could be too large for memory.
@@ -106,7 +94,8 @@ fn unreachable_file(error: io::Error) -> Error {
 }
 
 /// The pages that have one of the words in their unused part.
-fn find(file: &File, words: &HashSet<String>) -> io::Result<Vec<Page>> {
+fn find(file: &DatabaseFile, words: &HashSet<String>) -> io::Result<Vec<Page>> {
+    let (file, _position) = file.take()?;
     let mut pages = BufReader::with_capacity(1 << 20, file);
     let mut header = [0; FILE_HEADER];
     pages.rewind()?;
@@ -129,7 +118,8 @@ fn find(file: &File, words: &HashSet<String>) -> io::Result<Vec<Page>> {
 }
 
 /// Reads each page again, since it may have changed.
-fn zero(mut file: &File, pages: &[Page]) -> io::Result<()> {
+fn zero(file: &DatabaseFile, pages: &[Page]) -> io::Result<()> {
+    let (mut file, _position) = file.take()?;
     for &(start, size) in pages {
         let mut page = vec![0; size];
         file.seek(SeekFrom::Start(start))?;

@@ -105,6 +105,7 @@ pub fn classify(
     let first = receipt.first_record;
     let last_words = last_words(arrivals, history, policy, first);
     let mut next = RecordId::new(first.pipeline(), first.number() + receipt.records + receipt.rejects);
+    history.records.reserve(arrivals.len());
     let verdict_on = |(nth, arrival): (usize, &Arrival)| {
         if !history.erased.is_empty() && names_of(arrival).any(|name| history.erased.contains(&name)) {
             return Verdict::Erased;
@@ -115,7 +116,10 @@ pub fn classify(
         let mut none = Vec::new();
         let (earlier, last_word) = match &arrival.external_id {
             None => (&mut none, None),
-            Some(id) => (history.records.entry(id.clone()).or_default(), last_words.get(id.as_str())),
+            Some(id) => (
+                history.records.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1)),
+                last_words.get(id.as_str()),
+            ),
         };
         if arrival.said_before {
             return Verdict::Duplicate;

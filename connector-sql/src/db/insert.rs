@@ -7,7 +7,9 @@ use super::session::Session;
 use super::sql::Sql;
 
 const MOST_ROWS: usize = 1024;
-const MOST_LISTED_ROWS: usize = 256;
+const MOST_PADDED_ROWS: usize = 256;
+/// Longer statements are no faster on SQLite, and each connection keeps them.
+const MOST_LISTED_ROWS: usize = 64;
 /// A cached statement keeps its last parameters, so large values go in small statements.
 const MOST_BYTES: usize = 1 << 20;
 
@@ -51,28 +53,37 @@ impl<'a, const WIDTH: usize> Insert<'a, WIDTH> {
         let mut rows = self.rows.drain(..);
         let target = self.target;
         std::iter::from_fn(move || {
-            let fit = &rows.as_slice()[..fitting(rows.as_slice())?];
-            let count = fit.len();
+            let count = fitting(rows.as_slice(), dialect.pick(MOST_LISTED_ROWS, MOST_ROWS))?;
             #[cfg(feature = "postgres")]
-            if dialect == Dialect::Postgres && is_regular(fit) {
+            if dialect == Dialect::Postgres && is_regular(&rows.as_slice()[..count]) {
                 return Some(by_column(target, rows.by_ref().take(count).collect()));
             }
-            Some(by_row(dialect, target, rows.by_ref().take(count.min(MOST_LISTED_ROWS)).collect()))
+            // Always a power of two, so that there are few texts to prepare and cache.
+            Some(match dialect {
+                Dialect::Sqlite => listed(target, rows.by_ref().take(1 << count.ilog2())),
+                Dialect::Postgres => padded(target, rows.by_ref().take(count.min(MOST_PADDED_ROWS)).collect()),
+            })
         })
     }
 }
 
-/// Filled up with NULL rows to a power of two, so that there are few texts to prepare and cache.
-fn by_row<const WIDTH: usize>(dialect: Dialect, target: &str, mut rows: Vec<[Value; WIDTH]>) -> Sql {
-    let slots = rows.len().next_power_of_two();
-    rows.resize(slots, rows[0].each_ref().map(Value::as_null));
-    let row = format!("({})", ["?"; WIDTH].join(","));
-    let text = format!(
-        "INSERT {} INTO {target} SELECT * FROM (VALUES {}) AS given WHERE column1 IS NOT NULL",
-        dialect.no_undo(),
-        vec![row.as_str(); slots].join(","),
-    );
-    Sql::new(dialect, text).bind_all(rows.into_flattened())
+fn listed<const WIDTH: usize>(target: &str, rows: impl ExactSizeIterator<Item = [Value; WIDTH]>) -> Sql {
+    let text = format!("INSERT {} INTO {target} VALUES {}", Dialect::Sqlite.no_undo(), slots::<WIDTH>(rows.len()));
+    Sql::new(Dialect::Sqlite, text).bind_all(rows.flatten())
+}
+
+/// Filled up with NULL rows, since another statement would cost a round trip.
+fn padded<const WIDTH: usize>(target: &str, mut rows: Vec<[Value; WIDTH]>) -> Sql {
+    rows.resize(rows.len().next_power_of_two(), rows[0].each_ref().map(Value::as_null));
+    let slots = slots::<WIDTH>(rows.len());
+    let text = format!("INSERT INTO {target} SELECT * FROM (VALUES {slots}) AS given WHERE column1 IS NOT NULL");
+    Sql::new(Dialect::Postgres, text).bind_all(rows.into_flattened())
+}
+
+fn slots<const WIDTH: usize>(rows: usize) -> String {
+    let mut all = format!("(?{}),", ",?".repeat(WIDTH - 1)).repeat(rows);
+    all.pop();
+    all
 }
 
 /// Whether each column is NULL in all rows or in none. sea-orm's arrays cannot hold a NULL.
@@ -95,10 +106,10 @@ fn by_column<const WIDTH: usize>(target: &str, rows: Vec<[Value; WIDTH]>) -> Sql
 }
 
 /// How many of the rows the next statement may take, if there are any.
-fn fitting<const WIDTH: usize>(rows: &[[Value; WIDTH]]) -> Option<usize> {
+fn fitting<const WIDTH: usize>(rows: &[[Value; WIDTH]], most: usize) -> Option<usize> {
     let size = |value: &Value| if let Value::Bytes(Some(bytes)) = value { bytes.len() } else { 0 };
     let mut bytes = 0;
-    let within = rows.iter().take(MOST_ROWS).take_while(|row| {
+    let within = rows.iter().take(most).take_while(|row| {
         bytes += row.iter().map(size).sum::<usize>();
         bytes <= MOST_BYTES
     });

@@ -62,6 +62,7 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
     left.sort_unstable();
     left.dedup();
     let mut oldest = index.logged(session, &left).await?;
+    index.keep_filed(session, &mut left).await?;
     let id = session.dialect().indexed("a.id");
     let by_key = select(session, filed(session.dialect())).push("a.id_key");
     let mut needed = Vec::<Found>::new();

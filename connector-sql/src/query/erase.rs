@@ -20,7 +20,7 @@ use crate::keys::{id_key, text_key};
 
 const NO_DIGEST: &[u8] = &[0; size_of::<Digest>()];
 
-/// The id index must have been filed.
+/// Its own records must have been taken out of the id log.
 pub(crate) async fn erase(session: &Session<'_>, erasure: &Erasure, ledgers: &mut Ledgers) -> Result<()> {
     let Erasure { pipeline, own, naming, .. } = erasure;
     let concerned = one_of(session, Record::Id, &[&own[..], naming].concat());

@@ -27,8 +27,10 @@ pub(crate) async fn tombstones_of_0_1(session: &Session<'_>, index: &IdIndex, ke
         let records = versions::find(session, index, &[pipeline], &[format!("{ALIAS}{id}")], &Wanted::ALL).await?;
         renamed.push((pipeline, id, records));
     }
-    index.file_all(session).await?;
-    id_index::forget(session, plain.iter().map(|(key, ..)| *key)).await?;
+    let plain_keys = HashSet::<_>::from_iter(plain.iter().map(|(key, ..)| *key));
+    let erased = HashSet::<_>::from_iter(renamed.iter().flat_map(|(.., records)| records.iter().copied()));
+    index.unlog(session, |(key, record)| plain_keys.contains(&key) || erased.contains(&record)).await?;
+    id_index::forget(session, plain_keys.into_iter()).await?;
     pipelines.iter().for_each(|pipeline| ledgers.of(*pipeline, Side::Intake).tombstones = 0);
     for (pipeline, id, records) in renamed {
         erase::add_tombstones(session, pipeline, &[id], keys, ledgers.of(pipeline, Side::Intake)).await?;

@@ -36,10 +36,17 @@ async fn each_process_knows_the_ids_that_another_has_logged_or_filed() {
     assert_eq!(new_among(&one, 0..10).await, 10);
     assert_eq!((new_among(&other, 5..20).await, finds(&idle, 19).await), (10, 1));
 
-    assert_eq!(new_among(&one, 15..66_000).await, 65_980);
-    let filed = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM connector_id_keys");
-    assert_eq!(filed.fetch_one(one.connection().get_sqlite_connection_pool()).await.unwrap(), 66_000);
-    assert_eq!(new_among(&other, 65_990..66_010).await, 10);
+    // Enough rows for every slice to be filed, and for those that the others have not read to go.
+    assert_eq!(new_among(&one, 15..100).await, 80);
+    for first in (100..66_000).step_by(3000) {
+        new_among(&one, first..66_000.min(first + 3000)).await;
+    }
+    for first in (100_000..235_000).step_by(9000) {
+        assert_eq!(new_among(&one, first..first + 9000).await, 9000);
+    }
+    let oldest = sqlx::query_scalar::<_, i64>("SELECT min(id) FROM connector_id_log");
+    assert!(oldest.fetch_one(one.connection().get_sqlite_connection_pool()).await.unwrap() > 4);
+    assert_eq!((new_among(&other, 65_990..66_010).await, new_among(&other, 0..5000).await), (10, 0));
     for store in [one, other, idle, process().await] {
         assert_eq!([finds(&store, 0).await, finds(&store, 40_000).await, finds(&store, 66_009).await], [1; 3]);
         assert_eq!((new_among(&store, 0..30).await, new_among(&store, 65_990..66_010).await), (0, 0));

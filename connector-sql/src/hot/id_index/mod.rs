@@ -2,10 +2,12 @@
 //!
 //! PostgreSQL has a plain index for that. On SQLite, each entry of an index on random keys would put a whole page in
 //! the commit. So the first record of each id is only appended to a log, which each process mirrors in memory, and the
-//! log is filed in one sorted pass when it is full. A search asks the mirror first and then the file, and so misses
-//! nothing if the log is filed in between.
+//! log is filed a slice of the keys at a time. A search asks the mirror first and then the file, and so misses nothing
+//! if a slice is filed in between.
 
-use std::collections::{HashMap, HashSet};
+mod filter;
+mod mirror;
+
 use std::sync::Mutex;
 
 use bytes::Bytes;
@@ -13,11 +15,12 @@ use bytes::Bytes;
 use connector_core::Result;
 use connector_core::model::RecordId;
 
+use self::mirror::{Due, Mirror, entries};
 use crate::db::{Dialect, Insert, Session, lock, row};
 
-const MOST_LOGGED_KEYS: usize = 1 << 16;
-/// Bounds what a process has to read when it starts.
-const MOST_LOG_ROWS: usize = 1 << 13;
+/// For each key that is asked about, the filter reads so many more from the file, until it has them all.
+const READ_A_KEY: usize = 64;
+const MOST_READ: usize = 1 << 16;
 
 /// `connector_arrivals a`, to be searched by `a.id_key`. It lacks the records that [`IdIndex::logged`] returns.
 pub(super) fn filed(dialect: Dialect) -> &'static str {
@@ -34,14 +37,6 @@ pub(crate) type KeyedRecord = (i64, RecordId);
 #[derive(Default)]
 pub(crate) struct IdIndex(Mutex<Mirror>);
 
-/// Holds only what has been committed.
-#[derive(Default)]
-struct Mirror {
-    records: HashMap<i64, RecordId>,
-    rows: usize,
-    last_row: i64,
-}
-
 impl IdIndex {
     /// The records under these keys that are not yet filed. Never call it after [`Self::log`] in one transaction.
     pub(super) async fn logged(&self, session: &Session<'_>, keys: &[i64]) -> Result<Vec<RecordId>> {
@@ -50,7 +45,7 @@ impl IdIndex {
         }
         self.catch_up(session).await?;
         let mirror = lock(&self.0);
-        Ok(keys.iter().filter_map(|key| mirror.records.get(key).copied()).collect())
+        Ok(keys.iter().filter_map(|key| mirror.get(*key)).collect())
     }
 
     async fn catch_up(&self, session: &Session<'_>) -> Result<()> {
@@ -64,15 +59,36 @@ impl IdIndex {
         Ok(())
     }
 
-    /// Files the log and empties it, so that a key can be [forgotten](forget). Nothing else may follow on `self`.
-    pub(crate) async fn file_all(&self, session: &Session<'_>) -> Result<()> {
+    /// Leaves out keys that are not in the file. [`Self::logged`] must have run in this transaction, which writes.
+    pub(super) async fn keep_filed(&self, session: &Session<'_>, keys: &mut Vec<i64>) -> Result<()> {
+        if session.dialect() == Dialect::Postgres || keys.is_empty() {
+            return Ok(());
+        }
+        let from = lock(&self.0).filter.read_until;
+        if from < i64::MAX {
+            let most = (keys.len() * READ_A_KEY).min(MOST_READ);
+            let sql = session.sql("SELECT id_key FROM connector_id_keys WHERE id_key >= ? ORDER BY id_key LIMIT ?");
+            let read: Vec<i64> = session.all(sql.bind(from).bind(most)).await?;
+            let filter = &mut lock(&self.0).filter;
+            read.iter().for_each(|key| filter.add(*key));
+            filter.read_until = read.get(most - 1).map_or(i64::MAX, |last| last.saturating_add(1));
+        }
+        let mirror = lock(&self.0);
+        keys.retain(|key| mirror.filter.may_have(*key));
+        Ok(())
+    }
+
+    /// Writes the log afresh without these records. Nothing else may follow on `self`.
+    ///
+    /// Only a transaction that calls this may [file](file) a record whose key has never been logged.
+    pub(crate) async fn unlog(&self, session: &Session<'_>, goes: impl Fn(KeyedRecord) -> bool) -> Result<()> {
         if session.dialect() == Dialect::Postgres {
             return Ok(());
         }
         self.catch_up(session).await?;
-        let logged = lock(&self.0).all().collect();
-        file(session, logged).await?;
-        session.script("DELETE FROM connector_id_log; INSERT INTO connector_id_log (entries) VALUES (x'')").await
+        let kept = Vec::from_iter(lock(&self.0).all().filter(|logged| !goes(*logged)));
+        session.script("DELETE FROM connector_id_log").await?;
+        append(session, [Vec::new(), entries(&kept)]).await
     }
 
     /// Takes out the records from the one id to the other, which are about to be deleted. Nothing else may follow.
@@ -80,7 +96,7 @@ impl IdIndex {
         if session.dialect() == Dialect::Postgres {
             return Ok(());
         }
-        self.file_all(session).await?;
+        self.unlog(session, |(_, record)| (first..=last).contains(&record)).await?;
         let sql = session.sql(
             "DELETE FROM connector_id_keys
              WHERE (id_key, id) IN (SELECT id_key, id FROM connector_arrivals WHERE id BETWEEN ? AND ?)",
@@ -93,50 +109,23 @@ impl IdIndex {
         if session.dialect() == Dialect::Postgres || firsts.is_empty() {
             return Ok(());
         }
-        let (to_file, is_full) = lock(&self.0).overflow(&mut firsts);
-        file(session, to_file).await?;
-        if is_full {
-            session.script("DELETE FROM connector_id_log").await?;
-        } else if firsts.is_empty() {
-            return Ok(());
+        let shared = lock(&self.0).take_shared(&mut firsts);
+        file(session, shared).await?;
+        let due = lock(&self.0).due(firsts.len());
+        if let Some(Due { slices, records, first_needed }) = due {
+            file(session, records).await?;
+            session.run(session.sql("DELETE FROM connector_id_log WHERE id < ?").bind(first_needed)).await?;
+            append(session, slices.into_iter().map(|slice| vec![slice])).await?;
         }
-        let numbers = firsts.iter().flat_map(|(key, record)| [*key, record.as_i64()]);
-        let append = session.sql("INSERT INTO connector_id_log (entries) VALUES (?)");
-        session.run(append.bind(numbers.flat_map(i64::to_le_bytes).collect::<Vec<u8>>())).await.map(drop)
+        append(session, (!firsts.is_empty()).then(|| entries(&firsts))).await
     }
 }
 
-impl Mirror {
-    /// A row with no entries says that all before it have been filed.
-    fn take_in(&mut self, row: i64, entries: &[u8]) {
-        if row <= self.last_row {
-            return;
-        }
-        if entries.is_empty() {
-            self.records.clear();
-            self.rows = 0;
-        }
-        for [key, record] in entries.as_chunks::<8>().0.as_chunks::<2>().0 {
-            self.records.insert(i64::from_le_bytes(*key), RecordId::from_i64(i64::from_le_bytes(*record)));
-        }
-        self.rows += 1;
-        self.last_row = row;
+async fn append(session: &Session<'_>, rows: impl IntoIterator<Item = Vec<u8>>) -> Result<()> {
+    for row in rows {
+        session.run(session.sql("INSERT INTO connector_id_log (entries) VALUES (?)").bind(row)).await?;
     }
-
-    fn all(&self) -> impl Iterator<Item = KeyedRecord> {
-        self.records.iter().map(|(&key, &record)| (key, record))
-    }
-
-    /// Takes out of `firsts` what the log cannot hold, and says whether that is everything, the log's own included.
-    fn overflow(&self, firsts: &mut Vec<KeyedRecord>) -> (Vec<KeyedRecord>, bool) {
-        if self.records.len() + firsts.len() > MOST_LOGGED_KEYS || self.rows >= MOST_LOG_ROWS {
-            return (firsts.drain(..).chain(self.all()).collect(), true);
-        }
-        // Two ids may share a key.
-        let mut seen = HashSet::with_capacity(firsts.len());
-        let is_taken = |(key, _): &mut KeyedRecord| self.records.contains_key(key) || !seen.insert(*key);
-        (firsts.extract_if(.., is_taken).collect(), false)
-    }
+    Ok(())
 }
 
 /// Adds records to the file itself.
@@ -152,25 +141,10 @@ pub(crate) async fn file(session: &Session<'_>, mut records: Vec<KeyedRecord>) -
     Ok(())
 }
 
-/// Takes these keys out of the file, since each is a part of an id's plain digest.
+/// Takes these keys out of the file, since each is a part of an id's plain digest. See [`IdIndex::unlog`] too.
 pub(crate) async fn forget(session: &Session<'_>, keys: impl Iterator<Item = i64>) -> Result<()> {
     if session.dialect() == Dialect::Postgres {
         return Ok(());
     }
     session.run(session.sql("DELETE FROM connector_id_keys WHERE id_key").one_of(keys)).await.map(drop)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_key_that_two_ids_share_is_logged_once_and_filed_otherwise() {
-        let keyed = |key, record| (key, RecordId::from_i64(record));
-        let mut mirror = Mirror::default();
-        mirror.take_in(1, [7i64.to_le_bytes(), 1i64.to_le_bytes()].as_flattened());
-        let mut firsts = vec![keyed(7, 2), keyed(8, 3), keyed(8, 4)];
-        assert!(mirror.overflow(&mut firsts) == (vec![keyed(7, 2), keyed(8, 4)], false));
-        assert!(firsts == [keyed(8, 3)]);
-    }
 }
