@@ -1,5 +1,7 @@
 //! The `connector` command.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod commands;
 mod environment;
 mod filter;
@@ -37,6 +39,8 @@ struct Cli {
 async fn main() -> ExitCode {
     let Cli { command, json, log_format, environment } = Cli::parse();
     logging::start(log_format, command.is_long_running());
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::give_back_freed_memory();
     match command.run(&environment, Output { json }).await {
         Ok(status) => status,
         Err(error) => {

@@ -98,6 +98,7 @@ mod task;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod transport;
+mod trees;
 pub mod validator;
 pub mod verifier;
 

@@ -1,12 +1,13 @@
 //! The memory that payloads and records may take at once.
 
+use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 
+use crate::model::PipelineKey;
 use crate::{Error, Result};
 
 /// A page is held as bytes and as a tree while its transport looks at it.
@@ -20,22 +21,28 @@ tokio::task_local! {
 /// The bytes that the jobs of one kind hold between them.
 ///
 /// One job at a time may go past them. It never waits here again, so jobs that grow cannot lock each other out.
-/// Large jobs leave a quarter to the small ones.
+/// Large jobs leave a quarter to the small ones, and so do the many small ones of one pipeline.
 pub(crate) struct Share {
     bytes: usize,
-    taken: AtomicUsize,
+    taken: std::sync::Mutex<Taken>,
     freed: Notify,
     excess: Arc<Semaphore>,
 }
 
+#[derive(Default)]
+struct Taken {
+    all: usize,
+    by_pipeline: HashMap<PipelineKey, usize>,
+}
+
 impl Share {
     pub(crate) fn new(bytes: usize) -> Arc<Self> {
-        Arc::new(Self { bytes, taken: AtomicUsize::new(0), freed: Notify::new(), excess: Semaphore::new(1).into() })
+        Arc::new(Self { bytes, taken: Default::default(), freed: Notify::new(), excess: Semaphore::new(1).into() })
     }
 
     /// An empty room. A job has only one in each share, or it could wait for itself.
     pub(crate) fn room(self: &Arc<Self>) -> Room {
-        Room { share: self.clone(), bytes: 0, taken: 0, excess: None, patience: Duration::MAX }
+        Room { share: self.clone(), bytes: 0, taken: 0, excess: None, patience: Duration::MAX, pipeline: None }
     }
 }
 
@@ -48,6 +55,7 @@ pub struct Room {
     taken: usize,
     excess: Option<OwnedSemaphorePermit>,
     patience: Duration,
+    pipeline: Option<PipelineKey>,
 }
 
 impl Room {
@@ -57,14 +65,19 @@ impl Room {
         self
     }
 
+    /// For an empty room, whose payload may have to wait behind others of this pipeline.
+    pub(crate) fn of(mut self, pipeline: PipelineKey) -> Self {
+        self.pipeline = Some(pipeline);
+        self
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
     /// Holds this many bytes from now on, if that needs no wait. Holding fewer never does.
     pub(crate) fn try_resize(&mut self, bytes: usize) -> bool {
-        let all = self.share.bytes;
-        if !self.take(bytes, if bytes <= all / 8 { all } else { all / 4 * 3 }) {
+        if !self.take(bytes, self.share.bytes) {
             self.excess = self.excess.take().or_else(|| self.share.excess.clone().try_acquire_owned().ok());
             if self.excess.is_none() {
                 return false;
@@ -74,8 +87,8 @@ impl Room {
         true
     }
 
-    /// Holds this many bytes from now on.
-    pub(crate) async fn resize(&mut self, bytes: usize) -> Result<()> {
+    /// Holds this many bytes from now on. It waits and fails as taking the room did.
+    pub async fn resize(&mut self, bytes: usize) -> Result<()> {
         if self.try_resize(bytes) {
             return Ok(());
         }
@@ -112,11 +125,19 @@ impl Room {
         }
     }
 
-    /// Has the share count all of these bytes, unless that takes it further past `ceiling`.
-    fn take(&mut self, bytes: usize, ceiling: usize) -> bool {
+    /// Has the share count all of these bytes, unless that takes it further past its part of `most`.
+    fn take(&mut self, bytes: usize, most: usize) -> bool {
         let own = self.taken;
-        let change = |all: usize| (all - own).checked_add(bytes).filter(|all| bytes <= own || *all <= ceiling);
-        let fits = self.share.taken.fetch_update(Ordering::AcqRel, Ordering::Acquire, change).is_ok();
+        let mut taken = self.share.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let Taken { all, by_pipeline } = &mut *taken;
+        let mut alone = own;
+        let together = self.pipeline.map_or(&mut alone, |key| by_pipeline.entry(key).or_default());
+        let after = |before: usize| (before - own).saturating_add(bytes);
+        let fits = bytes <= own || after(*all) <= if after(*together) <= most / 8 { most } else { most / 4 * 3 };
+        if fits {
+            (*all, *together) = (after(*all), after(*together));
+        }
+        drop(taken);
         if fits {
             self.taken = bytes;
             self.excess = None;
@@ -175,7 +196,16 @@ mod tests {
         assert_eq!(large.each_ref().map(Option::is_some), [true, true, false]);
         assert_eq!(small.each_ref().map(Option::is_some), [true, true, false]);
         drop((large, small));
-        assert_eq!((share.taken.load(Ordering::Relaxed), share.excess.available_permits()), (0, 1));
+        assert_eq!((share.taken.lock().unwrap().all, share.excess.available_permits()), (0, 1));
+    }
+
+    #[test]
+    fn the_many_small_jobs_of_one_pipeline_leave_room_for_those_of_another() {
+        let share = Share::new(80);
+        let _past_the_share = holding(&share, 1000).unwrap();
+        let mut rooms = Vec::from_iter([1; 8].into_iter().chain([2]).map(|key| share.room().of(PipelineKey(key))));
+        let fit = Vec::from_iter(rooms.iter_mut().map(|room| room.try_resize(10)));
+        assert_eq!(fit, [true, true, true, true, true, true, false, false, true]);
     }
 
     #[tokio::test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
+use crate::trees::in_turns;
 use crate::{Error, ErrorKind, Failure, Result};
 
 /// `None` if it panics. The panic's message is dropped, since it may quote a record.
@@ -34,7 +35,10 @@ pub(crate) async fn within<T>(
 /// Works through `bytes` of input, off the async threads if that would hold them up.
 pub(crate) async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     const INLINE_BYTES: usize = 128 << 10;
-    let done = if bytes <= INLINE_BYTES { contained(work) } else { tokio::task::spawn_blocking(work).await.ok() };
+    let done = match bytes <= INLINE_BYTES {
+        true => contained(work),
+        false => tokio::task::spawn_blocking(|| in_turns(work)).await.ok(),
+    };
     done.ok_or_else(|| Error::internal("a plugin panicked; nothing was changed"))
 }
 

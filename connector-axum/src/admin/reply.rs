@@ -66,8 +66,9 @@ impl Download {
     pub(super) async fn payload(connector: &Connector, id: PayloadId) -> Result<Self> {
         let gone = || Error::new(ErrorKind::NotFound, format!("the body of `{id}` was not kept, or has been wiped"));
         // The store holds it once more while it reads.
-        let room = connector.make_room(2 * connector.payload(id).await?.1.size as usize).await?;
+        let mut room = connector.make_room(2 * connector.payload(id).await?.1.size as usize).await?;
         let body = connector.payload_with_body(id).await?.body.ok_or_else(gone)?;
+        room.resize(body.len()).await?;
         Ok(Self { name: format!("{id}.txt"), body: in_pieces(body, room) })
     }
 

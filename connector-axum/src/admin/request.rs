@@ -31,18 +31,18 @@ pub(super) async fn read_body(connector: &Connector, parts: &Parts, mut body: Bo
     let largest = largest_body(connector);
     let read = async {
         let mut bytes = Vec::new();
-        let mut room = None;
+        let mut room = connector.make_room(0).await?;
         while let Some(chunk) = next_chunk(&mut body).await? {
-            let size = announced.max(bytes.len() + chunk.len());
-            if size > largest {
+            let size = bytes.len() + chunk.len();
+            if announced.max(size) > largest {
                 return Err(bad_body(StatusCode::PAYLOAD_TOO_LARGE, String::new()));
-            } else if size > FORM_BYTES && room.is_none() {
-                let most = if announced > 0 { announced } else { largest };
-                room = Some(connector.make_room(most.saturating_mul(COPIES_OF_A_BODY)).await?);
-                bytes.reserve(announced);
             }
+            // As the bytes come, so that a slow link keeps nobody else out.
+            room.resize(size.saturating_sub(FORM_BYTES)).await?;
             bytes.extend_from_slice(&chunk);
         }
+        room.resize(bytes.len().saturating_sub(FORM_BYTES) * COPIES_OF_A_BODY).await?;
+        let room = (bytes.len() > FORM_BYTES).then_some(room);
         Ok((bytes.into(), room))
     };
     read.await.inspect_err(|_| linger(parts, body))

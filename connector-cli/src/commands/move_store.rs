@@ -38,7 +38,7 @@ impl Move {
         let rows = copy_to_postgres(&from, &to, show).await?;
         let words = format_args!(
             "moved {}, and checked the count of each table. Set CONNECTOR_DATABASE_URL to the new database for every \
-             process, and keep the keys. {} is as it was: a process that runs on it would deliver again",
+             process, and keep the keys. {} still has everything: a process that runs on it would deliver again",
             counted(rows, "row"),
             path.display()
         );

@@ -9,9 +9,9 @@ use serde_json::Error;
 use super::write::plain_length;
 use super::{Node, raw};
 use crate::model::Limits;
+use crate::trees::await_turn;
 
 impl<'a> Node<'a> {
-    /// A tree takes about 60 bytes for each value.
     pub(crate) const MOST_VALUES: usize = 2_000_000;
 
     /// Whether the tree of a text that is larger than a record is small enough to build.
@@ -26,10 +26,31 @@ impl<'a> Node<'a> {
 
     /// Parses text that is nested at most `depth` deep. The error never quotes the text.
     pub(crate) fn parse_within(text: &'a str, depth: usize) -> Result<Self, Error> {
-        let mut parser = Parser { text, at: 0, deepest: depth, level: 0, fault: None };
-        let tree = parser.value().filter(|_| parser.peek().is_none());
-        tree.ok_or_else(|| parser.fault.unwrap_or_else(|| syntax_error(text)))
+        await_turn(text.as_bytes());
+        Parser { text, at: 0, deepest: depth, level: 0, fault: None, unread: &[] }.whole()
     }
+
+    /// Parses all but these items of its lists, which are parts of `text` in their order and known to be JSON.
+    ///
+    /// Each stands as a number, so it is written back as it was. [`Self::unread`] tells it from a real one.
+    #[cfg(feature = "http")]
+    pub(crate) fn parse_around(text: &'a str, unread: &[&'a str]) -> Result<Self, Error> {
+        Parser { text, at: 0, deepest: Limits::DEEPEST, level: 0, fault: None, unread }.whole()
+    }
+
+    /// The text of an object that [`Self::parse_around`] left.
+    #[cfg(feature = "http")]
+    pub(crate) fn unread(&self) -> Option<&str> {
+        if let Self::Number(text) = self { text.starts_with('{').then_some(text) } else { None }
+    }
+}
+
+/// Doubles from one, where a `Vec` starts at four: most lists of a dense record are that short.
+fn push<T>(all: &mut Vec<T>, one: T) {
+    if all.len() == all.capacity() {
+        all.reserve_exact(all.len().max(1));
+    }
+    all.push(one);
 }
 
 fn syntax_error(text: &str) -> Error {
@@ -41,16 +62,22 @@ fn syntax_error(text: &str) -> Error {
 }
 
 /// Each method gives `None` where the text goes wrong.
-struct Parser<'a> {
+struct Parser<'a, 'u> {
     text: &'a str,
     at: usize,
     deepest: usize,
     level: usize,
     /// What is wrong, if that is not the syntax.
     fault: Option<Error>,
+    unread: &'u [&'a str],
 }
 
-impl<'a> Parser<'a> {
+impl<'a> Parser<'a, '_> {
+    fn whole(mut self) -> Result<Node<'a>, Error> {
+        let tree = self.value().filter(|_| self.peek().is_none());
+        tree.ok_or_else(|| self.fault.unwrap_or_else(|| syntax_error(self.text)))
+    }
+
     fn byte(&self) -> Option<u8> {
         self.text.as_bytes().get(self.at).copied()
     }
@@ -82,13 +109,13 @@ impl<'a> Parser<'a> {
                 self.each_until(b'}', |parser| {
                     let key = parser.string()?;
                     parser.mark(b':')?;
-                    parser.value().map(|value| members.push((key, value)))
+                    parser.value().map(|value| push(&mut members, (key, value)))
                 })?;
                 Some(Node::Object(members))
             }
             b'[' => {
                 let mut items = Vec::new();
-                self.each_until(b']', |parser| parser.value().map(|item| items.push(item)))?;
+                self.each_until(b']', |parser| parser.item().map(|item| push(&mut items, item)))?;
                 Some(Node::List(items))
             }
             b't' => self.word("true", Node::Bool(true)),
@@ -96,6 +123,15 @@ impl<'a> Parser<'a> {
             b'n' => self.word("null", Node::Null),
             _ => self.number(),
         }
+    }
+
+    fn item(&mut self) -> Option<Node<'a>> {
+        self.peek()?;
+        let here = self.text[self.at..].as_ptr();
+        self.unread = &self.unread[self.unread.iter().take_while(|it| it.as_ptr() < here).count()..];
+        let Some(&unread) = self.unread.first().filter(|it| it.as_ptr() == here) else { return self.value() };
+        self.at += unread.len();
+        Some(Node::Number(unread.into()))
     }
 
     /// From an opening bracket to this one.

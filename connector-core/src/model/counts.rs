@@ -27,6 +27,9 @@ pub struct Counts {
     pub last_arrival: Option<Timestamp>,
     /// When the first record that is waiting, sending or failed was received.
     pub oldest_pending: Option<Timestamp>,
+    /// It has [installments](crate::store::Installment) of a payload that is not whole. Once their lease has lapsed, a
+    /// sweep undoes them.
+    pub has_unfinished: bool,
 }
 
 impl Counts {

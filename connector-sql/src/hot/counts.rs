@@ -27,7 +27,8 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
              FROM (
                  SELECT pipeline, max(records) + max(duplicates) AS received, max(duplicates) AS duplicates,
                  max(childless) AS childless, max(unmatched) AS unmatched,
-                 max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, max(head) AS head
+                 max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, count(progress) AS unfinished,
+                 max(head) AS head
                  FROM connector_ledgers WHERE pipeline"
         ))
         .one_of(pipelines.iter().copied())
@@ -44,7 +45,7 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
 
 #[rustfmt::skip]
 from_row!(Counts {
-    oldest_pending, pipeline, received, duplicates, childless, unmatched, last_arrival, changes, states,
+    oldest_pending, pipeline, received, duplicates, childless, unmatched, last_arrival, changes, states, has_unfinished,
 });
 from_row!(BTreeMap<State, u64>, |row| {
     let counts = STATES.into_iter().map(|state| Ok((state, row.take()?)));

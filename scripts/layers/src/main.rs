@@ -12,7 +12,7 @@ use imports::{Crate, Path};
 
 /// A module imports only from the rows above its own.
 const LAYERS: &[&str] = &[
-    "error sha256",
+    "error sha256 trees",
     "model",
     "clock encoding json memory task",
     "person secret",

@@ -7,6 +7,7 @@ use super::AdminService;
 use crate::engine::base::Loggable;
 use crate::engine::delivery::{CallRecord, Step};
 use crate::engine::intake::{FetchRun, RefusedRequest};
+use crate::model::{Counts, PipelineKey};
 use crate::store::Sweep;
 use crate::{Error, Result};
 
@@ -28,7 +29,9 @@ impl AdminService<'_> {
     pub(crate) async fn retain(&self, scrubs: &mut Scrubs) -> Result<u64> {
         let logs = [Step::LOG, CallRecord::LOG, RefusedRequest::LOG, FetchRun::LOG].map(str::to_owned);
         let mut touched = 0;
-        for pipeline in self.pipelines().await? {
+        let pipelines = self.pipelines().await?;
+        scrubs.owed |= self.undo_unfinished(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;
+        for pipeline in pipelines {
             let Some(kept_for) = pipeline.spec.retention else { continue };
             let before = self.base.now() - kept_for.0;
             let sweep = Sweep { pipeline: pipeline.key, before, logs: logs.to_vec(), limit: ROWS_A_STEP };
@@ -43,6 +46,16 @@ impl AdminService<'_> {
             *scrubs = Scrubs { not_before: Some(Instant::now() + pause), owed: false };
         }
         Ok(touched + self.expire_files().await?)
+    }
+
+    /// Deletes what a crash has left of large payloads. Returns whether there was any, or one is still being stored.
+    pub(super) async fn undo_unfinished(&self, pipelines: &[PipelineKey]) -> Result<bool> {
+        let mut counts = self.base.store.counts(pipelines).await?;
+        counts.retain(|counts| counts.has_unfinished);
+        for Counts { pipeline, .. } in &counts {
+            self.base.store.sweep(&Sweep { pipeline: *pipeline, limit: ROWS_A_STEP, ..Sweep::default() }).await?;
+        }
+        Ok(!counts.is_empty())
     }
 
     /// Applies retention to the drop folders that this machine has. One folder's trouble holds up no other.

@@ -45,7 +45,7 @@ pub(crate) struct Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        let [bodies, reading, delivery] = [32, 48, 64].map(|mebibytes| Share::new(mebibytes << 20));
+        let [bodies, reading, delivery] = [48, 48, 48].map(|mebibytes| Share::new(mebibytes << 20));
         Self { bodies, reading, delivery, sampling: Default::default() }
     }
 }

@@ -11,6 +11,7 @@ use crate::model::{Category, Json, PipelineSpec, Traits};
 use crate::plugin::BuildContext;
 use crate::splitter::Notation;
 use crate::task::contained;
+use crate::trees::await_turn;
 use crate::validator::Validator;
 use crate::{Mapper, Pipeline, Result};
 
@@ -39,6 +40,8 @@ impl Transformer {
 
     /// The record as it would be sent: an object, on one line.
     pub(crate) fn transform(&self, text: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, TransformError> {
+        // A host's mapper and a validator build trees of their own.
+        await_turn(text);
         let mapped = self.map(text, traits, redactions)?;
         if let Some(validator) = &self.validator {
             contained(|| validator.validate(&mapped))

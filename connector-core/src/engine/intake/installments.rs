@@ -10,6 +10,7 @@ use super::{Incoming, IntakeService};
 use crate::model::{Arrival, Receipt};
 use crate::reader::{Item, Reader, Reading, Source, Survey};
 use crate::store::{Commit, Installment, Intake, Lease, LeaseKind};
+use crate::trees::in_turns;
 use crate::{Error, Result};
 
 /// About the most that one commit takes in, so that no other waits long behind it.
@@ -80,7 +81,7 @@ impl IntakeService {
 
     async fn store_ahead(&self, whole: &Intake, unread: Unread, lease: Lease) -> Result<()> {
         let (sender, mut installments) = mpsc::channel(1);
-        let reading = tokio::task::spawn_blocking(move || unread.read_into(&sender));
+        let reading = tokio::task::spawn_blocking(move || in_turns(|| unread.read_into(&sender)));
         let mut is_first = true;
         while let Some(Reading { arrivals, parents, .. }) = installments.recv().await {
             let installment = Some(Installment { lease, is_first: take(&mut is_first), is_last: false });

@@ -109,7 +109,7 @@ impl Pushes {
 impl IntakeService {
     pub(crate) async fn push_bytes(self: &Arc<Self>, caller: &Caller, slug: &str, upload: Upload) -> Result<Receipt> {
         let pipeline = self.accepting(caller, slug).await?;
-        let mut room = self.base.memory.reading.room();
+        let mut room = self.base.memory.reading.room().of(pipeline.key);
         let receipt = self.accept(self.read_upload(&pipeline, upload, &mut room).await?, room).await?;
         if caller.name().is_some() {
             let entry = pipeline.audit(caller, self.base.now(), "upload", receipt.payload_id.to_string());

@@ -110,7 +110,7 @@ impl IntakeService {
     ) -> BoxFuture<'a, Result<Receipt>> {
         Box::pin(async move {
             let (pipeline, parts) = self.open_webhook(caller, address).await?;
-            let mut room = self.base.memory.reading.room().waiting_at_most(WAIT_FOR_ROOM);
+            let mut room = self.base.memory.reading.room().of(pipeline.key).waiting_at_most(WAIT_FOR_ROOM);
             match self.verify_and_read(&pipeline, &parts, address, head, body, &mut room).await {
                 Ok(incoming) => self.accept(incoming, room).await,
                 Err(error) => {

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use super::support::*;
 use crate::ErrorKind;
-use crate::model::{Arrival, Parents, State};
+use crate::model::{Arrival, Counts, Parents, State};
 use crate::store::{Installment, Intake, Lease, LeaseKind, PayloadQuery};
 
 /// The payload, in commits of two arrivals under a new lease.
@@ -20,7 +20,7 @@ async fn in_installments(store: &Subject, whole: &Intake) -> (Lease, Vec<Intake>
 
 pub async fn a_payload_counts_only_with_its_last_installment(store: Subject) {
     store.push(people(0..1)).await;
-    let before = store.ledger(ONE).await;
+    let before = Counts { has_unfinished: true, ..store.ledger(ONE).await };
     let whole = cut_from_its_body(intake(ONE, people([1, 0, 2, 1, 3])));
     let (_, mut ahead) = in_installments(&store, &whole).await;
     let last = ahead.pop().unwrap();
@@ -34,7 +34,7 @@ pub async fn a_payload_counts_only_with_its_last_installment(store: Subject) {
     }
     let receipt = store.accept(last).await;
     assert_eq!((receipt.first_record, receipt.records, receipt.duplicates), (id(2), 3, 2));
-    assert_eq!(store.ledger(ONE).await.received, 6);
+    assert!(matches!(store.ledger(ONE).await, Counts { received: 6, has_unfinished: false, .. }));
     let payload = store.payload(2).await;
     assert_eq!((payload.receipt, payload.body), (receipt, whole.body));
 }

@@ -1,8 +1,8 @@
 //! Payloads that take several commits, and those that are past a limit.
 
-use connector_core::engine::{ReplayOptions, Upload};
+use connector_core::engine::{Pushes, ReplayOptions, Upload};
 use connector_core::model::RecordFilter;
-use connector_core::{ErrorKind, State};
+use connector_core::{Connector, Delivery, ErrorKind, Json, State, Store};
 use serde_json::{Value, json};
 
 use crate::support::{PEOPLE, Rig, people};
@@ -83,4 +83,21 @@ async fn a_sample_is_refused_where_its_records_come_to_too_much() {
     let sample = || Upload::new(Value::from_iter((0..100).map(|id| json!({ "id": id }))).to_string());
     assert_eq!(preview.read_within(sample(), 1000).await.unwrap_err().kind(), ErrorKind::TooLarge);
     assert_eq!(preview.read_within(sample(), 1 << 20).await.unwrap().len(), 100);
+}
+
+#[tokio::test]
+async fn what_a_large_payload_left_when_it_was_cut_short_goes_before_an_erasure_answers() {
+    let store = connector_sqlite::open_in_memory().await.unwrap();
+    let sink = |_: Delivery<Json>| async { Ok(()) };
+    let rig = Connector::builder(store.clone()).deliver_fn("scripted", sink).build().await.unwrap();
+    rig.apply(people()).await.unwrap();
+    let key = rig.push(PEOPLE, &json!({ "id": "A" })).await.unwrap().payload_id.pipeline();
+    let has_unfinished = async || store.counts(&[key]).await.unwrap()[0].has_unfinished;
+    let people = Value::from_iter([json!({ "id": "B" })].into_iter().chain(filler()).chain(filler()));
+    tokio::select! {
+        _ = rig.push_all(Pushes::new().with(PEOPLE, &people)) => panic!("it was stored unseen"),
+        () = async { while !has_unfinished().await {} } => {}
+    }
+    assert_eq!(rig.erase(PEOPLE, "B").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert!(!has_unfinished().await);
 }

@@ -5,7 +5,7 @@ use connector_core::model::{PipelineKey, PipelineSpec};
 use connector_core::store::PayloadQuery;
 use connector_core::transport::Window;
 use connector_core::{ErrorKind, Store};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::listing::{Listing, by_offset, yesterday};
 use super::rig::*;
@@ -178,4 +178,21 @@ async fn a_page_that_takes_several_commits_is_counted_once_and_is_no_news_when_i
     rig.read(&source, json!({})).await;
     assert_eq!([rig.complete().await.records, rig.complete().await.records], [6, 0]);
     assert_eq!((rig.delivered_ids().await.as_str(), rig.status().await.received), ("0 1 2 3 4 5", 6));
+}
+
+#[tokio::test]
+async fn the_rows_of_a_page_that_is_too_large_for_one_tree_move_the_cursor_and_keep_to_a_window() {
+    for (path, is_wrapped) in [(Value::Null, false), (json!("data.items"), true), (json!("$.data.items[*]"), true)] {
+        let rig = Rig::new().await;
+        let row = |hour| json!({ "id": hour, "at": yesterday(&format!("0{hour}:00:00")), "shape": vec![[0]; 12_000] });
+        let rows = Value::from_iter((1..=4).map(row));
+        let page = if is_wrapped { json!({ "data": { "items": rows } }) } else { rows };
+        let source = rig.source(move |_, _| ok(&page)).await;
+        rig.save(with(rest(&source, json!({ "cursor": by_time(json!({})) })), json!({ "records_path": path }))).await;
+        let window = Window::new(Some(yesterday("01:30:00")), Some(yesterday("03:30:00")));
+        rig.connector.fetch_with(SLUG, Some(window), |_| {}).await.unwrap();
+        assert!(rig.delivered().await == [row(2), row(3)]);
+        assert_eq!(rig.complete().await.records, 2);
+        assert!(rig.status().await.position.unwrap().contains("T04:00:00"));
+    }
 }

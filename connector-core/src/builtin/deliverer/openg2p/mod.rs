@@ -25,7 +25,8 @@ use crate::deliverer::{Call, Deliverer, Probe, Reply};
 use crate::model::{CallId, Json};
 use crate::plugin::BuildContext;
 use crate::signer::Signer;
-use crate::{Clock, Error, Failure, Result, net};
+use crate::task::compute;
+use crate::{Clock, Error, Failure, Result, net, trees};
 
 pub(super) struct OpenG2p {
     client: net::Client,
@@ -58,6 +59,15 @@ impl OpenG2p {
         })
     }
 
+    async fn batch_of(&self, call: &Call) -> Result<Result<Batch, Vec<(usize, String)>>, Failure> {
+        let Envelope { register, depth, .. } = &self.envelope;
+        if !call.records.iter().any(|record| trees::is_large(record.value.as_str().as_bytes())) {
+            return Ok(Batch::new(call, register, *depth));
+        }
+        let (call, register, depth) = (call.clone(), register.clone(), *depth);
+        compute(usize::MAX, move || Batch::new(&call, &register, depth)).await.map_err(Failure::unavailable)
+    }
+
     async fn ask_for_layout(&self) -> Probe {
         let call = Call { id: CallId(uuid::Uuid::new_v4().into_bytes()), now: self.clock.now(), ..Call::default() };
         let model = async {
@@ -85,7 +95,7 @@ impl OpenG2p {
 impl Deliverer for OpenG2p {
     async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
         // The registry would answer such a record with an internal error, on every try and for the whole call.
-        let batch = match Batch::new(call, &self.envelope.register, self.envelope.depth) {
+        let batch = match self.batch_of(call).await? {
             Ok(batch) => batch,
             Err(rejected) => return Ok(Reply { rejected, others_wait: true, ..Reply::default() }),
         };

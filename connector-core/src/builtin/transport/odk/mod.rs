@@ -24,7 +24,7 @@ use rows::{Envelope, Row};
 use settings::{OdkSettings, ReviewState};
 
 use super::web::{self, Reply, Web};
-use crate::model::{Columns, Scalar, Timestamp, Traits};
+use crate::model::{Columns, FailureKind, Scalar, Timestamp, Traits};
 use crate::plugin::BuildContext;
 use crate::transport::cursor::{Cursor, CursorSettings, Scan};
 use crate::transport::{Layout, Page, PageRequest, Parcel, Transport};
@@ -137,18 +137,29 @@ impl OdkCentral {
     /// Gives a page's submissions the names of their form's repeats, so that an empty one is not taken for a slip.
     async fn describe(&self, page: &mut Page, walk: &mut Walk) -> Result<(), Failure> {
         if self.is_form && walk.traits.is_none() && !page.parcels.is_empty() {
-            let mut url = self.table.clone();
-            url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop().push("$metadata"));
-            let reply = self.web.send(web::request(Method::GET, &url, HeaderMap::new(), Bytes::new())?).await?;
-            // A proxy may pass only the rows. They are then mapped like any other JSON.
-            let is_withheld = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].contains(&reply.status());
-            walk.traits = Some(match is_withheld {
-                true => Traits::default(),
-                false => Traits { repeats: repeats_in(&reply.success()?.text().0), ..Traits::of(Columns::Form) },
-            });
+            let traits = |schema: String| Traits { repeats: repeats_in(&schema), ..Traits::of(Columns::Form) };
+            walk.traits = Some(self.schema().await?.map(traits).unwrap_or_default());
         }
         page.parcels.iter_mut().for_each(|parcel| parcel.traits = walk.traits.clone().unwrap_or_default());
         Ok(())
+    }
+
+    /// `None` behind a proxy that passes only the rows. They are then mapped like any other JSON.
+    async fn schema(&self) -> Result<Option<String>, Failure> {
+        let mut url = self.table.clone();
+        url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop().push("$metadata"));
+        let ask = async || self.web.send(web::request(Method::GET, &url, HeaderMap::new(), Bytes::new())?).await;
+        let is_silence = |asked: &Result<_, Failure>| matches!(asked, Err(it) if it.kind == FailureKind::Unavailable);
+        let mut asked = ask().await;
+        // Some proxies refuse by hanging up. Rows that come between two tries tell that from an outage.
+        if is_silence(&asked) {
+            self.ask(Some(0), &[]).await?.success()?;
+            asked = ask().await;
+        }
+        if is_silence(&asked) || asked.as_ref().is_ok_and(|reply| matches!(reply.status().as_u16(), 403 | 404)) {
+            return Ok(None);
+        }
+        Ok(Some(asked?.success()?.text().0.to_string()))
     }
 
     /// Takes the server's clock, with a request for no rows.

@@ -9,6 +9,7 @@ mod request;
 mod rows;
 mod settings;
 mod signs;
+mod tree;
 mod walk;
 
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use super::links;
 use super::paging::pointer;
 use super::place::Place;
 use super::request::RestRequest;
+use super::tree::Routes;
 use crate::builtin::transport::web::Reply;
 use crate::json::{Node, Path};
 use crate::plugin::BuildContext;
@@ -71,10 +72,11 @@ impl Progress {
         (request, reply): (&RestRequest, &Reply),
         tree: &Node<'_>,
         rows: &[&Node<'_>],
+        routes: &Routes,
     ) -> Result<(), Failure> {
         if self.settings.kind == CursorKind::Opaque {
-            let mut found =
-                [tree].into_iter().chain(rows.last().copied()).map(|it| pointer("cursor.path", &self.path, it));
+            let last = rows.last().map(|row| routes.row(row));
+            let mut found = [tree].into_iter().chain(last.as_deref()).map(|it| pointer("cursor.path", &self.path, it));
             let Some(mut token) = found.find_map(Result::transpose).transpose()? else { return Ok(()) };
             walk.habits.has_numeric_tokens = token.is_number;
             if self.settings.param.is_none() {
@@ -82,19 +84,27 @@ impl Progress {
             }
             return self.cursor.observe(&mut walk.scan, [token.text.as_str()]);
         }
-        let found: Vec<&Node<'_>> = rows.iter().filter_map(|row| self.path.first(row)).collect();
+        let found = Vec::from_iter(rows.iter().filter_map(|row| self.value_in(row, routes)));
         if found.is_empty() && !rows.is_empty() {
             let path = &self.path;
             let hint = "check it, and that `records_path` finds the records";
             return Err(Failure::configuration(format!("no record in the page has the cursor `{path}`; {hint}")));
         }
-        let given = found.into_iter().filter(|value| **value != Node::Null && value.scalar_text() != Some(""));
+        let given = found.iter().filter(|value| **value != Node::Null && value.scalar_text() != Some(""));
         self.cursor.observe(&mut walk.scan, given.map(|value| value.scalar_text().unwrap_or_default()))
     }
 
+    /// A list or an object is no cursor, and is given as an empty list.
+    fn value_in(&self, row: &Node<'_>, routes: &Routes) -> Option<Node<'static>> {
+        Some(match self.path.first(&routes.row(row))? {
+            Node::Null => Node::Null,
+            value => value.scalar_text().map_or(Node::List(Vec::new()), Node::from),
+        })
+    }
+
     /// The addresses of the rows that lie outside the window.
-    pub(super) fn outside(&self, scan: &Scan, rows: &[&Node<'_>]) -> HashSet<usize> {
-        let excluded = |row: &Node<'_>| Some(self.cursor.excludes(scan, self.path.first(row)?.scalar_text()?));
+    pub(super) fn outside(&self, scan: &Scan, rows: &[&Node<'_>], routes: &Routes) -> HashSet<usize> {
+        let excluded = |row: &Node<'_>| Some(self.cursor.excludes(scan, self.value_in(row, routes)?.scalar_text()?));
         rows.iter().filter(|row| excluded(row) == Some(true)).map(|row| row.address()).collect()
     }
 }

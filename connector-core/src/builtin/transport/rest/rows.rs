@@ -1,7 +1,8 @@
 //! Finds the records of a page, as far as paging and cursors need them.
 
 use super::place::{Ids, Outline};
-use crate::json::{Case, Node, Path};
+use super::tree::Routes;
+use crate::json::{Case, Node, Path, Route};
 use crate::model::{Digest, Paths, PipelineSpec};
 use crate::reader::unopened;
 use crate::{Failure, Result};
@@ -14,6 +15,7 @@ pub(super) struct RowFinder {
     has_each: bool,
     ignored: Vec<Path>,
     id: Vec<Path>,
+    pub(super) routes: Routes,
 }
 
 impl RowFinder {
@@ -25,6 +27,7 @@ impl RowFinder {
         let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter(|_| spec.each.is_none());
         Ok(Self {
             stem: path.as_ref().or(members.as_ref()).map(Path::stem),
+            routes: Routes { rows: path.as_ref().map(Route::of), members: members.as_ref().map(Route::of) },
             path,
             has_each: spec.each.is_some(),
             id: id_paths.filter_map(parse).collect(),
@@ -89,14 +92,15 @@ impl RowFinder {
 
     /// Tells one row, in one version, from the others.
     pub(super) fn fingerprint(&self, row: &Node<'_>) -> i64 {
-        let mut row = row.clone();
+        let mut row = self.routes.row(row).into_owned();
         Path::remove_all(&self.ignored, Case::Exact, &mut row);
         row.digest().short()
     }
 
     pub(super) fn id_of(&self, row: &Node<'_>) -> Option<i64> {
-        let parts: Vec<&str> = self.id.iter().map(|path| path.first(row)?.scalar_text()).collect::<Option<_>>()?;
-        (!parts.is_empty()).then(|| Digest::of(parts.join("\0")).short())
+        let row = (!self.id.is_empty()).then(|| self.routes.row(row))?;
+        let parts: Vec<&str> = self.id.iter().map(|path| path.first(&row)?.scalar_text()).collect::<Option<_>>()?;
+        Some(Digest::of(parts.join("\0")).short())
     }
 
     pub(super) fn outline(&self, rows: &[&Node<'_>]) -> Outline {

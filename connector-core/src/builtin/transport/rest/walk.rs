@@ -68,10 +68,10 @@ impl Rest {
     /// A page that is no JSON document stands as text, and counts as one row.
     pub(super) fn parse<'t>(&self, page: &RestPage, text: &'t str) -> Result<Node<'t>, Failure> {
         if self.needs_json() || page.is_blank {
-            return Node::parse(text).map_err(|error| web::not_json(&error));
+            return self.finder.routes.page(text);
         }
         let is_lines = page.reply.content_type().is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl"));
-        let tree = (self.reads_json && !is_lines).then(|| Node::parse(text).ok());
+        let tree = (self.reads_json && !is_lines).then(|| self.finder.routes.page(text).ok());
         Ok(tree.flatten().unwrap_or(Node::Text(text.into())))
     }
 
@@ -125,7 +125,7 @@ impl Rest {
         let mut outside = HashSet::new();
         if let Some(progress) = &self.progress {
             let asked = progress.cursor.bounds(&walk.scan);
-            progress.observe(walk, (request, reply), &tree, &rows)?;
+            progress.observe(walk, (request, reply), &tree, &rows, &self.finder.routes)?;
             if rows.is_empty() && progress.cursor.guesses_spelling(&walk.scan) {
                 // A bound in another spelling than the source's own may have hidden its rows.
                 let unbounded = self.try_page(&Walk::default(), walk.first.map(u64::from)).await;
@@ -136,7 +136,7 @@ impl Rest {
                 return Ok(turned_back);
             }
             if is_backfill {
-                outside = progress.outside(&walk.scan, &rows);
+                outside = progress.outside(&walk.scan, &rows, &self.finder.routes);
             }
         }
         let listed = rows.len().max(self.finder.lists(&tree).map(|list| items(list).len()).sum()) as u64;

@@ -16,7 +16,7 @@ use super::AdminService;
 use crate::engine::access::AuditEntry;
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::delivery::forget_decision;
-use crate::model::{Digest, Record, RecordFilter, State};
+use crate::model::{Counts, Digest, PipelineKey, Record, RecordFilter, State};
 use crate::rules::{Event, TombstoneKeys};
 use crate::store::{Commit, Erasure, LeaseKind, RecordQuery, Update};
 use crate::task::retry_on_conflict;
@@ -30,6 +30,7 @@ impl AdminService<'_> {
         }
         let mut pipelines = self.catalog.visible(&self.caller.for_tenant(home.spec.tenant_name())).await?;
         pipelines.sort_by_key(|pipeline| pipeline.key != home.key);
+        self.await_whole_payloads(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;
         let mut searches = Vec::new();
         for pipeline in pipelines {
             let mut search = self.begin_search(&home, pipeline, external_id, options);
@@ -63,6 +64,22 @@ impl AdminService<'_> {
             self.base.store.scrub().await?;
         }
         Ok(erased)
+    }
+
+    /// No search sees a payload that is not whole, and it may hold the person.
+    async fn await_whole_payloads(&self, pipelines: &[PipelineKey]) -> Result<()> {
+        const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
+        for pipeline in self.base.store.counts(pipelines).await?.into_iter().filter(|counts| counts.has_unfinished) {
+            // One that was made whole has raised the count, and another may follow it for ever.
+            let is_still_there = |now: &Counts| now.has_unfinished && now.received == pipeline.received;
+            while self.undo_unfinished(&[pipeline.pipeline]).await?
+                && self.base.store.counts(&[pipeline.pipeline]).await?.iter().any(is_still_there)
+            {
+                tokio::time::sleep(LOOK_AGAIN_AFTER).await;
+            }
+            self.base.store.scrub().await?;
+        }
+        Ok(())
     }
 
     async fn was_erased(&self, pipeline: &PipelineRevision, id: &str) -> Result<bool> {

@@ -3,10 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::response::Response;
 use connector_core::Clock;
 use connector_core::model::Timestamp;
 use connector_core::testing::TestClock;
+use futures_util::stream;
 use serde_json::{Value, json};
 
 use super::pipeline;
@@ -30,6 +32,8 @@ pub(super) struct Form {
     /// Counts up when sessions end.
     pub(super) session: u32,
     pub(super) loses_files: bool,
+    /// How many requests for the form's schema are still to be hung up on.
+    pub(super) schemas_to_drop: u32,
     /// Each with its submission and its name.
     files: Vec<(String, &'static str, Vec<u8>)>,
 }
@@ -79,7 +83,10 @@ impl Form {
         if asked.header("authorization") != Some(&format!("Bearer {token}")) {
             return reply(401, json!({ "code": 401.2 }));
         }
-        if path.ends_with("/$metadata") {
+        if path.ends_with("/$metadata") && self.schemas_to_drop > 0 {
+            self.schemas_to_drop -= 1;
+            return Response::new(Body::from_stream(stream::iter([Err::<&str, _>("hung up")])));
+        } else if path.ends_with("/$metadata") {
             return ok(r#"<EntityType><NavigationProperty Name="members" Type="Collection(members)"/></EntityType>"#);
         }
         let Some((submission, name)) = path.split_once("/attachments") else { return self.table(asked) };

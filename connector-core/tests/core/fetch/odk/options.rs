@@ -122,3 +122,14 @@ async fn a_path_to_no_question_fails_but_an_empty_repeat_or_an_unanswered_place_
     central.rig.connector.replay(SLUG, &RecordFilter::all(), Default::default()).await.unwrap();
     assert_eq!(central.rig.delivered().await, [json!({ "id": "B", "m": [{ "name": "Zoé" }] })]);
 }
+
+#[tokio::test]
+async fn rows_come_through_a_proxy_that_always_hangs_up_on_the_schema_but_one_hang_up_changes_nothing() {
+    for (dropped, delivered) in [(1, ""), (u32::MAX, "A")] {
+        let central = Central::with("A", json!({})).await;
+        central.form().schemas_to_drop = dropped;
+        let mapping = json!({ "kind": "template", "template": { "id": "$.id", "name": "$.no_question" } });
+        central.rig.save(with(pipeline(&central.server, json!({})), json!({ "mapping": mapping }))).await;
+        assert_eq!(central.news().await, delivered);
+    }
+}
