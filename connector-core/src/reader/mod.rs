@@ -10,6 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use collector::Collector;
+pub(crate) use collector::Item;
 use collector::each::Each;
 use collector::envelope::RecordsPath;
 #[cfg(feature = "http")]
@@ -19,7 +20,7 @@ pub(crate) use collector::twins::Census;
 pub use collector::twins::Twins;
 use format::Format;
 use identity::Identity;
-pub(crate) use passes::{Item, Reading, Survey};
+pub(crate) use passes::{Reading, Survey};
 
 use crate::json::Node;
 use crate::model::{Arrival, Columns, Digest, Limits, Origin, PipelineSpec, Stage, Traits};

@@ -5,20 +5,11 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use super::collector::twins::Occurrence;
-use super::collector::{self, Collector};
+use super::collector::{self, Collector, Item, Pass, Take};
 use super::{Reader, Source, Twins};
 use crate::model::{Arrival, LastWord, Parents, Stage};
 use crate::task::contained;
 use crate::{Error, ErrorKind, Result};
-
-/// One thing that a body holds.
-#[expect(clippy::large_enum_variant, reason = "nearly all are arrivals, and none is kept in this form")]
-pub(crate) enum Item {
-    Arrival(Arrival),
-    /// The short digest of a parent with no members.
-    Childless(i64),
-}
 
 /// Items that have been read.
 #[derive(Default)]
@@ -53,14 +44,6 @@ pub(crate) struct Survey {
     /// For each id that comes several times, by its hash: which item is its last, and what that says.
     repeated: HashMap<u64, (usize, LastWord)>,
 }
-
-/// What one pass saw beside the items.
-pub(super) struct Pass {
-    pub(super) matched: bool,
-    pub(super) census: Vec<Occurrence>,
-}
-
-pub(super) type Take<'t> = &'t mut dyn FnMut(Item) -> Result<()>;
 
 impl Reader {
     /// All that the body holds, or `None` if that may weigh more than `most`.

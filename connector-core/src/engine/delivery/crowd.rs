@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Sender;
-use super::prepare::is_free;
 use crate::Result;
 use crate::engine::base::LARGEST_PAGE;
 use crate::model::{Record, RecordId, State};
@@ -77,4 +76,8 @@ impl Sender {
         firsts.truncate(limit);
         Ok(firsts)
     }
+}
+
+pub(super) fn is_free(record: &Record, busy: &HashSet<String>) -> bool {
+    record.external_id.as_ref().is_none_or(|id| !busy.contains(id))
 }

@@ -9,9 +9,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::claim::PlannedCall;
-use super::crowd::Crowd;
+use super::crowd::{Crowd, is_free};
 use super::outcomes::{Next, OutcomeTracker};
-use super::prepare::{Backlog, Batch, is_free, room_for};
+use super::prepare::{Backlog, Batch, room_for};
 use super::send::FinishedCall;
 use super::settle::Claims;
 use super::{DeliveryReport, Sender};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Sender;
 use super::claim::{Member, PlannedCall, Transformed};
-use super::crowd::Crowd;
+use super::crowd::{Crowd, is_free};
 use crate::Result;
 use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
 use crate::engine::catalog::TransformError;
@@ -260,10 +260,6 @@ fn is_crowded(page: &[Record], limit: usize) -> bool {
     let mut seen = HashSet::new();
     let followers = page.iter().filter(|record| record.follows);
     is_full(page, limit) && followers.filter(|record| !seen.insert(&record.external_id)).count() * 4 > page.len()
-}
-
-pub(super) fn is_free(record: &Record, busy: &HashSet<String>) -> bool {
-    record.external_id.as_ref().is_none_or(|id| !busy.contains(id))
 }
 
 /// The object with one more member, or `None` if that key is taken.

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use tokio::sync::oneshot;
 
-use super::installments::LARGEST_COMMIT;
+use super::unread::LARGEST_COMMIT;
 use super::{Incoming, IntakeService};
 use crate::memory::Room;
 use crate::model::{PipelineKey, Receipt};

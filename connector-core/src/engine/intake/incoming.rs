@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::IntakeService;
-use super::installments::{LARGEST_COMMIT, Unread};
+use super::unread::{LARGEST_COMMIT, Unread};
 use crate::encoding::is_zip;
 use crate::engine::catalog::PipelineRevision;
 use crate::memory::Room;

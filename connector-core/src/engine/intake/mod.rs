@@ -6,6 +6,7 @@ mod incoming;
 mod installments;
 mod outbox;
 mod push;
+mod unread;
 mod webhook;
 
 use std::sync::Arc;

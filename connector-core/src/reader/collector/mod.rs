@@ -15,7 +15,6 @@ use envelope::RecordsPath;
 use form::OuterForm;
 use twins::Occurrence;
 
-use super::passes::{Item, Pass, Take};
 use super::{Reader, Source, Start, Twins, reject};
 use crate::encoding::{charset, to_utf8};
 use crate::json::{Case, Node, is_plain_name, raw};
@@ -28,6 +27,22 @@ const BYTES_PER_RECORD: usize = 64;
 /// Its records may take this many times the payload limit. Parents and column names are copied to each.
 const GROWTH: usize = 8;
 const MOST_REJECTS: usize = 100_000;
+
+/// One thing that a body holds.
+#[expect(clippy::large_enum_variant, reason = "nearly all are arrivals, and none is kept in this form")]
+pub(crate) enum Item {
+    Arrival(Arrival),
+    /// The short digest of a parent with no members.
+    Childless(i64),
+}
+
+/// What one pass saw beside the items.
+pub(super) struct Pass {
+    pub(super) matched: bool,
+    pub(super) census: Vec<Occurrence>,
+}
+
+pub(super) type Take<'t> = &'t mut dyn FnMut(Item) -> Result<()>;
 
 pub(crate) struct Collector<'r> {
     reader: &'r Reader,
