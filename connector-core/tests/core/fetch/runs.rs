@@ -196,3 +196,20 @@ async fn the_rows_of_a_page_that_is_too_large_for_one_tree_move_the_cursor_and_k
         assert!(rig.status().await.position.unwrap().contains("T04:00:00"));
     }
 }
+
+#[tokio::test]
+async fn a_token_is_found_in_the_last_row_of_a_page_of_any_size() {
+    for path in ["$.data[-1].id", "data.1.id", "$..last", "$.data[?@.last].id"] {
+        let rig = Rig::new().await;
+        let source = rig.source(|asked, _| {
+            let first = number(asked, "after").map_or(0, |after| after + 1);
+            let rows =
+                [json!({ "id": first, "shape": vec![0; 70_000] }), json!({ "id": first + 1, "last": first + 1 })];
+            ok(json!({ "data": rows[..if first < 4 { 2 } else { 0 }] }))
+        });
+        let source = source.await;
+        let paging = json!({ "paging": { "kind": "token", "path": path, "param": "after" } });
+        rig.save(with(rest(&source, paging), json!({ "records_path": "data" }))).await;
+        assert_eq!(rig.complete().await.records, 4, "{path}");
+    }
+}

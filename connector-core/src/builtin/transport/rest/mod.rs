@@ -22,6 +22,7 @@ use request::{RestRequest, has_parameter};
 use rows::RowFinder;
 use settings::{ParamsIn, RestSettings};
 use signs::SignReader;
+use tree::Unread;
 use walk::Step;
 
 use super::web::Web;
@@ -40,6 +41,7 @@ pub(super) struct Rest {
     progress: Option<Progress>,
     paging: Paging,
     finder: RowFinder,
+    unread: Unread,
     signs: SignReader,
     /// The pipeline names no other format.
     reads_json: bool,
@@ -64,12 +66,15 @@ impl Rest {
             progress: progress.transpose().map_err(|error| error.under("cursor"))?,
             paging: Paging::new(settings.paging, context).map_err(|error| error.under("paging"))?,
             finder: RowFinder::new(spec)?,
+            unread: Unread::None,
             signs: SignReader::new(&settings.ignore_signs)?,
             reads_json: format.is_none_or(|kind| kind == "json"),
             is_reread: spec.transport.reread_every.is_some(),
             clash: None,
             verifier: context.verifier(),
         };
+        let token = rest.progress.as_ref().and_then(Progress::token_path);
+        rest.unread = Unread::new(rest.finder.path(), rest.paging.paths().chain(token));
         let url = net::parse_url("url", &settings.url)?;
         let twice = settings.query.keys().find(|name| has_parameter(&url, name));
         let twice =

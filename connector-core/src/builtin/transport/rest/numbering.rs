@@ -84,7 +84,7 @@ impl Rest {
         let (rows, _) = self.open(&page, &tree)?;
         trial.scan = Scan::default();
         if let Some(progress) = &self.progress {
-            progress.observe(&mut trial, (&page.request, &page.reply), &tree, &rows, &self.finder.routes)?;
+            progress.observe(&mut trial, (&page.request, &page.reply), &tree, &rows)?;
         }
         let says_no_more = self.paging.says_more(&tree)? == Some(false);
         Ok(TrialPage { outline: self.finder.outline(&self.paged(&tree, &rows)), scan: trial.scan, says_no_more })

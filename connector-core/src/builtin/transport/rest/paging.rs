@@ -71,6 +71,12 @@ impl Paging {
         Ok(Self { method, more_path: more_path.map(|path| Path::parse("more_path", &path)).transpose()? })
     }
 
+    /// Those that it follows from the top of a page.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        let pointer = if let Method::NextUrl(path) | Method::Token(path, _) = &self.method { Some(path) } else { None };
+        pointer.into_iter().chain(&self.more_path)
+    }
+
     pub(super) fn reads_the_body(&self) -> bool {
         !matches!(self.method, Method::Single | Method::LinkHeader)
     }

@@ -8,7 +8,7 @@ use super::links;
 use super::paging::pointer;
 use super::place::Place;
 use super::request::RestRequest;
-use super::tree::Routes;
+use super::tree::opened;
 use crate::builtin::transport::web::Reply;
 use crate::json::{Node, Path};
 use crate::plugin::BuildContext;
@@ -46,9 +46,14 @@ impl Progress {
         self.settings.ascending
     }
 
+    /// Where a page has the token for the next run, if the cursor is one.
+    pub(super) fn token_path(&self) -> Option<&Path> {
+        (self.settings.kind == CursorKind::Opaque).then_some(&self.path)
+    }
+
     /// The token for the next run, which may well be called `next`.
     pub(super) fn token_in<'n, 'a>(&self, tree: &'n Node<'a>) -> Option<&'n Node<'a>> {
-        self.path.first(tree).filter(|_| self.settings.kind == CursorKind::Opaque)
+        self.token_path()?.first(tree)
     }
 
     /// A token is no version.
@@ -72,10 +77,9 @@ impl Progress {
         (request, reply): (&RestRequest, &Reply),
         tree: &Node<'_>,
         rows: &[&Node<'_>],
-        routes: &Routes,
     ) -> Result<(), Failure> {
         if self.settings.kind == CursorKind::Opaque {
-            let last = rows.last().map(|row| routes.row(row));
+            let last = rows.last().map(|row| opened(row));
             let mut found = [tree].into_iter().chain(last.as_deref()).map(|it| pointer("cursor.path", &self.path, it));
             let Some(mut token) = found.find_map(Result::transpose).transpose()? else { return Ok(()) };
             walk.habits.has_numeric_tokens = token.is_number;
@@ -84,7 +88,7 @@ impl Progress {
             }
             return self.cursor.observe(&mut walk.scan, [token.text.as_str()]);
         }
-        let found = Vec::from_iter(rows.iter().filter_map(|row| self.value_in(row, routes)));
+        let found = Vec::from_iter(rows.iter().filter_map(|row| self.value_in(row)));
         if found.is_empty() && !rows.is_empty() {
             let path = &self.path;
             let hint = "check it, and that `records_path` finds the records";
@@ -95,16 +99,16 @@ impl Progress {
     }
 
     /// A list or an object is no cursor, and is given as an empty list.
-    fn value_in(&self, row: &Node<'_>, routes: &Routes) -> Option<Node<'static>> {
-        Some(match self.path.first(&routes.row(row))? {
+    fn value_in(&self, row: &Node<'_>) -> Option<Node<'static>> {
+        Some(match self.path.first(&opened(row))? {
             Node::Null => Node::Null,
             value => value.scalar_text().map_or(Node::List(Vec::new()), Node::from),
         })
     }
 
     /// The addresses of the rows that lie outside the window.
-    pub(super) fn outside(&self, scan: &Scan, rows: &[&Node<'_>], routes: &Routes) -> HashSet<usize> {
-        let excluded = |row: &Node<'_>| Some(self.cursor.excludes(scan, self.value_in(row, routes)?.scalar_text()?));
+    pub(super) fn outside(&self, scan: &Scan, rows: &[&Node<'_>]) -> HashSet<usize> {
+        let excluded = |row: &Node<'_>| Some(self.cursor.excludes(scan, self.value_in(row)?.scalar_text()?));
         rows.iter().filter(|row| excluded(row) == Some(true)).map(|row| row.address()).collect()
     }
 }

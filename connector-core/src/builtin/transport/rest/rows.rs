@@ -1,8 +1,8 @@
 //! Finds the records of a page, as far as paging and cursors need them.
 
 use super::place::{Ids, Outline};
-use super::tree::Routes;
-use crate::json::{Case, Node, Path, Route};
+use super::tree::opened;
+use crate::json::{Case, Node, Path};
 use crate::model::{Digest, Paths, PipelineSpec};
 use crate::reader::unopened;
 use crate::{Failure, Result};
@@ -15,7 +15,6 @@ pub(super) struct RowFinder {
     has_each: bool,
     ignored: Vec<Path>,
     id: Vec<Path>,
-    pub(super) routes: Routes,
 }
 
 impl RowFinder {
@@ -27,7 +26,6 @@ impl RowFinder {
         let id_paths = spec.id_path.iter().flat_map(Paths::as_slice).filter(|_| spec.each.is_none());
         Ok(Self {
             stem: path.as_ref().or(members.as_ref()).map(Path::stem),
-            routes: Routes { rows: path.as_ref().map(Route::of), members: members.as_ref().map(Route::of) },
             path,
             has_each: spec.each.is_some(),
             id: id_paths.filter_map(parse).collect(),
@@ -35,8 +33,8 @@ impl RowFinder {
         })
     }
 
-    pub(super) fn has_path(&self) -> bool {
-        self.path.is_some()
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.path.as_ref()
     }
 
     /// A plain path must find a list, or an error sent with status 200 would pass for the last page.
@@ -92,13 +90,13 @@ impl RowFinder {
 
     /// Tells one row, in one version, from the others.
     pub(super) fn fingerprint(&self, row: &Node<'_>) -> i64 {
-        let mut row = self.routes.row(row).into_owned();
+        let mut row = opened(row).into_owned();
         Path::remove_all(&self.ignored, Case::Exact, &mut row);
         row.digest().short()
     }
 
     pub(super) fn id_of(&self, row: &Node<'_>) -> Option<i64> {
-        let row = (!self.id.is_empty()).then(|| self.routes.row(row))?;
+        let row = (!self.id.is_empty()).then(|| opened(row))?;
         let parts: Vec<&str> = self.id.iter().map(|path| path.first(&row)?.scalar_text()).collect::<Option<_>>()?;
         Some(Digest::of(parts.join("\0")).short())
     }

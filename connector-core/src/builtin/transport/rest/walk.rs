@@ -46,7 +46,7 @@ pub(super) struct Step {
 impl Rest {
     /// Otherwise a page may be CSV or JSON lines too.
     fn needs_json(&self) -> bool {
-        self.progress.is_some() || self.paging.reads_the_body() || self.finder.has_path()
+        self.progress.is_some() || self.paging.reads_the_body() || self.finder.path().is_some()
     }
 
     pub(super) async fn ask(&self, walk: &Walk, stop: &Stop) -> Result<RestPage, Failure> {
@@ -68,11 +68,11 @@ impl Rest {
     /// A page that is no JSON document stands as text, and counts as one row.
     pub(super) fn parse<'t>(&self, page: &RestPage, text: &'t str) -> Result<Node<'t>, Failure> {
         if self.needs_json() || page.is_blank {
-            return self.finder.routes.page(text);
+            return self.unread.parse(text)?.map_err(|error| web::not_json(&error));
         }
         let is_lines = page.reply.content_type().is_some_and(|kind| kind.contains("ndjson") || kind.contains("jsonl"));
-        let tree = (self.reads_json && !is_lines).then(|| self.finder.routes.page(text).ok());
-        Ok(tree.flatten().unwrap_or(Node::Text(text.into())))
+        let tree = (self.reads_json && !is_lines).then(|| self.unread.parse(text)).transpose()?;
+        Ok(tree.and_then(Result::ok).unwrap_or(Node::Text(text.into())))
     }
 
     /// The rows by which the paging counts. A page that our filter leaves empty is not the last.
@@ -125,7 +125,7 @@ impl Rest {
         let mut outside = HashSet::new();
         if let Some(progress) = &self.progress {
             let asked = progress.cursor.bounds(&walk.scan);
-            progress.observe(walk, (request, reply), &tree, &rows, &self.finder.routes)?;
+            progress.observe(walk, (request, reply), &tree, &rows)?;
             if rows.is_empty() && progress.cursor.guesses_spelling(&walk.scan) {
                 // A bound in another spelling than the source's own may have hidden its rows.
                 let unbounded = self.try_page(&Walk::default(), walk.first.map(u64::from)).await;
@@ -136,7 +136,7 @@ impl Rest {
                 return Ok(turned_back);
             }
             if is_backfill {
-                outside = progress.outside(&walk.scan, &rows, &self.finder.routes);
+                outside = progress.outside(&walk.scan, &rows);
             }
         }
         let listed = rows.len().max(self.finder.lists(&tree).map(|list| items(list).len()).sum()) as u64;
