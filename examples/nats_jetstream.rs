@@ -1,19 +1,19 @@
-//! A transport for a message queue, which acknowledges a message only once it is on our disk.
+//! A transport that streams from a message queue, and acknowledges a message only once it is on our disk.
 //!
 //! `cargo run --example nats_jetstream`
 //!
 //! It starts a NATS server of its own, so `nats-server` must be on the `PATH`.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::{self, stream};
 use connector_core::model::PluginSpec;
 use connector_core::schemars::{self, JsonSchema};
-use connector_core::transport::{Page, PageRequest, Parcel};
+use connector_core::transport::{Page, PageRequest, PageStream, Parcel};
 use connector_core::{Connector, Delivery, Failure, Json, PipelineSpec, Store, Transport, async_trait};
-use futures_util::TryStreamExt;
-use futures_util::future::try_join_all;
+use futures_util::StreamExt;
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -37,30 +37,19 @@ struct JetStream {
 
 #[async_trait]
 impl Transport for JetStream {
-    fn fetches(&self) -> bool {
-        true
-    }
-
-    async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
+    async fn stream(&self, _: &PageRequest) -> Result<PageStream<'_>, Failure> {
         let Settings { stream, consumer } = &self.settings;
         let consumer: PullConsumer =
             self.nats.get_consumer_from_stream(consumer, stream).await.map_err(Failure::unavailable)?;
-        let batch = consumer.fetch().max_messages(100).messages().await.map_err(Failure::unavailable)?;
-        let messages: Vec<_> = batch.try_collect().await.map_err(Failure::unavailable)?;
-        if messages.is_empty() {
-            return Ok(Page::default());
-        }
-        let mut parcels = Vec::new();
-        for message in &messages {
+        let messages = consumer.messages().await.map_err(Failure::unavailable)?;
+        let pages = messages.map(move |message| {
+            let message = message.map_err(Failure::unavailable)?;
             // If we crash between the commit and the acknowledgement, the message comes again and adds nothing.
-            let sequence = message.info().map_err(Failure::retry)?.stream_sequence;
-            let parcel = Parcel::new(format!("nats:{}", message.subject), message.payload.clone());
-            parcels.push(parcel.idempotency_key(format!("{stream}/{sequence}")));
-        }
-        Ok(Page::of(parcels).more().when_stored(async move {
-            let acknowledgements = messages.iter().map(|message| message.double_ack());
-            try_join_all(acknowledgements).await.map(drop).map_err(Failure::unavailable)
-        }))
+            let key = format!("{stream}/{}", message.info().map_err(Failure::retry)?.stream_sequence);
+            let parcel = Parcel::new(format!("nats:{}", message.subject), message.payload.clone()).idempotency_key(key);
+            Ok(Page::of([parcel]).when_stored(async move { message.double_ack().await.map_err(Failure::unavailable) }))
+        });
+        Ok(pages.boxed())
     }
 }
 
@@ -78,7 +67,7 @@ async fn people_from(nats: jetstream::Context, store: impl Store) -> Result<Conn
     Ok(connector)
 }
 
-/// A throwaway server on loopback, with three messages in its stream.
+/// A throwaway server on loopback, with one stream.
 struct Queue {
     nats: jetstream::Context,
     consumer: PullConsumer,
@@ -102,17 +91,26 @@ impl Queue {
 
         let nats = jetstream::new(async_nats::connect(address).await?);
         let stream = nats.create_stream(stream::Config::from("people")).await?;
-        for id in 1..=3 {
-            nats.publish("people", format!(r#"{{"id":{id}}}"#).into()).await?.await?;
-        }
         let durable_name = Some("connector".into());
-        let ack_wait = std::time::Duration::from_secs(2);
+        let ack_wait = Duration::from_secs(1);
         let consumer = stream.create_consumer(pull::Config { durable_name, ack_wait, ..Default::default() }).await?;
         Ok(Self { nats, consumer, _server: (server, folder) })
     }
 
-    async fn acknowledged(&mut self) -> Result<u64> {
-        Ok(self.consumer.info().await?.ack_floor.stream_sequence)
+    async fn publish(&self, body: String) -> Result<()> {
+        Ok(self.nats.publish("people", body.into()).await?.await.map(drop)?)
+    }
+
+    /// Waits until the server's count of messages that are acknowledged, and of those that are out, is this.
+    async fn reaches(&mut self, counts: (u64, usize)) -> Result<()> {
+        for _ in 0..6000 {
+            let info = self.consumer.info().await?;
+            if (info.ack_floor.stream_sequence, info.num_ack_pending) == counts {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Err(format!("the queue never came to {counts:?}").into())
     }
 }
 
@@ -122,46 +120,75 @@ async fn main() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let store = connector_sqlite::open(folder.path().join("connector.db")).await?;
     let connector = people_from(queue.nats.clone(), store).await?;
-    // A service has `spawn_workers` do these two, and sets a short `transport.interval`.
-    if let Some(error) = connector.fetch("people").await?.error {
-        return Err(error.into());
+    let workers = connector.spawn_workers();
+    for id in 1..=3 {
+        queue.publish(format!(r#"{{"id":{id}}}"#)).await?;
     }
-    connector.deliver_due("people").await?;
-    println!("acknowledged {} messages", queue.acknowledged().await?);
+    queue.reaches((3, 0)).await?;
+    println!("all are acknowledged, and {}", connector.drain().await?);
+    workers.shutdown().await;
     Ok(())
 }
 
-#[test]
-#[ignore = "needs NATS"]
-fn the_example_runs() {
-    main().unwrap();
-}
-
-#[tokio::test]
-#[ignore = "needs NATS"]
-async fn a_message_is_acknowledged_only_after_our_commit() -> Result<()> {
+#[cfg(test)]
+mod tests {
+    use connector_core::State;
+    use connector_core::testing::TestSource;
     use connector_sqlite::sea_orm::ConnectionTrait;
 
-    let mut queue = Queue::start().await?;
-    let store = connector_sqlite::open_in_memory().await?;
-    let database = store.connection().clone();
-    let connector = people_from(queue.nats.clone(), store).await?;
+    use super::*;
 
-    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON connector_payloads BEGIN SELECT RAISE(ABORT, 'no'); END";
-    database.execute_unprepared(refuse).await?;
-    assert!(connector.fetch("people").await.map_or(true, |run| run.error.is_some()));
-    assert_eq!(queue.consumer.info().await?.num_ack_pending, 3);
-    assert_eq!(queue.acknowledged().await?, 0);
-
-    database.execute_unprepared("DROP TRIGGER refuse").await?;
-    let redelivery = async {
-        while queue.acknowledged().await? < 3 {
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-            connector.fetch("people").await?;
+    #[async_trait]
+    impl TestSource for Queue {
+        fn transport(&self) -> Box<dyn Transport> {
+            let settings = Settings { stream: "people".into(), consumer: "connector".into() };
+            Box::new(JetStream { nats: self.nats.clone(), settings })
         }
-        Result::<()>::Ok(())
-    };
-    tokio::time::timeout(std::time::Duration::from_secs(120), redelivery).await??;
-    assert_eq!(connector.deliver_due("people").await?.delivered, 3);
-    Ok(())
+
+        async fn add(&self, record: Json) {
+            self.publish(record.into()).await.unwrap();
+        }
+
+        async fn stop(&mut self) -> bool {
+            self.nats.delete_stream("people").await.unwrap().success
+        }
+    }
+
+    connector_core::transport_conformance!(
+        #[ignore = "needs NATS"]
+        async {
+            Queue::start().await.unwrap()
+        }
+    );
+
+    #[test]
+    #[ignore = "needs NATS"]
+    fn the_example_runs() {
+        main().unwrap();
+    }
+
+    #[tokio::test]
+    #[ignore = "needs NATS"]
+    async fn a_message_is_acknowledged_only_after_our_commit() -> Result<()> {
+        let mut queue = Queue::start().await?;
+        let store = connector_sqlite::open_in_memory().await?;
+        let database = store.connection().clone();
+        let connector = people_from(queue.nats.clone(), store).await?;
+        let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON connector_payloads BEGIN SELECT RAISE(ABORT, 'no'); END";
+        database.execute_unprepared(refuse).await?;
+
+        let workers = connector.spawn_workers();
+        queue.publish(r#"{"id":1}"#.into()).await?;
+        while connector.ready().await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        queue.reaches((0, 1)).await?;
+
+        database.execute_unprepared("DROP TRIGGER refuse").await?;
+        queue.reaches((1, 0)).await?;
+        connector.drain().await?;
+        assert_eq!(connector.status("people").await?.count(State::Delivered), 1);
+        workers.shutdown().await;
+        Ok(())
+    }
 }

@@ -21,9 +21,9 @@ struct Payment {
 }
 
 /// Stands in for a bank's API.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Bank {
-    paid: Mutex<Vec<Payment>>,
+    paid: Arc<Mutex<Vec<Payment>>>,
 }
 
 #[async_trait]
@@ -95,4 +95,44 @@ async fn the_pipelines_own_parts_decide_each_outcome() {
         ["delivered: transfer-1", "failed: `cents` is over 50000", "failed: there is no such account"]
     );
     assert_eq!(*bank.paid.lock().await, [Payment { household: "H-1".into(), cents: 2_500 }]);
+}
+
+#[cfg(test)]
+mod conformance {
+    use connector_core::testing::TestReceiver;
+
+    use super::*;
+
+    #[derive(Default)]
+    struct TestBank {
+        bank: Bank,
+        unknown: String,
+    }
+
+    #[async_trait]
+    impl TestReceiver for TestBank {
+        fn deliverer(&self) -> Box<dyn Deliverer> {
+            Box::new(self.bank.clone())
+        }
+
+        async fn taken(&self) -> String {
+            format!("{:?}", self.bank.paid.lock().await)
+        }
+
+        async fn refuse(&mut self, id: &str) -> bool {
+            self.unknown = id.into();
+            true
+        }
+
+        async fn stop(&mut self) -> bool {
+            false
+        }
+
+        fn record(&self, id: &str) -> Json {
+            let household = format!("{}-{id}", if id == self.unknown { "X" } else { "H" });
+            Json::from_serialize(&Payment { household, cents: 100 }).unwrap()
+        }
+    }
+
+    connector_core::deliverer_conformance!(async { TestBank::default() });
 }

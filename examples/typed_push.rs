@@ -16,14 +16,11 @@ struct Finding {
 
 /// Sets up the pipeline `findings`. The channel stands in for whatever your program does with a record.
 async fn findings(builder: Builder, archive: mpsc::Sender<Finding>) -> Result<Connector> {
-    let deliver = move |delivery: Delivery<Finding>| {
-        let archive = archive.clone();
-        async move {
-            if delivery.value().note.is_empty() {
-                return Err(Failure::reject("`note` is empty"));
-            }
-            archive.try_send(delivery.into_value()).map_err(Failure::unavailable)
+    let deliver = async move |delivery: Delivery<Finding>| {
+        if delivery.value().note.is_empty() {
+            return Err(Failure::reject("`note` is empty"));
         }
+        archive.try_send(delivery.into_value()).map_err(Failure::unavailable)
     };
     let connector = builder.deliver_fn("archive", deliver).build().await?;
     connector.apply(PipelineSpec::push("findings").id_path("$.id").deliver_with("archive")).await?;

@@ -11,6 +11,10 @@ use crate::model::Failure;
 /// The built-in sources and deliverers treat whatever it adds as secret: they send it to the origin of their own `url`
 /// alone, and mask it in what the peer says back.
 ///
+/// # Cancel safety
+///
+/// A call is dropped with the request that it serves. A renewal that is dropped must leave the next call able to renew.
+///
 /// ```
 /// use connector_core::http::{HeaderValue, request::Parts};
 /// use connector_core::{Authenticator, Failure, async_trait};

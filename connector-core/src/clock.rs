@@ -28,7 +28,7 @@ pub trait Clock: Send + Sync + 'static {
     /// The present moment.
     fn now(&self) -> Timestamp;
 
-    /// Waits out a pause that settings or a peer ask for. A test clock moves forward instead.
+    /// Waits out a pause that settings or a peer ask for. A test clock moves forward instead. It can be dropped at any time.
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
     }

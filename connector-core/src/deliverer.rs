@@ -1,5 +1,6 @@
 //! Making one call to a receiver, and reporting what happened.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use async_trait::async_trait;
 
 #[cfg(feature = "signing")]
 pub use crate::json::canonical::canonical_json;
-use crate::model::{CallId, Failure, Json, RecordId, Timestamp};
+use crate::model::{CallId, Failure, Json, RecordId, Timestamp, TraceParent};
 use crate::signer::Signer;
 
 /// Makes one call and reports what happened, for the call and for each record.
@@ -15,6 +16,13 @@ use crate::signer::Signer;
 /// Delivery is at least once: after an unknown outcome the same call comes again, under the same [`Call::id`].
 /// Calls overlap only when the pipeline's `concurrency` is above 1, and never hold the same external id. A deliverer
 /// does not retry. A call that panics or outlasts its time-out counts as [`Failure::retry`].
+///
+/// # Cancel safety
+///
+/// A call is dropped at its time-out, or when a shutdown's grace runs out. Its outcome is then unknown, and it comes
+/// again. So a dropped call must leave the deliverer fit for the next, with no half-written message on a connection.
+///
+/// The `testing` feature checks all this, with `deliverer_conformance!`.
 ///
 /// ```
 /// use connector_core::deliverer::{Call, Deliverer, Reply};
@@ -101,6 +109,13 @@ pub struct Call {
     pub timeout: Duration,
 }
 
+impl Call {
+    /// The W3C `traceparent` to send along: that of the first record which has one.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.records.iter().find_map(Outgoing::traceparent)
+    }
+}
+
 /// One mapped record in a call. `Debug` leaves out all that could be about a person.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -111,12 +126,18 @@ pub struct Outgoing {
     pub external_id: Option<String>,
     /// The mapped record: a JSON object, on one line.
     pub value: Json,
+    pub(crate) trace_parent: Option<TraceParent>,
 }
 
 impl Outgoing {
     /// For tests of a deliverer.
     pub fn new(id: RecordId, value: Json) -> Self {
-        Self { id, external_id: None, value }
+        Self { id, external_id: None, value, trace_parent: None }
+    }
+
+    /// The W3C `traceparent` of the webhook or push that brought it.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.trace_parent.as_ref().map(TraceParent::as_str)
     }
 }
 
@@ -130,14 +151,18 @@ pub struct Reply {
     pub correlation_id: Option<String>,
     /// The records that it refused: their place in the call, from 0, and its reason.
     pub rejected: Vec<(usize, String)>,
+    /// The records that failed in another way, likewise. Each fares as it would if it were alone in the call.
+    pub failed: Vec<(usize, Failure)>,
     /// It took none of the others either, so they wait.
     pub others_wait: bool,
     /// Its answer in full, which an export keeps as the delivery receipt.
     pub text: Option<String>,
+    /// By place, where records have correlation ids of their own.
+    pub(crate) correlation_ids: HashMap<usize, String>,
 }
 
 impl Reply {
-    /// The receiver has every record, except those then marked by [`Reply::reject`].
+    /// The receiver has every record, except those then marked by [`Reply::reject`] or [`Reply::fail`].
     pub fn delivered() -> Self {
         Self::default()
     }
@@ -148,8 +173,16 @@ impl Reply {
         correlation_id(id: impl Into<String>) => it.correlation_id = Some(id.into());
         /// Marks the record at this place in the call as refused.
         reject(place: usize, reason: impl Into<String>) => it.rejected.push((place, reason.into()));
-        /// Says that the records that were not refused were not taken either.
+        /// Marks the record at this place in the call as failed, such as by [`Failure::dead`].
+        fail(place: usize, failure: Failure) => it.failed.push((place, failure));
+        /// Says that the records that were not marked were not taken either.
         others_wait() => it.others_wait = true;
+    }
+
+    /// Every record that is marked, by its place.
+    pub(crate) fn failures(&self) -> HashMap<usize, Failure> {
+        let rejected = self.rejected.iter().map(|(place, reason)| (*place, Failure::reject(reason)));
+        rejected.chain(self.failed.iter().cloned()).collect()
     }
 }
 
@@ -157,15 +190,16 @@ impl std::fmt::Debug for Reply {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut reply = f.debug_struct("Reply");
         reply.field("correlation_id", &self.correlation_id).field("rejected", &self.rejected.len());
-        reply.field("others_wait", &self.others_wait).finish_non_exhaustive()
+        reply.field("failed", &self.failed.len()).field("others_wait", &self.others_wait).finish_non_exhaustive()
     }
 }
 
-/// One record, read as your own type, for a function registered with `deliver_fn`.
+/// One record, read as your own type, for a function registered with `deliver_fn` or `deliver_batch_fn`.
 pub struct Delivery<T> {
     pub(crate) record_id: RecordId,
     pub(crate) external_id: Option<String>,
     pub(crate) call_id: CallId,
+    pub(crate) trace_parent: Option<TraceParent>,
     pub(crate) value: T,
 }
 
@@ -181,8 +215,16 @@ impl<T> Delivery<T> {
     }
 
     /// An idempotency key: the same on every try, and new after a replay or a change of mapping.
+    ///
+    /// In a batch it is the whole batch's, and changes with its members. There, [`record_id`](Self::record_id) is the
+    /// key for one record.
     pub fn call_id(&self) -> CallId {
         self.call_id
+    }
+
+    /// The W3C `traceparent` of the webhook or push that brought it.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.trace_parent.as_ref().map(TraceParent::as_str)
     }
 
     /// The mapped record.
@@ -193,5 +235,23 @@ impl<T> Delivery<T> {
     /// The mapped record, to keep.
     pub fn into_value(self) -> T {
         self.value
+    }
+}
+
+/// What a `deliver_batch_fn` gives for a record that was taken: `()`, or the receiver's id for it as a `String`.
+pub trait Taken {
+    /// The record's correlation id.
+    fn correlation_id(self) -> Option<String>;
+}
+
+impl Taken for () {
+    fn correlation_id(self) -> Option<String> {
+        None
+    }
+}
+
+impl Taken for String {
+    fn correlation_id(self) -> Option<String> {
+        Some(self)
     }
 }

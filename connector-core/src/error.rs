@@ -41,6 +41,7 @@ pub struct Error {
     message: String,
     problems: Vec<Problem>,
     retry_after: Option<Duration>,
+    values_stored: u64,
     #[source]
     source: Option<std::sync::Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -59,7 +60,14 @@ impl Error {
 
     /// An error of this kind. The message must hold no secret and no record content.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), problems: Vec::new(), retry_after: None, source: None }
+        Self {
+            kind,
+            message: message.to_string(),
+            problems: Vec::new(),
+            retry_after: None,
+            values_stored: 0,
+            source: None,
+        }
     }
 
     /// One wrong setting. `key` is a dotted path, relative to the settings being read.
@@ -69,7 +77,7 @@ impl Error {
 
     pub(crate) fn settings(problems: Vec<Problem>) -> Self {
         let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n");
-        Self { kind: ErrorKind::Settings, message, problems, retry_after: None, source: None }
+        Self { kind: ErrorKind::Settings, message, problems, retry_after: None, values_stored: 0, source: None }
     }
 
     /// Keeps the error that led to this one.
@@ -77,6 +85,10 @@ impl Error {
     pub fn with_source(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         self.source = Some(std::sync::Arc::new(source));
         self
+    }
+
+    pub(crate) fn with_boxed_source(self, source: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        Self { source: Some(source.into()), ..self }
     }
 
     /// The kind of error.
@@ -91,6 +103,18 @@ impl Error {
 
     pub(crate) fn after(self, wait: Duration) -> Self {
         Self { retry_after: Some(wait), ..self }
+    }
+
+    /// How many of its first values a [`push_stream`](crate::Connector::push_stream) had stored when it failed.
+    pub fn values_stored(&self) -> u64 {
+        self.values_stored
+    }
+
+    pub(crate) fn after_storing(mut self, values: u64) -> Self {
+        if values > 0 {
+            self.message = format!("the first {values} values are stored, but then: {}", self.message);
+        }
+        Self { values_stored: values, ..self }
     }
 
     /// The wrong settings, one by one. Empty for other kinds.

@@ -21,7 +21,7 @@
 //! connector.apply(PipelineSpec::push("households").id_path("$.id").deliver_with("print")).await?;
 //!
 //! connector.push("households", &serde_json::json!([{ "id": "H-1", "size": 4 }])).await?;
-//! assert_eq!(connector.deliver_due("households").await?.delivered, 1);
+//! assert!(connector.drain().await?.is_empty());
 //! # Ok(()) }
 //! ```
 //!
@@ -35,19 +35,21 @@
 //! |---|---|
 //! | Set up pipelines | [`PipelineSpec`] or `manifest::Manifest`, then [`Connector::apply_all`] |
 //! | Try settings on a sample | [`Connector::preview`] |
-//! | Hand over a file, or feed several pipelines at once | [`Connector::push_bytes`], [`Connector::push_all`] |
+//! | Hand over a file or a stream, or feed several pipelines | [`Connector::push_bytes`], [`Connector::push_stream`], [`Connector::push_all`] |
+//! | Await what became of a push, or follow all that happens | [`Connector::outcomes`], [`Connector::events`] |
 //! | Push inside your own transaction | [`Connector::stage`] |
 //! | See where records stand | [`Connector::status`], [`Connector::records`], [`Connector::trace`] |
 //! | Deal with dead letters | [`Connector::replay`], [`Connector::discard`] |
 //! | Govern what leaves and what is kept | [`Connector::release`], [`Connector::erase`] |
 //! | Serve several tenants | [`Connector::for_tenant`] |
-//! | Test your program | [`Connector::deliver_due`], and the `testing` module |
+//! | Test your program | [`Connector::drain`], and the `testing` module |
 //!
 //! # Extend
 //!
 //! Implement [`Transport`] for a source, [`Authenticator`] for a login, [`Mapper`] for a reshaping or [`Deliverer`] for
-//! a receiver, and register it with the [`Builder`] as [`plugin`] describes. A [`Pipeline`] brings its own parts, and a
-//! [`Store`] is checked by an exported suite. Each trait states its contract.
+//! a receiver, and register it with the [`Builder`] as [`plugin`] describes. A [`Pipeline`] brings its own parts, and
+//! `net::HttpClient` makes a plugin's calls. Each trait states its contract, and exported suites check those of
+//! [`Transport`], [`Deliverer`] and [`Store`].
 //!
 //! # Features
 //!
@@ -61,7 +63,7 @@
 //! | `jmespath` | yes | The JMESPath mapper |
 //! | `schema` | yes | JSON Schema drafts 6 and 7 |
 //! | `jsonschema` | | Every draft |
-//! | `testing` | | A test clock, a scripted deliverer and the store conformance suite |
+//! | `testing` | | A test clock, a scripted deliverer and the conformance suites |
 
 #[macro_use]
 mod macros;
@@ -83,7 +85,7 @@ pub mod mapper;
 mod memory;
 pub mod model;
 #[cfg(feature = "http")]
-mod net;
+pub mod net;
 mod person;
 pub mod pipeline;
 pub mod plugin;
@@ -109,7 +111,7 @@ pub use {http, schemars};
 pub use authenticator::Authenticator;
 pub use clock::Clock;
 pub use deliverer::{Deliverer, Delivery};
-pub use engine::{Builder, Connector, Paging, Upload};
+pub use engine::{Builder, Connector, Event, EventKind, Outcome, Paging, Position, Upload};
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use mapper::Mapper;
 pub use model::{Failure, Json, PipelineSpec, PluginSpec, Receipt, RecordFilter, State};

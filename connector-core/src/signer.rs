@@ -9,6 +9,10 @@ use crate::model::Failure;
 /// Calls may overlap. Signing comes before a call is sent, so report a key service that is away as
 /// [`Failure::unavailable`], which costs the records no attempt.
 ///
+/// # Cancel safety
+///
+/// A call is dropped with the delivery that it serves, and the same bytes may be signed again.
+///
 /// ```
 /// use connector_core::{Failure, async_trait, signer::Signer};
 /// # async fn ask_key_service(_: &str, _: &[u8]) -> std::io::Result<Vec<u8>> { Ok(vec![0; 64]) }

@@ -9,6 +9,10 @@ use crate::model::Timestamp;
 ///
 /// Calls overlap, and anybody on the network can cause one, so keep the work small and compare secrets in constant time.
 ///
+/// # Cancel safety
+///
+/// A call is dropped when the sender hangs up, and its request may then come again. So use nothing up, such as a nonce.
+///
 /// ```
 /// use connector_core::async_trait;
 /// use connector_core::verifier::{Pushed, Refusal, Verified, Verifier};

@@ -12,13 +12,16 @@
 //! |---|---|
 //! | Give Connector a pool of its own | [`open()`] |
 //! | Share your own pool | [`from_connection`] |
-//! | Push inside your own transaction | [`push_in`] |
+//! | Push inside your own transaction | [`push_in`], or [`PUSH_STATEMENT`] for another driver |
 
 mod backend;
 mod open;
 mod pooler;
 mod wake;
 
-pub use connector_sql::{SqlSource, SqlStore, push_in};
+pub use connector_sql::{HostTransaction, SqlSource, SqlStore, push_in};
 pub use open::{exists, from_connection, open};
-pub use sea_orm;
+pub use {sea_orm, sqlx};
+
+/// What [`push_in`] runs, for any other driver. Bind [`Staged::parameters`](connector_core::store::Staged::parameters).
+pub const PUSH_STATEMENT: &str = connector_sql::backend::POSTGRES_PUSH;

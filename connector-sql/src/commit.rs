@@ -1,17 +1,18 @@
 //! The steps of a commit, which all run in its one transaction.
 //!
 //! Locks are taken in one order, so that two transactions never wait for each other: the lease, documents by key,
-//! outbox rows, then ledger rows by pipeline and side. Whoever writes a record or a payload holds a ledger row.
+//! outbox rows, ledger rows by pipeline and side, then the log of events. Whoever writes a record or a payload holds a
+//! ledger row.
 
 use std::collections::HashSet;
 
-use connector_core::store::Commit;
+use connector_core::store::{Commit, EVENT_LOG};
 use connector_core::{Receipt, Result};
 
 use crate::db::Session;
 use crate::hot::id_index::{self, IdIndex};
 use crate::hot::ledger::{Ledgers, Side};
-use crate::hot::{installments, intake, leases, logs, moves};
+use crate::hot::{events, installments, intake, leases, logs, moves};
 use crate::query::{documents, erase, outbox, rekey};
 
 pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commit) -> Result<Vec<Receipt>> {
@@ -45,6 +46,8 @@ pub(crate) async fn apply(session: &Session<'_>, index: &IdIndex, commit: &Commi
     if let Some(keys) = commit.key_tombstones {
         rekey::tombstones_of_0_1(session, index, keys).await?;
     }
-    logs::append(session, &commit.entries).await?;
+    let (told, logged): (Vec<_>, Vec<_>) = commit.entries.iter().partition(|entry| entry.log == EVENT_LOG);
+    logs::append(session, &logged).await?;
+    events::append(session, &Vec::from_iter(told.into_iter().chain(&accepted.events))).await?;
     Ok(accepted.receipts)
 }

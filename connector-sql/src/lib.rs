@@ -8,6 +8,7 @@ mod entity;
 mod hot;
 mod keys;
 mod migrations;
+mod push;
 mod query;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod source;
@@ -15,7 +16,7 @@ mod store;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod transfer;
 
-pub use query::outbox::push_in;
+pub use push::{HostTransaction, push_in};
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use source::{SqlSettings, SqlSource};
 pub use store::SqlStore;
@@ -26,7 +27,7 @@ pub mod backend {
     pub use crate::db::{BlockingConnection, Cells, ConnectionThreads, Connections};
     pub use crate::db::{database_error, driver_error, lock, refusal_error};
     pub use crate::migrations::has_schema;
-    pub use crate::query::outbox::WAKE_CHANNEL;
+    pub use crate::push::{POSTGRES_PUSH, SQLITE_PUSH, WAKE_CHANNEL};
     pub use crate::store::Backend;
     #[cfg(all(feature = "postgres", feature = "sqlite"))]
     pub use crate::transfer::copy_to_postgres;

@@ -9,13 +9,14 @@ use tokio::sync::OwnedMutexGuard;
 
 use connector_core::model::{Activity, Counts, Payload, PipelineKey, Record, RecordFilter, Tally, Timestamp};
 use connector_core::store::{
-    Commit, Document, DocumentQuery, Lease, LeaseKind, LogEntry, LogQuery, PayloadQuery, RecordQuery, Staged, Sweep,
+    Commit, Document, DocumentQuery, EVENT_LOG, Lease, LeaseKind, LogEntry, LogQuery, PayloadQuery, RecordQuery,
+    Staged, Sweep,
 };
 use connector_core::{Receipt, Result, Store};
 
 use crate::db::{Access, Connections, Session};
 use crate::hot::id_index::IdIndex;
-use crate::hot::{counts, installments, leases, queue};
+use crate::hot::{counts, events, installments, leases, queue};
 use crate::query::{documents, hours, logs, outbox, payloads, records, sweep};
 use crate::{commit, migrations};
 
@@ -169,7 +170,10 @@ impl Store for SqlStore {
     }
 
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>> {
-        in_session!(self, Read, logs::read, &query)
+        match query.log == EVENT_LOG {
+            true => in_session!(self, Read, events::read, &query),
+            false => in_session!(self, Read, logs::read, &query),
+        }
     }
 
     async fn outbox(&self, skip: &[PipelineKey], limit: usize) -> Result<Vec<(i64, Staged)>> {

@@ -50,7 +50,7 @@ pub async fn copy_to_postgres(from: &SqlStore, to: &SqlStore, mut progress: impl
             return Err(Error::new(ErrorKind::Internal, message));
         }
     }
-    for table in ["connector_entries", "connector_outbox"] {
+    for table in ["connector_entries", "connector_events", "connector_outbox"] {
         run(&mut target, format!("SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}"))
             .await?;
     }

@@ -14,7 +14,7 @@
 //! |---|---|
 //! | Give Connector a file of its own | [`open()`] |
 //! | Keep its tables in your own database | [`from_connection`] |
-//! | Push inside your own transaction | [`push_in`] |
+//! | Push inside your own transaction | [`push_in`], or [`PUSH_STATEMENT`] for another driver |
 //! | Copy the database while it is in use | [`backup()`] |
 //! | Test your program | [`open_in_memory`] |
 
@@ -28,6 +28,9 @@ mod open;
 mod stale_copies;
 
 pub use backup::backup;
-pub use connector_sql::{SqlSource, SqlStore, push_in};
+pub use connector_sql::{HostTransaction, SqlSource, SqlStore, push_in};
 pub use open::{exists, from_connection, open, open_alone, open_in_memory};
-pub use sea_orm;
+pub use {sea_orm, sqlx};
+
+/// What [`push_in`] runs, for any other driver. Bind [`Staged::parameters`](connector_core::store::Staged::parameters).
+pub const PUSH_STATEMENT: &str = connector_sql::backend::SQLITE_PUSH;

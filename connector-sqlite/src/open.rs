@@ -16,7 +16,7 @@ use connector_sql::SqlStore;
 use connector_sql::backend::{ConnectionThreads, Connections, driver_error, has_schema};
 
 use crate::backend::{OwnFile, Sqlite};
-use crate::checkpoints::Checkpoints;
+use crate::checkpoints::{Checkpoints, can_lose_commits};
 use crate::driver::{BUSY_TIMEOUT, Rusqlite, sqlite_error, wait_while_busy};
 use crate::file::DatabaseFile;
 use crate::log::Log;
@@ -67,8 +67,13 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
     let readers = (0..READERS).map(|_| connect(&name, &[("query_only", "ON".to_owned())]));
     connections.readers = Some(ConnectionThreads::start("sqlite-reader", readers.collect::<Result<_>>()?)?);
     let copier = ConnectionThreads::start("sqlite-copier", vec![connect(&name, &writing())?])?;
+    let excluder = can_lose_commits().then(|| connect(&name, &writing())).transpose()?;
     let (log, file) = (Log::of(&name), Arc::new(DatabaseFile::at(name)));
-    let file = Some(OwnFile { log, checkpoints: Checkpoints::on(copier, file.clone()), copies: StaleCopies::of(file) });
+    let file = Some(OwnFile {
+        log,
+        checkpoints: Checkpoints::on(copier, file.clone(), excluder),
+        copies: StaleCopies::of(file),
+    });
     SqlStore::new(connections, Sqlite { file, ..Sqlite::default() }).await
 }
 
@@ -103,7 +108,7 @@ fn writing() -> [(&'static str, String); 6] {
         ("fullfsync", "ON".to_owned()),
         ("secure_delete", "ON".to_owned()),
         ("cache_size", format!("-{WRITER_CACHE_KIB}")),
-        ("wal_autocheckpoint", CHECKPOINT_PAGES.to_string()),
+        ("wal_autocheckpoint", if can_lose_commits() { 0 } else { CHECKPOINT_PAGES }.to_string()),
         ("journal_size_limit", KEPT_LOG_BYTES.to_string()),
     ]
 }

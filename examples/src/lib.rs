@@ -1,5 +1,8 @@
 //! Compiles and runs the Rust in the README and the manual. The examples are beside this folder.
 
+#[cfg(test)]
+mod readme;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;

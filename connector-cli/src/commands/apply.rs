@@ -43,6 +43,10 @@ fn describe(applied: &Applied) {
     };
     say(format_args!("{}: {outcome}", applied.slug));
     applied.changes.iter().for_each(|change| say(format_args!("  {}", describe_change(change))));
+    if !applied.kept_tuning.is_empty() {
+        let keys = applied.kept_tuning.join(", ");
+        say(format_args!("  Kept as an operator tuned it, until the manifest changes it: {keys}."));
+    }
     if applied.trusts_addresses {
         say("  The addresses that its tenant chose are now trusted, also loopback and private ones.");
     }

@@ -3,6 +3,7 @@
 #[cfg(feature = "http")]
 mod authenticator;
 mod deliverer;
+mod function;
 mod mapper;
 mod none;
 mod settings;
@@ -12,7 +13,7 @@ mod transport;
 mod validator;
 mod verifier;
 
-pub(crate) use deliverer::function::FnDeliverer;
+pub(crate) use function::{FnDeliverer, FnMapper};
 
 use crate::plugin::{NoSettings, Plugins};
 

@@ -20,6 +20,8 @@ pub enum FailureKind {
     Configuration,
     /// The receiver refused the content without naming a record. The call is halved until the culprit is alone.
     Reject,
+    /// As [`Reject`](Self::Reject), and for good: the culprit goes to the dead letter queue at once.
+    Dead,
 }
 
 /// How a plugin reports that a call or a fetch failed.
@@ -76,6 +78,16 @@ impl Failure {
         Self::new(FailureKind::Reject, reason)
     }
 
+    /// See [`FailureKind::Dead`].
+    pub fn dead(reason: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Dead, reason)
+    }
+
+    /// Whether it is about what was sent, and so may quote it.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self.kind, FailureKind::Reject | FailureKind::Dead)
+    }
+
     /// Asks for no further call before this much time has passed.
     #[must_use]
     pub fn after(mut self, wait: Duration) -> Self {
@@ -88,7 +100,7 @@ impl Failure {
         match self.kind {
             FailureKind::Unavailable | FailureKind::Retry => Category::Transient,
             FailureKind::Blocked | FailureKind::Configuration => Category::Configuration,
-            FailureKind::Reject => Category::Permanent,
+            FailureKind::Reject | FailureKind::Dead => Category::Permanent,
         }
     }
 }
@@ -110,3 +122,18 @@ impl Fault {
         Self { category, reason: reason.to_string(), since }
     }
 }
+
+/// Where in a pipeline a fault lies. Each side has one at a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FaultSide {
+    /// The source cannot be read.
+    Source,
+    /// What arrives does not fit the pipeline's settings.
+    Data,
+    /// Calls do not get through.
+    Receiver,
+}
+
+names!(FaultSide { Source = "source", Data = "data", Receiver = "receiver" });

@@ -9,21 +9,24 @@ mod limits;
 mod payload;
 mod provenance;
 mod record;
+mod run_outcome;
 mod scalar;
 mod spec;
 mod time;
+mod trace_parent;
 mod traits;
 
 pub use as_of::AsOf;
 pub use counts::{Activity, Counts, Tally};
-pub use failure::{Failure, FailureKind, Fault};
+pub use failure::{Failure, FailureKind, Fault, FaultSide};
 pub use id::{CallId, Digest, PayloadId, PipelineKey, RecordId};
 pub use json::Json;
 pub use limits::Limits;
 pub(crate) use payload::LastWord;
-pub use payload::{Arrival, Origin, Parents, Payload, Place, Receipt, Stage};
+pub use payload::{Arrival, Duplicates, Origin, Parents, Payload, Place, Receipt, Stage};
 pub use provenance::Provenance;
 pub use record::{Category, MappingStamp, Record, RecordFilter, Resend, State};
+pub use run_outcome::RunOutcome;
 pub use scalar::Scalar;
 pub(crate) use spec::check_name;
 pub use spec::{
@@ -31,6 +34,7 @@ pub use spec::{
     TransportSpec,
 };
 pub use time::{Span, Timestamp};
+pub(crate) use trace_parent::TraceParent;
 pub use traits::Traits;
 pub(crate) use traits::{Columns, Typed};
 

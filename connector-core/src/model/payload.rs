@@ -47,9 +47,42 @@ pub struct Payload {
     pub size: u64,
     /// The bytes as they came. `None` if not asked for, not kept, or wiped.
     pub body: Option<Bytes>,
+    /// Its duplicates, in order. Empty if not asked for.
+    pub duplicates: Vec<Duplicates>,
 }
 
 debug_only!(Payload { receipt, size });
+
+/// Items in a row of one payload, which repeat records in a row.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Duplicates {
+    /// How many of the payload's items come before the first.
+    pub place: u64,
+    /// How many they are.
+    pub count: u64,
+    /// The record that the first repeats. `None` if they are of somebody who was erased.
+    pub of: Option<RecordId>,
+}
+
+impl Duplicates {
+    /// Adds the item at this place to a payload's list.
+    pub fn note(list: &mut Vec<Self>, place: u64, of: Option<RecordId>) {
+        match list.last_mut().filter(|last| last.item(last.count) == (place, of)) {
+            Some(last) => last.count += 1,
+            None => list.push(Self { place, count: 1, of }),
+        }
+    }
+
+    /// The place of each, and the record that it repeats.
+    pub(crate) fn items(self) -> impl Iterator<Item = (u64, Option<RecordId>)> {
+        (0..self.count).map(move |nth| self.item(nth))
+    }
+
+    fn item(self, nth: u64) -> (u64, Option<RecordId>) {
+        (self.place + nth, self.of.map(|first| RecordId::new(first.pipeline(), first.number() + nth)))
+    }
+}
 
 /// What became of a payload's content. Whoever holds one knows that it is all on disk.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -81,6 +114,12 @@ pub struct Receipt {
     /// Likewise: it held somebody who was erased, so no copy of it may be kept.
     #[serde(skip)]
     pub held_erased: bool,
+}
+
+impl From<&Receipt> for PayloadId {
+    fn from(receipt: &Receipt) -> Self {
+        receipt.payload_id
+    }
 }
 
 fn is_zero(count: &u64) -> bool {

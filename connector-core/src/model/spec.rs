@@ -214,6 +214,12 @@ impl From<PluginSpec> for MappingSpec {
     }
 }
 
+impl From<&str> for MappingSpec {
+    fn from(kind: &str) -> Self {
+        PluginSpec::new(kind).into()
+    }
+}
+
 /// How a body is split.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-/// What the reader knew of a record that its text does not show. A store keeps it as [`to_text`](Self::to_text) gives it.
+use super::TraceParent;
+
+/// What intake knew of a record that its text does not show. A store keeps it as [`to_text`](Self::to_text) gives it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traits {
@@ -19,6 +21,9 @@ pub struct Traits {
     /// A reject that would be read if it stood alone, with a fingerprint of the settings that gave its id.
     #[serde(rename = "d", skip_serializing_if = "Option::is_none")]
     pub(crate) disputed_under: Option<i64>,
+    /// That of the request which brought it.
+    #[serde(rename = "p", skip_serializing_if = "Option::is_none")]
+    pub(crate) trace_parent: Option<TraceParent>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,6 +26,17 @@ pub(crate) fn parse_url(key: &str, text: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// Sets a query parameter, in place of any that has its name. The rest of the query stays as it was written.
+pub(crate) fn set_parameter(url: &mut Url, name: &str, value: &str) {
+    // Some servers do not take `+` for a space.
+    let encode =
+        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
+    let ours = format!("{}={}", encode(name).replace("%24", "$"), encode(value));
+    let other = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
+    let pairs: Vec<&str> = url.query().unwrap_or_default().split('&').filter(other).chain([ours.as_str()]).collect();
+    url.set_query(Some(&pairs.join("&")));
+}
+
 /// The scheme, host and port: all of an address that is sure to hold no credential.
 pub(super) fn origin_of(url: &Url) -> String {
     url.origin().ascii_serialization()

@@ -43,6 +43,10 @@ impl Client {
         })
     }
 
+    pub(super) fn at_home(self, url: &Url) -> Self {
+        Self { home: Some(url.origin()), ..self }
+    }
+
     /// Makes the call, all within the time-out. Any HTTP status is `Ok`.
     ///
     /// A failure before the request left is `Unavailable`, or `Blocked` if settings must change; after it, `Retry`.

@@ -86,7 +86,10 @@ pub enum Verdict {
         resend: Option<Resend>,
     },
     /// It is counted, and not stored.
-    Duplicate,
+    Duplicate {
+        /// The record that stands for it.
+        of: Option<RecordId>,
+    },
     /// It is counted as a duplicate, and the payload's body is not kept.
     Erased,
 }
@@ -122,7 +125,7 @@ pub fn classify(
             ),
         };
         if arrival.said_before {
-            return Verdict::Duplicate;
+            return duplicate(arrival, earlier);
         }
         // Our clock may have stepped back since their versions came to pass.
         let latest_time = earlier.iter().map(|record| record.received_at).fold(now, Ord::max);
@@ -138,7 +141,7 @@ pub fn classify(
                 }
                 history.placed.insert(latest.id, (latest.place, latest.version.clone()));
             }
-            return Verdict::Duplicate;
+            return duplicate(arrival, earlier);
         }
         let state = match (&arrival.reject, &arrival.release) {
             _ if !policy.force && is_outdated(arrival, place, earlier, latest_time) => State::Superseded,
@@ -158,6 +161,13 @@ pub fn classify(
         verdict
     };
     arrivals.iter().enumerate().map(verdict_on).collect()
+}
+
+fn duplicate(arrival: &Arrival, earlier: &[Earlier]) -> Verdict {
+    let is_same = |record: &&Earlier| record.digest == arrival.digest;
+    let latest = latest(earlier);
+    let record = latest.filter(is_same).or_else(|| earlier.iter().rfind(is_same)).or(latest);
+    Verdict::Duplicate { of: record.map(|record| record.id) }
 }
 
 /// Keeps what a store would have read, so that a payload with very many versions of one id costs no more for each.

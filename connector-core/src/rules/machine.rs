@@ -27,6 +27,8 @@ impl From<&Record> for Standing {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Blame {
     Record,
+    /// The record's, and no further attempt could go better.
+    ForGood,
     /// Of some record in its call, so none of them dies of it.
     OneOfCall,
     /// It may be the receiver's.
@@ -109,8 +111,8 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
     let stays = |to| Change { keeps_times: true, ..change(to) };
     let spend = |category, blame, repeat: bool| {
         let attempts = from.attempts.saturating_add(1);
-        let dies = attempts >= policy.max_attempts && blame != Blame::OneOfCall;
-        let unproven = blame != Blame::Record;
+        let dies = blame == Blame::ForGood || attempts >= policy.max_attempts && blame != Blame::OneOfCall;
+        let unproven = matches!(blame, Blame::OneOfCall | Blame::Unproven);
         let (state, in_doubt) = if dies { (Dead, repeat && unproven) } else { (Failed, repeat) };
         // A repeat is held back by the pipeline's back-off alone, so that it goes before anything newer.
         let delay = if repeat { Duration::ZERO } else { doubled(policy.retry_delay, from.attempts) };
@@ -186,6 +188,7 @@ mod tests {
             (Event::NotTaken, "- - waiting - - - - -"),
             (unknown(Blame::Unproven, true), "- - failed - - - - -"),
             (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
+            (Event::Refused(Category::Permanent, Blame::ForGood), "- - dead - - - - -"),
             (Event::Retrial { refund: true }, "- waiting - failed failed - - -"),
             (Event::Retrial { refund: false }, "- waiting - failed failed - - -"),
             (Event::Overtake { for_certain: true }, "held waiting - failed dead - - -"),

@@ -9,6 +9,10 @@ use crate::model::Failure;
 /// A store registered under the name `vault` answers for settings written as `{ vault: NAME }`. It is asked when a
 /// pipeline is saved, and again whenever a process builds it.
 ///
+/// # Cancel safety
+///
+/// A call can be dropped wherever it waits, and is then made again. So reading a secret must not use it up.
+///
 /// ```
 /// use connector_core::secret::{Secret, SecretStore};
 /// use connector_core::{Failure, async_trait};

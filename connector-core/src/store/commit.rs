@@ -51,6 +51,12 @@ impl Commit {
         self
     }
 
+    /// Adds the documents and entries of another, which has nothing else.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.documents.extend(other.documents);
+        self.entries.extend(other.entries);
+    }
+
     pub(crate) fn fenced_by(self, lease: Lease) -> Self {
         Self { fence: Some(lease), ..self }
     }
@@ -64,7 +70,9 @@ impl Commit {
 /// 3. gives the payload the pipeline's next payload number, and the new records its next record numbers, with no gaps;
 /// 4. notes which ids the payload held as duplicates, so that an erasure finds its body;
 /// 5. keeps the places that `classify` gave out, for later histories;
-/// 6. counts as `childless` those of `parents` that the pipeline has not seen before.
+/// 6. counts as `childless` those of `parents` that the pipeline has not seen before;
+/// 7. keeps the [`Duplicates`](crate::model::Duplicates) that it counts, for good;
+/// 8. once the payload is whole, appends the [events](super::arrival_events) of records that start dead or superseded.
 ///
 /// A reject is stored with the category `permanent` and its reason as the error. The body is not kept if it holds
 /// an erased person, or if it was fetched and held nothing new. A proof is kept only with its body. An erased arrival is
@@ -250,11 +258,18 @@ pub struct Staged {
     pub pipeline: PipelineKey,
     /// The values, as a JSON array.
     pub body: Bytes,
+    /// The W3C `traceparent` to pass on.
+    pub traceparent: Option<String>,
 }
 
 impl Staged {
     /// For a store that reads one back.
     pub fn new(pipeline: PipelineKey, body: Bytes) -> Self {
-        Self { pipeline, body }
+        Self { pipeline, body, traceparent: None }
+    }
+
+    /// What to bind to a store crate's `PUSH_STATEMENT`, in order: an integer, bytes, and bytes or NULL.
+    pub fn parameters(&self) -> (i64, &[u8], Option<&[u8]>) {
+        (self.pipeline.0.into(), &self.body, self.traceparent.as_deref().map(str::as_bytes))
     }
 }

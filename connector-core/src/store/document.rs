@@ -102,6 +102,8 @@ pub struct LogQuery {
     pub subject: Option<String>,
     /// With an id below this one.
     pub before: Option<i64>,
+    /// Only for the [log of events](super::EVENT_LOG): with an id above this one, oldest first. The page may end early.
+    pub after: Option<i64>,
     /// The most entries to return.
     pub limit: usize,
 }

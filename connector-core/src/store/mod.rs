@@ -2,6 +2,7 @@
 
 mod commit;
 mod document;
+mod events;
 mod lease;
 mod query;
 
@@ -12,6 +13,8 @@ use async_trait::async_trait;
 
 pub use commit::{Commit, Erasure, Installment, Intake, Move, Patch, Staged, Update};
 pub use document::{Document, DocumentQuery, DocumentWrite, Expect, LogEntry, LogQuery};
+pub use events::{EVENT_LOG, arrival_events};
+pub(crate) use events::{NewStanding, StoredEvent};
 pub use lease::{Lease, LeaseKind};
 pub use query::{Order, PayloadQuery, RecordQuery, Sweep};
 
@@ -22,6 +25,11 @@ use crate::model::{Activity, Counts, Payload, PipelineKey, Receipt, Record, Reco
 ///
 /// Any number of processes may share one database, and it is their only coordinator. Any text may hold U+0000.
 /// A database that is away or full is [`Unavailable`](crate::ErrorKind::Unavailable), and no error quotes a value.
+///
+/// # Cancel safety
+///
+/// Any call can be dropped wherever it waits. It must then happen whole or not at all, and leave no lock behind.
+///
 /// The `testing` feature exports the suite that checks all this, for a store of your own or a wrapper:
 ///
 /// ```
@@ -76,7 +84,7 @@ pub trait Store: Send + Sync + 'static {
     /// Documents, in the order of their keys.
     async fn documents(&self, query: &DocumentQuery) -> Result<Vec<Document>>;
 
-    /// One page of log entries, newest first.
+    /// One page of log entries: newest first, unless the query has an [`after`](LogQuery::after).
     async fn entries(&self, query: &LogQuery) -> Result<Vec<LogEntry>>;
 
     /// The oldest pushes that hosts have committed to the outbox, each with its id. Those of `skip` are left out.

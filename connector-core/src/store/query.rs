@@ -75,6 +75,8 @@ pub struct PayloadQuery {
     pub limit: usize,
     /// Also read the bodies.
     pub with_body: bool,
+    /// Also read their [duplicates](crate::model::Payload::duplicates).
+    pub with_duplicates: bool,
 }
 
 impl PayloadQuery {

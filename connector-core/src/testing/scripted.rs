@@ -69,7 +69,8 @@ impl Deliverer for ScriptedDeliverer {
         let usual = Reply::delivered().correlation_id(format!("call-{}", script.calls.len()));
         let reply =
             script.next.pop_front().or_else(|| script.rule.as_ref().map(|rule| rule(call))).unwrap_or(Ok(usual))?;
-        let is_taken = |place: &usize| !reply.others_wait && reply.rejected.iter().all(|(refused, _)| refused != place);
+        let failures = reply.failures();
+        let is_taken = |place: &usize| !reply.others_wait && !failures.contains_key(place);
         script.taken.extend((0..call.records.len()).filter(is_taken).map(|place| call.records[place].value.clone()));
         Ok(reply)
     }

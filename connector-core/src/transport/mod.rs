@@ -3,7 +3,12 @@
 pub mod cursor;
 mod page;
 
+use std::future::poll_fn;
+use std::task::Poll;
+
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
 
 pub(crate) use page::Memory;
 pub use page::{Page, PageRequest, Parcel, Window};
@@ -12,39 +17,37 @@ pub use crate::memory::make_room;
 use crate::verifier::Verifier;
 use crate::{Error, Failure, Result};
 
-/// How payloads arrive: pushed to the pipeline's webhook, fetched page by page, or both.
+/// How payloads arrive: fetched page by page, streamed, or pushed to the pipeline's webhook.
 ///
-/// A run calls [`fetch`](Self::fetch) until a page has no [`next`](Page::next). Each page is committed, with its
-/// position, before the next is asked for. A pipeline has one run at a time, in any process that shares the database,
-/// so keep whatever must last in [`Page::position`], [`Page::next`] and [`Page::remember`].
+/// Implement [`fetch`](Self::fetch) for a source that is asked, and [`stream`](Self::stream) for one that speaks by
+/// itself. A pipeline has one run at a time, in any process that shares the database, and its transport is built anew
+/// when it is edited. So keep whatever must last in [`Page::position`], [`Page::next`] and [`Page::remember`].
 ///
-/// A page may be asked for again after a crash, and what it repeats is not stored again. A failure, a panic, or a
-/// call that takes ten times the pipeline's `timeout` ends that run only. A failure that asks for a wait of up to a
-/// minute is tried again within the run.
+/// What a source repeats after a crash is not stored again. A failure or a panic ends that run only.
+///
+/// # Cancel safety
+///
+/// A call or a stream can be dropped wherever it waits: at a shutdown, a pause, an edit or a time-out. Whatever it has
+/// not handed over by then must still be in the source. So tell the source nothing before [`Page::when_stored`].
+///
+/// The `testing` feature checks all this, with `transport_conformance!`.
 ///
 /// ```
-/// use connector_core::transport::{Page, PageRequest, Parcel};
-/// use connector_core::{Failure, Transport, async_trait};
-/// # struct Queue;
-/// # struct Message { body: Vec<u8>, sequence: u64 }
-/// # impl Queue { async fn next(&self) -> std::io::Result<Option<Message>> { Ok(None) } }
-/// # impl Message { async fn ack(self) -> std::io::Result<()> { Ok(()) } }
+/// use std::sync::Arc;
 ///
-/// struct People(Queue);
+/// use connector_core::transport::{Page, PageRequest, PageStream, Parcel};
+/// use connector_core::{Failure, Transport, async_trait};
+/// use futures_util::{StreamExt, stream};
+/// use tokio::sync::{Mutex, mpsc};
+///
+/// struct Channel(Arc<Mutex<mpsc::Receiver<Vec<u8>>>>);
 ///
 /// #[async_trait]
-/// impl Transport for People {
-///     fn fetches(&self) -> bool {
-///         true
-///     }
-///
-///     async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
-///         let Some(message) = self.0.next().await.map_err(Failure::unavailable)? else {
-///             return Ok(Page::default());
-///         };
-///         let parcel = Parcel::new("queue:people", message.body.clone()).idempotency_key(message.sequence);
-///         let acknowledge = async move { message.ack().await.map_err(Failure::unavailable) };
-///         Ok(Page::of([parcel]).more().when_stored(acknowledge))
+/// impl Transport for Channel {
+///     async fn stream(&self, _: &PageRequest) -> Result<PageStream<'_>, Failure> {
+///         let mut receiver = self.0.lock().await;
+///         let bodies = stream::poll_fn(move |context| receiver.poll_recv(context));
+///         Ok(bodies.map(|body| Ok(Page::of([Parcel::new("channel", body)]))).boxed())
 ///     }
 /// }
 /// ```
@@ -55,9 +58,10 @@ pub trait Transport: Send + Sync + 'static {
         None
     }
 
-    /// Whether the source has to be asked. Return true where you implement [`fetch`](Self::fetch).
+    /// Whether it has a source to read. It has if it implements [`fetch`](Self::fetch) or [`stream`](Self::stream), so
+    /// override this only to say no.
     fn fetches(&self) -> bool {
-        false
+        is_implemented(self.fetch(&PageRequest::default())) || streams(self)
     }
 
     /// What it knows about the shape of its source's records.
@@ -65,9 +69,37 @@ pub trait Transport: Send + Sync + 'static {
         Layout::default()
     }
 
-    /// Reads the next page.
-    async fn fetch(&self, _request: &PageRequest) -> Result<Page, Failure> {
-        Err(Failure::configuration("this transport cannot be asked for records; push them to the pipeline"))
+    /// Reads the next page. Implement it as `async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure>`.
+    ///
+    /// A run calls it until a page has no [`next`](Page::next), and commits each page with its position before it asks
+    /// for the next. A page that was not stored must come again. A call may take ten times the pipeline's `timeout`,
+    /// and a failure that asks for a wait of up to a minute is tried again within the run.
+    fn fetch<'a, 'b, 'call>(&'a self, _request: &'b PageRequest) -> BoxFuture<'call, Result<Page, Failure>>
+    where
+        'a: 'call,
+        'b: 'call,
+        Self: 'call,
+    {
+        not_implemented()
+    }
+
+    /// Opens the source, and gives pages as they come. With this, [`fetch`](Self::fetch) is not called. Implement it as
+    /// `async fn stream(&self, request: &PageRequest) -> Result<PageStream<'_>, Failure>`.
+    ///
+    /// The pages that are ready share a commit, and the stream is not polled meanwhile. Their
+    /// [`when_stored`](Page::when_stored) follow it, all at once. A page that it has given is stored even if the run
+    /// then ends, and while the database is away it is held. One with a position or a `when_stored` must also come
+    /// again if that never happens, as after a crash.
+    ///
+    /// When it ends or fails, it is opened again from the saved position: a second after it last was, or the pipeline's
+    /// `interval`, and up to 32 times that while it gives nothing.
+    fn stream<'a, 'b, 'call>(&'a self, _request: &'b PageRequest) -> BoxFuture<'call, Result<PageStream<'a>, Failure>>
+    where
+        'a: 'call,
+        'b: 'call,
+        Self: 'call,
+    {
+        not_implemented()
     }
 
     /// Reads a position that an operator typed, and returns it as [`Page::position`] would have it.
@@ -81,6 +113,24 @@ pub trait Transport: Send + Sync + 'static {
     async fn check(&self) -> Result<String, Failure> {
         Ok("there is nothing to check".to_owned())
     }
+}
+
+/// What [`Transport::stream`] gives.
+pub type PageStream<'a> = BoxStream<'a, Result<Page, Failure>>;
+
+/// What the two ways of reading give by default. It takes no space, as no `async fn` can, since that has a state.
+fn not_implemented<'a, T>() -> BoxFuture<'a, Result<T, Failure>> {
+    const REASON: &str = "this transport cannot be asked for records; push them to the pipeline";
+    Box::pin(poll_fn(|_| Poll::Ready(Err(Failure::configuration(REASON)))))
+}
+
+/// The call is never polled, so it does nothing.
+fn is_implemented<T>(call: BoxFuture<'_, T>) -> bool {
+    size_of_val(&*call) > 0
+}
+
+pub(crate) fn streams(transport: &(impl Transport + ?Sized)) -> bool {
+    is_implemented(transport.stream(&PageRequest::default()))
 }
 
 /// The host program hands the records over.

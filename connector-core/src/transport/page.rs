@@ -100,6 +100,10 @@ impl Page {
             page.when_stored = Some(Box::pin(work));
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.parcels.iter().map(|parcel| parcel.body.len()).sum()
+    }
+
     /// Says that more may follow, and where. [`PageRequest::resumed`] reads it back.
     pub fn resume_with(mut self, place: &impl Serialize) -> Result<Self, Failure> {
         self.next = Some(serde_json::to_string(place).map_err(Failure::configuration)?);

@@ -4,6 +4,7 @@ mod deliverers;
 mod engine;
 mod fetch;
 mod governed;
+mod library;
 mod mapping;
 mod reading;
 mod support;

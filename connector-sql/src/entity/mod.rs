@@ -41,6 +41,9 @@ entity!(correlations, "connector_correlations", key(correlation_key: i64, first_
 // A piece of revisioned text.
 entity!(documents, "connector_documents", key(kind: Vec<u8>, name: Vec<u8>), i64: [revision], Vec<u8>: [body]);
 
+// Items in a row of a payload, which repeat records in a row.
+entity!(duplicates, "connector_duplicates", key(payload: i64, place: i64), i64: [items], Option<i64>: [record]);
+
 // An entry of a log. `pipeline` is -1 for none, and `record` is the subject where that is a record.
 entity!(entries, "connector_entries", key(id: i64),
     i64: [pipeline, at],
@@ -59,7 +62,7 @@ entity!(hours, "connector_hours", key(pipeline: i64, hour: i64, side: i64),
 entity!(ledgers, "connector_ledgers", key(pipeline: i64, side: i64), i64: [head]);
 
 // A push that a host has committed.
-entity!(outbox, "connector_outbox", key(id: i64), i64: [pipeline], Vec<u8>: [body]);
+entity!(outbox, "connector_outbox", key(id: i64), i64: [pipeline], Vec<u8>: [body], Option<Vec<u8>>: [traceparent]);
 
 // A payload's receipt and origin.
 entity!(payloads, "connector_payloads", key(id: i64),

@@ -87,7 +87,9 @@ pub(crate) async fn undo_some(
         // The places that it gave to stored records name it, so no other payload may have its number.
         ledger.payloads += 1;
         let payload = PayloadId::new(pipeline, ledger.payloads);
-        session.run(session.sql("DELETE FROM connector_repeats WHERE payload = ?").bind(payload)).await?;
+        for table in ["repeats", "duplicates"] {
+            session.run(session.sql(format!("DELETE FROM connector_{table} WHERE payload = ?")).bind(payload)).await?;
+        }
         let childless = session.sql("DELETE FROM connector_childless WHERE pipeline = ? AND payload = ?");
         session.run(childless.bind(pipeline).bind(payload)).await?;
     }

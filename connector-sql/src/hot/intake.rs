@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use connector_core::model::{
-    Arrival, Category, Digest, Origin, PayloadId, PipelineKey, Place, RecordId, Resend, State,
+    Arrival, Category, Digest, Duplicates, Origin, PayloadId, PipelineKey, Place, RecordId, Resend, State,
 };
 use connector_core::rules::{History, Verdict, classify, forget};
-use connector_core::store::Intake;
+use connector_core::store::{Intake, LogEntry};
 use connector_core::{Receipt, Result};
 
 use super::id_index::{self, IdIndex, KeyedRecord};
 use super::ledger::{Ledgers, Progress, Side};
 use super::versions::BUSY_FROM;
-use super::{bodies, history, installments};
+use super::{bodies, events, history, installments};
 use crate::db::{Insert, Number, Session, row, to_json};
 use crate::keys::{id_key, request_key};
 
@@ -32,6 +32,8 @@ pub(crate) struct Accepted {
     pub(crate) held_an_erased_id: Vec<RecordId>,
     /// The payloads that turned out in their last installment to keep no body. The caller must forget their repeats.
     pub(crate) bodiless: Vec<PayloadId>,
+    /// For the caller to append.
+    pub(crate) events: Vec<LogEntry>,
     followers: Vec<KeyedRecord>,
 }
 
@@ -46,6 +48,7 @@ pub(crate) async fn accept(
     let mut histories = history::read(session, index, intakes, &keys, ledgers).await?;
     let mut rows = Rows::new();
     let mut accepted = Accepted::default();
+    let mut with_events = Vec::new();
     for (intake, keys) in intakes.iter().zip(&keys) {
         let request = request_key(intake).map(|key| (intake.pipeline, intake.digest, key));
         if let Some(first) = request.and_then(|request| first_receipts.get(&request)) {
@@ -56,9 +59,13 @@ pub(crate) async fn accept(
         let receipt = Taking { session, intake, rows: &mut rows, accepted: &mut accepted }.all(keys, history, ledgers);
         let (receipt, is_stored) = receipt.await?;
         first_receipts.extend(request.filter(|_| is_stored).map(|request| (request, repeated(receipt.clone()))));
+        with_events.extend((is_stored && receipt.rejects + receipt.outdated > 0).then(|| (intake, receipt.clone())));
         accepted.receipts.push(receipt);
     }
     rows.flush(session).await?;
+    for (intake, receipt) in with_events {
+        accepted.events.extend(events::of_arrivals(session, intake, &receipt).await?);
+    }
     keep_places(session, histories.into_values()).await?;
     id_index::file(session, std::mem::take(&mut accepted.followers)).await?;
     Ok(accepted)
@@ -101,8 +108,9 @@ impl Taking<'_> {
             origin.to_mut().file_name = file_name;
         }
         let mut spans = if is_last { bodies::spans_so_far(session, &before).await? } else { Vec::new() };
+        let mut duplicates = Vec::new();
         for ((arrival, &key), verdict) in intake.arrivals.iter().zip(keys).zip(verdicts) {
-            match verdict {
+            let repeated = match verdict {
                 Verdict::New { state, earlier, resend } => {
                     let id = RecordId::new(intake.pipeline, ledger.records + 1 + progress.records + progress.rejects);
                     let span = body.and_then(|body| bodies::span_of(arrival, body));
@@ -111,15 +119,24 @@ impl Taking<'_> {
                     self.add_record(arrival, new, &mut progress).await?;
                     continue;
                 }
-                Verdict::Duplicate if leaves_nothing || body.is_none() && arrival.replay_of.is_none() => {}
-                Verdict::Duplicate => self.rows.repeats.add(row![before.payload_id, key, arrival.replay_of]),
+                Verdict::Duplicate { of } => {
+                    if !leaves_nothing && (body.is_some() || arrival.replay_of.is_some()) {
+                        self.rows.repeats.add(row![before.payload_id, key, arrival.replay_of]);
+                    }
+                    of
+                }
                 Verdict::Erased => {
                     self.accepted.held_an_erased_id.extend(arrival.replay_of);
                     forget(origin.to_mut(), arrival);
+                    None
                 }
+            };
+            if !intake.policy.reread {
+                Duplicates::note(&mut duplicates, progress.records + progress.rejects + progress.duplicates, repeated);
+                progress.duplicates += 1;
             }
-            progress.duplicates += u64::from(!intake.policy.reread);
         }
+        duplicates.iter().for_each(|it| self.rows.duplicates.add(row![before.payload_id, it.place, it.count, it.of]));
         let receipt = ledger.receipt(intake.pipeline, &progress);
         if !is_last {
             progress.names = progress.held_erased.then(|| (origin.endpoint.clone(), origin.file_name.clone()));
@@ -217,6 +234,7 @@ struct Rows {
     payloads: Insert<'static, 12>,
     bodies: Insert<'static, 2>,
     repeats: Insert<'static, 3>,
+    duplicates: Insert<'static, 4>,
 }
 
 impl Rows {
@@ -237,6 +255,7 @@ impl Rows {
             ),
             bodies: Insert::into("connector_bodies (id, body)"),
             repeats: Insert::into("connector_repeats (payload, id_key, replay_of)"),
+            duplicates: Insert::into("connector_duplicates (payload, place, items, record)"),
         }
     }
 
@@ -279,6 +298,7 @@ impl Rows {
         self.flush_records(session).await?;
         self.payloads.flush(session, "").await?;
         self.bodies.flush(session, "").await?;
+        self.duplicates.flush(session, "").await?;
         self.repeats.flush(session, "ON CONFLICT DO NOTHING").await.map(drop)
     }
 }

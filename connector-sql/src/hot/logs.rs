@@ -9,7 +9,7 @@ use connector_core::store::LogEntry;
 use crate::db::{Insert, NO_PIPELINE, Number, Session, row};
 use crate::keys::text_key;
 
-pub(crate) async fn append(session: &Session<'_>, entries: &[LogEntry]) -> Result<()> {
+pub(crate) async fn append(session: &Session<'_>, entries: &[&LogEntry]) -> Result<()> {
     let mut rows = Insert::into("connector_entries (log, pipeline, at, record, subject_key, subject, tenant, body)");
     let mut trims = BTreeMap::new();
     for entry in entries {

@@ -1,7 +1,8 @@
-//! Hand-written SQL for what every record passes through: intake, the queue and its lease, moves, and the ledgers.
+//! Hand-written SQL for what every record passes through: intake, the queue and its lease, moves, events and ledgers.
 
 pub(crate) mod bodies;
 pub(crate) mod counts;
+pub(crate) mod events;
 mod history;
 pub(crate) mod id_index;
 pub(crate) mod installments;

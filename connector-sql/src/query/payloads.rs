@@ -1,15 +1,16 @@
 //! Pages of payloads.
 
-use connector_core::model::{Payload, PayloadId};
+use connector_core::model::{Duplicates, Payload, PayloadId};
 use connector_core::store::PayloadQuery;
 
 use super::builder::*;
 use super::hours::{PAYLOAD_IDS, ids_given};
-use crate::entity::bodies;
 use crate::entity::payloads::{Column, Entity};
+use crate::entity::{bodies, duplicates};
 use crate::hot::bodies::restore;
 
 from_row!(Payload { receipt, origin, received_at, digest, size, body });
+from_row!(Duplicates { place, count, of });
 
 pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<Vec<Payload>> {
     let every = PayloadId::range(query.pipeline);
@@ -35,5 +36,16 @@ pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<
         .filter(optional(Column::ReceivedAt, SmallerThan, query.until));
     let mut page = session.all(payloads.order_by(id, direction(query.order)).limit(at_most(query.limit))).await?;
     restore(session, &mut page).await?;
+    for Payload { receipt, duplicates, .. } in &mut page {
+        if query.with_duplicates && receipt.duplicates > 0 {
+            *duplicates = duplicates_in(session, receipt.payload_id).await?;
+        }
+    }
     Ok(page)
+}
+
+async fn duplicates_in(session: &Session<'_>, payload: PayloadId) -> Result<Vec<Duplicates>> {
+    use duplicates::Column::{Items, Payload, Place, Record};
+    let rows = select(duplicates::Entity, [Place, Items, Record]).filter(Payload.eq(payload.stored()));
+    session.all(rows.order_by_asc(Place)).await
 }

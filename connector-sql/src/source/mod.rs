@@ -175,10 +175,6 @@ impl Transport for SqlSource {
         self.verifier.as_deref()
     }
 
-    fn fetches(&self) -> bool {
-        true
-    }
-
     fn layout(&self) -> Layout {
         self.layout.clone()
     }

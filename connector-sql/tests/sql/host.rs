@@ -17,6 +17,7 @@ use crate::support::{Place, column};
 on_both_stores!(
     every_name_in_a_hosts_database_has_our_prefix,
     a_push_commits_and_rolls_back_with_the_hosts_own_write,
+    so_does_one_through_sqlx_or_the_bare_statement,
     processes_that_race_for_the_outbox_accept_each_push_once,
     a_push_that_takes_several_commits_leaves_the_outbox_once_and_in_its_turn,
     a_pipeline_is_not_retired_over_a_push_in_the_outbox,
@@ -60,6 +61,37 @@ async fn a_push_commits_and_rolls_back_with_the_hosts_own_write(place: &Place) {
     assert_eq!(connector.deliver_due("people").await.unwrap().delivered, 1);
     assert_eq!(deliveries.try_recv().unwrap(), json!({ "id": 2 }));
     assert_eq!(column::<i64>(&database, "SELECT id FROM people").await, [2]);
+}
+
+async fn so_does_one_through_sqlx_or_the_bare_statement(place: &Place) {
+    let database = place.connect().await;
+    let (connector, mut deliveries) = process(place.share(&database).await.unwrap()).await;
+    let workers = connector.spawn_workers();
+    macro_rules! push_twice {
+        ($pool:expr, $statement:expr, $commits:expr) => {{
+            let mut transaction = $pool.begin().await.unwrap();
+            let [one, other] = [0, 1].map(|nth| connector.stage("people", &json!({ "id": format!("{nth} {}", $commits) })).unwrap());
+            push_in(&mut transaction, &one).await.unwrap();
+            let (pipeline, body, traceparent) = other.parameters();
+            sqlx::query($statement).bind(pipeline).bind(body).bind(traceparent).execute(&mut *transaction).await.unwrap();
+            if $commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+        }};
+    }
+    for commits in [false, true] {
+        match place {
+            Place::Sqlite(_) => {
+                push_twice!(database.get_sqlite_connection_pool(), connector_sqlite::PUSH_STATEMENT, commits)
+            }
+            Place::Postgres(_) => {
+                push_twice!(database.get_postgres_connection_pool(), connector_postgres::PUSH_STATEMENT, commits)
+            }
+        }
+        connector.wake();
+    }
+    for id in ["0 true", "1 true"] {
+        assert_eq!(deliveries.recv().await.unwrap(), json!({ "id": id }));
+    }
+    workers.shutdown().await;
 }
 
 async fn a_push_that_takes_several_commits_leaves_the_outbox_once_and_in_its_turn(place: &Place) {

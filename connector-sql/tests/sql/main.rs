@@ -7,6 +7,7 @@ mod support;
 mod cluster;
 mod compatibility;
 mod cost;
+mod following;
 mod host;
 mod migrations;
 mod model;

@@ -41,10 +41,6 @@ struct ById;
 
 #[async_trait]
 impl Transport for ById {
-    fn fetches(&self) -> bool {
-        true
-    }
-
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
         let row = if request.position.is_none() { person() } else { bystander(1) };
         let address = format!("api/after/{}", request.position.as_deref().unwrap_or_default());

@@ -133,7 +133,7 @@ impl JsonHttp {
 
 fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
     const OURS: [HeaderName; 7] =
-        [CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, SIGNATURE, web::IDEMPOTENCY_KEY];
+        [CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, HOST, TRANSFER_ENCODING, SIGNATURE, net::IDEMPOTENCY_KEY];
     let wrong = |message| Error::setting(format!("headers.{name}"), message);
     let name = HeaderName::try_from(name).map_err(|_| wrong("this cannot be a header's name; use letters and -"))?;
     if OURS.contains(&name) {

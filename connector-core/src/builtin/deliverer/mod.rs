@@ -1,7 +1,6 @@
 //! The built-in receivers.
 
 mod file;
-pub(super) mod function;
 #[cfg(feature = "http")]
 mod json_http;
 #[cfg(feature = "http")]

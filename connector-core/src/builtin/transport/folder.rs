@@ -158,10 +158,6 @@ impl Transport for Folder {
         self.verifier.as_deref()
     }
 
-    fn fetches(&self) -> bool {
-        true
-    }
-
     fn layout(&self) -> Layout {
         Layout { drop_folder: Some(self.path.clone()), ..Layout::default() }
     }

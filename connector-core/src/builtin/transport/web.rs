@@ -11,7 +11,7 @@ use http::{Method, Request, Response, StatusCode};
 use url::Url;
 
 use crate::encoding::{charset, without_bom};
-use crate::model::{FailureKind, Timestamp};
+use crate::model::Timestamp;
 use crate::net::{self, Client, Credentials};
 use crate::plugin::BuildContext;
 use crate::transport::Parcel;
@@ -40,38 +40,12 @@ impl Web {
 
     pub(super) async fn send(&self, request: Request<Bytes>) -> Result<Reply, Failure> {
         let sent_at = self.clock.now();
-        let response = self.client.send(request).await.map_err(|mut failure| {
-            // Reading changes nothing, so an unknown outcome is as good as none.
-            if failure.kind == FailureKind::Retry {
-                failure.kind = FailureKind::Unavailable;
-            }
-            failure
-        })?;
+        let response = self.client.send(request).await.map_err(net::of_reading)?;
         let now = self.clock.now();
         // A slow source dates its reply long after it has looked at its records.
         let took = Duration::from_secs(now.since(sent_at).as_secs());
         let asked_at = date(response.headers()).map_or(sent_at, |date| date - took);
-        Ok(Reply { failure: self.judge(&response, now), response, asked_at })
-    }
-
-    fn judge(&self, response: &Response<Bytes>, now: Timestamp) -> Option<Failure> {
-        let status = response.status();
-        let says = |hint: &str| format!("the source answered {status}; {hint}");
-        let mut failure = match status.as_u16() {
-            code if matches!(code, 408 | 429 | 502..=504) || self.passing.contains(&code) => {
-                Failure::unavailable(says("it will be asked again"))
-            }
-            202 => Failure::unavailable(says("its records are not ready, and it will be asked again")),
-            200..=299 => return None,
-            401 | 403 => Failure::blocked(says("check `authentication`, and what that account may read")),
-            300..=399 | 404 | 405 => Failure::blocked(says("check the address, and that the account may see it")),
-            500.. if status != StatusCode::NOT_IMPLEMENTED => Failure::retry(says("if that lasts, ask its operator")),
-            _ => Failure::configuration(says("it does not accept the request, so check the cursor and the paging")),
-        };
-        if failure.kind == FailureKind::Unavailable {
-            failure.retry_after = net::retry_after(response.headers(), now);
-        }
-        Some(failure)
+        Ok(Reply { failure: net::source_failure(&response, &self.passing, now), response, asked_at })
     }
 }
 
@@ -130,17 +104,6 @@ pub(super) fn request(method: Method, url: &Url, headers: HeaderMap, body: Bytes
     (*request.method_mut(), *request.uri_mut()) = (method, url.as_str().parse().map_err(unfit)?);
     *request.headers_mut() = headers;
     Ok(request)
-}
-
-/// Sets a query parameter, in place of any that has its name. The rest of the query stays as it was written.
-pub(super) fn set_parameter(url: &mut Url, name: &str, value: &str) {
-    // Some servers do not take `+` for a space.
-    let encode =
-        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
-    let ours = format!("{}={}", encode(name).replace("%24", "$"), encode(value));
-    let other = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
-    let pairs: Vec<&str> = url.query().unwrap_or_default().split('&').filter(other).chain([ours.as_str()]).collect();
-    url.set_query(Some(&pairs.join("&")));
 }
 
 pub(super) fn json_parcel(endpoint: String, body: impl Into<Bytes>) -> Parcel {

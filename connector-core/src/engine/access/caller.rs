@@ -6,7 +6,7 @@ use super::audit::AuditEntry;
 use super::identity::{AccessRole, Identity};
 use super::redact::Redact;
 use crate::engine::base::Loggable;
-use crate::model::{RecordFilter, Timestamp};
+use crate::model::{RecordFilter, Timestamp, TraceParent};
 use crate::store::LogEntry;
 use crate::{Error, Result};
 
@@ -16,11 +16,13 @@ pub(crate) struct Caller {
     tenant: Option<Arc<str>>,
     name: Option<Arc<str>>,
     role: AccessRole,
+    /// That of the request which they are serving.
+    pub(crate) trace_parent: Option<TraceParent>,
 }
 
 impl Caller {
     /// The host program, which is the deployment's administrator.
-    pub(crate) const PROGRAM: Self = Self { tenant: None, name: None, role: AccessRole::Admin };
+    pub(crate) const PROGRAM: Self = Self { tenant: None, name: None, role: AccessRole::Admin, trace_parent: None };
 
     pub(crate) fn for_tenant(&self, tenant: &str) -> Self {
         // No tenant can be named "", so asking a narrowed caller for another tenant yields one that sees nothing.

@@ -162,7 +162,10 @@ impl Preview {
         let deliverer = self.deliverer.as_ref().ok_or_else(none)?;
         let outgoing = |record: &Previewed| {
             let id = RecordId::new(PipelineKey::default(), record.row?.into());
-            Some(Outgoing { id, external_id: record.external_id.clone(), value: record.outcome.clone().ok()? })
+            Some(Outgoing {
+                external_id: record.external_id.clone(),
+                ..Outgoing::new(id, record.outcome.clone().ok()?)
+            })
         };
         let outgoing: Vec<Outgoing> = records.iter().filter_map(outgoing).collect();
         let mut envelopes = Vec::new();

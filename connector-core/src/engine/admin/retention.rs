@@ -7,7 +7,7 @@ use super::AdminService;
 use crate::engine::base::Loggable;
 use crate::engine::delivery::{CallRecord, Step};
 use crate::engine::intake::{FetchRun, RefusedRequest};
-use crate::model::{Counts, PipelineKey};
+use crate::model::{Counts, Fault, PipelineKey};
 use crate::store::Sweep;
 use crate::{Error, Result};
 
@@ -27,7 +27,7 @@ pub(crate) struct Scrubs {
 
 impl AdminService<'_> {
     pub(crate) async fn retain(&self, scrubs: &mut Scrubs) -> Result<u64> {
-        let logs = [Step::LOG, CallRecord::LOG, RefusedRequest::LOG, FetchRun::LOG].map(str::to_owned);
+        let logs = [Step::LOG, CallRecord::LOG, RefusedRequest::LOG, FetchRun::LOG, Fault::LOG].map(str::to_owned);
         let mut touched = 0;
         let pipelines = self.pipelines().await?;
         scrubs.owed |= self.undo_unfinished(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;

@@ -11,7 +11,7 @@ use crate::engine::access::Redact;
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::intake::{Bookmark, FetchRun};
 use crate::mapper::Drift;
-use crate::model::{Activity, AsOf, Category, Counts, Fault, State, Timestamp};
+use crate::model::{Activity, AsOf, Category, Counts, Fault, FaultSide, State, Timestamp};
 use crate::rules::Backoff;
 use crate::{ErrorKind, Result};
 
@@ -168,6 +168,28 @@ impl AdminService<'_> {
                 status.position = bookmark.position;
                 status.last_fetch = last;
                 status.fault = status.fault.take().or(bookmark.failure.map(|failure| failure.fault));
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes events of the faults that begin or end with no commit of their own: a path that has stopped matching, and
+    /// that of a source which is no longer read.
+    pub(crate) async fn announce_faults(&self) -> Result<()> {
+        let pipelines = self.pipelines().await?;
+        let counts = self.base.store.counts(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;
+        let raised = self.base.raised_faults().await?;
+        for (pipeline, counts) in pipelines.iter().zip(&counts) {
+            let is_raised = |side| raised.contains(&(pipeline.key, side));
+            let missed = missed_members(pipeline, counts);
+            if missed.is_some() != is_raised(FaultSide::Data) {
+                self.base.commit(self.base.fault_change(pipeline.key, FaultSide::Data, missed.as_ref()).await?).await?;
+            }
+            let is_unread = async || {
+                pipeline.stored.retired || self.catalog.runnable(pipeline).await.is_ok_and(|it| !it.transport.fetches())
+            };
+            if is_raised(FaultSide::Source) && is_unread().await {
+                self.base.commit(self.base.fault_change(pipeline.key, FaultSide::Source, None).await?).await?;
             }
         }
         Ok(())

@@ -33,10 +33,6 @@ impl DocumentType for Outage {
     const KIND: &str = "outage";
 }
 
-pub(crate) fn clear_backoff(pipeline: PipelineKey) -> DocumentWrite {
-    Backoff::delete(pipeline, Expect::Any)
-}
-
 /// A document as it was read.
 pub(crate) struct Versioned<T> {
     pub(crate) key: String,

@@ -1,9 +1,12 @@
 //! What every service stands on: the store, the clock, the limits and the wake-ups.
 
+mod awaited;
 mod documents;
+mod faults;
 mod lease;
 mod logs;
 mod records;
+mod spans;
 mod wakes;
 mod walk;
 mod writes;
@@ -11,13 +14,15 @@ mod writes;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub(crate) use documents::{DocumentType, Versioned, clear_backoff, from_text, to_text};
+use awaited::Awaited;
+pub(crate) use documents::{DocumentType, Versioned, from_text, to_text};
 pub(crate) use lease::LeaseGuard;
 pub use logs::Logged;
 pub(crate) use logs::{LARGEST_PAGE, Loggable};
 pub(crate) use records::LARGEST_READ_BYTES;
+use spans::PushSpans;
 use wakes::Wakes;
-pub(crate) use wakes::{FailureLog, POLL_EVERY};
+pub(crate) use wakes::{Commits, FailureLog, POLL_EVERY};
 pub(crate) use walk::Walk;
 use writes::Trouble;
 
@@ -56,6 +61,8 @@ pub(crate) struct Base {
     pub(super) limits: Limits,
     pub(super) memory: Memory,
     pub(super) wakes: Wakes,
+    pub(super) spans: PushSpans,
+    awaited: Awaited,
     /// Set once a write has failed, until one like it succeeds.
     trouble: Mutex<Option<Trouble>>,
     /// The last reading by which waits were judged.
@@ -71,6 +78,8 @@ impl Base {
             limits,
             memory,
             wakes: Wakes::default(),
+            spans: PushSpans::default(),
+            awaited: Awaited::default(),
             trouble: Mutex::default(),
             watched: Mutex::default(),
         }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Base;
+use super::logs::LARGEST_PAGE;
 use crate::Result;
-use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record};
+use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record, RecordFilter, RecordId};
 use crate::store::{PayloadQuery, RecordQuery};
 
 /// About the most content that one read holds.
@@ -21,6 +22,16 @@ impl Base {
                 return Ok(());
             }
         }
+    }
+
+    /// These records of one pipeline, without their content.
+    pub(crate) async fn records_by_id(&self, ids: &[RecordId]) -> Result<Vec<Record>> {
+        let mut records = Vec::with_capacity(ids.len());
+        for some in ids.chunks(LARGEST_PAGE) {
+            let filter = RecordFilter { ids: some.to_vec(), ..RecordFilter::all().pipeline(some[0].pipeline()) };
+            records.extend(self.store.records(&RecordQuery::new(filter, some.len())).await?);
+        }
+        Ok(records)
     }
 
     pub(crate) async fn moment_of(&self, pipeline: PipelineKey) -> Result<AsOf> {

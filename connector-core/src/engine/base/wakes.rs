@@ -1,10 +1,10 @@
-//! How a worker learns of work.
+//! How a worker learns of work, and a host of what has happened.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::Result;
 use crate::model::PipelineKey;
@@ -12,6 +12,8 @@ use crate::task::lock;
 
 /// How soon the work of another process is noticed when the store gives no hint.
 pub(crate) const POLL_EVERY: Duration = Duration::from_millis(500);
+/// The same, for a host that waits for an outcome or an event.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// Lets this process's own writes reach its push worker at once.
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub(crate) struct Wakes {
     pub(crate) pipelines: Mutex<HashSet<PipelineKey>>,
     pub(crate) woken: Notify,
     pub(crate) poll: Notify,
+    pub(crate) outbox: Notify,
+    pub(super) committed: watch::Sender<()>,
 }
 
 impl Wakes {
@@ -31,6 +35,19 @@ impl Wakes {
 
     pub(crate) fn poll_now(&self) {
         self.poll.notify_one();
+    }
+
+    pub(crate) fn commits(&self) -> Commits {
+        Commits(self.committed.subscribe())
+    }
+}
+
+pub(crate) struct Commits(watch::Receiver<()>);
+
+impl Commits {
+    /// Returns when this process has committed since the last call, or another may have.
+    pub(crate) async fn next(&mut self) {
+        tokio::time::timeout(LOOK_EVERY, self.0.changed()).await.ok();
     }
 }
 

@@ -32,7 +32,10 @@ impl Base {
     pub(crate) async fn write(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let written = self.store.commit(commit).await;
         match &written {
-            Ok(_) => drop(lock(&self.trouble).take_if(|trouble| commit.weight() >= trouble.weight)),
+            Ok(_) => {
+                lock(&self.trouble).take_if(|trouble| commit.weight() >= trouble.weight);
+                self.wakes.committed.send(()).ok();
+            }
             Err(error) => self.note_failed_write(error, commit.weight()),
         }
         written

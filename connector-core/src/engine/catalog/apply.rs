@@ -15,7 +15,7 @@ use super::selection::selects_others;
 use super::snapshot::{Index, Snapshot};
 use super::tuning::{Tuning, check_ranges};
 use crate::engine::access::Caller;
-use crate::engine::base::{DocumentType, clear_backoff};
+use crate::engine::base::DocumentType;
 use crate::error::Problems;
 use crate::model::{Json, PipelineKey, PipelineSpec, Settings, check_name};
 use crate::plugin::BuildContext;
@@ -30,6 +30,8 @@ pub struct ApplyOptions {
     /// Check and compare, but save nothing.
     pub dry_run: bool,
     /// Refuse unless the pipeline is at this revision. 0 means that it must not exist.
+    ///
+    /// It is then an edit of what was seen, so its pace is taken as it stands, and counts as an operator's tuning.
     pub revision: Option<u64>,
 }
 
@@ -76,6 +78,8 @@ pub struct Applied {
     pub restarts_position: bool,
     /// A tenant had chosen some of its addresses. From now on they are trusted, and may be private ones.
     pub trusts_addresses: bool,
+    /// The keys whose value stays as an operator tuned it, since the applied one is the same as last time.
+    pub kept_tuning: Vec<String>,
 }
 
 /// What the specs that were already looked at will write.
@@ -152,13 +156,14 @@ impl Catalog {
         if let Some(expected) = options.revision.filter(|expected| *expected != revision) {
             return Err(stale_edit(&spec.slug, expected));
         }
-        match (old.and_then(|old| Some((old, old.stored.from_code.as_ref()?))), in_code) {
-            (Some(_), false) => {
-                return Err(Error::setting("slug", "it is implemented in code, so it can be tuned but not edited"));
-            }
-            (Some((old, untuned)), true) => Tuning::between(untuned, &old.spec).apply_to(&mut spec),
-            (None, _) => {}
+        if !in_code && old.is_some_and(|old| old.stored.from_code.is_some()) {
+            return Err(Error::setting("slug", "it is implemented in code, so it can be tuned but not edited"));
         }
+        let (applied_pace, kept_tuning) = match old {
+            Some(old) if options.revision.is_some() => (old.stored.applied_pace(), Vec::new()),
+            Some(old) => (Tuning::of(&spec), old.stored.applied_pace().keep_tuned(&old.spec, &mut spec)),
+            None => (Tuning::of(&spec), Vec::new()),
+        };
 
         let mut problems = Problems::default();
         problems.take(check_ranges(&spec))?;
@@ -183,6 +188,7 @@ impl Catalog {
         let trusts_addresses = old.is_some_and(|old| !old.stored.tenants_sides.is_subset(&tenants_sides));
         let stored = StoredPipeline {
             key,
+            untuned: applied_pace.unless_in(&spec),
             spec,
             mapping_version,
             mapped_after,
@@ -197,15 +203,14 @@ impl Catalog {
         problems.finish()?;
 
         plan.index.last_key = plan.index.last_key.max(key);
-        plan.commit.documents.push(clear_backoff(key));
+        plan.commit.add(self.base.backoff_end(key).await?);
+        let same_as = |old: &StoredPipeline| {
+            let (tenants_sides, untuned) = (old.tenants_sides.clone(), old.untuned.clone());
+            *old == StoredPipeline { tenants_sides, untuned, ..stored.clone() }
+        };
         let outcome = match old {
             None => ApplyOutcome::Created,
-            Some(old)
-                if old.stored
-                    == StoredPipeline { tenants_sides: old.stored.tenants_sides.clone(), ..stored.clone() } =>
-            {
-                ApplyOutcome::Unchanged
-            }
+            Some(old) if same_as(&old.stored) => ApplyOutcome::Unchanged,
             Some(_) => ApplyOutcome::Updated,
         };
         let is_written = old.is_none_or(|old| old.stored != stored);
@@ -216,7 +221,8 @@ impl Catalog {
             let (action, detail) = match outcome {
                 ApplyOutcome::Created => ("create", String::new()),
                 ApplyOutcome::Updated => ("edit", keys.join(", ")),
-                ApplyOutcome::Unchanged => ("trust addresses", String::new()),
+                ApplyOutcome::Unchanged if trusts_addresses => ("trust addresses", String::new()),
+                ApplyOutcome::Unchanged => ("adopt tuning", String::new()),
             };
             plan.commit.entries.push(new.audit(plan.caller, self.base.now(), action, detail));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
@@ -232,6 +238,7 @@ impl Catalog {
             changes,
             restarts_position: outgrown.is_some(),
             trusts_addresses,
+            kept_tuning,
         })
     }
 

@@ -16,7 +16,7 @@ use crate::error::Problems;
 use crate::model::{Digest, Failure, FormatSpec, MappingStamp, PipelineSpec, PluginSpec};
 use crate::plugin::{BuildContext, Factories, Role};
 use crate::reader::Reader;
-use crate::transport::Layout;
+use crate::transport::{Layout, streams};
 use crate::verifier::{Pushed, Refusal, Verified, Verifier};
 use crate::{Authenticator, Deliverer, Error, ErrorKind, Result, Transport};
 
@@ -116,14 +116,16 @@ impl Assembly<'_> {
         let takes_pushes = source.verify.is_none() || transport.verifier().is_some();
         let hint = format!("`{kind}` has no webhook; remove this, or use `kind: webhook`");
         self.problems.require(takes_pushes, "transport.verify", hint);
+        let streams = streams(&*transport);
         let for_fetching = [
-            ("transport.interval", source.interval.is_some()),
-            ("transport.records_path", source.records_path.is_some()),
-            ("transport.max_pages", source.max_pages.is_some()),
-            ("transport.reread_every", source.reread_every.is_some()),
+            ("transport.interval", source.interval.is_some(), false),
+            ("transport.records_path", source.records_path.is_some(), false),
+            ("transport.max_pages", source.max_pages.is_some(), true),
+            ("transport.reread_every", source.reread_every.is_some(), true),
         ];
-        for (key, set) in for_fetching {
+        for (key, set, needs_pages) in for_fetching {
             self.problems.require(!set || transport.fetches(), key, format!("`{kind}` does not fetch; remove this"));
+            self.problems.require(!(set && needs_pages && streams), key, format!("`{kind}` is a stream; remove this"));
         }
         self.refuse_idle_settings(&transport.layout(), &context)?;
         Ok(Some(transport))

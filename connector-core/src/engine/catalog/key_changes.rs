@@ -6,7 +6,7 @@ use super::revision::StoredPipeline;
 use super::tenant_keys::TenantKey;
 use crate::Result;
 use crate::engine::access::Caller;
-use crate::engine::base::{DocumentType, Versioned, clear_backoff};
+use crate::engine::base::{DocumentType, Versioned};
 use crate::error::Problems;
 use crate::store::{Commit, DocumentWrite, Expect};
 use crate::task::ConflictRetry;
@@ -63,9 +63,11 @@ impl Catalog {
                 tenants,
                 writes: &mut documents,
             })?;
-            let writes = pipelines.iter().flat_map(|it| [it.write(&it.spec.slug, Expect::Any), clear_backoff(it.key)]);
-            documents.extend(writes);
-            let commit = Commit::of(documents).with_entry(caller.audit(self.base.now(), action, detail));
+            let mut commit = Commit::of(documents).with_entry(caller.audit(self.base.now(), action, detail));
+            for pipeline in &pipelines {
+                commit.documents.push(pipeline.write(&pipeline.spec.slug, Expect::Any));
+                commit.add(self.base.backoff_end(pipeline.key).await?);
+            }
             if retry.check(self.commit_pipelines(&snapshot, &index, commit).await).await?.is_some() {
                 return Ok(outcome);
             }

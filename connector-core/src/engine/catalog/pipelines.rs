@@ -9,9 +9,9 @@ use super::revision::{PipelineRevision, StoredPipeline};
 use super::secrets::{drop_secrets, hide_secrets};
 use super::tuning::{Tuning, check_ranges};
 use crate::engine::access::Caller;
-use crate::engine::base::{DocumentType, clear_backoff};
+use crate::engine::base::DocumentType;
 use crate::model::PipelineSpec;
-use crate::store::{Commit, Expect};
+use crate::store::Expect;
 use crate::task::ConflictRetry;
 use crate::{Error, ErrorKind, Result};
 
@@ -53,7 +53,9 @@ impl Catalog {
             if let Some(expected) = revision.filter(|expected| *expected != present) {
                 return Err(stale_edit(slug, expected));
             }
+            let applied = stored.applied_pace();
             tuning.apply_to(&mut stored.spec);
+            stored.untuned = applied.unless_in(&stored.spec);
             check_ranges(&stored.spec).map_err(|error| error.in_pipeline(slug))
         })
         .await
@@ -91,7 +93,7 @@ impl Catalog {
             pipeline.require_in_use(ErrorKind::Conflict)?;
             let mut stored = pipeline.stored.clone();
             change(&mut stored, pipeline.revision)?;
-            let mut commit = Commit::of([clear_backoff(pipeline.key)]);
+            let mut commit = self.base.backoff_end(pipeline.key).await?;
             if stored != pipeline.stored {
                 commit.documents.push(stored.write(slug, Expect::Any));
                 commit.entries.push(pipeline.audit(caller, self.base.now(), action, ""));

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::addresses::Side;
 use super::secrets::hide_secrets;
 use super::transform::Transformer;
+use super::tuning::Tuning;
 use crate::engine::access::Caller;
 use crate::engine::base::DocumentType;
 use crate::mapper::Drift;
@@ -31,6 +32,9 @@ pub(crate) struct StoredPipeline {
     /// For a pipeline that is implemented in code: the settings that the code last gave, before any tuning.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) from_code: Option<PipelineSpec>,
+    /// The pace that was last applied, while an operator's tuning has it differ from that of `spec`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) untuned: Option<Tuning>,
     #[serde(default)]
     pub(crate) retired: bool,
     /// How often an edit has pointed it at other records. A position holds only under the count that earned it.
@@ -39,6 +43,12 @@ pub(crate) struct StoredPipeline {
     /// The sides whose addresses a tenant chose.
     #[serde(default)]
     pub(crate) tenants_sides: BTreeSet<Side>,
+}
+
+impl StoredPipeline {
+    pub(super) fn applied_pace(&self) -> Tuning {
+        self.untuned.clone().unwrap_or_else(|| Tuning::of(self.from_code.as_ref().unwrap_or(&self.spec)))
+    }
 }
 
 impl DocumentType for StoredPipeline {

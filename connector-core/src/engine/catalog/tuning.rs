@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::difference::differences;
 use crate::Result;
 use crate::error::Problems;
 use crate::model::{PipelineSpec, Span};
@@ -31,23 +32,47 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    /// The tuning that turned `base` into `tuned`.
-    pub(super) fn between(base: &PipelineSpec, tuned: &PipelineSpec) -> Self {
-        fn changed<T: PartialEq>(base: T, tuned: T) -> Option<T> {
-            (base != tuned).then_some(tuned)
-        }
-        let was = &base.delivery;
-        let is = &tuned.delivery;
+    /// The whole pace of these settings.
+    pub(super) fn of(PipelineSpec { transport, delivery, .. }: &PipelineSpec) -> Self {
         Self {
-            batch_size: changed(was.batch_size, is.batch_size),
-            concurrency: changed(was.concurrency, is.concurrency),
-            interval: changed(was.interval, is.interval),
-            timeout: changed(was.timeout, is.timeout),
-            max_attempts: changed(was.max_attempts, is.max_attempts),
-            retry_delay: changed(was.retry_delay, is.retry_delay),
-            fetch_interval: changed(base.transport.interval, tuned.transport.interval).flatten(),
-            fetch_timeout: changed(base.transport.timeout, tuned.transport.timeout).flatten(),
+            batch_size: Some(delivery.batch_size),
+            concurrency: Some(delivery.concurrency),
+            interval: Some(delivery.interval),
+            timeout: Some(delivery.timeout),
+            max_attempts: Some(delivery.max_attempts),
+            retry_delay: Some(delivery.retry_delay),
+            fetch_interval: transport.interval,
+            fetch_timeout: transport.timeout,
         }
+    }
+
+    pub(super) fn unless_in(self, spec: &PipelineSpec) -> Option<Self> {
+        (self != Self::of(spec)).then_some(self)
+    }
+
+    /// Where `spec` repeats this pace, which was last applied, it gets the `present` one. Returns the keys that changed.
+    pub(super) fn keep_tuned(&self, present: &PipelineSpec, spec: &mut PipelineSpec) -> Vec<String> {
+        let (given, mut kept) = (Self::of(spec), Self::of(present));
+        // Another kind of source may have no such settings.
+        if spec.transport.plugin.kind != present.transport.plugin.kind {
+            (kept.fetch_interval, kept.fetch_timeout) = (None, None);
+        }
+        macro_rules! unless_changed {
+            ($($field:ident),*) => { Self { $($field: kept.$field.filter(|_| given.$field == self.$field)),* } };
+        }
+        let before = spec.clone();
+        unless_changed!(
+            batch_size,
+            concurrency,
+            interval,
+            timeout,
+            max_attempts,
+            retry_delay,
+            fetch_interval,
+            fetch_timeout
+        )
+        .apply_to(spec);
+        differences(Some(&before), &*spec).into_iter().map(|change| change.key).collect()
     }
 
     pub(super) fn apply_to(&self, spec: &mut PipelineSpec) {

@@ -1,13 +1,12 @@
 //! Records out, and what an operator does to them.
 
 use bytes::Bytes;
-use tokio_util::sync::CancellationToken;
 
 use super::Connector;
 use crate::Result;
 use crate::engine::access::AccessRole::{Admin, Operator};
 use crate::engine::admin::{EraseOptions, Erased, ReplayOptions, Replayed, Scrubs};
-use crate::engine::delivery::{Decision, DeliveryReport, Release, ReleasePreview};
+use crate::engine::delivery::{Decision, DeliveryReport, Release, ReleasePreview, Stop};
 use crate::model::{AsOf, RecordFilter, RecordId};
 
 impl Connector {
@@ -19,7 +18,7 @@ impl Connector {
         self.intake.drain_outbox().await?;
         // What was released goes, even if the policy then failed.
         let reviewed = self.delivery.review_held(&self.caller, &pipeline, None).await;
-        let report = self.delivery.deliver(pipeline, &CancellationToken::new(), false).await?;
+        let report = self.delivery.deliver(pipeline, &Stop::default(), false).await?;
         reviewed.map(|_| report)
     }
 

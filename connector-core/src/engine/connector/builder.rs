@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Connector;
-use crate::builtin::FnDeliverer;
+use crate::builtin::{FnDeliverer, FnMapper};
 use crate::clock::SystemClock;
+use crate::deliverer::Taken;
 use crate::engine::access::{AccessService, Caller};
 use crate::engine::base::Base;
 use crate::engine::catalog::{Catalog, Setup};
@@ -69,15 +71,62 @@ impl Builder {
     }
 
     /// Registers a function as a kind of deliverer. It gets one record a call, read as a `T`.
-    pub fn deliver_fn<T, Done>(self, kind: &str, deliver: impl Fn(Delivery<T>) -> Done + Send + Sync + 'static) -> Self
+    ///
+    /// Each call works on a clone of what the function captures, so put what calls share in an `Arc`. A call can be
+    /// dropped half way, as any [`Deliverer`]'s can.
+    pub fn deliver_fn<T, Done>(
+        self,
+        kind: &str,
+        deliver: impl FnOnce(Delivery<T>) -> Done + Clone + Send + Sync + 'static,
+    ) -> Self
     where
         T: DeserializeOwned + Send + 'static,
         Done: Future<Output = Result<(), Failure>> + Send + 'static,
     {
-        let deliver = Arc::new(deliver);
-        self.deliverer(kind, move |_: NoSettings, _| {
-            let deliver = deliver.clone();
-            Ok(FnDeliverer::new(move |delivery| deliver(delivery)))
+        let alone = |mut batch: Vec<Delivery<T>>| async move { Ok(vec![deliver(batch.remove(0)).await]) };
+        self.deliverer(kind, move |_: NoSettings, _| Ok(FnDeliverer::new(alone.clone(), 1)))
+    }
+
+    /// As [`deliver_fn`](Self::deliver_fn), for up to `batch_size` records a call.
+    ///
+    /// The function fails the call as a whole, or gives an outcome for each record, in order.
+    ///
+    /// ```
+    /// use connector_core::{Connector, Delivery, Failure, Json};
+    /// # #[derive(Clone)] struct Bank;
+    /// # impl Bank { async fn pay(&self, _: &[Delivery<Json>]) -> std::io::Result<Vec<Option<String>>> { Ok(vec![]) } }
+    /// # async fn set_up(store: connector_sqlite::SqlStore, bank: Bank) {
+    /// let builder = Connector::builder(store).deliver_batch_fn("bank", async move |batch: Vec<Delivery<Json>>| {
+    ///     let transfers = bank.pay(&batch).await.map_err(Failure::retry)?;
+    ///     Ok(transfers.into_iter().map(|id| id.ok_or(Failure::dead("there is no such account"))).collect())
+    /// });
+    /// # }
+    /// ```
+    pub fn deliver_batch_fn<T, R, Done>(
+        self,
+        kind: &str,
+        deliver: impl FnOnce(Vec<Delivery<T>>) -> Done + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        T: DeserializeOwned + Send + 'static,
+        R: Taken,
+        Done: Future<Output = Result<Vec<Result<R, Failure>>, Failure>> + Send + 'static,
+    {
+        self.deliverer(kind, move |_: NoSettings, _| Ok(FnDeliverer::new(deliver.clone(), usize::MAX)))
+    }
+
+    /// Registers a function as a kind of [`Mapper`], whose contract it keeps. It gets each record read as a `T`.
+    ///
+    /// A field that `T` lacks is left out, and a [`Json`](crate::Json) field keeps its digits.
+    pub fn map_fn<T: DeserializeOwned + 'static, Mapped: Serialize>(
+        self,
+        kind: &str,
+        map: impl Fn(T) -> Result<Mapped, Box<dyn std::error::Error + Send + Sync>> + Send + Sync + 'static,
+    ) -> Self {
+        let map = Arc::new(map);
+        self.mapper(kind, move |_: NoSettings, _| {
+            let map = map.clone();
+            Ok(FnMapper::new(move |record| map(record)))
         })
     }
 

@@ -9,17 +9,48 @@ use serde::Serialize;
 use super::Connector;
 use crate::Result;
 use crate::engine::access::AccessRole::Operator;
-use crate::engine::intake::{Address, FetchRun, Pushes, Upload};
-use crate::model::Receipt;
+use crate::engine::intake::{Address, FetchRun, Pushes, StreamReceipt, Upload, Values};
+use crate::model::{Receipt, TraceParent};
 use crate::store::Staged;
 use crate::transport::Window;
 
 impl Connector {
     /// Hands over a list of records, or a single one. They are on disk when this returns.
     ///
-    /// What cannot be read as a record is kept as a reject, and counted in the receipt.
+    /// What cannot be read as a record is kept as a reject, and counted in the receipt. Text and bytes are
+    /// refused: hand them to [`push_bytes`](Self::push_bytes).
+    ///
+    /// If any push is dropped half way, it is stored whole or not at all.
     pub async fn push<T: Serialize + ?Sized>(&self, slug: &str, values: &T) -> Result<Receipt> {
         self.push_bytes(slug, Upload::serialize(values)?).await
+    }
+
+    /// Hands over a `Stream` or an iterator of records, of any length. They are on disk when this returns.
+    ///
+    /// It stores them as they come, up to 512 KiB at a time, and takes no more meanwhile. If they are `Result`s, the
+    /// first error ends it, as the source of ours. Any error tells [how far it came](crate::Error::values_stored). If
+    /// it is dropped, the last values that it took may not be stored.
+    ///
+    /// ```
+    /// # async fn run(connector: connector_core::Connector) -> connector_core::Result<()> {
+    /// let households = (1..=1_000_000).map(|id| serde_json::json!({ "id": id }));
+    /// let receipt = connector.push_stream("households", households).await?;
+    /// assert_eq!(receipt.records + receipt.duplicates, 1_000_000);
+    /// # Ok(()) }
+    /// ```
+    pub async fn push_stream<Form>(&self, slug: &str, values: impl Values<Form>) -> Result<StreamReceipt> {
+        let mut sum = StreamReceipt::default();
+        let pushed = self.intake.push_stream(self.caller.require(Operator)?, slug, values.into_json(), &mut sum).await;
+        pushed.map(|()| sum).map_err(|error| error.after_storing(sum.values))
+    }
+
+    /// A handle whose pushes carry this W3C `traceparent` to the receiver. As the standard asks, an invalid one is
+    /// ignored. A webhook's comes from its header.
+    #[must_use]
+    pub fn with_traceparent(&self, traceparent: &str) -> Self {
+        let mut traced = self.clone();
+        traced.caller.trace_parent = TraceParent::parse(traceparent);
+        traced
     }
 
     /// Hands over a body in any format that the pipeline reads. It is on disk when this returns.
@@ -42,6 +73,11 @@ impl Connector {
         self.intake.stage(self.caller.require(Operator)?, slug, values)
     }
 
+    /// Has this process's workers accept the outbox now, and not within half a second. Call it after your commit.
+    pub fn wake(&self) {
+        self.base.wakes.outbox.notify_one();
+    }
+
     /// Fails as [`receive`](Self::receive) would for this address, so that a host need not read the body first.
     pub async fn admits(&self, address: &Address) -> Result<()> {
         self.intake.open_webhook(&self.caller, address).await.map(drop)
@@ -59,7 +95,8 @@ impl Connector {
         self.intake.note_refusal(&self.caller, address, reason).await
     }
 
-    /// Reads what is new in a pipeline's source, here and now. It needs no worker.
+    /// Reads what is new in a pipeline's source, here and now. It needs no worker. A stream is read until it has
+    /// given nothing for half a second.
     ///
     /// A source that fails is no error: the run's [`outcome`](FetchRun::outcome) says so. It is a
     /// [`Conflict`](crate::ErrorKind::Conflict) if another run is in progress, or crashed in the last ten seconds.

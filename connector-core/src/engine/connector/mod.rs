@@ -3,8 +3,10 @@
 mod access;
 mod acts;
 mod builder;
+mod following;
 mod intake;
 mod keys;
+mod left;
 mod pipelines;
 mod reads;
 mod workers;
@@ -12,6 +14,8 @@ mod workers;
 use std::sync::Arc;
 
 pub use builder::Builder;
+pub use following::Events;
+pub use left::Left;
 pub use workers::{Roles, Workers};
 
 use super::access::{AccessRole, AccessService, Caller, Redact};

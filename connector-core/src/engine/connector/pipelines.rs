@@ -9,6 +9,8 @@ use crate::model::{PipelineSpec, PluginSpec, RecordFilter};
 
 impl Connector {
     /// Creates a pipeline, or updates the one with this slug.
+    ///
+    /// A setting that an operator has [tuned](Self::tune) stays so, until what you apply changes that setting.
     pub async fn apply(&self, spec: PipelineSpec) -> Result<Applied> {
         Ok(self.apply_all(&[spec], ApplyOptions::default()).await?.remove(0))
     }

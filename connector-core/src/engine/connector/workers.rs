@@ -1,16 +1,23 @@
 //! The background tasks of a process.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::Connector;
+use super::left::Left;
 use crate::engine::access::{AccessRole, Caller};
 use crate::engine::admin::Scrubs;
 use crate::engine::base::{FailureLog, POLL_EVERY};
-use crate::engine::delivery::Reviewed;
+use crate::engine::delivery::{Reviewed, Stop};
+use crate::{Error, Result};
 
 const RETAIN_EVERY: Duration = Duration::from_secs(10);
+const ANNOUNCE_EVERY: Duration = Duration::from_secs(5);
+const LAST_WRITES: Duration = Duration::from_secs(1);
 
 /// Which workers a process runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,17 +39,52 @@ impl Roles {
 /// Running workers. Dropping this stops them without waiting.
 #[must_use = "the workers stop when this is dropped"]
 pub struct Workers {
-    stop: DropGuard,
-    tasks: Vec<tokio::task::JoinHandle<()>>,
+    connector: Connector,
+    stop: Stop,
+    tasks: Vec<JoinHandle<()>>,
 }
 
 impl Workers {
     /// Begins no further call, and waits for those in flight to be answered and settled.
-    pub async fn shutdown(self) {
-        drop(self.stop);
-        for task in self.tasks {
-            task.await.ok();
+    pub async fn shutdown(mut self) {
+        self.stop.asked.cancel();
+        self.ended().await;
+    }
+
+    /// As [`shutdown`](Self::shutdown), but calls that outlast the grace period are cut short. Says what is left.
+    ///
+    /// Such a call has an unknown outcome, so the next worker to start makes it again. Writing that down and counting
+    /// may each take a second more. An error means only that the database did not answer: nothing stored is lost.
+    pub async fn shutdown_within(mut self, grace: Duration) -> Result<Left> {
+        self.stop.asked.cancel();
+        if timeout(grace, self.ended()).await.is_err() {
+            self.stop.forced.cancel();
+            timeout(LAST_WRITES, self.ended()).await.ok();
+            self.tasks.iter().for_each(JoinHandle::abort);
         }
+        let counted = timeout(LAST_WRITES, async {
+            // What is in the outbox is in no count.
+            if self.connector.caller.is_administrator() {
+                self.connector.intake.drain_outbox().await?;
+            }
+            self.connector.left().await
+        });
+        let late =
+            |_| Error::unavailable("the workers have stopped, but the database did not say in time what is left");
+        Ok(Left { cut_short: self.stop.cut_short.load(Ordering::Relaxed), ..counted.await.map_err(late)?? })
+    }
+
+    async fn ended(&mut self) {
+        while let Some(task) = self.tasks.last_mut() {
+            task.await.ok();
+            self.tasks.pop();
+        }
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.stop.asked.cancel();
     }
 }
 
@@ -56,21 +98,21 @@ impl Connector {
 
     /// Starts only some of the workers, for deployments that scale them apart.
     pub fn spawn_roles(&self, roles: Roles) -> Workers {
-        let stop = CancellationToken::new();
+        let stop = Stop::default();
         let mut tasks = Vec::new();
         let worker = Self { caller: Caller::PROGRAM, ..self.clone() };
-        let repeat = |chore| tokio::spawn(worker.clone().repeat(chore, stop.clone()));
+        let repeat = |chore| tokio::spawn(worker.clone().repeat(chore, stop.asked.clone()));
         if roles.fetch && self.caller.is_administrator() {
-            tasks.push(tokio::spawn(self.intake.clone().fetch_until(stop.clone())));
+            tasks.push(tokio::spawn(self.intake.clone().fetch_until(stop.asked.clone())));
             // A push worker on another machine may not have the drop folders.
             tasks.extend((!roles.push).then(|| repeat(Chore::Files)));
         }
         if roles.push && self.caller.is_administrator() {
             tasks.push(tokio::spawn(self.delivery.clone().push_until(stop.clone())));
-            tasks.extend([Chore::Outbox, Chore::Retention(Scrubs::default())].map(repeat));
+            tasks.extend([Chore::Outbox, Chore::Faults, Chore::Retention(Scrubs::default())].map(repeat));
             tasks.extend(self.delivery.has_release_policy().then(|| repeat(Chore::Review(Reviewed::default()))));
         }
-        Workers { stop: stop.drop_guard(), tasks }
+        Workers { connector: self.clone(), stop, tasks }
     }
 
     async fn repeat(self, mut chore: Chore, stop: CancellationToken) {
@@ -81,11 +123,15 @@ impl Connector {
                 let (what, done, pause) = match &mut chore {
                     Chore::Outbox => ("accept the outbox", self.intake.drain_outbox().await.map(drop), POLL_EVERY),
                     Chore::Retention(scrubs) => ("apply retention", admin.retain(scrubs).await.map(drop), RETAIN_EVERY),
+                    Chore::Faults => ("announce faults", admin.announce_faults().await, ANNOUNCE_EVERY),
                     Chore::Files => ("apply retention", admin.expire_files().await.map(drop), RETAIN_EVERY),
                     Chore::Review(seen) => ("review held records", self.delivery.review_all(seen).await, POLL_EVERY),
                 };
                 trouble.note(what, done);
-                tokio::time::sleep(pause).await;
+                match chore {
+                    Chore::Outbox => drop(timeout(pause, self.base.wakes.outbox.notified()).await),
+                    _ => tokio::time::sleep(pause).await,
+                }
             }
         };
         stop.run_until_cancelled(work).await;
@@ -94,6 +140,7 @@ impl Connector {
 
 enum Chore {
     Outbox,
+    Faults,
     Retention(Scrubs),
     Files,
     Review(Reviewed),

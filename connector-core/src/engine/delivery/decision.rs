@@ -69,6 +69,11 @@ impl DocumentType for Decision {
 /// A push worker, or [`deliver_due`](crate::Connector::deliver_due), asks about each held record, and again later about those that stay
 /// held. Several processes may ask about the same one.
 ///
+/// # Cancel safety
+///
+/// A call is dropped at a shutdown. A decision counts only once it is stored, and until then the record is asked about
+/// again.
+///
 /// ```
 /// use connector_core::engine::{Decision, ReleasePolicy};
 /// use connector_core::model::Record;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::mem::take;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::claim::PlannedCall;
 use super::crowd::{Crowd, is_free};
@@ -14,12 +14,13 @@ use super::outcomes::{Next, OutcomeTracker};
 use super::prepare::{Backlog, Batch, room_for};
 use super::send::FinishedCall;
 use super::settle::Claims;
+use super::stop::Stop;
 use super::{DeliveryReport, Sender};
 use crate::engine::base::{DocumentType, LeaseGuard};
 use crate::memory::Room;
-use crate::model::{Record, State};
+use crate::model::{FaultSide, Record, State};
 use crate::rules::{Backoff, Outage, Wait};
-use crate::store::{DocumentWrite, Expect, RecordQuery};
+use crate::store::{Commit, Expect, RecordQuery};
 use crate::task::ConflictRetry;
 use crate::{Error, ErrorKind, Result};
 
@@ -33,7 +34,7 @@ const RETRY_STORE_AFTER: Duration = Duration::from_millis(500);
 struct DeliveryLoop<'a> {
     sender: Sender,
     guard: &'a LeaseGuard,
-    stop: &'a CancellationToken,
+    stop: &'a Stop,
     linger: bool,
     tracker: OutcomeTracker,
     /// The back-off and the outage as they are on disk.
@@ -63,12 +64,7 @@ struct DeliveryLoop<'a> {
 }
 
 /// With `linger`, it lasts until the last run's interval has passed.
-pub(super) async fn work(
-    sender: Sender,
-    guard: &LeaseGuard,
-    stop: &CancellationToken,
-    linger: bool,
-) -> Result<DeliveryReport> {
+pub(super) async fn work(sender: Sender, guard: &LeaseGuard, stop: &Stop, linger: bool) -> Result<DeliveryReport> {
     let key = sender.pipeline.key;
     let saved: (_, Option<Outage>) = tokio::try_join!(sender.delivery.backoff(key), sender.base.value(key))?;
     let mut delivery_loop = DeliveryLoop {
@@ -124,19 +120,33 @@ impl DeliveryLoop<'_> {
     /// Begins no further call, and settles those in flight.
     async fn finish(&mut self) -> Result<()> {
         let mut result = self.draw_conclusions().await.and(self.write(Claims::default()).await.map(drop));
-        while let Some(finished) = self.in_flight.join_next().await {
+        while let Some(Some(finished)) = self.stop.forced.run_until_cancelled(self.in_flight.join_next()).await {
             result = result.and(self.take_outcome(finished)).and(self.write(Claims::default()).await.map(drop));
         }
-        result
+        if self.in_flight.is_empty() { result } else { result.and(self.cut_short().await) }
+    }
+
+    async fn cut_short(&mut self) -> Result<()> {
+        self.in_flight.abort_all();
+        while let Some(finished) = self.in_flight.join_next().await {
+            // An answer that came just in time still counts.
+            self.take_outcome(finished).ok();
+        }
+        self.write(Claims::default()).await?;
+        let records = self.recover().await?;
+        self.stop.cut_short.fetch_add(records as u64, Ordering::Relaxed);
+        self.write(Claims::default()).await.map(drop)
     }
 
     async fn may_go_on(&self) -> Result<bool> {
         let unchanged = self.sender.delivery.catalog.recent_snapshot().await?.has(&self.sender.pipeline);
-        Ok(unchanged && !self.stop.is_cancelled() && !self.guard.lost.is_cancelled())
+        Ok(unchanged && !self.stop.asked.is_cancelled() && !self.guard.lost.is_cancelled())
     }
 
     /// Records that are `sending` when a lease is taken were left by a holder that died: their outcome is unknown.
-    async fn recover(&mut self) -> Result<()> {
+    ///
+    /// Returns how many they are.
+    async fn recover(&mut self) -> Result<usize> {
         // What it owed comes first, or those failures would put it off until yet another call got through.
         self.draw_conclusions().await?;
         let query = RecordQuery::new(self.sender.filter().state(State::Sending), i32::MAX as usize);
@@ -144,8 +154,9 @@ impl DeliveryLoop<'_> {
         for record in self.sender.base.store.records(&query).await? {
             calls.entry(record.call).or_default().push(record);
         }
+        let count = calls.values().map(Vec::len).sum();
         calls.into_iter().for_each(|(call, records)| self.tracker.abandoned(records, call));
-        Ok(())
+        Ok(count)
     }
 
     fn take_outcome(&mut self, finished: Result<FinishedCall, JoinError>) -> Result<()> {
@@ -232,7 +243,7 @@ impl DeliveryLoop<'_> {
             return Ok(self.ahead.take());
         }
         if let Some(until) = self.gather_until.take() {
-            self.stop.run_until_cancelled(tokio::time::sleep_until(until)).await;
+            self.stop.asked.run_until_cancelled(tokio::time::sleep_until(until)).await;
         }
         let in_doubt = if self.doubts { self.sender.records_in_doubt().await? } else { Vec::new() };
         self.doubts = !in_doubt.is_empty();
@@ -294,7 +305,7 @@ impl DeliveryLoop<'_> {
         let mut last_chances = 3;
         let state = (self.tracker.backoff.clone(), self.tracker.outage.clone());
         while !(settlement.outcomes.is_empty() && claims.is_empty() && state == self.saved) {
-            let written = async { self.sender.write(&settlement, &claims, self.documents(&state).await?).await }.await;
+            let written = async { self.sender.write(&settlement, &claims, self.standing(&state).await?).await }.await;
             match self.retry.check(written).await {
                 Ok(Some(report)) => {
                     self.report += report;
@@ -306,7 +317,7 @@ impl DeliveryLoop<'_> {
                 Err(error)
                     if error.kind() == ErrorKind::Unavailable && !settlement.calls.is_empty() && last_chances > 0 =>
                 {
-                    last_chances -= i32::from(self.stop.is_cancelled());
+                    last_chances -= i32::from(self.stop.asked.is_cancelled());
                     tokio::time::sleep(RETRY_STORE_AFTER).await;
                 }
                 Err(error) => return Err(error),
@@ -317,20 +328,20 @@ impl DeliveryLoop<'_> {
         Ok(Vec::new())
     }
 
-    async fn documents(&self, (backoff, outage): &(Backoff, Option<Outage>)) -> Result<Vec<DocumentWrite>> {
-        let pipeline = &self.sender.pipeline;
-        let mut documents = Vec::new();
-        if *backoff != self.saved.0 {
-            // A failure under settings that have since been fixed must not hold up the new ones.
-            if self.sender.delivery.catalog.snapshot().await?.has(pipeline) {
-                documents.push(backoff.write(pipeline.key, Expect::Any));
-            }
+    /// What to commit so that the back-off and the outage are these.
+    async fn standing(&self, (backoff, outage): &(Backoff, Option<Outage>)) -> Result<Commit> {
+        let Sender { base, delivery, pipeline, .. } = &self.sender;
+        let mut commit = Commit::default();
+        // A failure under settings that have since been fixed must not hold up the new ones.
+        if *backoff != self.saved.0 && delivery.catalog.snapshot().await?.has(pipeline) {
+            commit = base.fault_change(pipeline.key, FaultSide::Receiver, backoff.fault.as_ref()).await?;
+            commit.documents.push(backoff.write(pipeline.key, Expect::Any));
         }
         if *outage != self.saved.1 {
             let delete = || Outage::delete(pipeline.key, Expect::Any);
-            documents.push(outage.as_ref().map_or_else(delete, |outage| outage.write(pipeline.key, Expect::Any)));
+            commit.documents.push(outage.as_ref().map_or_else(delete, |it| it.write(pipeline.key, Expect::Any)));
         }
-        Ok(documents)
+        Ok(commit)
     }
 
     async fn begin(&mut self, mut calls: Vec<PlannedCall>) -> Result<()> {
@@ -363,11 +374,12 @@ impl DeliveryLoop<'_> {
         // Our own calls hold room until their answers are taken.
         if let Some(bytes) = self.wanted.filter(|_| self.in_flight.is_empty()) {
             let room = self.room.insert(self.sender.base.memory.delivery.room());
-            return self.stop.run_until_cancelled(room.resize(bytes)).await.transpose().map(|_| true);
+            return self.stop.asked.run_until_cancelled(room.resize(bytes)).await.transpose().map(|_| true);
         }
         let is_held = self.tracker.backoff.holds_all(self.sender.now());
         let pause = self.pause().filter(|_| self.queue.is_empty() && !is_held);
-        if self.in_flight.is_empty() && (pause.is_none() || !(self.linger || self.sender.has_due().await?)) {
+        let Sender { delivery, pipeline, .. } = &self.sender;
+        if self.in_flight.is_empty() && (pause.is_none() || !(self.linger || delivery.has_due(pipeline.key).await?)) {
             return Ok(false);
         }
         let clock = self.sender.base.clock.clone();
@@ -380,7 +392,7 @@ impl DeliveryLoop<'_> {
         tokio::select! {
             biased;
             Some(finished) = self.in_flight.join_next() => self.take_outcome(finished)?,
-            () = self.stop.cancelled() => {}
+            () = self.stop.asked.cancelled() => {}
             () = time => {}
         }
         Ok(true)

@@ -15,6 +15,7 @@ mod retrial;
 mod review;
 mod send;
 mod settle;
+mod stop;
 mod worker;
 
 use std::ops::AddAssign;
@@ -22,7 +23,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio_util::sync::CancellationToken;
 
 pub(crate) use decision::forget_decision;
 pub use decision::{Decision, ReleasePolicy};
@@ -33,6 +33,7 @@ pub use redaction::{Redaction, ReleasePreview};
 pub(crate) use release::Release;
 pub(crate) use review::Reviewed;
 pub use settle::CallRecord;
+pub(crate) use stop::Stop;
 
 use super::access::Caller;
 use super::base::Base;
@@ -40,7 +41,7 @@ use super::catalog::{Catalog, PipelineRevision, Runnable};
 use crate::Result;
 use crate::model::{Fault, PipelineKey, RecordFilter, State, Timestamp};
 use crate::rules::{Backoff, Now, Outage};
-use crate::store::{Commit, Lease, LeaseKind, Patch};
+use crate::store::{Commit, Lease, LeaseKind, Patch, RecordQuery};
 
 /// What one spell of delivering did.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
@@ -146,13 +147,13 @@ impl DeliveryService {
         self.release_policy.is_some()
     }
 
-    /// Delivers until nothing is due, the pipeline backs off or changes, or `stop` is cancelled.
+    /// Delivers until nothing is due, the pipeline backs off or changes, or it is told to stop.
     ///
     /// With `linger`, the lease is kept until the last run's interval has passed, so that nobody starts a run sooner.
     pub(super) async fn deliver(
         self: &Arc<Self>,
         pipeline: Arc<PipelineRevision>,
-        stop: &CancellationToken,
+        stop: &Stop,
         linger: bool,
     ) -> Result<DeliveryReport> {
         if !pipeline.delivers() {
@@ -173,6 +174,12 @@ impl DeliveryService {
         let report = Box::pin(delivery_loop::work(sender, &guard, stop, linger)).await;
         guard.release().await;
         report
+    }
+
+    /// Whether a record is due or in a call, for whichever process may deliver it.
+    pub(super) async fn is_at_work(&self, pipeline: PipelineKey) -> Result<bool> {
+        let sending = RecordQuery::new(RecordFilter::all().pipeline(pipeline).state(State::Sending), 1);
+        Ok(self.has_due(pipeline).await? || !self.base.store.records(&sending).await?.is_empty())
     }
 
     async fn has_only_retries(&self, pipeline: &PipelineRevision, now: Now) -> Result<bool> {

@@ -11,7 +11,7 @@ use crate::engine::base::{Base, Loggable};
 use crate::engine::catalog::PipelineRevision;
 use crate::model::{CallId, Category, Digest, Record, RecordId, State, Timestamp};
 use crate::rules::{Change, Event, Standing, next};
-use crate::store::{Commit, DocumentWrite, LogEntry, Move, Patch, Update};
+use crate::store::{Commit, DocumentWrite, LogEntry, Move, NewStanding, Patch, Update};
 
 /// Errors are grouped and listed, and some quote a receiver, so their length is bounded.
 const LONGEST_ERROR: usize = 1000;
@@ -209,6 +209,18 @@ impl<'a> Moves<'a> {
         };
         let mut moves: Vec<Move> = self.groups.into_iter().map(to_move).collect();
         moves.sort_unstable_by_key(|group| group.records.first().copied());
-        Commit { moves, entries: self.entries, ..Commit::default() }
+        let mut entries = self.entries;
+        for Move { records, update, .. } in moves.iter().filter(|group| is_news(group)) {
+            entries.extend(NewStanding(update.state, update.attempts, update.unproven).entries(records, self.now));
+        }
+        Commit { moves, entries, ..Commit::default() }
+    }
+}
+
+/// Whether hosts are told of it: every failure, and every change of state but into a call and back out of it.
+fn is_news(Move { from, update, .. }: &Move) -> bool {
+    match (*from, update.state) {
+        (_, State::Sending) | (State::Sending, State::Waiting) => false,
+        (from, to) => from != to || !to.is_settled() && matches!(update.error, Patch::Set(_)),
     }
 }

@@ -1,6 +1,6 @@
 //! What an answer means: for the call's records, for the back-off, and for what goes next. It does no I/O.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::Sender;
 use super::claim::{Member, PlannedCall};
@@ -76,7 +76,7 @@ impl OutcomeTracker {
         self.settlement.calls.push(logged);
         let follows_success = self.follows_success(began);
         match failure.kind {
-            FailureKind::Reject => self.refused(call, &failure, follows_success),
+            FailureKind::Reject | FailureKind::Dead => self.refused(call, &failure, follows_success),
             FailureKind::Retry => {
                 let records = into_records(call.members);
                 let of_retries = records.iter().all(Record::has_failed);
@@ -105,36 +105,63 @@ impl OutcomeTracker {
         self.backoff.strike(failure, of_retries, self.sender.first_delay(), self.sender.now());
     }
 
-    fn replied(&mut self, call: PlannedCall, began: CallContext, reply: Reply, mut logged: CallRecord) -> Next {
-        let mut rejected: HashMap<usize, String> = reply.rejected.into_iter().collect();
+    fn replied(&mut self, call: PlannedCall, began: CallContext, mut reply: Reply, mut logged: CallRecord) -> Next {
+        let mut failures = reply.failures();
+        let takes_some = !reply.others_wait && failures.len() < call.members.len();
         let also = Update { correlation_id: reply.correlation_id.clone(), ..Update::default() };
-        let mut others = Vec::with_capacity(call.members.len());
-        let takes_some = !reply.others_wait && rejected.len() < call.members.len();
+        let mut waiting = Vec::new();
+        let mut taken = Vec::with_capacity(call.members.len());
         for (place, member) in call.members.into_iter().enumerate() {
-            match rejected.remove(&place) {
-                Some(why) => {
-                    let blame = if takes_some { Blame::Record } else { self.blame_named(&member.record, began) };
-                    let event = Event::Refused(Category::Permanent, blame);
-                    let call = Some(call.id);
-                    self.settle(vec![member.record], event, Some(why), Update { call, ..also.clone() });
+            let failure = failures.remove(&place);
+            match failure.as_ref().map(|failure| self.event_of_named(&member.record, failure, takes_some, began)) {
+                Some(Some(event)) => {
+                    let why = failure.map(|failure| failure.reason);
+                    self.settle(vec![member.record], event, why, Update { call: Some(call.id), ..also.clone() });
                 }
-                None => others.push(member),
+                None if takes_some => match reply.correlation_ids.remove(&place) {
+                    None => taken.push(member.record),
+                    correlation_id => {
+                        logged.delivered += 1;
+                        self.settle(
+                            vec![member.record],
+                            Event::Delivered,
+                            None,
+                            Update { correlation_id, ..also.clone() },
+                        );
+                    }
+                },
+                _ => waiting.push(member),
             }
         }
         logged.correlation_id = reply.correlation_id;
-        let mut again = Vec::new();
-        if reply.others_wait {
-            again.extend(self.requeue(others));
-        } else if !others.is_empty() {
-            logged.delivered = others.len() as u64;
+        if takes_some {
+            logged.delivered += taken.len() as u64;
             // With nothing taken it is no receipt, and no erasure could find what it quotes.
             let receipt = reply.text.filter(|_| self.sender.pipeline.spec.direction == Direction::Export);
             logged.reply = receipt.map(|text| text[..text.floor_char_boundary(LONGEST_KEPT_REPLY)].to_owned());
-            self.settle(into_records(others), Event::Delivered, None, also);
+            self.settle(taken, Event::Delivered, None, also);
             self.got_through(began);
         }
         self.settlement.calls.push(logged);
-        Next::GoOn(again)
+        Next::GoOn(Vec::from_iter(self.requeue(waiting)))
+    }
+
+    /// What a failure of one record of a call means for it. `None` if it was only not taken, and goes again at once.
+    fn event_of_named(
+        &mut self,
+        record: &Record,
+        failure: &Failure,
+        takes_some: bool,
+        began: CallContext,
+    ) -> Option<Event> {
+        let mut blame = || if takes_some { Blame::Record } else { self.blame_named(record, began) };
+        match failure.kind {
+            FailureKind::Dead => Some(Event::Refused(Category::Permanent, Blame::ForGood)),
+            FailureKind::Reject => Some(Event::Refused(Category::Permanent, blame())),
+            FailureKind::Retry => Some(Event::Unknown { blame: blame(), repeat: false }),
+            // The trouble has passed for the others, so it would keep the pipeline backing off for this one's sake.
+            _ => (takes_some && began.in_outage).then(|| Event::Refused(failure.category(), Blame::Record)),
+        }
     }
 
     /// Whose fault it is that a record was named in a call of which nothing was taken. An outage can be reported so too.
@@ -170,6 +197,16 @@ impl OutcomeTracker {
             return Next::GoOn(halves.map(|half| PlannedCall { is_half: true, ..half }).collect());
         }
         let records = into_records(members);
+        let also = Update { call: Some(id), ..Update::default() };
+        if failure.kind == FailureKind::Dead {
+            self.settle(
+                records,
+                Event::Refused(Category::Permanent, Blame::ForGood),
+                Some(failure.reason.clone()),
+                also,
+            );
+            return Next::GoOn(Vec::new());
+        }
         let record = &records[0];
         let in_outage = self.outage.is_some();
         let is_still_ours = in_outage && record.has_failed() && record.category == Some(Category::Configuration);
@@ -182,7 +219,6 @@ impl OutcomeTracker {
         if failure.kind != FailureKind::Reject {
             self.probe_if_dying(&records, blame);
         }
-        let also = Update { call: Some(id), ..Update::default() };
         self.settle(records, Event::Refused(category, blame), Some(failure.reason.clone()), also);
         Next::GoOn(Vec::new())
     }
@@ -234,10 +270,11 @@ impl OutcomeTracker {
 
     /// Puts these back in the queue, as a call of their own.
     fn requeue(&mut self, mut members: Vec<Member>) -> Option<PlannedCall> {
+        members.first()?;
         let records = members.iter().map(|member| member.record.clone()).collect();
         self.settle(records, Event::NotTaken, None, Update::default());
         members.iter_mut().for_each(|member| member.record.state = State::Waiting);
-        (!members.is_empty()).then(|| self.sender.plan(members))
+        Some(self.sender.plan(members))
     }
 
     fn settle(&mut self, records: Vec<Record>, event: Event, note: Option<String>, also: Update) {

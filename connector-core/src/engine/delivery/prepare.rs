@@ -3,16 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Sender;
 use super::claim::{Member, PlannedCall, Transformed};
 use super::crowd::{Crowd, is_free};
+use super::{DeliveryService, Sender};
 use crate::Result;
 use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
 use crate::engine::catalog::TransformError;
 use crate::json::{Node, Path};
 use crate::memory::Room;
 use crate::model::{
-    Category, Digest, Direction, Json, Payload, PayloadId, Provenance, Record, RecordFilter, RecordId, State,
+    Category, Digest, Direction, Json, Payload, PayloadId, PipelineKey, Provenance, Record, RecordFilter, RecordId,
+    State,
 };
 use crate::rules::{Backoff, plan_calls};
 use crate::store::RecordQuery;
@@ -56,23 +57,25 @@ struct Surroundings {
     payloads: HashMap<PayloadId, Payload>,
 }
 
-impl Sender {
-    fn queued(&self) -> RecordFilter {
-        self.filter().state(State::Waiting).state(State::Failed)
-    }
-
-    fn queues(&self, limit: usize) -> [RecordQuery; 2] {
-        let query = |state| RecordQuery::new(self.filter().state(state), limit);
+impl DeliveryService {
+    fn queues(&self, pipeline: PipelineKey, limit: usize) -> [RecordQuery; 2] {
+        let query = |state| RecordQuery::new(RecordFilter::all().pipeline(pipeline).state(state), limit);
         [RecordQuery { due_by: Some(self.base.now()), ..query(State::Failed) }, query(State::Waiting)]
     }
 
-    pub(super) async fn has_due(&self) -> Result<bool> {
-        for query in self.queues(1) {
+    pub(super) async fn has_due(&self, pipeline: PipelineKey) -> Result<bool> {
+        for query in self.queues(pipeline, 1) {
             if !self.base.store.records(&query).await?.is_empty() {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+}
+
+impl Sender {
+    fn queued(&self) -> RecordFilter {
+        self.filter().state(State::Waiting).state(State::Failed)
     }
 
     /// Without their content.
@@ -121,7 +124,8 @@ impl Sender {
     ) -> Result<(Vec<Record>, Backlog)> {
         let store = &self.base.store;
         let size = self.pipeline.spec.delivery.batch_size;
-        let [mut retries, mut waiting] = self.queues(size).map(|query| query.with_content(LARGEST_READ_BYTES));
+        let [mut retries, mut waiting] =
+            self.delivery.queues(self.pipeline.key, size).map(|query| query.with_content(LARGEST_READ_BYTES));
         // Retries take at most half of a batch, so that they block nobody.
         retries.limit = size.div_ceil(2);
         let mut records = if backoff.holds_retries(self.now()) { Vec::new() } else { store.records(&retries).await? };

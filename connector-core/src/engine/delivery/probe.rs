@@ -35,7 +35,7 @@ impl Sender {
         // A probe holds no record, so no failure of it is a record's.
         Ok(failure.map(|failure| match failure.kind {
             FailureKind::Retry => Failure { kind: FailureKind::Unavailable, ..failure },
-            FailureKind::Reject => Failure::blocked(failure.reason),
+            FailureKind::Reject | FailureKind::Dead => Failure::blocked(failure.reason),
             _ => failure,
         }))
     }

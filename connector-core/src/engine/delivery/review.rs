@@ -8,7 +8,7 @@ use super::decision::{Decision, ReleasePolicy};
 use super::release::Release;
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
-use crate::model::{Direction, FailureKind, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
+use crate::model::{Direction, PipelineKey, Record, RecordFilter, RecordId, State, Timestamp};
 use crate::task::contained_future;
 use crate::{Error, ErrorKind, Result};
 
@@ -55,7 +55,7 @@ impl DeliveryService {
             match contained_future(policy.decide(&pipeline.spec.slug, &record)).await {
                 Some(Ok(Some(decision))) => decided.entry(decision).or_default().push(record),
                 Some(Ok(None)) => {}
-                Some(Err(failure)) if failure.kind == FailureKind::Reject => stays_held(&record, &"it was refused"),
+                Some(Err(failure)) if failure.is_refusal() => stays_held(&record, &"it was refused"),
                 Some(Err(failure)) => {
                     outcome = Err(Error::unavailable(format!("the release policy failed: {failure}")));
                     break;

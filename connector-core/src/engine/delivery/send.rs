@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use tracing::Instrument;
+
 use super::Sender;
 use super::claim::{Member, PlannedCall};
 use crate::Result;
 use crate::deliverer::{Call, Outgoing, Reply};
-use crate::model::{Failure, Timestamp};
+use crate::model::{Failure, FailureKind, Timestamp};
 use crate::task::contained_future;
 
 /// Lets a deliverer that keeps the time-out itself say first whether the call had left.
@@ -25,12 +27,24 @@ impl Sender {
             id: record.id,
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
             value: transformed.value.clone(),
+            trace_parent: record.traits.trace_parent.clone(),
         };
         let spec = &self.pipeline.spec;
         let records = planned.members.iter().map(outgoing).collect();
         let call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0 };
+        let span = tracing::info_span!(
+            parent: None,
+            "deliver",
+            pipeline = spec.slug,
+            call = %call.id,
+            records = call.records.len(),
+            traceparent = call.traceparent(),
+        );
+        for push in self.base.spans.of(planned.records()) {
+            span.follows_from(&push);
+        }
         let started = Instant::now();
-        let answer = self.in_time(self.parts.deliverer.deliver(&call)).await.flatten();
+        let answer = self.in_time(self.parts.deliverer.deliver(&call)).instrument(span).await.flatten();
         let took = started.elapsed();
         metrics::histogram!("connector_call_seconds", "pipeline" => spec.slug.clone()).record(took);
         FinishedCall { call: planned, began, answer: answer.and_then(|reply| checked(reply, call.records.len())), took }
@@ -50,15 +64,20 @@ impl Sender {
 
 /// A reply that refuses something, but names no record of the call, cannot be trusted to have delivered any.
 fn checked(reply: Reply, size: usize) -> Result<Reply, Failure> {
-    let names_strangers = reply.rejected.iter().any(|(place, _)| *place >= size);
-    if reply.others_wait && (names_strangers || reply.rejected.is_empty()) {
+    let failures = reply.failures();
+    let names_strangers = failures.keys().any(|place| *place >= size);
+    if reply.others_wait && (names_strangers || failures.is_empty()) {
         return Err(Failure::reject("the receiver refused the call, and named no record that was in it"));
     } else if names_strangers {
         return Err(Failure::retry(
             "the receiver refused a record that was not in the call, so its outcome is unknown",
         ));
     }
-    Ok(reply)
+    // With nothing taken or refused, it is the call that failed. Of several failures, an unknown outcome weighs most.
+    let takes_none = reply.others_wait || failures.len() == size;
+    let of_the_call = takes_none && !failures.values().any(Failure::is_refusal);
+    let weightiest = failures.into_iter().min_by_key(|(place, failure)| (failure.kind != FailureKind::Retry, *place));
+    weightiest.filter(|_| of_the_call).map_or(Ok(reply), |(_, failure)| Err(failure))
 }
 
 /// How things stood when a call began. Calls overlap, so its answer may be older news than another's.

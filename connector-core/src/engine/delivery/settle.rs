@@ -11,9 +11,9 @@ use super::prepare::RecordAction;
 use super::{DeliveryReport, Sender};
 use crate::Result;
 use crate::engine::base::Loggable;
-use crate::model::{CallId, Category, Failure, FailureKind, Record};
+use crate::model::{CallId, Category, Failure, Record};
 use crate::rules::Event;
-use crate::store::{DocumentWrite, Update};
+use crate::store::{Commit, Update};
 
 /// One call that was made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,9 +44,9 @@ impl Loggable for CallRecord {
 
 impl CallRecord {
     pub(crate) fn new(id: CallId, size: usize, failure: Option<&Failure>, took: Duration) -> Self {
-        let error = failure.map(|failure| match failure.kind {
-            FailureKind::Reject => "the receiver refused its content".to_owned(),
-            _ => failure.reason.clone(),
+        let error = failure.map(|failure| match failure.is_refusal() {
+            true => "the receiver refused its content".to_owned(),
+            false => failure.reason.clone(),
         });
         let records = size as u64;
         let millis = took.as_millis() as u64;
@@ -89,7 +89,7 @@ impl Sender {
         &self,
         settlement: &Settlement,
         claims: &Claims,
-        documents: Vec<DocumentWrite>,
+        standing: Commit,
     ) -> Result<DeliveryReport> {
         let mut moves = self.moves();
         let mut delivered = Vec::new();
@@ -119,7 +119,8 @@ impl Sender {
             };
         }
         self.supersede_relatives(&delivered, &mut moves).await?;
-        let mut commit = moves.into_commit().with_documents(documents);
+        let mut commit = moves.into_commit();
+        commit.add(standing);
 
         // Apart, since half of a refused call is settled first and then claimed.
         let mut moves = self.moves();

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
-use tokio_util::sync::CancellationToken;
 
 use super::DeliveryService;
+use super::stop::Stop;
 use crate::engine::base::{FailureLog, POLL_EVERY};
 use crate::engine::catalog::PipelineRevision;
 use crate::model::Timestamp;
@@ -20,7 +20,7 @@ const HINTS_APART: Duration = Duration::from_millis(50);
 
 impl DeliveryService {
     /// Keeps one task running for each pipeline that has work, so that a slow one delays no other.
-    pub(crate) async fn push_until(self: Arc<Self>, stop: CancellationToken) {
+    pub(crate) async fn push_until(self: Arc<Self>, stop: Stop) {
         let wakes = &self.base.wakes;
         let mut lanes = JoinSet::new();
         let mut running = HashMap::new();
@@ -33,9 +33,10 @@ impl DeliveryService {
             let hinted = async {
                 tokio::time::sleep_until(next_hint).await;
                 self.base.store.changed().await;
+                wakes.outbox.notify_one();
             };
             let poll = tokio::select! {
-                () = stop.cancelled() => break,
+                () = stop.asked.cancelled() => break,
                 _ = polls.tick() => true,
                 () = wakes.poll.notified() => true,
                 () = hinted => true,
@@ -48,7 +49,7 @@ impl DeliveryService {
             };
             if poll {
                 next_hint = Instant::now() + HINTS_APART;
-                if let Some(polled) = stop.run_until_cancelled(self.wake_due(&mut seen)).await {
+                if let Some(polled) = stop.asked.run_until_cancelled(self.wake_due(&mut seen)).await {
                     trouble.note("look for due records", polled);
                 }
             }
@@ -75,7 +76,7 @@ impl DeliveryService {
         Ok(())
     }
 
-    async fn lane(self: Arc<Self>, pipeline: Arc<PipelineRevision>, stop: CancellationToken) {
+    async fn lane(self: Arc<Self>, pipeline: Arc<PipelineRevision>, stop: Stop) {
         // Resting keeps a pipeline that cannot deliver from being tried again for every payload that it takes.
         let rest = match self.deliver(pipeline.clone(), &stop, true).await {
             Ok(report) if report.busy => POLL_EVERY,
@@ -88,7 +89,7 @@ impl DeliveryService {
             }
         };
         if !rest.is_zero() {
-            stop.run_until_cancelled(tokio::time::sleep(rest)).await;
+            stop.asked.run_until_cancelled(tokio::time::sleep(rest)).await;
             self.base.wakes.wake(pipeline.key);
         }
     }

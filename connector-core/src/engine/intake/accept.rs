@@ -90,12 +90,14 @@ impl IntakeService {
     /// Makes a commit together with these payloads, counts them, and wakes delivery.
     pub(crate) async fn commit_and_count(&self, commit: Commit, payloads: Vec<Incoming>) -> Result<Vec<Receipt>> {
         let began = Instant::now();
+        let spans = Vec::from_iter(payloads.iter().map(|payload| payload.span.clone()));
         let receipts = if payloads.iter().any(Incoming::is_large) {
             Box::pin(self.write_large(commit, payloads)).await?
         } else {
             let intakes = payloads.into_iter().map(|payload| payload.intake).collect();
             self.base.write(&Commit { intakes, ..commit }).await?
         };
+        receipts.iter().zip(spans).for_each(|(receipt, span)| self.base.spans.keep(receipt, span));
         metrics::histogram!("connector_intake_commit_seconds").record(began.elapsed());
         let pipelines = self.catalog.known_snapshot();
         for alike in receipts.chunk_by(|left, right| left.payload_id.pipeline() == right.payload_id.pipeline()) {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use tracing::Span;
+
 use super::IntakeService;
 use super::unread::{LARGEST_COMMIT, Unread};
 use crate::encoding::is_zip;
 use crate::engine::catalog::PipelineRevision;
 use crate::memory::Room;
-use crate::model::{Arrival, Digest, Direction, Origin, Parents};
+use crate::model::{Arrival, Digest, Direction, Origin, Parents, TraceParent};
 use crate::reader::{Reader, Reading, Source};
 use crate::rules::IntakePolicy;
 use crate::store::Intake;
@@ -21,11 +23,13 @@ pub(crate) struct Incoming {
     pub(crate) unreadable: Option<Error>,
     /// Set if its arrivals are too many to hold. The intake then has none, and they are read as they are stored.
     pub(super) unread: Option<Unread>,
+    /// The `tracing` span in which it was handed over.
+    pub(super) span: Span,
 }
 
 impl From<Intake> for Incoming {
     fn from(intake: Intake) -> Self {
-        Self { intake, unreadable: None, unread: None }
+        Self { intake, unreadable: None, unread: None, span: Span::none() }
     }
 }
 
@@ -45,6 +49,13 @@ impl Incoming {
         match &mut self.unread {
             Some(unread) => unread.edits.push(Box::new(edit)),
             None => self.intake.arrivals.iter_mut().for_each(edit),
+        }
+    }
+
+    /// Has its records carry this to the receiver.
+    pub(super) fn pass_on(&mut self, trace_parent: Option<TraceParent>) {
+        if trace_parent.is_some() {
+            self.edit(move |arrival| arrival.traits.trace_parent.clone_from(&trace_parent));
         }
     }
 
@@ -149,10 +160,6 @@ impl IntakeService {
             Err(why) => (vec![source.as_reject(&why)], Parents::default(), Some(why)),
         };
         let blank = self.blank_intake(pipeline, source.origin);
-        Incoming {
-            intake: Intake { digest, body: Some(source.body), arrivals, parents, ..blank },
-            unreadable,
-            unread: None,
-        }
+        Incoming { unreadable, ..Intake { digest, body: Some(source.body), arrivals, parents, ..blank }.into() }
     }
 }

@@ -6,16 +6,20 @@ mod incoming;
 mod installments;
 mod outbox;
 mod push;
+mod push_stream;
 mod unread;
+mod values;
 mod webhook;
 
 use std::sync::Arc;
 
 use accept::Queues;
 pub(crate) use fetch::Bookmark;
-pub use fetch::{FetchRun, RunKind, RunOutcome, Withdrawn};
+pub use fetch::{FetchRun, RunKind, Withdrawn};
 pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};
+pub use push_stream::StreamReceipt;
+pub use values::Values;
 use webhook::RefusalBudget;
 pub use webhook::{Address, RefusedRequest};
 

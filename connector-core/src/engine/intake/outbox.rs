@@ -8,7 +8,7 @@ use super::{Incoming, IntakeService, is_full};
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
 use crate::memory::Room;
-use crate::model::{Digest, PipelineKey};
+use crate::model::{Digest, PipelineKey, TraceParent};
 use crate::store::{Commit, Staged};
 use crate::{Error, ErrorKind, Result};
 
@@ -20,7 +20,8 @@ impl IntakeService {
         pipeline.require_enabled()?;
         let body = Upload::serialize(values)?.body;
         self.base.require_within_limit(&body)?;
-        Ok(Staged::new(pipeline.key, body))
+        let traceparent = caller.trace_parent.as_ref().map(|it| it.as_str().to_owned());
+        Ok(Staged { pipeline: pipeline.key, body, traceparent })
     }
 
     /// Accepts a pipeline's rows, before an act that must not leave any behind.
@@ -46,7 +47,7 @@ impl IntakeService {
             let mut commit = Commit::default();
             let mut payloads = Vec::new();
             let mut room = self.base.memory.reading.room();
-            for (id, Staged { pipeline: key, body }) in rows {
+            for (id, Staged { pipeline: key, body, traceparent }) in rows {
                 if is_full(&payloads) {
                     break;
                 } else if skipped.contains(&key) {
@@ -58,7 +59,8 @@ impl IntakeService {
                 };
                 match read {
                     Ok(incoming) if incoming.is_large() && !payloads.is_empty() => break,
-                    Ok(incoming) => {
+                    Ok(mut incoming) => {
+                        incoming.pass_on(traceparent.as_deref().and_then(TraceParent::parse));
                         payloads.push(incoming);
                         commit.outbox_taken.push(id);
                     }

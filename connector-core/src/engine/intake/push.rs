@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::Serialize;
 
+use super::values::{refuse_text, to_json};
 use super::{Incoming, IntakeService};
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
@@ -56,9 +57,9 @@ impl Upload {
     }
 
     pub(crate) fn serialize<T: Serialize + ?Sized>(values: &T) -> Result<Self> {
-        serde_json::to_vec(values).map(Self::json).map_err(|error| {
-            Error::invalid("the values cannot be written as JSON; nothing was stored").with_source(error)
-        })
+        let json = to_json(values)?;
+        refuse_text(&json)?;
+        Ok(Self::json(json))
     }
 
     /// Its provenance, given that of a bare push.
@@ -110,7 +111,7 @@ impl IntakeService {
     pub(crate) async fn push_bytes(self: &Arc<Self>, caller: &Caller, slug: &str, upload: Upload) -> Result<Receipt> {
         let pipeline = self.accepting(caller, slug).await?;
         let mut room = self.base.memory.reading.room().of(pipeline.key);
-        let receipt = self.accept(self.read_upload(&pipeline, upload, &mut room).await?, room).await?;
+        let receipt = self.accept(self.read_upload(caller, &pipeline, upload, &mut room).await?, room).await?;
         if caller.name().is_some() {
             let entry = pipeline.audit(caller, self.base.now(), "upload", receipt.payload_id.to_string());
             // The records are on disk, so the caller must hear that, whatever happens to this entry.
@@ -132,7 +133,7 @@ impl IntakeService {
                 return Err(Error::invalid(format!("`{slug}` is named twice; give it one list")));
             }
             if upload.body != "[]" {
-                payloads.push(self.read_upload(&pipeline, upload, &mut room).await?);
+                payloads.push(self.read_upload(caller, &pipeline, upload, &mut room).await?);
                 slugs.push(slug);
             }
         }
@@ -150,7 +151,7 @@ impl IntakeService {
     }
 
     /// An enabled pipeline. A refusal is never made from an old copy of the settings.
-    async fn accepting(&self, caller: &Caller, slug: &str) -> Result<Arc<PipelineRevision>> {
+    pub(super) async fn accepting(&self, caller: &Caller, slug: &str) -> Result<Arc<PipelineRevision>> {
         let pipeline = match self.catalog.recent_snapshot().await?.find(caller, slug) {
             Ok(pipeline) if pipeline.spec.is_enabled() => pipeline,
             _ => self.catalog.find(caller, slug).await?,
@@ -158,12 +159,20 @@ impl IntakeService {
         pipeline.require_enabled().map(|()| pipeline)
     }
 
-    async fn read_upload(&self, pipeline: &PipelineRevision, upload: Upload, room: &mut Room) -> Result<Incoming> {
+    async fn read_upload(
+        &self,
+        caller: &Caller,
+        pipeline: &PipelineRevision,
+        upload: Upload,
+        room: &mut Room,
+    ) -> Result<Incoming> {
         let parts = self.catalog.runnable(pipeline).await?;
         self.base.require_within_limit(&upload.body)?;
         let source = upload.source(pipeline.origin("push", self.base.now()));
         let mut incoming = self.read_payload(pipeline, &parts.reader, source, room).await?.within_limits()?;
         incoming.intake.idempotency_key = upload.idempotency_key;
+        incoming.span = tracing::Span::current();
+        incoming.pass_on(caller.trace_parent.clone());
         Ok(incoming)
     }
 }

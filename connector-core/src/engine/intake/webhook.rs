@@ -17,7 +17,7 @@ use crate::engine::access::Caller;
 use crate::engine::base::{Loggable, WAIT_FOR_ROOM};
 use crate::engine::catalog::{PipelineRevision, Runnable, Snapshot};
 use crate::memory::Room;
-use crate::model::{Digest, Origin, PipelineKey, Receipt, Timestamp, check_name};
+use crate::model::{Digest, Origin, PipelineKey, Receipt, Timestamp, TraceParent, check_name};
 use crate::reader::{Source, Start};
 use crate::store::{Commit, LogEntry};
 use crate::task::{compute, contained_future, lock};
@@ -180,6 +180,8 @@ impl IntakeService {
             }
             Err(error) => return Err(error),
         };
+        incoming.span = tracing::Span::current();
+        incoming.pass_on(header(TraceParent::HEADER).and_then(|text| TraceParent::parse(&text)));
         let intake = &mut incoming.intake;
         // The proof is over the bytes as they came, so those are the ones to keep.
         if intake.body.as_ref().is_none_or(|body| body.as_ptr() != raw.as_ptr()) {

@@ -79,6 +79,15 @@ pub async fn a_repeat_is_a_duplicate_but_an_edit_and_its_undoing_are_new(store: 
     assert_eq!(store.ledger(ONE).await.duplicates, 2);
 }
 
+pub async fn a_payload_tells_which_records_its_duplicates_repeat(store: Subject) {
+    store.push(people(1..=3)).await;
+    let payload = store.push(people([2, 3, 4, 1, 4])).await.payload_id;
+    let query = PayloadQuery { ids: vec![payload], with_duplicates: true, ..PayloadQuery::new(ONE, 1) };
+    let found = store.payloads(&query).await.unwrap().remove(0).duplicates;
+    let items = Vec::from_iter(found.into_iter().flat_map(|some| some.items()));
+    assert_eq!(items, [(0, 2), (1, 3), (3, 1), (4, 4)].map(|(place, record)| (place, Some(id(record)))));
+}
+
 pub async fn arrivals_with_no_id_are_never_duplicates(store: Subject) {
     let event = Arrival { external_id: None, ..arrival("", "a") };
     store.push([event.clone(), event.clone()]).await;

@@ -4,6 +4,7 @@
 
 pub mod documents;
 pub mod erasure;
+pub mod events;
 pub mod installments;
 pub mod intake;
 pub mod leases;
@@ -16,11 +17,7 @@ pub use support::Subject;
 
 /// Runs one case on a runtime of its own.
 pub fn run<S: crate::Store, Guard>(open: impl Future<Output = (S, Guard)>, case: impl AsyncFnOnce(Subject)) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime starts");
-    runtime.block_on(async {
-        let (store, _guard) = open.await;
-        case(Subject::new(store)).await;
-    });
+    super::suite::run(open, async |(store, _guard)| case(Subject::new(store)).await);
 }
 
 /// Defines a test for each rule of the [`Store`](crate::Store) contract.
@@ -56,6 +53,7 @@ macro_rules! store_conformance {
                 empty_and_very_long_values_are_kept
                 each_pipeline_numbers_its_own_with_no_gaps
                 a_repeat_is_a_duplicate_but_an_edit_and_its_undoing_are_new
+                a_payload_tells_which_records_its_duplicates_repeat
                 arrivals_with_no_id_are_never_duplicates
                 a_large_payload_is_stored_and_recognised_whole
                 the_standing_version_is_found_behind_any_number_of_older_arrivals
@@ -101,6 +99,10 @@ macro_rules! store_conformance {
                 documents_come_in_the_order_of_their_keys_and_a_prefix_is_plain_text
                 log_entries_are_picked_and_paged_newest_first
                 a_log_can_keep_only_its_newest_entries_for_a_pipeline;
+            events:
+                events_are_read_on_from_an_id_oldest_first
+                a_reader_that_follows_concurrent_commits_misses_no_event
+                records_that_start_dead_or_superseded_are_events;
             erasure:
                 an_erasure_wipes_the_id_and_every_body_that_held_it
                 an_id_is_erased_only_when_its_records_are_settled

@@ -29,10 +29,6 @@ struct Queue {
 
 #[async_trait]
 impl Transport for Queue {
-    fn fetches(&self) -> bool {
-        true
-    }
-
     async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
         self.asked.fetch_add(1, Ordering::SeqCst);
         let number = self.numbers.lock().await.recv().await.unwrap();

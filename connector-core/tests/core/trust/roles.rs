@@ -54,7 +54,8 @@ async fn attempts(handle: &Connector, record: &Record) -> Vec<(AccessRole, &'sta
             handle.trace(record.id), handle.payloads("p", None, 9), handle.payload(record.payload),
             handle.runs(None, None, 9), handle.run("p", "r"), handle.calls(None, None, 9),
             handle.refused_requests(None, None, 9), handle.mapping_profiles(), handle.mapping_versions("p"),
-            handle.compare_mappings("p", 1, 1), handle.public_key(None), handle.publish_metrics();
+            handle.compare_mappings("p", 1, 1), handle.public_key(None), handle.publish_metrics(),
+            handle.outcomes(record.payload, Default::default()), handle.events(Default::default());
         Operator: handle.content(record.id), handle.payload_with_body(record.payload),
             handle.records("p", &by_error, Paging::default()), handle.tally("p", &by_error),
             handle.report("p", &Default::default(), ReportFormat::Json), handle.check("p"),
@@ -64,6 +65,7 @@ async fn attempts(handle: &Connector, record: &Record) -> Vec<(AccessRole, &'sta
             handle.enable("p"), handle.push("p", &json!({})), handle.push_bytes("p", Upload::new(BODY)),
             handle.push_all(Pushes::new()), async { handle.stage("p", &json!({})) }, handle.fetch("p"),
             handle.request_fetch("p", None), handle.reset("p", false), handle.set_position("p", "1"),
+            handle.push_stream("p", [json!({})]), handle.drain(),
             handle.deliver_due("p"), handle.correct(record.id, "{}"), handle.correct_as_of(record.id, "{}", seen),
             handle.replay("p", &any, Default::default()), handle.discard("p", &any, "a test"),
             handle.release("p", &any, &Decision::new("d", "a")), handle.preview_release("p", &any, &Decision::new("d", "a")),

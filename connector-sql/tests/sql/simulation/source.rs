@@ -79,10 +79,6 @@ impl Source {
 
 #[async_trait]
 impl Transport for Source {
-    fn fetches(&self) -> bool {
-        true
-    }
-
     async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
         Ok(Page::of([Parcel::new("table", Value::from_iter(self.rows().into_iter().map(Row::json)).to_string())]))
     }

@@ -8,8 +8,8 @@ mod success;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Request};
+use http::header::ACCEPT;
+use http::{HeaderValue, Method, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
@@ -21,12 +21,12 @@ pub(super) use success::verdict_of_signs;
 use crate::crypto::SigningKey;
 use crate::deliverer::Call;
 use crate::json::Path;
+use crate::net;
 use crate::plugin::BuildContext;
 use crate::secret::Secret;
 use crate::signer::Signer;
 use crate::{Error, Failure, Result};
 
-pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -64,9 +64,8 @@ pub(super) fn place(key: &str, text: &str) -> Result<Vec<String>> {
 
 /// A request that carries a call's records.
 pub(super) fn delivery(method: Method, url: &Url, call: &Call, body: Bytes) -> Result<Request<Bytes>, Failure> {
-    let id = HeaderValue::try_from(call.id.to_string()).map_err(Failure::blocked)?;
     let mut request = request(method, url, body)?;
-    request.headers_mut().extend(HeaderMap::from_iter([(CONTENT_TYPE, JSON), (IDEMPOTENCY_KEY, id)]));
+    request.headers_mut().extend(net::call_headers(call)?);
     Ok(request)
 }
 

@@ -105,27 +105,11 @@ impl<'a> HttpResponse<'a> {
 
     /// What a status other than 2xx means.
     pub(crate) fn verdict_of_status(&self, now: Timestamp) -> Option<Verdict> {
-        let status = self.status();
-        let reason = |hint: &str| format!("the receiver answered HTTP {status}{hint}");
-        let failure = match status.as_u16() {
-            200..=299 => return None,
-            408 | 425 | 503 => Failure::unavailable(reason("")),
-            // It asks for a wait even if it names none, so no record is ever taken for the cause.
-            429 => Failure::unavailable(reason("")).after(Default::default()),
-            502 => Failure::bad_gateway(reason("; the server behind it may be down, or may have stored the records")),
-            300..=399 => Failure::blocked(reason("; records follow no redirect, so put the final address in `url`")),
-            401 | 403 | 407 => Failure::blocked(reason("; check `authentication`, and that we are allowed in")),
-            402 | 404..=406 | 410 | 411 | 414 | 415 | 421 | 426 | 428 | 431 | 501 | 505 | 511 => {
-                Failure::blocked(reason("; check `url`, and any gateway on the way"))
-            }
-            413 => return Some(Verdict::Refused(reason("; lower `batch_size`, or have its size limit raised"))),
-            // 409 is also how a receiver says that an earlier try of this call is still running.
-            400..=499 if status != StatusCode::CONFLICT => return Some(Verdict::Refused(reason(""))),
-            _ => Failure::retry(reason(", and may have stored the records; see its log")),
-        };
-        let wait = net::retry_after(self.response.headers(), now);
-        let failure = wait.into_iter().fold(failure, Failure::after);
-        Some(if status == StatusCode::CONFLICT { Verdict::RefusedOr(failure) } else { Verdict::Failed(failure) })
+        net::receiver_failure(self.response, now).map(|failure| match self.status() {
+            StatusCode::CONFLICT => Verdict::RefusedOr(failure),
+            _ if failure.is_refusal() => Verdict::Refused(failure.reason),
+            _ => Verdict::Failed(failure),
+        })
     }
 
     /// The outcome of the call. `complaint` is the receiver's own account of a refusal.
@@ -164,6 +148,7 @@ impl<'a> HttpResponse<'a> {
             rejected: named.iter().map(|(place, why)| (*place, reason(why))).collect(),
             others_wait,
             text: Some(kept(self.text)),
+            ..Reply::default()
         })
     }
 }

@@ -122,9 +122,9 @@ impl OdkCentral {
 
     async fn ask(&self, top: Option<usize>, others: &[(&str, Option<&str>)]) -> Result<Reply, Failure> {
         let mut url = self.table.clone();
-        top.iter().for_each(|top| web::set_parameter(&mut url, "$top", &top.to_string()));
+        top.iter().for_each(|top| net::set_parameter(&mut url, "$top", &top.to_string()));
         for (name, value) in others {
-            value.iter().for_each(|value| web::set_parameter(&mut url, name, value));
+            value.iter().for_each(|value| net::set_parameter(&mut url, name, value));
         }
         let reply = self.web.send(get(&url)?).await?;
         if reply.status() == StatusCode::NOT_FOUND {
@@ -264,10 +264,6 @@ impl OdkCentral {
 impl Transport for OdkCentral {
     fn verifier(&self) -> Option<&dyn Verifier> {
         self.verifier.as_deref()
-    }
-
-    fn fetches(&self) -> bool {
-        true
     }
 
     fn layout(&self) -> Layout {

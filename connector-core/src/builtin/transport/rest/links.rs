@@ -7,8 +7,8 @@ use url::{Position, Url};
 
 use super::place::Guard;
 use crate::Failure;
-use crate::builtin::transport::web::{self, Reply};
-use crate::net::{Credentials, Landed};
+use crate::builtin::transport::web::Reply;
+use crate::net::{self, Credentials, Landed};
 
 /// Parts of the names of parameters that count rows, and of those that give the size of a page.
 const OFFSETS: [&str; 4] = ["from", "offset", "skip", "start"];
@@ -84,7 +84,7 @@ pub(super) fn guard(page: &Url, link: &mut Url, rows: u64) -> Guard {
         && rows > 1
         && offset.checked_sub(before) == Some(rows)
     {
-        web::set_parameter(link, name, &(offset - 1).to_string());
+        net::set_parameter(link, name, &(offset - 1).to_string());
         return Guard::Overlap;
     }
     let is_new_number = |step: &str| step.parse::<u64>().is_ok() && !page.path().split('/').any(|it| it == step);

@@ -139,10 +139,6 @@ impl Transport for Rest {
         self.verifier.as_deref()
     }
 
-    fn fetches(&self) -> bool {
-        true
-    }
-
     fn layout(&self) -> Layout {
         let versioned = self.progress.iter().filter(|_| !self.is_reread);
         let cursor = self.progress.as_ref().map(|progress| progress.cursor.clone());

@@ -29,7 +29,7 @@ pub(super) struct RestRequest {
 impl RestRequest {
     pub(super) fn new(settings: &RestSettings) -> Result<Self> {
         let mut url = net::parse_url("url", &settings.url)?;
-        Parameter::plain(&settings.query).for_each(|(name, value)| web::set_parameter(&mut url, name, value));
+        Parameter::plain(&settings.query).for_each(|(name, value)| net::set_parameter(&mut url, name, value));
         if settings.method == Verb::Get && (settings.body.is_some() || settings.params_in == ParamsIn::Body) {
             return Err(Error::setting("method", "a GET has no body; set this to POST"));
         }
@@ -74,7 +74,7 @@ impl RestRequest {
             Some(body) if self.params_in == ParamsIn::Body => {
                 set_within(body, name, if is_number { Node::Number(text.to_owned().into()) } else { text.into() });
             }
-            _ => web::set_parameter(&mut self.url, name, text),
+            _ => net::set_parameter(&mut self.url, name, text),
         }
     }
 

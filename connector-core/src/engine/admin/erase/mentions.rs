@@ -10,7 +10,7 @@ use crate::engine::admin::AdminService;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, Loggable, to_text};
 use crate::engine::delivery::{CallRecord, Step};
 use crate::engine::intake::{FetchRun, RefusedRequest};
-use crate::model::{CallId, PipelineKey, Record, RecordFilter, RecordId, State};
+use crate::model::{CallId, Fault, PipelineKey, Record, RecordFilter, RecordId, State};
 use crate::person::{ERASED, Person};
 use crate::rules::Backoff;
 use crate::store::{Commit, DocumentWrite, Erasure, Expect, LogQuery, RecordQuery};
@@ -108,7 +108,7 @@ impl AdminService<'_> {
 
     async fn log_wipes(&self, mentions: &Mentions, told: &mut HashSet<RecordId>) -> Result<Vec<(i64, Option<String>)>> {
         let mut wiped = Vec::new();
-        for log in [Step::LOG, CallRecord::LOG, FetchRun::LOG, RefusedRequest::LOG, AuditEntry::LOG] {
+        for log in [Step::LOG, CallRecord::LOG, FetchRun::LOG, RefusedRequest::LOG, AuditEntry::LOG, Fault::LOG] {
             let mut query = LogQuery { pipeline: Some(mentions.pipeline), ..LogQuery::new(log, LARGEST_PAGE) };
             loop {
                 let page = self.base.store.entries(&query).await?;
@@ -118,7 +118,7 @@ impl AdminService<'_> {
                     let subject = logged.subject.unwrap_or_default();
                     if mentions.is_their_call(&subject) {
                         wiped.push((logged.id, None));
-                    } else if let Some(text) = mentions.wipe_in(&logged.body, false) {
+                    } else if let Some(text) = mentions.wipe_in(&logged.body, log == Fault::LOG) {
                         wiped.push((logged.id, Some(text)));
                         told.extend(subject.parse::<RecordId>());
                     }

@@ -15,6 +15,7 @@ use crate::rules::{Now, doubled};
 use crate::transport::Memory;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
+const DEFAULT_STREAM_INTERVAL: Duration = Duration::from_secs(1);
 /// After passing trouble, a source with a long interval is tried again this soon, and then less and less often.
 const FIRST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -37,6 +38,8 @@ pub(crate) struct Bookmark {
     pub(super) caught_up_at: Option<Timestamp>,
     /// The same, of the last that started with no position.
     pub(super) read_in_full_at: Option<Timestamp>,
+    /// Set for a stream: how many runs in a row it has given nothing in.
+    pub(super) empty_streams: Option<u32>,
     #[serde(rename = "setback")]
     pub(crate) failure: Option<FetchFailure>,
     /// The run that stored the last page, until it has ended. Its counts lack that page.
@@ -120,7 +123,9 @@ impl Bookmark {
         if waits_since.is_some_and(|began| now.stepped_since(began)) {
             return Timestamp::default();
         }
-        let scheduled = self.ran_at.map_or_else(Timestamp::default, |at| at + pipeline.fetch_interval());
+        let reopen_after = pipeline.spec.transport.interval.map_or(DEFAULT_STREAM_INTERVAL, |span| span.0);
+        let interval = self.empty_streams.map_or(pipeline.fetch_interval(), |runs| doubled(reopen_after, runs));
+        let scheduled = self.ran_at.map_or_else(Timestamp::default, |at| at + interval);
         let Some(failure) = &self.failure else { return scheduled };
         let retry = match failure.fault.category {
             _ if failure.revision != pipeline.revision => failure.at,

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use bookmark::Bookmark;
-pub use record::{FetchRun, RunKind, RunOutcome, Withdrawn};
+pub use record::{FetchRun, RunKind, Withdrawn};
 use request::Request;
 use run::Run;
 
@@ -39,7 +39,7 @@ impl PipelineRevision {
 
 impl IntakeService {
     pub(crate) async fn fetch_with(
-        &self,
+        self: &Arc<Self>,
         caller: &Caller,
         slug: &str,
         backfill: Option<Window>,
@@ -56,7 +56,7 @@ impl IntakeService {
                 self.base.commit(order.audited(caller, &pipeline, self.base.now())).await?;
             }
             let run = Run::begin(self, &pipeline, &parts, &guard, self.bookmark(&pipeline).await?, Some(order));
-            run.await?.complete(&CancellationToken::new(), &mut progress).await
+            run.await?.until_quiet().complete(&CancellationToken::new(), &mut progress).await
         };
         let fetched = Box::pin(fetched).await;
         guard.release().await;

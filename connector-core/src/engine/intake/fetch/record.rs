@@ -9,8 +9,7 @@ use crate::Result;
 use crate::engine::access::Redact;
 use crate::engine::base::{Loggable, Logged};
 use crate::engine::intake::IntakeService;
-use crate::model::{Category, Receipt, RecordFilter, RecordId, Timestamp};
-use crate::store::RecordQuery;
+use crate::model::{Category, Receipt, RecordId, RunOutcome, Timestamp};
 use crate::transport::Window;
 
 /// Why a run took place.
@@ -29,32 +28,7 @@ pub enum RunKind {
     Reread,
 }
 
-/// How a run ended.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RunOutcome {
-    /// It has not ended, or its process has stopped and no run has followed yet.
-    #[default]
-    Running,
-    /// It read its whole window.
-    Complete,
-    /// It stopped at `max_pages`. The next run goes on from there.
-    Partial,
-    /// Its process stopped, or an operator changed the pipeline or its position.
-    Interrupted,
-    /// The source failed. The pages before that are stored.
-    Failed,
-}
-
 names!(RunKind { Scheduled = "scheduled", Requested = "requested", Backfill = "backfill", Reread = "reread" });
-names!(RunOutcome {
-    Running = "running",
-    Complete = "complete",
-    Partial = "partial",
-    Interrupted = "interrupted",
-    Failed = "failed"
-});
 
 /// One reading of a source. It holds no credential and no record content.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -139,10 +113,8 @@ impl FetchRun {
 
 impl IntakeService {
     pub(crate) async fn name_withdrawn(&self, run: &mut FetchRun) -> Result<()> {
-        let Some(first) = run.withdrawn.first() else { return Ok(()) };
-        let ids = run.withdrawn.iter().map(|listed| listed.record).collect();
-        let filter = RecordFilter { ids, ..RecordFilter::all().pipeline(first.record.pipeline()) };
-        let records = self.base.store.records(&RecordQuery::new(filter, run.withdrawn.len())).await?;
+        let ids = Vec::from_iter(run.withdrawn.iter().map(|listed| listed.record));
+        let records = self.base.records_by_id(&ids).await?;
         let mut names: HashMap<_, _> = records.into_iter().map(|record| (record.id, record.external_id)).collect();
         run.withdrawn.iter_mut().for_each(|listed| listed.external_id = names.remove(&listed.record).flatten());
         Ok(())

@@ -11,13 +11,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::bookmark::Bookmark;
-use super::record::RunOutcome;
 use super::run::Run;
 use crate::engine::base::{FailureLog, POLL_EVERY};
 use crate::engine::catalog::{PipelineRevision, Snapshot};
 use crate::engine::intake::IntakeService;
-use crate::model::{PipelineKey, Timestamp};
+use crate::model::{PipelineKey, RunOutcome, Timestamp};
 use crate::store::LeaseKind;
+use crate::transport::streams;
 use crate::{ErrorKind, Result};
 
 /// How often the timetable and the gauges are made anew, for what other processes have done.
@@ -87,7 +87,9 @@ impl Timetable {
             if let Some(bookmark) = bookmark {
                 let since = bookmark.caught_up_at.unwrap_or(pipeline.stored.created_at);
                 let is_scheduled = slot.as_ref().is_some_and(|slot| slot.due.is_some());
-                show_lag(pipeline, if is_scheduled { intake.base.now().since(since) } else { Duration::ZERO });
+                // A stream that has no fault is at the present.
+                let can_lag = is_scheduled && (bookmark.empty_streams.is_none() || bookmark.failure.is_some());
+                show_lag(pipeline, if can_lag { intake.base.now().since(since) } else { Duration::ZERO });
             }
             self.slots.extend(slot.map(|slot| (pipeline.key, slot)));
         }
@@ -184,7 +186,12 @@ impl IntakeService {
         }
     }
 
-    async fn run_due(&self, pipeline: &PipelineRevision, trigger: &Trigger, stop: &CancellationToken) -> Result<Next> {
+    async fn run_due(
+        self: &Arc<Self>,
+        pipeline: &Arc<PipelineRevision>,
+        trigger: &Trigger,
+        stop: &CancellationToken,
+    ) -> Result<Next> {
         let parts = self.catalog.runnable(pipeline).await?;
         if !parts.transport.fetches() {
             return Ok(Next::Never);
@@ -218,7 +225,11 @@ impl IntakeService {
             if let Some(request) = &request {
                 self.close_request(request).await?;
             }
-            if record.outcome == RunOutcome::Complete && request.is_none_or(|it| it.value.backfill.is_none()) {
+            let is_paged = !streams(&*parts.transport);
+            if is_paged
+                && record.outcome == RunOutcome::Complete
+                && request.is_none_or(|it| it.value.backfill.is_none())
+            {
                 show_lag(pipeline, self.base.now().since(record.started_at));
             }
             Ok(Next::At(due))

@@ -1,6 +1,8 @@
 //! One run, from its first page to its record.
 
+mod in_hand;
 mod page;
+mod stream;
 
 use std::mem::take;
 use std::sync::Arc;
@@ -8,21 +10,22 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::bookmark::{Bookmark, Pass};
-use super::record::{FetchRun, RunKind, RunOutcome};
+use super::record::{FetchRun, RunKind};
 use super::request::Request;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, LeaseGuard, Loggable, Versioned};
 use crate::engine::catalog::{PipelineRevision, Runnable};
 use crate::engine::intake::{Incoming, IntakeService, is_full};
 use crate::memory::Room;
-use crate::model::{FailureKind, PayloadId, Receipt, Timestamp};
-use crate::store::{Commit, Expect, Order, PayloadQuery};
+use crate::model::{FailureKind, FaultSide, PayloadId, Receipt, RunOutcome, Timestamp};
+use crate::store::{Commit, Expect, Order, PayloadQuery, StoredEvent};
 use crate::task::{ConflictRetry, within};
-use crate::transport::{Page, PageRequest, Window};
+use crate::transport::{Page, PageRequest, Window, streams};
 use crate::{Error, ErrorKind, Failure, Result, Store};
 
 /// After this many failed runs, even a source that only seems to be away may be refusing the place we resume from.
 const FAILURES_BEFORE_RESTART: u32 = 3;
 const STOPPED: &str = "its process stopped; the next run goes on from the last page that was stored";
+const MOVED: &str = "an operator moved the position";
 
 /// Why a run ends before its window does.
 enum Halt {
@@ -41,7 +44,7 @@ impl From<Failure> for Halt {
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         match error.kind() {
-            ErrorKind::Conflict => Self::Interrupted("an operator moved the position"),
+            ErrorKind::Conflict => Self::Interrupted(MOVED),
             _ => Self::Store(error),
         }
     }
@@ -51,8 +54,8 @@ impl From<Error> for Halt {
 type OnPage<'a> = &'a mut (dyn FnMut(&FetchRun) + Send);
 
 pub(super) struct Run<'a> {
-    intake: &'a IntakeService,
-    pipeline: &'a PipelineRevision,
+    intake: &'a Arc<IntakeService>,
+    pipeline: &'a Arc<PipelineRevision>,
     parts: &'a Arc<Runnable>,
     guard: &'a LeaseGuard,
     /// With the revision that is on disk.
@@ -65,13 +68,16 @@ pub(super) struct Run<'a> {
     has_members: bool,
     /// It began at a position that names somebody who was erased, and its requests may repeat that.
     began_at_erased: bool,
+    is_stream: bool,
+    /// Somebody waits for the run, so a stream is read only until it has nothing ready.
+    until_quiet: bool,
 }
 
 impl<'a> Run<'a> {
     /// With no request, it is a scheduled run.
     pub(crate) async fn begin(
-        intake: &'a IntakeService,
-        pipeline: &'a PipelineRevision,
+        intake: &'a Arc<IntakeService>,
+        pipeline: &'a Arc<PipelineRevision>,
         parts: &'a Arc<Runnable>,
         guard: &'a LeaseGuard,
         bookmark: Versioned<Bookmark>,
@@ -101,6 +107,8 @@ impl<'a> Run<'a> {
             counted: None,
             has_members: false,
             began_at_erased: false,
+            is_stream: streams(&*parts.transport),
+            until_quiet: false,
         };
         if let Some(abandoned) = run.bookmark.value.running.clone() {
             run.close_abandoned(abandoned).await?;
@@ -114,14 +122,19 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
+    pub(super) fn until_quiet(self) -> Self {
+        Self { until_quiet: true, ..self }
+    }
+
     /// Reads the window and writes the record. Returns that, and when the next run is due.
     pub(super) async fn complete(
         mut self,
         stop: &CancellationToken,
         progress: OnPage<'_>,
     ) -> Result<(FetchRun, Timestamp)> {
-        let ended = self.read_pages(stop, progress).await;
-        let pipeline = self.pipeline;
+        let Self { pipeline, is_stream, .. } = self;
+        let ended =
+            if is_stream { self.read_stream(stop, progress).await } else { self.read_pages(stop, progress).await };
         let now = self.intake.base.now();
         let mut record = take(&mut self.record);
         let mut failure = None;
@@ -139,6 +152,9 @@ impl<'a> Run<'a> {
                 return;
             }
             bookmark.ran_at = Some(record.started_at);
+            let empty_runs =
+                if record.pages > 0 { 0 } else { bookmark.empty_streams.map_or(0, |runs| runs.saturating_add(1)) };
+            bookmark.empty_streams = is_stream.then_some(empty_runs);
             bookmark.unfinished.iter_mut().for_each(|pass| pass.at_limit = record.outcome == RunOutcome::Partial);
             match &failure {
                 Some(failure) => bookmark.note_failure(pipeline, failure, now),
@@ -202,20 +218,29 @@ impl<'a> Run<'a> {
     }
 
     async fn next_page(&mut self, pass: &Pass, stop: &CancellationToken) -> Result<(Page, Room), Halt> {
-        if !self.intake.catalog.recent_snapshot().await?.has(self.pipeline) {
-            return Err(Halt::Interrupted("the pipeline was changed or paused; the next run goes on from here"));
-        }
+        self.require_unchanged().await?;
         if pass.is_reread && self.backfill.is_none() {
             self.record.kind = RunKind::Reread;
         }
         let position = self.bookmark.value.position.clone().filter(|_| !pass.is_reread);
         let memory = self.bookmark.value.memory.clone();
         let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone(), memory };
+        Ok(self.unless_stopped(stop, self.ask(&request)).await??)
+    }
+
+    async fn require_unchanged(&self) -> Result<(), Halt> {
+        match self.intake.catalog.recent_snapshot().await?.has(self.pipeline) {
+            true => Ok(()),
+            false => Err(Halt::Interrupted("the pipeline was changed or paused; the next run goes on from here")),
+        }
+    }
+
+    async fn unless_stopped<T>(&self, stop: &CancellationToken, work: impl Future<Output = T>) -> Result<T, Halt> {
         tokio::select! {
             biased;
             () = stop.cancelled() => Err(Halt::Interrupted(STOPPED)),
             () = self.guard.lost.cancelled() => Err(Halt::Interrupted(STOPPED)),
-            page = self.ask(&request) => Ok(page?),
+            done = work => Ok(done),
         }
     }
 
@@ -324,8 +349,11 @@ impl<'a> Run<'a> {
             let last = Some(FetchRun { withdrawn: Vec::new(), ..record.clone() });
             let mut bookmark = Bookmark { running: None, last, ..self.bookmark.value.clone() };
             change(&mut bookmark);
-            let entry = self.pipeline.log(record.entry(self.intake.base.now()), Some(record.id.clone()));
-            let written = self.intake.base.commit(self.fenced(&bookmark).with_entry(entry)).await;
+            let now = self.intake.base.now();
+            let entry = self.pipeline.log(record.entry(now), Some(record.id.clone()));
+            let ended = StoredEvent::RunEnded { run: record.id.clone(), outcome: record.outcome };
+            let commit = self.with_fault(&bookmark).await?.with_entry(entry);
+            let written = self.intake.base.commit(commit.with_entry(ended.entry(self.pipeline.key, now))).await;
             if retry.check(written).await?.is_some() {
                 self.saved(bookmark);
                 let pipeline = self.pipeline.spec.slug.clone();
@@ -336,6 +364,16 @@ impl<'a> Run<'a> {
             }
             self.bookmark = self.intake.bookmark(self.pipeline).await?;
         }
+    }
+
+    /// As [`Self::fenced`], for a bookmark whose failure may be another.
+    async fn with_fault(&self, bookmark: &Bookmark) -> Result<Commit> {
+        let mut commit = self.fenced(bookmark);
+        if bookmark.failure.is_some() || self.bookmark.value.failure.is_some() {
+            let fault = bookmark.failure.as_ref().map(|failure| &failure.fault);
+            commit.add(self.intake.base.fault_change(self.pipeline.key, FaultSide::Source, fault).await?);
+        }
+        Ok(commit)
     }
 
     fn fenced(&self, bookmark: &Bookmark) -> Commit {

@@ -27,7 +27,7 @@ impl Run<'_> {
             let began = Instant::now();
             let fetch = within(self.pipeline.source_patience(), "transport", self.parts.transport.fetch(request));
             let (page, mut room) = self.intake.base.memory.bodies.room().fill(fetch).await;
-            room.settle_at(page.iter().flat_map(|page| &page.parcels).map(|parcel| parcel.body.len()).sum());
+            room.settle_at(page.as_ref().map_or(0, Page::bytes));
             let slug = self.pipeline.spec.slug.clone();
             metrics::histogram!("connector_fetch_page_seconds", "pipeline" => slug).record(began.elapsed());
             match page.as_ref().err().and_then(|failure| failure.retry_after) {
@@ -44,7 +44,11 @@ impl Run<'_> {
         is_reread: bool,
         room: &mut Room,
     ) -> Result<Incoming, Halt> {
-        let source = self.source(&parcel)?;
+        // A stream cannot be asked for less, so what it has given is kept.
+        if !self.is_stream {
+            self.require_within_limit(&parcel)?;
+        }
+        let source = self.source(&parcel);
         let Parcel { idempotency_key: key, reject, must_be_readable, lack, stored_before, .. } = parcel;
         let mut stored = HashSet::new();
         if stored_before > 0 {
@@ -75,7 +79,8 @@ impl Run<'_> {
             }
         });
         let intake = &mut incoming.intake;
-        intake.policy.fetched = true;
+        // A message can come late, as a webhook can.
+        intake.policy.fetched = !self.is_stream;
         intake.policy.reread = is_reread && key.is_none();
         self.has_members |= intake.parents.matched;
         intake.parents.matched = self.has_members;
@@ -89,7 +94,8 @@ impl Run<'_> {
     /// Lists those of the parcel's items that were delivered, or are on their way.
     pub(super) async fn note_withdrawn(&mut self, reason: &str, parcel: Parcel, room: &mut Room) -> Result<(), Halt> {
         let named = |arrival: Arrival| arrival.external_id.filter(|_| arrival.reject.is_none());
-        let external_ids = self.glance(self.source(&parcel)?, room, named).await?;
+        self.require_within_limit(&parcel)?;
+        let external_ids = self.glance(self.source(&parcel), room, named).await?;
         let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
         for some in external_ids.chunks(LARGEST_PAGE) {
             let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
@@ -122,8 +128,11 @@ impl Run<'_> {
         Ok(picked.await.inspect(|_| room.settle_at(held)).map_err(Failure::retry)?)
     }
 
-    fn source(&self, parcel: &Parcel) -> Result<Source, Halt> {
-        self.intake.base.require_within_limit(&parcel.body).map_err(Failure::configuration)?;
+    fn require_within_limit(&self, parcel: &Parcel) -> Result<(), Failure> {
+        self.intake.base.require_within_limit(&parcel.body).map_err(Failure::configuration)
+    }
+
+    pub(super) fn source(&self, parcel: &Parcel) -> Source {
         let mut origin = Origin {
             run: Some(self.record.id.clone()),
             content_type: parcel.content_type.clone(),
@@ -134,6 +143,6 @@ impl Run<'_> {
             origin.forget_name();
         }
         let start = Start { traits: parcel.traits.clone(), ..Start::default() };
-        Ok(Source { body: parcel.body.clone(), origin, start })
+        Source { body: parcel.body.clone(), origin, start }
     }
 }

@@ -1,0 +1,183 @@
+//! The client as a host's own plugins get it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, Method, Request, StatusCode};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use super::address::{parse_url, set_parameter};
+use super::call_headers::call_headers;
+use super::client::{Client, Landed};
+use super::credentials::Credentials;
+use super::status::{of_reading, receiver_failure, source_failure};
+use super::wire::{Options, url_of};
+use crate::deliverer::Call;
+use crate::encoding::without_bom;
+use crate::model::Timestamp;
+use crate::plugin::BuildContext;
+use crate::transport::Parcel;
+use crate::{Clock, Failure, Result};
+
+/// Where a plugin's peer is. Use it as the plugin's settings, or `#[serde(flatten)]` it into them.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(description = "")]
+#[non_exhaustive]
+pub struct HttpSettings {
+    /// The address. Credentials go only to its scheme, host and port.
+    pub url: String,
+    /// The certificate of a private authority that signed the peer's own, as PEM text.
+    pub ca_certificate: Option<String>,
+    /// The address of an HTTP proxy through which the peer is reached.
+    pub proxy: Option<String>,
+}
+
+impl HttpSettings {
+    /// This address, reached directly.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self { url: url.into(), ..Self::default() }
+    }
+}
+
+/// The HTTP client of the built-in kinds, for a transport or a deliverer of your own. It is cheap to clone.
+///
+/// It logs in with the `authentication` of its side of the pipeline, and renews that once when it is refused. It keeps
+/// to that side's `timeout`, the limit on a payload, the memory budget, and the rules on addresses and plain HTTP.
+/// Only a GET follows redirects. No failure of it quotes a credential or a reply.
+#[derive(Clone)]
+pub struct HttpClient {
+    client: Client,
+    url: Url,
+    clock: Arc<dyn Clock>,
+}
+
+debug_only!(HttpClient {});
+
+impl HttpClient {
+    /// Call it in the function that builds your plugin.
+    pub fn new(settings: &HttpSettings, context: &BuildContext) -> Result<Self> {
+        let url = parse_url("url", &settings.url)?;
+        let options = Options { ca_certificate: settings.ca_certificate.clone(), proxy: settings.proxy.clone() };
+        Ok(Self { client: Client::new(context, &options)?.at_home(&url), url, clock: context.clock() })
+    }
+
+    /// The full form of an address: `url` itself if it is empty, a path below `url`, or any link.
+    pub fn address(&self, address: &str) -> Result<String, Failure> {
+        self.resolve(address).map(String::from)
+    }
+
+    /// Reads from a source, at an [address](Self::address). A status that is no page is the fitting failure.
+    ///
+    /// `query` is a struct or a map, whose nulls are left out, or `&()`.
+    pub async fn get(&self, address: &str, query: &impl Serialize) -> Result<HttpReply, Failure> {
+        let mut url = self.resolve(address)?;
+        let query: Option<serde_json::Map<_, _>> = serde_json::to_value(query)
+            .and_then(serde_json::from_value)
+            .map_err(|_| Failure::configuration("the plugin's query is no struct or map; report that to its author"))?;
+        for (name, value) in query.into_iter().flatten() {
+            match value {
+                Value::Null => {}
+                Value::String(text) => set_parameter(&mut url, &name, &text),
+                other => set_parameter(&mut url, &name, &other.to_string()),
+            }
+        }
+        let request = request(Method::GET, &url, HeaderMap::new(), Bytes::new())?;
+        self.send(request).await.map_err(of_reading)?.for_source()
+    }
+
+    /// Posts JSON to a receiver, with the call's `Idempotency-Key` and `traceparent`. A status other than 2xx is the
+    /// fitting failure.
+    pub async fn post(&self, address: &str, call: &Call, body: &impl Serialize) -> Result<HttpReply, Failure> {
+        let unwritable = |_| Failure::configuration("the plugin's body is no JSON; report that to its author");
+        let body = serde_json::to_vec(body).map_err(unwritable)?;
+        self.send(request(Method::POST, &self.resolve(address)?, call_headers(call)?, body.into())?)
+            .await?
+            .for_receiver()
+    }
+
+    /// Makes any request, to a full address. Every status is `Ok`, so go on with [`HttpReply::for_source`] or
+    /// [`HttpReply::for_receiver`].
+    pub async fn send(&self, request: Request<Bytes>) -> Result<HttpReply, Failure> {
+        let (head, body) = request.into_parts();
+        let asked = url_of(&head)?;
+        let mut response = self.client.send(Request::from_parts(head, body)).await?;
+        let url = response.extensions_mut().remove().map_or(asked, |Landed(url)| url);
+        *response.body_mut() = Credentials::of(&response).scrub_page(response.body().clone());
+        Ok(HttpReply { response, url, now: self.clock.now() })
+    }
+
+    fn resolve(&self, address: &str) -> Result<Url, Failure> {
+        let mut base = self.url.clone();
+        // A relative path would otherwise take the place of the last segment.
+        if !(address.is_empty() || address.starts_with('?') || base.path().ends_with('/')) {
+            base.set_path(&format!("{}/", self.url.path()));
+        }
+        base.join(address)
+            .map_err(|error| Failure::configuration(format!("the address to ask cannot be used: {error}")))
+    }
+}
+
+fn request(method: Method, url: &Url, headers: HeaderMap, body: Bytes) -> Result<Request<Bytes>, Failure> {
+    let request = Request::builder().method(method).uri(url.as_str()).header(ACCEPT, "application/json, */*;q=0.1");
+    let unfit = |error| Failure::configuration(format!("the address to ask cannot be used: {error}"));
+    let mut request = request.body(body).map_err(unfit)?;
+    request.headers_mut().extend(headers);
+    Ok(request)
+}
+
+/// A whole reply, inflated, and with any credential that it echoes masked. `Debug` leaves it all out.
+pub struct HttpReply {
+    response: http::Response<Bytes>,
+    url: Url,
+    now: Timestamp,
+}
+
+debug_only!(HttpReply {});
+
+impl HttpReply {
+    /// Its status.
+    pub fn status(&self) -> StatusCode {
+        self.response.status()
+    }
+
+    /// One header's text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.response.headers().get(name)?.to_str().ok()
+    }
+
+    /// Its body.
+    pub fn body(&self) -> &Bytes {
+        self.response.body()
+    }
+
+    /// Reads the body as your own type.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        serde_json::from_slice(without_bom(&self.body()[..])).map_err(|error| {
+            let place = format!("line {}, column {}", error.line(), error.column());
+            Failure::retry(format!("the reply is not the JSON that was expected, at {place}; check `url`"))
+        })
+    }
+
+    /// The body as a page to store. If it cannot be read, the run fails and asks again.
+    pub fn parcel(&self) -> Parcel {
+        // The query is where a credential would be.
+        let parcel = Parcel::new(&self.url[..url::Position::AfterPath], self.body().clone());
+        Parcel { content_type: self.header(CONTENT_TYPE.as_str()).map(str::to_owned), must_be_readable: true, ..parcel }
+    }
+
+    /// Fails as a built-in source does for this status.
+    pub fn for_source(self) -> Result<Self, Failure> {
+        source_failure(&self.response, &[], self.now).map_or(Ok(self), Err)
+    }
+
+    /// Fails as a built-in deliverer does for this status.
+    pub fn for_receiver(self) -> Result<Self, Failure> {
+        receiver_failure(&self.response, self.now).map_or(Ok(self), Err)
+    }
+}
