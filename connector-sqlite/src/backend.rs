@@ -27,7 +27,7 @@ pub(crate) struct Sqlite {
 /// The care of a file that the store has opened itself.
 pub(crate) struct OwnFile {
     pub(crate) log: Log,
-    pub(crate) checkpoints: Checkpoints,
+    pub(crate) checkpoints: Arc<Checkpoints>,
     pub(crate) copies: StaleCopies,
 }
 

@@ -4,7 +4,7 @@
 //! writes pause for one: briefly at first, and near the bound for as long as it takes, the large ones first.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use sqlx::AssertSqlSafe;
 use tokio::sync::Mutex;
@@ -39,6 +39,10 @@ pub(crate) struct LogFile(PathBuf);
 impl LogFile {
     pub(crate) fn size(&self) -> u64 {
         self.0.metadata().map_or(0, |about| about.len())
+    }
+
+    pub(crate) fn written_at(&self) -> Option<SystemTime> {
+        self.0.metadata().and_then(|about| about.modified()).ok()
     }
 }
 

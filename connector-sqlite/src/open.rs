@@ -69,11 +69,8 @@ async fn open_file(path: &Path) -> Result<SqlStore> {
     let copier = ConnectionThreads::start("sqlite-copier", vec![connect(&name, &writing())?])?;
     let excluder = can_lose_commits().then(|| connect(&name, &writing())).transpose()?;
     let (log, file) = (Log::of(&name), Arc::new(DatabaseFile::at(name)));
-    let file = Some(OwnFile {
-        log,
-        checkpoints: Checkpoints::on(copier, file.clone(), excluder),
-        copies: StaleCopies::of(file),
-    });
+    let checkpoints = Checkpoints::on(copier, file.clone(), &log.file, excluder);
+    let file = Some(OwnFile { log, checkpoints, copies: StaleCopies::of(file) });
     SqlStore::new(connections, Sqlite { file, ..Sqlite::default() }).await
 }
 
