@@ -5,8 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use connector_core::engine::Left;
-use connector_core::{Connector, Delivery, Failure, PipelineSpec, Result};
+use connector_core::{Connector, Delivery, Failure, Left, PipelineSpec, Result};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]

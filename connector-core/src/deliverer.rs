@@ -8,7 +8,8 @@ use async_trait::async_trait;
 
 #[cfg(feature = "signing")]
 pub use crate::json::canonical::canonical_json;
-use crate::model::{CallId, Failure, Json, RecordId, Timestamp, TraceParent};
+use crate::model::{CallId, Failure, Json, PipelineSpec, RecordId, Timestamp, TraceParent};
+use crate::sha256::Sha256;
 use crate::signer::Signer;
 
 /// Makes one call and reports what happened, for the call and for each record.
@@ -107,9 +108,39 @@ pub struct Call {
     pub now: Timestamp,
     /// How long the call may take.
     pub timeout: Duration,
+    pub(crate) ids: CallIds,
+}
+
+/// Makes the ids of one pipeline's calls from their members and content, so that any process arrives at the same one.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct CallIds(Vec<u8>);
+
+impl CallIds {
+    pub(crate) fn new(spec: &PipelineSpec) -> Self {
+        let labels = [&spec.id, &spec.sender, &spec.register].map(|label| label.as_deref().unwrap_or_default());
+        Self(labels.into_iter().flat_map(|label| label.bytes().chain([0])).collect())
+    }
+
+    /// Each member is a record, its [`Outgoing::round`] and what it maps to.
+    pub(crate) fn of<'a>(&self, members: impl IntoIterator<Item = (RecordId, u32, &'a Json)>) -> CallId {
+        let mut hash = Sha256::new();
+        hash.update(&self.0);
+        for (record, round, value) in members {
+            hash.update(record.as_i64().to_be_bytes());
+            hash.update(round.to_be_bytes());
+            hash.update(value.as_str());
+        }
+        let hash = hash.finish();
+        CallId(std::array::from_fn(|at| hash[at]))
+    }
 }
 
 impl Call {
+    /// An idempotency key for one of its records, whatever else is in the call: the id that its call would have alone.
+    pub fn id_of(&self, record: &Outgoing) -> CallId {
+        self.ids.of([(record.id, record.round, &record.value)])
+    }
+
     /// The W3C `traceparent` to send along: that of the first record which has one.
     pub fn traceparent(&self) -> Option<&str> {
         self.records.iter().find_map(Outgoing::traceparent)
@@ -127,12 +158,14 @@ pub struct Outgoing {
     /// The mapped record: a JSON object, on one line.
     pub value: Json,
     pub(crate) trace_parent: Option<TraceParent>,
+    /// Changes whenever a receiver must not take the record for a repeat.
+    pub(crate) round: u32,
 }
 
 impl Outgoing {
     /// For tests of a deliverer.
     pub fn new(id: RecordId, value: Json) -> Self {
-        Self { id, external_id: None, value, trace_parent: None }
+        Self { id, external_id: None, value, trace_parent: None, round: 0 }
     }
 
     /// The W3C `traceparent` of the webhook or push that brought it.
@@ -151,7 +184,7 @@ pub struct Reply {
     pub correlation_id: Option<String>,
     /// The records that it refused: their place in the call, from 0, and its reason.
     pub rejected: Vec<(usize, String)>,
-    /// The records that failed in another way, likewise. Each fares as it would if it were alone in the call.
+    /// The records that failed in another way, likewise. Those that were only turned away spend no attempt.
     pub failed: Vec<(usize, Failure)>,
     /// It took none of the others either, so they wait.
     pub others_wait: bool,
@@ -204,7 +237,7 @@ pub struct Delivery<T> {
 }
 
 impl<T> Delivery<T> {
-    /// Our id of the record. It is the same on every try.
+    /// Our id of the record. Another database has the same ids, so it is no idempotency key.
     pub fn record_id(&self) -> RecordId {
         self.record_id
     }
@@ -214,10 +247,8 @@ impl<T> Delivery<T> {
         self.external_id.as_deref()
     }
 
-    /// An idempotency key: the same on every try, and new after a replay or a change of mapping.
-    ///
-    /// In a batch it is the whole batch's, and changes with its members. There, [`record_id`](Self::record_id) is the
-    /// key for one record.
+    /// An idempotency key for this record, also in a batch: the same on every try, and new after a replay or a change
+    /// of mapping.
     pub fn call_id(&self) -> CallId {
         self.call_id
     }

@@ -111,7 +111,9 @@ pub use {http, schemars};
 pub use authenticator::Authenticator;
 pub use clock::Clock;
 pub use deliverer::{Deliverer, Delivery};
-pub use engine::{Builder, Connector, Event, EventKind, Outcome, Paging, Position, Upload};
+pub use engine::{
+    Builder, Connector, Event, EventKind, Events, Left, Outcome, Paging, Position, StreamReceipt, Upload,
+};
 pub use error::{Error, ErrorKind, Problem, Result};
 pub use mapper::Mapper;
 pub use model::{Failure, Json, PipelineSpec, PluginSpec, Receipt, RecordFilter, State};

@@ -39,7 +39,8 @@ where
             match typed(&record.value) {
                 Ok(value) => {
                     let (external_id, trace_parent) = (record.external_id.clone(), record.trace_parent.clone());
-                    batch.push(Delivery { record_id: record.id, external_id, call_id: call.id, trace_parent, value });
+                    let call_id = call.id_of(record);
+                    batch.push(Delivery { record_id: record.id, external_id, call_id, trace_parent, value });
                     places.push(place);
                 }
                 Err(reason) => reply = reply.reject(place, reason),

@@ -88,6 +88,11 @@ impl Failure {
         matches!(self.kind, FailureKind::Reject | FailureKind::Dead)
     }
 
+    /// Whether it is certain that nothing was taken, and nothing is said against what was sent.
+    pub(crate) fn turns_away(&self) -> bool {
+        matches!(self.kind, FailureKind::Unavailable | FailureKind::Blocked | FailureKind::Configuration)
+    }
+
     /// Asks for no further call before this much time has passed.
     #[must_use]
     pub fn after(mut self, wait: Duration) -> Self {

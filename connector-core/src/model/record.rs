@@ -57,9 +57,9 @@ impl State {
     /// The states that a record can still leave.
     pub const UNSETTLED: &[Self] = &[Self::Held, Self::Waiting, Self::Sending, Self::Failed, Self::Dead];
 
-    /// Whether a record in it has no outcome yet. One that is dead and `unproven` goes again by itself.
-    pub(crate) fn is_pending(self, unproven: bool) -> bool {
-        !self.is_settled() && (self != Self::Dead || unproven)
+    /// Whether a record in it has no outcome yet.
+    pub(crate) fn is_pending(self) -> bool {
+        !self.is_settled() && self != Self::Dead
     }
 
     /// Whether nothing more will happen to the record.

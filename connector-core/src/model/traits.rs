@@ -21,6 +21,9 @@ pub struct Traits {
     /// A reject that would be read if it stood alone, with a fingerprint of the settings that gave its id.
     #[serde(rename = "d", skip_serializing_if = "Option::is_none")]
     pub(crate) disputed_under: Option<i64>,
+    /// Its source says nothing twice, so an equal record is another one.
+    #[serde(rename = "n", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_no_repeat: bool,
     /// That of the request which brought it.
     #[serde(rename = "p", skip_serializing_if = "Option::is_none")]
     pub(crate) trace_parent: Option<TraceParent>,

@@ -28,10 +28,16 @@ pub(crate) fn parse_url(key: &str, text: &str) -> Result<Url> {
 
 /// Sets a query parameter, in place of any that has its name. The rest of the query stays as it was written.
 pub(crate) fn set_parameter(url: &mut Url, name: &str, value: &str) {
+    set_parameters(url, name, &[value]);
+}
+
+/// The same, with the name once for each value.
+pub(super) fn set_parameters(url: &mut Url, name: &str, values: &[impl AsRef<str>]) {
     // Some servers do not take `+` for a space.
     let encode =
         |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
-    let ours = format!("{}={}", encode(name).replace("%24", "$"), encode(value));
+    let pair = |value: &str| format!("{}={}", encode(name).replace("%24", "$"), encode(value));
+    let ours = Vec::from_iter(values.iter().map(|value| pair(value.as_ref()))).join("&");
     let other = |pair: &&str| url::form_urlencoded::parse(pair.as_bytes()).any(|(key, _)| key != name);
     let pairs: Vec<&str> = url.query().unwrap_or_default().split('&').filter(other).chain([ours.as_str()]).collect();
     url.set_query(Some(&pairs.join("&")));

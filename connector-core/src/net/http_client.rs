@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::address::{parse_url, set_parameter};
+use super::address::{parse_url, set_parameters};
 use super::call_headers::call_headers;
 use super::client::{Client, Landed};
 use super::credentials::Credentials;
@@ -68,23 +68,27 @@ impl HttpClient {
     }
 
     /// The full form of an address: `url` itself if it is empty, a path below `url`, or any link.
+    ///
+    /// A path below `url` keeps its query, unless it has one of its own.
     pub fn address(&self, address: &str) -> Result<String, Failure> {
         self.resolve(address).map(String::from)
     }
 
     /// Reads from a source, at an [address](Self::address). A status that is no page is the fitting failure.
     ///
-    /// `query` is a struct or a map, whose nulls are left out, or `&()`.
+    /// `query` is a struct or a map, or `&()`. A null is left out, and a list repeats its name.
     pub async fn get(&self, address: &str, query: &impl Serialize) -> Result<HttpReply, Failure> {
         let mut url = self.resolve(address)?;
         let query: Option<serde_json::Map<_, _>> = serde_json::to_value(query)
             .and_then(serde_json::from_value)
             .map_err(|_| Failure::configuration("the plugin's query is no struct or map; report that to its author"))?;
         for (name, value) in query.into_iter().flatten() {
-            match value {
-                Value::Null => {}
-                Value::String(text) => set_parameter(&mut url, &name, &text),
-                other => set_parameter(&mut url, &name, &other.to_string()),
+            let values = if let Value::Array(items) = value { items } else { vec![value] };
+            let texts = values.into_iter().filter(|value| !value.is_null());
+            let texts =
+                Vec::from_iter(texts.map(|it| if let Value::String(text) = it { text } else { it.to_string() }));
+            if !texts.is_empty() {
+                set_parameters(&mut url, &name, &texts);
             }
         }
         let request = request(Method::GET, &url, HeaderMap::new(), Bytes::new())?;
@@ -113,13 +117,21 @@ impl HttpClient {
     }
 
     fn resolve(&self, address: &str) -> Result<Url, Failure> {
-        let mut base = self.url.clone();
-        // A relative path would otherwise take the place of the last segment.
-        if !(address.is_empty() || address.starts_with('?') || base.path().ends_with('/')) {
-            base.set_path(&format!("{}/", self.url.path()));
-        }
-        base.join(address)
-            .map_err(|error| Failure::configuration(format!("the address to ask cannot be used: {error}")))
+        let is_link = |start: &&str| address.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        let resolved = if address.is_empty() || ["/", "?", "http://", "https://"].iter().any(is_link) {
+            self.url.join(address)
+        } else {
+            // A plain join would replace the last segment, drop the query, and take `people:search` for a scheme.
+            let mut folder = self.url.clone();
+            folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
+            folder.join(&format!("./{address}")).map(|mut below| {
+                if below.query().is_none() {
+                    below.set_query(self.url.query());
+                }
+                below
+            })
+        };
+        resolved.map_err(|error| Failure::configuration(format!("the address to ask cannot be used: {error}")))
     }
 }
 

@@ -34,6 +34,11 @@ pub(super) struct Parent {
     version: Option<String>,
 }
 
+/// Whether a record with no id has its digest for one, as nothing else could tell that its source has repeated it.
+fn is_known_by_content(traits: &Traits, fetched: bool) -> bool {
+    fetched && !traits.is_no_repeat
+}
+
 impl Identity {
     pub(super) fn new(spec: &PipelineSpec, layout: &Layout) -> Result<Self> {
         let id_paths = spec.id_path.as_ref().map(|paths| paths.as_slice());
@@ -67,7 +72,12 @@ impl Identity {
             }
         };
         let digest = self.digest(&mut record, case);
-        Ok(self.arrival(id.or_else(|| fetched.then(|| digest.to_string())), version, digest, traits))
+        Ok(self.arrival(
+            id.or_else(|| is_known_by_content(traits, fetched).then(|| digest.to_string())),
+            version,
+            digest,
+            traits,
+        ))
     }
 
     pub(super) fn has_id_path(&self) -> bool {
@@ -88,7 +98,9 @@ impl Identity {
         fetched: bool,
     ) -> Result<Parent, String> {
         let id = if self.own.id.is_empty() {
-            self.source.id(parent, traits)?.or_else(|| fetched.then(|| self.item_digest(item).to_string()))
+            self.source
+                .id(parent, traits)?
+                .or_else(|| is_known_by_content(traits, fetched).then(|| self.item_digest(item).to_string()))
         } else {
             None
         };

@@ -55,6 +55,8 @@ pub(crate) enum Event {
         blame: Blame,
         repeat: bool,
     },
+    /// We dropped its call, which may have taken effect. That is no failure, and the same call is to go again.
+    CutShort,
     Refused(Category, Blame),
     /// Something has got through since it failed. With `refund`, others failed too.
     Retrial {
@@ -132,6 +134,7 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
         (Waiting | Failed, Event::TransformFailed(category)) => spend(category, Blame::Record, false),
         (Sending, Event::Refused(category, blame)) => spend(category, blame, false),
         (Sending, Event::NotTaken) => change(Standing { state: Waiting, ..from }),
+        (Sending, Event::CutShort) => change(Standing { state: Waiting, in_doubt: true, maybe_stored: true, ..from }),
         (Sending, Event::Unknown { blame, repeat }) => {
             let spent = spend(Category::Transient, blame, repeat);
             Change { to: Standing { maybe_stored: true, ..spent.to }, ..spent }
@@ -186,6 +189,7 @@ mod tests {
             (Event::TransformFailed(Category::Validation), "- failed - failed - - - -"),
             (Event::Delivered, "- - delivered - - - - -"),
             (Event::NotTaken, "- - waiting - - - - -"),
+            (Event::CutShort, "- - waiting - - - - -"),
             (unknown(Blame::Unproven, true), "- - failed - - - - -"),
             (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
             (Event::Refused(Category::Permanent, Blame::ForGood), "- - dead - - - - -"),

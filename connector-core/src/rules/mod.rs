@@ -14,7 +14,7 @@ pub(crate) use calls::{plan_calls, repeats_whole};
 pub use duplicates::{Earlier, History, IntakePolicy, Redelivery, Verdict, classify};
 pub(crate) use machine::{Blame, Change, Event, Standing, next};
 pub(crate) use outage::{Outage, blame};
-pub(crate) use tombstones::name_of_part;
 pub use tombstones::{TombstoneKeys, forget, names_of};
+pub(crate) use tombstones::{is_alias, name_of_part};
 pub(crate) use version::{has_newer_version, replaces};
 pub(crate) use wait::{Now, Wait};

@@ -29,11 +29,17 @@ impl TombstoneKeys {
 
     /// What stands in the books in place of the id that has this digest.
     pub fn alias(&self, id: Digest) -> String {
-        format!("erased:{}", self.tombstone(id, true))
+        format!("{ALIAS}{}", self.tombstone(id, true))
     }
 }
 
 debug_only!(TombstoneKeys {});
+
+const ALIAS: &str = "erased:";
+
+pub(crate) fn is_alias(id: &str) -> bool {
+    id.strip_prefix(ALIAS).is_some_and(|digest| digest.len() == 64)
+}
 
 /// The name of this value at this place in a composite id. No id has it, since ids are UTF-8.
 pub(crate) fn name_of_part(place: usize, part: &str) -> Digest {

@@ -67,7 +67,7 @@ fn calls(receiver: &impl TestReceiver, deliverer: &dyn Deliverer, records: Range
         let digest = Digest::of(format!("{numbers:?}"));
         let id = CallId(std::array::from_fn(|at| digest.0[at]));
         let records = numbers.iter().map(outgoing).collect();
-        Call { id, records, now: SystemTime::now().into(), timeout: Duration::from_secs(30) }
+        Call { id, records, now: SystemTime::now().into(), timeout: Duration::from_secs(30), ..Call::default() }
     };
     Vec::from_iter(records).chunks(deliverer.call_size()).map(call).collect()
 }

@@ -88,8 +88,8 @@ pub trait Transport: Send + Sync + 'static {
     ///
     /// The pages that are ready share a commit, and the stream is not polled meanwhile. Their
     /// [`when_stored`](Page::when_stored) follow it, all at once. A page that it has given is stored even if the run
-    /// then ends, and while the database is away it is held. One with a position or a `when_stored` must also come
-    /// again if that never happens, as after a crash.
+    /// then ends. While the database is away it is held, and a shutdown waits for it. One with a position or a
+    /// `when_stored` must also come again if it is never stored, as after a crash, so no shutdown waits for that.
     ///
     /// When it ends or fails, it is opened again from the saved position: a second after it last was, or the pipeline's
     /// `interval`, and up to 32 times that while it gives nothing.
@@ -120,8 +120,11 @@ pub type PageStream<'a> = BoxStream<'a, Result<Page, Failure>>;
 
 /// What the two ways of reading give by default. It takes no space, as no `async fn` can, since that has a state.
 fn not_implemented<'a, T>() -> BoxFuture<'a, Result<T, Failure>> {
-    const REASON: &str = "this transport cannot be asked for records; push them to the pipeline";
-    Box::pin(poll_fn(|_| Poll::Ready(Err(Failure::configuration(REASON)))))
+    Box::pin(poll_fn(|_| Poll::Ready(Err(no_source()))))
+}
+
+pub(crate) fn no_source() -> Failure {
+    Failure::configuration("this transport cannot be asked for records; push them to the pipeline")
 }
 
 /// The call is never polled, so it does nothing.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::AdminService;
 use crate::engine::access::Redact;
 use crate::model::{Category, Payload, PayloadId, Record, RecordId, State};
+use crate::rules::is_alias;
 use crate::store::PayloadQuery;
 use crate::{Error, Result};
 
@@ -23,6 +24,8 @@ pub struct Outcome {
     pub state: State,
     /// It is not over yet: it will be sent, sent again or released.
     pub pending: bool,
+    /// It has failed, and nothing has got through since. So even if it is dead, it goes again once something does.
+    pub unproven: bool,
     /// We already had it.
     pub duplicate: bool,
     /// The attempts that it has spent.
@@ -35,7 +38,7 @@ pub struct Outcome {
     pub error: Option<String>,
 }
 
-debug_only!(Outcome { record, state, pending, duplicate, attempts, category });
+debug_only!(Outcome { record, state, pending, unproven, duplicate, attempts, category });
 
 impl From<Record> for Outcome {
     fn from(
@@ -43,10 +46,11 @@ impl From<Record> for Outcome {
     ) -> Self {
         Self {
             record: Some(id),
-            // That of a reject is only a digest.
-            external_id: external_id.filter(|_| reject.is_none()),
+            // That of a reject is only a digest, and that of somebody who was erased an alias.
+            external_id: external_id.filter(|id| reject.is_none() && !is_alias(id)),
             state,
-            pending: state.is_pending(unproven),
+            pending: state.is_pending(),
+            unproven,
             duplicate: false,
             attempts,
             correlation_id: correlation_id.filter(|_| state == State::Delivered),

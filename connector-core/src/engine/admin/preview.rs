@@ -171,7 +171,7 @@ impl Preview {
         let mut envelopes = Vec::new();
         for records in outgoing.chunks(delivery.batch_size.min(deliverer.call_size()).max(1)) {
             let id = CallId(uuid::Uuid::new_v4().into_bytes());
-            let call = Call { id, records: records.to_vec(), now, timeout: delivery.timeout.0 };
+            let call = Call { id, records: records.to_vec(), now, timeout: delivery.timeout.0, ..Call::default() };
             envelopes.push(deliverer.render(&call).await.map_err(Error::invalid)?.ok_or_else(none)?);
         }
         Ok(envelopes)

@@ -1,67 +1,79 @@
 //! Waiting for records to reach an outcome. One task looks for all who wait, so that each look is one read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 
 use super::Base;
-use crate::model::{Record, RecordFilter, RecordId};
+use crate::model::{RecordFilter, RecordId};
 use crate::store::RecordQuery;
 use crate::task::lock;
 
 /// Dropping it wakes whoever waits.
 type Waiter = (RecordId, oneshot::Sender<()>);
 
-/// `None` while no task looks.
+/// For each runtime on which a task looks. They are kept apart, since one may stand idle while another waits.
 #[derive(Default)]
-pub(super) struct Awaited(Mutex<Option<Vec<Waiter>>>);
+pub(super) struct Awaited(Mutex<HashMap<runtime::Id, Vec<Waiter>>>);
 
 impl Base {
     /// Returns once the record is no longer pending, or when that cannot be told.
     pub(crate) async fn outcome_of(self: &Arc<Self>, record: RecordId) {
         let (waiter, woken) = oneshot::channel();
-        let mut is_first = false;
+        let runtime = Handle::current().id();
+        let mut lookout = None;
         let start = || {
-            is_first = true;
+            lookout = Some(Lookout { base: self.clone(), runtime, has_list: true });
             Vec::new()
         };
-        lock(&self.awaited.0).get_or_insert_with(start).push((record, waiter));
-        if is_first {
-            tokio::spawn(Lookout(self.clone(), true).look());
+        lock(&self.awaited.0).entry(runtime).or_insert_with(start).push((record, waiter));
+        if let Some(lookout) = lookout {
+            tokio::spawn(lookout.look());
         }
         woken.await.ok();
     }
 }
 
-/// With whether it still has the list, which it gives up if it is dropped half way.
-struct Lookout(Arc<Base>, bool);
+/// It gives its list up if it is dropped half way.
+struct Lookout {
+    base: Arc<Base>,
+    runtime: runtime::Id,
+    has_list: bool,
+}
 
 impl Lookout {
     async fn look(mut self) {
-        let mut commits = self.0.wakes.commits();
+        let mut commits = self.base.wakes.commits();
         while let Some(ids) = self.awaited() {
             let query = RecordQuery::new(RecordFilter { ids, ..RecordFilter::all() }, usize::MAX);
-            let Ok(records) = self.0.store.records(&query).await else { return commits.next().await };
-            let is_done = |record: &&Record| !record.state.is_pending(record.unproven);
-            let done = HashSet::<_>::from_iter(records.iter().filter(is_done).map(|record| record.id));
-            lock(&self.0.awaited.0).iter_mut().for_each(|waiters| waiters.retain(|(id, _)| !done.contains(id)));
+            let Ok(records) = self.base.store.records(&query).await else { return commits.next().await };
+            let done = HashSet::<_>::from_iter(records.iter().filter(|it| !it.state.is_pending()).map(|it| it.id));
+            if let Some(waiters) = lock(&self.base.awaited.0).get_mut(&self.runtime) {
+                waiters.retain(|(id, _)| !done.contains(id));
+            }
             commits.next().await;
         }
     }
 
     fn awaited(&mut self) -> Option<Vec<RecordId>> {
-        let mut waiters = lock(&self.0.awaited.0);
-        waiters.iter_mut().for_each(|waiters| waiters.retain(|(_, waiter)| !waiter.is_closed()));
-        self.1 = waiters.take_if(|waiters| waiters.is_empty()).is_none();
-        waiters.as_ref().map(|waiters| waiters.iter().map(|(id, _)| *id).collect())
+        let mut lists = lock(&self.base.awaited.0);
+        let waiters = lists.get_mut(&self.runtime)?;
+        waiters.retain(|(_, waiter)| !waiter.is_closed());
+        if waiters.is_empty() {
+            lists.remove(&self.runtime);
+            self.has_list = false;
+            return None;
+        }
+        Some(waiters.iter().map(|(id, _)| *id).collect())
     }
 }
 
 impl Drop for Lookout {
     fn drop(&mut self) {
-        if self.1 {
-            *lock(&self.0.awaited.0) = None;
+        if self.has_list {
+            lock(&self.base.awaited.0).remove(&self.runtime);
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) const LEASE_TIME: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
-/// A lease that renews itself. If it is dropped without [`Held::release`], it runs out.
+/// A lease that renews itself. If it is dropped without [`Self::release`], it is given back in the background.
 pub(crate) struct LeaseGuard {
     pub(crate) lease: Lease,
     /// Cancelled when somebody else has taken it.
@@ -72,10 +72,12 @@ impl Base {
     }
 }
 
+/// It also gives the lease back, so that no renewal can land after that.
 async fn keep_renewing(term: Arc<Term>, finished: CancellationToken) {
     while !term.lost.is_cancelled() && finished.run_until_cancelled(tokio::time::sleep(RENEW_EVERY)).await.is_some() {
         term.renew().await.ok();
     }
+    term.store.renew(&term.lease, Duration::ZERO).await.ok();
 }
 
 impl LeaseGuard {
@@ -88,10 +90,8 @@ impl LeaseGuard {
     }
 
     pub(crate) async fn release(mut self) {
-        // A renewal that is under way must land first, or it would undo the release.
         self.finished.cancel();
         (&mut self.renewing).await.ok();
-        self.term.store.renew(&self.lease, Duration::ZERO).await.ok();
     }
 }
 

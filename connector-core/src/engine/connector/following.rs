@@ -29,24 +29,34 @@ impl Connector {
     /// They are stored with the changes that they tell of, and kept for good, so none is missed. Those of one record,
     /// or of one fault, come in order. A position that is not of this database is an error.
     pub async fn events(&self, after: Position) -> Result<Events> {
-        let cursor = self.admin(Viewer)?.event_cursor(after).await?;
+        let position = self.admin(Viewer)?.event_position(after).await?;
+        let cursor = position.cursor();
         let commits = self.base.wakes.commits();
         let reader =
             Reader { connector: self.clone(), cursor, read: Default::default(), commits, trouble: Default::default() };
-        Ok(Events(stream::unfold(reader, async |mut reader| Some((reader.next().await, reader))).boxed()))
+        let stream = stream::unfold(reader, async |mut reader| Some((reader.next().await, reader))).boxed();
+        Ok(Events { stream, position })
     }
 }
 
 /// A [`Stream`] of events that never ends. It waits while the database is away.
 #[must_use]
-pub struct Events(BoxStream<'static, Result<Event>>);
+pub struct Events {
+    stream: BoxStream<'static, Result<Event>>,
+    position: Position,
+}
 
-debug_only!(Events {});
+debug_only!(Events { position });
 
 impl Events {
     /// The next event. It is cancel safe: if this is dropped, the next call gives that event.
     pub async fn recv(&mut self) -> Result<Event> {
-        self.0.next().await.expect("it never ends")
+        self.next().await.expect("it never ends")
+    }
+
+    /// That of the last event that it gave, or else where it was opened. After [`Position::NOW`], save this first.
+    pub fn position(&self) -> Position {
+        self.position
     }
 }
 
@@ -54,7 +64,11 @@ impl Stream for Events {
     type Item = Result<Event>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_next_unpin(context)
+        let polled = self.stream.poll_next_unpin(context);
+        if let Poll::Ready(Some(Ok(event))) = &polled {
+            self.position = event.position;
+        }
+        polled
     }
 }
 

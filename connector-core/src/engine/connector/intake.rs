@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use futures_util::Stream;
 use http::request::Parts;
 use serde::Serialize;
 
@@ -25,7 +26,8 @@ impl Connector {
         self.push_bytes(slug, Upload::serialize(values)?).await
     }
 
-    /// Hands over a `Stream` or an iterator of records, of any length. They are on disk when this returns.
+    /// Hands over a `Stream` or an iterator of records, or of lists of them, of any length. They are on disk when this
+    /// returns.
     ///
     /// It stores them as they come, up to 512 KiB at a time, and takes no more meanwhile. If they are `Result`s, the
     /// first error ends it, as the source of ours. Any error tells [how far it came](crate::Error::values_stored). If
@@ -38,10 +40,17 @@ impl Connector {
     /// assert_eq!(receipt.records + receipt.duplicates, 1_000_000);
     /// # Ok(()) }
     /// ```
-    pub async fn push_stream<Form>(&self, slug: &str, values: impl Values<Form>) -> Result<StreamReceipt> {
-        let mut sum = StreamReceipt::default();
-        let pushed = self.intake.push_stream(self.caller.require(Operator)?, slug, values.into_json(), &mut sum).await;
-        pushed.map(|()| sum).map_err(|error| error.after_storing(sum.values))
+    pub fn push_stream<Form: Stream<Item = Result<Vec<u8>>>>(
+        &self,
+        slug: &str,
+        values: impl Values<Form>,
+    ) -> impl Future<Output = Result<StreamReceipt>> {
+        let values = values.into_form();
+        async move {
+            let mut sum = StreamReceipt::default();
+            let pushed = self.intake.push_stream(self.caller.require(Operator)?, slug, values, &mut sum).await;
+            pushed.map(|()| sum).map_err(|error| error.after_storing(sum.values))
+        }
     }
 
     /// A handle whose pushes carry this W3C `traceparent` to the receiver. As the standard asks, an invalid one is
@@ -99,7 +108,8 @@ impl Connector {
     /// given nothing for half a second.
     ///
     /// A source that fails is no error: the run's [`outcome`](FetchRun::outcome) says so. It is a
-    /// [`Conflict`](crate::ErrorKind::Conflict) if another run is in progress, or crashed in the last ten seconds.
+    /// [`Conflict`](crate::ErrorKind::Conflict) if another run is in progress, as a worker's is for as long as a
+    /// stream is open, or crashed in the last ten seconds.
     pub async fn fetch(&self, slug: &str) -> Result<FetchRun> {
         self.fetch_with(slug, None, |_| {}).await
     }

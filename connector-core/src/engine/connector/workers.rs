@@ -46,6 +46,8 @@ pub struct Workers {
 
 impl Workers {
     /// Begins no further call, and waits for those in flight to be answered and settled.
+    ///
+    /// It also waits until what a stream has given is stored, unless the source will give that again.
     pub async fn shutdown(mut self) {
         self.stop.asked.cancel();
         self.ended().await;
@@ -53,14 +55,21 @@ impl Workers {
 
     /// As [`shutdown`](Self::shutdown), but calls that outlast the grace period are cut short. Says what is left.
     ///
-    /// Such a call has an unknown outcome, so the next worker to start makes it again. Writing that down and counting
-    /// may each take a second more. An error means only that the database did not answer: nothing stored is lost.
+    /// Such a call spends no attempt, and the next worker to start makes it again. Writing that down and counting may
+    /// each take a second more. An error means that the database did not answer. Nothing stored is lost then, and the
+    /// error says if something that a stream gave is not yet stored.
     pub async fn shutdown_within(mut self, grace: Duration) -> Result<Left> {
         self.stop.asked.cancel();
         if timeout(grace, self.ended()).await.is_err() {
             self.stop.forced.cancel();
             timeout(LAST_WRITES, self.ended()).await.ok();
             self.tasks.iter().for_each(JoinHandle::abort);
+            if !self.tasks.is_empty() && self.connector.intake.holds_only_copies() {
+                return Err(Error::unavailable(
+                    "the workers have stopped, but the database has not taken messages that a stream will not give \
+                     again; they are lost if the process ends before it does",
+                ));
+            }
         }
         let counted = timeout(LAST_WRITES, async {
             // What is in the outbox is in no count.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Sender;
 use super::moves::Moves;
+use crate::deliverer::CallIds;
 use crate::memory::Room;
 use crate::model::{CallId, Digest, Json, Record};
 use crate::rules::Event;
-use crate::sha256::Sha256;
 use crate::store::Update;
 
 pub(super) struct Member {
@@ -15,6 +15,12 @@ pub(super) struct Member {
     pub(super) transformed: Transformed,
     /// That of its batch.
     pub(super) _room: Arc<Room>,
+}
+
+impl Member {
+    pub(super) fn round(&self) -> u32 {
+        self.record.replays.wrapping_add(self.record.overtaken)
+    }
 }
 
 /// A call. Until it is claimed, its records are still in the queue on disk.
@@ -38,21 +44,9 @@ impl PlannedCall {
 }
 
 impl Sender {
-    /// A call whose id follows from its members and their content, so that any process arrives at the same one.
     pub(crate) fn plan(&self, members: Vec<Member>) -> PlannedCall {
-        let spec = &self.pipeline.spec;
-        let mut hash = Sha256::new();
-        for label in [&spec.id, &spec.sender, &spec.register] {
-            hash.update(label.as_deref().unwrap_or_default());
-            hash.update([0]);
-        }
-        for Member { record, transformed, .. } in &members {
-            hash.update(record.id.as_i64().to_be_bytes());
-            hash.update(record.replays.wrapping_add(record.overtaken).to_be_bytes());
-            hash.update(transformed.value.as_str());
-        }
-        let hash = hash.finish();
-        PlannedCall { id: CallId(std::array::from_fn(|at| hash[at])), members, is_half: false, is_trial: false }
+        let contents = members.iter().map(|member| (member.record.id, member.round(), &member.transformed.value));
+        PlannedCall { id: CallIds::new(&self.pipeline.spec).of(contents), members, is_half: false, is_trial: false }
     }
 
     pub(super) fn stamped(&self) -> Update {

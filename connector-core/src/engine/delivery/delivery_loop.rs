@@ -18,7 +18,7 @@ use super::stop::Stop;
 use super::{DeliveryReport, Sender};
 use crate::engine::base::{DocumentType, LeaseGuard};
 use crate::memory::Room;
-use crate::model::{FaultSide, Record, State};
+use crate::model::{CallId, FaultSide, Record, State};
 use crate::rules::{Backoff, Outage, Wait};
 use crate::store::{Commit, Expect, RecordQuery};
 use crate::task::ConflictRetry;
@@ -97,7 +97,7 @@ pub(super) async fn work(sender: Sender, guard: &LeaseGuard, stop: &Stop, linger
 
 impl DeliveryLoop<'_> {
     async fn run(&mut self) -> Result<()> {
-        self.recover().await?;
+        self.recover(OutcomeTracker::abandoned).await?;
         while self.may_go_on().await? {
             self.sender.end_stretched_waits().await?;
             while !self.tracker.owes_retrials()
@@ -133,7 +133,7 @@ impl DeliveryLoop<'_> {
             self.take_outcome(finished).ok();
         }
         self.write(Claims::default()).await?;
-        let records = self.recover().await?;
+        let records = self.recover(OutcomeTracker::cut_short).await?;
         self.stop.cut_short.fetch_add(records as u64, Ordering::Relaxed);
         self.write(Claims::default()).await.map(drop)
     }
@@ -143,10 +143,10 @@ impl DeliveryLoop<'_> {
         Ok(unchanged && !self.stop.asked.is_cancelled() && !self.guard.lost.is_cancelled())
     }
 
-    /// Records that are `sending` when a lease is taken were left by a holder that died: their outcome is unknown.
+    /// Settles the records that are `sending` while no call is in flight, and returns how many they are.
     ///
-    /// Returns how many they are.
-    async fn recover(&mut self) -> Result<usize> {
+    /// When a lease is taken, they were left by a holder that died.
+    async fn recover(&mut self, settle: fn(&mut OutcomeTracker, Vec<Record>, Option<CallId>)) -> Result<usize> {
         // What it owed comes first, or those failures would put it off until yet another call got through.
         self.draw_conclusions().await?;
         let query = RecordQuery::new(self.sender.filter().state(State::Sending), i32::MAX as usize);
@@ -155,7 +155,7 @@ impl DeliveryLoop<'_> {
             calls.entry(record.call).or_default().push(record);
         }
         let count = calls.values().map(Vec::len).sum();
-        calls.into_iter().for_each(|(call, records)| self.tracker.abandoned(records, call));
+        calls.into_iter().for_each(|(call, records)| settle(&mut self.tracker, records, call));
         Ok(count)
     }
 

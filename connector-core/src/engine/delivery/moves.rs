@@ -62,6 +62,7 @@ fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static
         Event::Hold => "held",
         Event::TransformFailed(_) => "held back",
         Event::Unknown { .. } => "outcome unknown",
+        Event::CutShort => "cut short by a shutdown",
         Event::Refused(..) => "refused",
         Event::Replay { .. } => "replayed",
         Event::Amend => "still unreadable",

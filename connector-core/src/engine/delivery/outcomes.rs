@@ -94,6 +94,11 @@ impl OutcomeTracker {
         self.unknown(records, call, "the worker stopped during the call", true, false);
     }
 
+    /// The records of a call that we dropped, to stop in time.
+    pub(super) fn cut_short(&mut self, records: Vec<Record>, call: Option<CallId>) {
+        self.settle(records, Event::CutShort, None, Update { call, ..Update::default() });
+    }
+
     /// A call that was claimed, and then could not be made.
     pub(super) fn never_began(&mut self, call: PlannedCall) {
         self.settle(into_records(call.members), Event::NotTaken, None, Update::default());
@@ -109,6 +114,9 @@ impl OutcomeTracker {
         let mut failures = reply.failures();
         let takes_some = !reply.others_wait && failures.len() < call.members.len();
         let also = Update { correlation_id: reply.correlation_id.clone(), ..Update::default() };
+        let asks_to_wait = failures.values().filter(|it| it.retry_after.is_some()).max_by_key(|it| it.retry_after);
+        let asks_to_wait = asks_to_wait.filter(|failure| !failure.is_refusal()).cloned();
+        let slows_down = asks_to_wait.is_some() || failures.values().any(Failure::turns_away);
         let mut waiting = Vec::new();
         let mut taken = Vec::with_capacity(call.members.len());
         for (place, member) in call.members.into_iter().enumerate() {
@@ -143,10 +151,19 @@ impl OutcomeTracker {
             self.got_through(began);
         }
         self.settlement.calls.push(logged);
+        if let Some(failure) = asks_to_wait {
+            self.failures += 1;
+            self.strike(&failure, false);
+        }
+        if slows_down {
+            // They lead the next call. The pipeline backs off once a call has nothing taken.
+            self.settle(into_records(waiting), Event::NotTaken, None, Update::default());
+            return Next::EndRun;
+        }
         Next::GoOn(Vec::from_iter(self.requeue(waiting)))
     }
 
-    /// What a failure of one record of a call means for it. `None` if it was only not taken, and goes again at once.
+    /// What a failure of one record of a call means for it. `None` if it was only not taken.
     fn event_of_named(
         &mut self,
         record: &Record,
@@ -159,8 +176,8 @@ impl OutcomeTracker {
             FailureKind::Dead => Some(Event::Refused(Category::Permanent, Blame::ForGood)),
             FailureKind::Reject => Some(Event::Refused(Category::Permanent, blame())),
             FailureKind::Retry => Some(Event::Unknown { blame: blame(), repeat: false }),
-            // The trouble has passed for the others, so it would keep the pipeline backing off for this one's sake.
-            _ => (takes_some && began.in_outage).then(|| Event::Refused(failure.category(), Blame::Record)),
+            // As under a rate limit, that others were taken says nothing against it.
+            FailureKind::Unavailable | FailureKind::Blocked | FailureKind::Configuration => None,
         }
     }
 

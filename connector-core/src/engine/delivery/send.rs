@@ -1,5 +1,6 @@
 //! Makes one call.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use tracing::Instrument;
@@ -7,7 +8,7 @@ use tracing::Instrument;
 use super::Sender;
 use super::claim::{Member, PlannedCall};
 use crate::Result;
-use crate::deliverer::{Call, Outgoing, Reply};
+use crate::deliverer::{Call, CallIds, Outgoing, Reply};
 use crate::model::{Failure, FailureKind, Timestamp};
 use crate::task::contained_future;
 
@@ -23,15 +24,16 @@ pub(super) struct FinishedCall {
 
 impl Sender {
     pub(crate) async fn call(self, planned: PlannedCall, began: CallContext, now: Timestamp) -> FinishedCall {
-        let outgoing = |Member { record, transformed, .. }: &Member| Outgoing {
+        let outgoing = |member @ Member { record, transformed, .. }: &Member| Outgoing {
             id: record.id,
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
             value: transformed.value.clone(),
             trace_parent: record.traits.trace_parent.clone(),
+            round: member.round(),
         };
         let spec = &self.pipeline.spec;
         let records = planned.members.iter().map(outgoing).collect();
-        let call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0 };
+        let call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0, ids: CallIds::new(spec) };
         let span = tracing::info_span!(
             parent: None,
             "deliver",
@@ -73,11 +75,12 @@ fn checked(reply: Reply, size: usize) -> Result<Reply, Failure> {
             "the receiver refused a record that was not in the call, so its outcome is unknown",
         ));
     }
-    // With nothing taken or refused, it is the call that failed. Of several failures, an unknown outcome weighs most.
+    // With nothing taken, and all failing alike, it is the call that failed.
     let takes_none = reply.others_wait || failures.len() == size;
-    let of_the_call = takes_none && !failures.values().any(Failure::is_refusal);
-    let weightiest = failures.into_iter().min_by_key(|(place, failure)| (failure.kind != FailureKind::Retry, *place));
-    weightiest.filter(|_| of_the_call).map_or(Ok(reply), |(_, failure)| Err(failure))
+    let is_unknown = |failure: &Failure| failure.kind == FailureKind::Retry;
+    let of_the_call = takes_none && (failures.values().all(Failure::turns_away) || failures.values().all(is_unknown));
+    let longest_wait = failures.into_iter().max_by_key(|(place, failure)| (failure.retry_after, Reverse(*place)));
+    longest_wait.filter(|_| of_the_call).map_or(Ok(reply), |(_, failure)| Err(failure))
 }
 
 /// How things stood when a call began. Calls overlap, so its answer may be older news than another's.

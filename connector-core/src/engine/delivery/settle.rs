@@ -97,7 +97,7 @@ impl Sender {
         for Outcome { records, event, note, also } in &settlement.outcomes {
             moves.add(records, *event, note.as_deref(), also.clone());
             delivered.extend(records.iter().filter(|_| *event == Event::Delivered));
-            unknown.extend(records.iter().filter(|_| matches!(event, Event::Unknown { .. })));
+            unknown.extend(records.iter().filter(|_| matches!(event, Event::Unknown { .. } | Event::CutShort)));
         }
         self.note_overtaken(&delivered, true, &mut moves).await?;
         self.note_overtaken(&unknown, false, &mut moves).await?;

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) struct Stop {
     /// No further call begins.
     pub(crate) asked: CancellationToken,
-    /// The calls in flight are dropped, and settled as of unknown outcome.
+    /// The calls in flight are dropped, for the next worker to make again.
     pub(crate) forced: CancellationToken,
     /// The records of those calls.
     pub(crate) cut_short: Arc<AtomicU64>,

@@ -31,10 +31,23 @@ pub(crate) struct IntakeService {
     catalog: Arc<Catalog>,
     queues: Queues,
     refusals: RefusalBudget,
+    /// Cloned by whatever holds pages that no source will give again, until they are stored.
+    only_copies: Arc<()>,
 }
 
 impl IntakeService {
     pub(super) fn new(base: Arc<Base>, catalog: Arc<Catalog>) -> Self {
-        Self { base, catalog, queues: Queues::default(), refusals: RefusalBudget::default() }
+        Self {
+            base,
+            catalog,
+            queues: Queues::default(),
+            refusals: RefusalBudget::default(),
+            only_copies: Arc::default(),
+        }
+    }
+
+    /// Whether something that a stream gave would be lost if the process ended now.
+    pub(super) fn holds_only_copies(&self) -> bool {
+        Arc::strong_count(&self.only_copies) > 1
     }
 }

@@ -22,7 +22,7 @@ const GATHER: Duration = Duration::from_millis(20);
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct StreamReceipt {
-    /// The values that were pushed.
+    /// The values that were pushed. A list counts as one.
     pub values: u64,
     /// New records, not counting rejects.
     pub records: u64,
@@ -75,8 +75,11 @@ impl IntakeService {
             if stored.values + list.values == 0 {
                 refuse_text(&value)?;
             }
-            list.json.push(if list.values == 0 { b'[' } else { b',' });
-            list.json.extend(value);
+            let records = records_in(&value);
+            if !records.is_empty() {
+                list.json.push(if list.json.is_empty() { b'[' } else { b',' });
+                list.json.extend(records);
+            }
             list.values += 1;
             list.due.get_or_insert_with(|| Instant::now() + GATHER);
         };
@@ -90,15 +93,23 @@ impl IntakeService {
         mut list: List,
         sum: &mut StreamReceipt,
     ) -> Result<()> {
-        if list.values > 0 {
+        if !list.json.is_empty() {
             list.json.push(b']');
             let receipt = self.push_bytes(caller, slug, Upload::json(list.json)).await?;
-            sum.values += list.values;
             sum.records += receipt.records;
             sum.duplicates += receipt.duplicates;
             sum.rejects += receipt.rejects;
             sum.childless += receipt.childless;
         }
+        sum.values += list.values;
         Ok(())
+    }
+}
+
+/// A value as `push` would take it: itself, or the items of a list.
+fn records_in(json: &[u8]) -> &[u8] {
+    match json.trim_ascii() {
+        [b'[', items @ .., b']'] => items.trim_ascii(),
+        record => record,
     }
 }

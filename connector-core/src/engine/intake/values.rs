@@ -1,22 +1,30 @@
-//! A host's values, as JSON. Text and bytes are refused, as they could only become rejects.
+//! A host's values, as JSON. What can only be a slip is refused: text, bytes, and a `Result` as a record.
 
+use std::any::type_name;
 use std::io;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::stream::{self, Iter, Stream};
 use serde::Serialize;
 use serde_json::ser::{CompactFormatter, Formatter, Serializer};
 
+use self::form::{Iterated, Streamed, Written};
 use crate::{Error, Result};
 
-/// What [`push_stream`](crate::Connector::push_stream) takes: a `Stream` or an iterator, of records or of `Result`s of
-/// records. `Form` is inferred.
+/// What [`push_stream`](crate::Connector::push_stream) takes: a `Stream` or an iterator, of records, of lists of records,
+/// or of `Result`s of either. `Form` is inferred.
 pub trait Values<Form> {
     #[doc(hidden)]
-    fn into_json(self) -> impl Stream<Item = Result<Vec<u8>>>;
+    fn into_form(self) -> Form;
 }
 
 /// Hosts infer these, and never name them.
 mod form {
+    use std::marker::PhantomData;
+    use std::pin::Pin;
+
     pub struct Iterated;
     pub struct Streamed;
     pub struct Plain;
@@ -25,17 +33,29 @@ mod form {
     pub trait Value<Form> {
         fn into_json(self) -> crate::Result<Vec<u8>>;
     }
+
+    /// The values as JSON. It has no bounds, or the compiler could not tell that a future which holds it is `Send` when
+    /// `S` holds a closure over borrowed items.
+    pub struct Written<S, Given, Item>(pub Pin<Box<S>>, pub PhantomData<(Given, Item)>);
 }
 
-impl<Form, I: IntoIterator<Item: form::Value<Form>>> Values<(form::Iterated, Form)> for I {
-    fn into_json(self) -> impl Stream<Item = Result<Vec<u8>>> {
-        stream::iter(self).map(form::Value::into_json)
+impl<Item, I: IntoIterator<Item: form::Value<Item>>> Values<Written<Iter<I::IntoIter>, Iterated, Item>> for I {
+    fn into_form(self) -> Written<Iter<I::IntoIter>, Iterated, Item> {
+        Written(Box::pin(stream::iter(self)), PhantomData)
     }
 }
 
-impl<Form, S: Stream<Item: form::Value<Form>>> Values<(form::Streamed, Form)> for S {
-    fn into_json(self) -> impl Stream<Item = Result<Vec<u8>>> {
-        self.map(form::Value::into_json)
+impl<Item, S: Stream<Item: form::Value<Item>>> Values<Written<S, Streamed, Item>> for S {
+    fn into_form(self) -> Written<S, Streamed, Item> {
+        Written(Box::pin(self), PhantomData)
+    }
+}
+
+impl<S: Stream<Item: form::Value<Item>>, Given: Unpin, Item: Unpin> Stream for Written<S, Given, Item> {
+    type Item = Result<Vec<u8>>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.0.as_mut().poll_next(context).map(|value| value.map(form::Value::into_json))
     }
 }
 
@@ -82,7 +102,19 @@ pub(super) fn to_json<T: Serialize + ?Sized>(values: &T) -> Result<Vec<u8>> {
     let (mut json, mut seen) = (Vec::with_capacity(128), Seen::default());
     let unwritable = |error| Error::invalid("the values cannot be written as JSON").with_source(error);
     values.serialize(&mut Serializer::with_formatter(&mut json, &mut seen)).map_err(unwritable)?;
+    if is_result::<T>(&json) {
+        return Err(Error::invalid(
+            "this is a `Result`, and would be sent as `{\"Ok\": …}`; take the record out of it, or give `push_stream` \
+             `Result`s by value whose error is a `std::error::Error`",
+        ));
+    }
     if seen.unread && !seen.object { Err(no_record()) } else { Ok(json) }
+}
+
+/// Whether serde wrote a `Result` where a record belongs. No bound can rule that out.
+fn is_result<T: ?Sized>(json: &[u8]) -> bool {
+    let first = json.strip_prefix(b"[").unwrap_or(json);
+    (first.starts_with(b"{\"Ok\":") || first.starts_with(b"{\"Err\":")) && type_name::<T>().contains("::Result<")
 }
 
 pub(super) fn refuse_text(json: &[u8]) -> Result<()> {

@@ -1,4 +1,5 @@
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use connector_core::model::Category;
 use connector_core::{Delivery, Failure, Json, State};
@@ -65,13 +66,63 @@ async fn a_receiver_that_goes_away_within_a_batch_costs_no_attempt() {
 }
 
 #[tokio::test]
-async fn one_record_that_is_never_taken_steps_aside() {
+async fn one_record_that_is_never_taken_holds_up_no_other_and_is_then_a_fault() {
     let (rig, _) =
         batching(|id, _| if id == "stuck" { Err(Failure::unavailable("locked")) } else { Ok(id.into()) }).await;
     rig.push(PEOPLE, &with_ids(&["stuck"])).await.unwrap();
     rig.push_stream(PEOPLE, (0..500).map(|id| json!({ "id": id.to_string() }))).await.unwrap();
-    assert_eq!(rig.deliver_rounds(PEOPLE, 2).await.delivered, 500);
-    assert_eq!(rig.all(PEOPLE).await[0].error.as_deref(), Some("locked"));
+    let report = rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!((report.delivered, report.fault.unwrap().reason.as_str()), (500, "locked"));
+}
+
+#[tokio::test]
+async fn a_receiver_that_takes_only_some_of_each_call_costs_no_attempt() {
+    let (rig, _) = batching(|id, call| match call % 3 != 0 && (id.parse::<usize>().unwrap() + call) % 4 == 0 {
+        true => Ok(id.into()),
+        false => Err(Failure::unavailable("throttled")),
+    })
+    .await;
+    rig.push_stream(PEOPLE, (0..100).map(|id| json!({ "id": id.to_string() }))).await.unwrap();
+    assert_eq!(rig.deliver_rounds(PEOPLE, 20).await.delivered, 100);
+    assert!(rig.all(PEOPLE).await.iter().all(|record| record.attempts == 0));
+}
+
+#[tokio::test]
+async fn the_longest_wait_that_any_record_was_given_is_kept() {
+    for ids in [&["a", "60", "600"][..], &["60", "600"]] {
+        let (rig, _) = batching(|id, _| match id.parse() {
+            Ok(seconds) => Err(Failure::unavailable("throttled").after(Duration::from_secs(seconds))),
+            Err(_) => Ok(id.into()),
+        })
+        .await;
+        rig.push(PEOPLE, &with_ids(ids)).await.unwrap();
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().calls, 1);
+        rig.clock.advance(Duration::from_secs(599));
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().calls, 0);
+        rig.clock.advance(Duration::from_secs(1));
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().calls, 1);
+        assert!(rig.all(PEOPLE).await.iter().all(|record| record.attempts == 0));
+    }
+}
+
+#[tokio::test]
+async fn a_records_key_is_its_own_in_any_batch_and_in_no_other_database() {
+    let keys = Batches::default();
+    for _ in 0..2 {
+        let seen = keys.clone();
+        let deliver = async move |batch: Vec<Delivery<Person>>| {
+            seen.lock().unwrap().extend(batch.iter().map(|it| it.call_id().to_string()));
+            Ok(if batch.len() == 2 { vec![Ok(()), Err(Failure::retry("perhaps"))] } else { vec![Ok(())] })
+        };
+        let rig = Rig::built(|builder| builder.deliver_batch_fn("batch", deliver)).await;
+        rig.apply(people().deliver_with("batch")).await.unwrap();
+        rig.push(PEOPLE, &with_ids(&["a", "b"])).await.unwrap();
+        assert_eq!(rig.deliver_rounds(PEOPLE, 2).await.delivered, 2);
+        assert_eq!(rig.all(PEOPLE).await[1].call.map(|id| id.to_string()).as_ref(), keys.lock().unwrap().last());
+    }
+    let keys = keys.lock().unwrap();
+    let first_seen = keys.iter().map(|key| keys.iter().position(|it| it == key).unwrap());
+    assert_eq!(Vec::from_iter(first_seen), [0, 1, 1, 3, 4, 4]);
 }
 
 #[tokio::test]

@@ -165,3 +165,17 @@ async fn events_keep_to_tenants_roles_erasures_and_retention() {
     rig.apply_retention().await.unwrap();
     assert_eq!(told(&read(&rig, Position::START, 4).await)[0], "receiver fault: its reason is no longer kept");
 }
+
+#[tokio::test]
+async fn a_stream_tells_where_it_stands_even_before_its_first_event() {
+    let rig = Rig::with(people()).await;
+    for ids in [["a", "b"], ["c", "d"]] {
+        let saved = rig.events(Position::NOW).await.unwrap().position().to_string();
+        rig.push(PEOPLE, &with_ids(&ids)).await.unwrap();
+        rig.deliver_due(PEOPLE).await.unwrap();
+        let mut events = rig.events(saved.parse().unwrap()).await.unwrap();
+        let first = events.recv().await.unwrap();
+        assert_eq!(events.position(), first.position);
+        assert!(told(&[first])[0].starts_with(ids[0]));
+    }
+}

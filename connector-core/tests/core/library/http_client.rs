@@ -27,7 +27,11 @@ fn build(settings: Settings, context: &BuildContext) -> connector_core::Result<O
 #[async_trait]
 impl Transport for Own {
     async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
-        Ok(Page::of([self.0.get(&self.1, &json!({ "since": request.position, "q": "a&b c" })).await?.parcel()]))
+        Ok(Page::of([self
+            .0
+            .get(&self.1, &json!({ "since": request.position, "q": "a&b c", "to": [1, 2] }))
+            .await?
+            .parcel()]))
     }
 }
 
@@ -64,13 +68,13 @@ async fn it_logs_in_renews_once_and_keeps_the_credential_out_of_what_is_stored()
     .await;
     let rig = rig().await;
     let login = json!({ "kind": "oauth2_client_credentials", "token_url": peer.at("/token"), "client_id": "c", "client_secret": "s" });
-    rig.apply(reading(own(&peer.at("/v1"), "people"), login)).await.unwrap();
+    rig.apply(reading(own(&peer.at("/v1?v=2"), "people:search"), login)).await.unwrap();
     assert_eq!(rig.fetch(PEOPLE).await.unwrap().error, None);
-    assert_eq!(peer.credentials("/v1/people"), ["Bearer a-long-secret-token-1", "Bearer a-long-secret-token-2"]);
-    assert_eq!(peer.asked("/v1/people")[0].uri.query(), Some("q=a%26b%20c"));
+    assert_eq!(peer.credentials("/v1/people:search"), ["Bearer a-long-secret-token-1", "Bearer a-long-secret-token-2"]);
+    assert_eq!(peer.asked("/v1/people:search")[0].uri.query(), Some("v=2&q=a%26b%20c&to=1&to=2"));
     rig.deliver_due(PEOPLE).await.unwrap();
     assert_eq!(rig.taken(), [r#"{"echo":"Bearer REDACTED"}"#]);
-    assert_eq!(rig.payloads(PEOPLE, None, 1).await.unwrap()[0].origin.endpoint, peer.at("/v1/people"));
+    assert_eq!(rig.payloads(PEOPLE, None, 1).await.unwrap()[0].origin.endpoint, peer.at("/v1/people:search"));
 }
 
 #[tokio::test]

@@ -59,6 +59,41 @@ async fn at_the_time_limit_they_are_as_they_stand() {
 }
 
 #[tokio::test]
+async fn a_death_is_an_outcome_even_if_it_is_unproven_and_an_erased_id_is_none() {
+    let mut spec = people();
+    spec.delivery.max_attempts = 1;
+    let rig = Rig::with(spec).await;
+    rig.receiver.answer_once(Err(Failure::reject("no")));
+    let receipt = rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    rig.deliver_due(PEOPLE).await.unwrap();
+    let outcome = &now(&rig, &receipt).await[0];
+    assert_eq!((outcome.state, outcome.pending, outcome.unproven), (State::Dead, false, true));
+    rig.erase(PEOPLE, "a").await.unwrap();
+    assert_eq!(now(&rig, &receipt).await[0].external_id, None);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_runtime_that_stands_idle_holds_up_no_other() {
+    let rig = Rig::with(people()).await;
+    let receipt = rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    let (connector, id) = (rig.connector.clone(), receipt.payload_id);
+    let wait_and_idle = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(connector.outcomes(id, Duration::from_millis(120))).unwrap();
+        runtime
+    };
+    let idle = tokio::task::spawn_blocking(wait_and_idle).await.unwrap();
+    let deliver = async {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        rig.deliver_due(PEOPLE).await.unwrap();
+    };
+    let both = async { tokio::join!(rig.outcomes(id, 2 * PATIENCE), deliver).0.unwrap() };
+    let outcomes = tokio::time::timeout(PATIENCE, both).await;
+    idle.shutdown_background();
+    assert_eq!(outcomes.unwrap()[0].state, State::Delivered);
+}
+
+#[tokio::test]
 async fn a_duplicate_is_of_the_version_that_it_repeats_and_a_repeated_request_has_the_first_ones() {
     let rig = Rig::with(people().version_path("$.v")).await;
     let versions = rig.push(PEOPLE, &json!([{ "id": "a", "v": 1 }, { "id": "a", "v": 2 }])).await.unwrap();

@@ -76,3 +76,32 @@ async fn text_and_bytes_are_refused_and_not_kept_as_rejects() {
     assert_eq!(rig.push(PEOPLE, &json!(["stray\\", { "id": "b" }])).await.unwrap().rejects, 1);
     assert_eq!(rig.push(PEOPLE, &with_ids(&[])).await.unwrap().records, 0);
 }
+
+#[tokio::test]
+async fn lists_are_opened_and_a_task_may_borrow_what_it_pushes() {
+    let rig = Rig::with(people()).await;
+    let connector = rig.connector.clone();
+    let push = async move {
+        let lists = [with_ids(&["a", "b"]), json!([]), with_ids(&["c"])];
+        let first = connector.push_stream(PEOPLE, lists.iter().map(|list| list.to_owned()).filter(|it| it.is_array()));
+        (first.await, connector.push_stream(PEOPLE, stream::iter(&lists).map(|list| list.to_owned())).await)
+    };
+    let (first, again) = tokio::spawn(push).await.unwrap();
+    let sums = [first, again].map(|sum| sum.map(|it| (it.values, it.records, it.duplicates, it.rejects)).unwrap());
+    assert_eq!(sums, [(3, 3, 0, 0), (3, 0, 3, 0)]);
+}
+
+#[tokio::test]
+async fn a_result_never_passes_for_a_record() {
+    let rig = Rig::with(connector_core::PipelineSpec::push(PEOPLE).deliver_with("scripted")).await;
+    let results: [Result<Value, u8>; 2] = [Ok(json!({ "id": 1 })), Err(7)];
+    for refused in [
+        rig.push(PEOPLE, &results).await.map(drop),
+        rig.push(PEOPLE, &results[1]).await.map(drop),
+        rig.push_stream(PEOPLE, &results).await.map(drop),
+        rig.push_stream(PEOPLE, results.clone()).await.map(drop),
+    ] {
+        assert!(refused.unwrap_err().to_string().contains("is a `Result`"));
+    }
+    assert_eq!(rig.push(PEOPLE, &json!({ "Ok": true })).await.unwrap().records, 1);
+}

@@ -30,6 +30,8 @@ async fn a_call_that_outlasts_the_grace_is_cut_short_and_made_again_at_once() {
     let call = begun.recv().await.unwrap();
     let left = workers.shutdown_within(Duration::from_millis(10)).await.unwrap();
     assert_eq!((left.cut_short, left.to_string().as_str()), (1, "2 to send, 0 held and 0 dead, in people"));
+    let record = &rig.all(PEOPLE).await[0];
+    assert_eq!((record.state, record.attempts, record.maybe_stored), (State::Waiting, 0, true));
 
     gate.add_permits(2);
     assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 2);
@@ -56,6 +58,20 @@ async fn a_drain_waits_for_what_a_worker_is_sending() {
     gate.add_permits(2);
     assert!(rig.drain().await.unwrap().is_empty());
     workers.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_drain_that_is_dropped_gives_its_pipeline_back() {
+    let (rig, mut begun, gate) = gated().await;
+    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    tokio::select! {
+        _ = rig.drain() => panic!("it did not wait for its call"),
+        _ = begun.recv() => gate.add_permits(1),
+    }
+    // A write that is queued behind the lease's release.
+    tokio::task::yield_now().await;
+    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 1);
 }
 
 #[tokio::test]

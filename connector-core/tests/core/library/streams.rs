@@ -119,6 +119,42 @@ async fn nothing_is_acknowledged_or_lost_while_the_database_takes_nothing() {
 }
 
 #[tokio::test]
+async fn a_shutdown_waits_for_what_cannot_come_again_or_says_that_it_is_not_stored() {
+    let it = Streaming::new().await;
+    it.refuse_payloads(true).await;
+    let workers = it.rig.spawn_workers();
+    it.send(Ok(page(1)));
+    it.has_given(1).await;
+    assert!(workers.shutdown_within(Duration::ZERO).await.unwrap_err().to_string().contains("lost if the process"));
+    it.refuse_payloads(false).await;
+    it.has_stored(1).await;
+
+    it.refuse_payloads(true).await;
+    let workers = it.rig.spawn_workers();
+    it.send(Ok(page(2)));
+    it.has_given(2).await;
+    let mut shutdown = std::pin::pin!(workers.shutdown());
+    assert!(tokio::time::timeout(Duration::from_secs(2), &mut shutdown).await.is_err());
+    it.refuse_payloads(false).await;
+    shutdown.await;
+    assert_eq!(it.rig.ledger(PEOPLE).await.received, 2);
+}
+
+#[tokio::test]
+async fn with_no_id_equal_messages_are_duplicates_only_where_nothing_else_tells_a_repeat() {
+    let it = Streaming::new().await;
+    it.rig.apply(PipelineSpec::new(PEOPLE, "channel").deliver_with("scripted")).await.unwrap();
+    let queued = |page: Page| page.when_stored(async { Ok(()) });
+    let keyed = |key| queued(Page::of([page(2).parcels.remove(0).idempotency_key(key)]));
+    for page in [page(1), page(1), keyed("a"), keyed("b"), keyed("a"), queued(page(3)), queued(page(3))] {
+        it.send(Ok(page));
+    }
+    it.rig.fetch(PEOPLE).await.unwrap();
+    it.rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!(it.rig.taken(), [1, 1, 2, 2, 3].map(|id| format!(r#"{{"id":{id}}}"#)));
+}
+
+#[tokio::test]
 async fn what_it_has_given_is_stored_however_its_run_ends() {
     let it = Streaming::new().await;
     let mut sent = 0;
@@ -200,17 +236,38 @@ async fn what_needs_pages_is_refused() {
     );
 }
 
+struct Paged;
+
+#[async_trait]
+impl Transport for Paged {
+    async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
+        Ok(page(1))
+    }
+}
+
 #[test]
 fn a_transport_has_a_source_if_it_implements_a_way_to_read_one() {
     struct Pushed;
     impl Transport for Pushed {}
 
-    struct Paged;
+    assert_eq!([Pushed.fetches(), Paged.fetches()], [false, true]);
+}
+
+#[tokio::test]
+async fn a_wrapper_may_pass_on_both_ways_of_reading() {
+    struct Wrapper(Paged);
     #[async_trait]
-    impl Transport for Paged {
-        async fn fetch(&self, _: &PageRequest) -> Result<Page, Failure> {
-            panic!("asking whether it fetches must not fetch")
+    impl Transport for Wrapper {
+        async fn fetch(&self, request: &PageRequest) -> Result<Page, Failure> {
+            self.0.fetch(request).await
+        }
+
+        async fn stream(&self, request: &PageRequest) -> Result<PageStream<'_>, Failure> {
+            self.0.stream(request).await
         }
     }
-    assert_eq!([Pushed.fetches(), Paged.fetches()], [false, true]);
+    let rig = Rig::built(|it| it.transport("channel", |_: NoSettings, _| Ok(Wrapper(Paged)))).await;
+    rig.apply(spec()).await.unwrap();
+    let run = rig.fetch(PEOPLE).await.unwrap();
+    assert_eq!((run.outcome, run.records), (RunOutcome::Complete, 1));
 }

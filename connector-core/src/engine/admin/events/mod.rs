@@ -62,18 +62,17 @@ impl Redact for Event {
 }
 
 impl AdminService<'_> {
-    /// Checks that the position is of this database. Returns the id to read after, and the events to pass over there.
-    pub(crate) async fn event_cursor(&self, position: Position) -> Result<(i64, usize)> {
+    /// Checks that the position is of this database, and makes [`Position::NOW`] one that can be kept.
+    pub(crate) async fn event_position(&self, position: Position) -> Result<Position> {
         if position == Position::START {
-            return Ok((0, 0));
+            return Ok(position);
         }
         let after = (position != Position::NOW).then(|| position.entry - 1);
         let found = self.base.store.entries(&LogQuery { after, ..LogQuery::new(EVENT_LOG, 1) }).await?.pop();
+        let end_of = |entry: LogEntry| Position { entry: entry.id, events: u32::MAX as usize, at: entry.at };
         match after {
-            None => Ok((found.map_or(0, |newest| newest.id), 0)),
-            Some(after) if found.is_some_and(|it| (it.id, it.at) == (position.entry, position.at)) => {
-                Ok((after, position.events))
-            }
+            None => Ok(found.map_or(Position::START, end_of)),
+            Some(_) if found.is_some_and(|it| (it.id, it.at) == (position.entry, position.at)) => Ok(position),
             Some(_) => Err(Error::invalid(
                 "this database has no event at that position, so it is another one, or was restored from a backup; \
                  start from `Position::START`",
@@ -135,15 +134,16 @@ impl AdminService<'_> {
     }
 
     /// The record as it stood at that time. If it has moved on since, its story tells why it failed.
-    async fn outcome_then(&self, record: Record, then: NewStanding, at: Timestamp) -> Result<Outcome> {
+    async fn outcome_then(&self, mut record: Record, then: NewStanding, at: Timestamp) -> Result<Outcome> {
         let NewStanding(state, attempts, unproven) = then;
-        let mut record = record;
         if (record.state, record.attempts, record.updated_at) != (state, attempts, at) && !state.is_settled() {
             let steps = self.catalog.log_about::<Step>(record.id.pipeline(), record.id.to_string()).await?;
             let is_that = |step: &Step| (step.when, step.state, step.attempt) == (at, Some(state), Some(attempts));
             match steps.into_iter().map(|logged| logged.what).find(is_that) {
                 Some(step) => (record.category, record.error) = (step.category, step.note),
-                None if record.state == State::Discarded || record.reject.is_none() => record.error = None,
+                None if record.state == State::Discarded || record.reject.is_none() => {
+                    (record.category, record.error) = (None, None);
+                }
                 None => {}
             }
         }

@@ -18,6 +18,11 @@ impl Position {
     pub const START: Self = Self { entry: 0, events: 0, at: Timestamp::from_micros(0) };
     /// After all that have happened when the stream is opened.
     pub const NOW: Self = Self { entry: i64::MAX, ..Self::START };
+
+    /// The entry to read after, and how many events of the next to pass over.
+    pub(crate) fn cursor(self) -> (i64, usize) {
+        ((self.entry - 1).max(0), self.events)
+    }
 }
 
 prints!(Display, Position, |it, f| write!(f, "{}.{}.{}", it.entry, it.events, it.at.as_micros()));

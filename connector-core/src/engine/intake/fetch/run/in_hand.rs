@@ -8,6 +8,7 @@ use futures_util::future::{BoxFuture, join_all};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use crate::engine::base::FailureLog;
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::intake::{IntakeService, is_full};
 use crate::model::Digest;
@@ -18,7 +19,6 @@ use crate::transport::Parcel;
 use crate::{Error, ErrorKind, Failure, Result};
 
 const TRY_AGAIN_AFTER: Duration = Duration::from_millis(500);
-const TRIES_WHILE_STOPPING: u32 = 3;
 
 pub(super) struct Unstored {
     pub(super) intake: Arc<IntakeService>,
@@ -29,6 +29,8 @@ pub(super) struct Unstored {
     pub(super) acknowledgements: Vec<BoxFuture<'static, Result<(), Failure>>>,
     pub(super) fence: Option<Lease>,
     pub(super) stop: CancellationToken,
+    /// Held where the source will not give them again.
+    pub(super) only_copy: Option<Arc<()>>,
 }
 
 /// If it is dropped, a task of its own stores the parcels.
@@ -65,20 +67,19 @@ impl Drop for InHand {
 
 impl Unstored {
     async fn acknowledge(self) -> Result<(), Failure> {
+        drop(self.only_copy);
         let all = async { join_all(self.acknowledgements).await.into_iter().collect() };
         within(self.pipeline.source_patience(), "transport", all).await
     }
 
     async fn rescue(mut self) {
-        let mut tries_left = TRIES_WHILE_STOPPING;
+        let mut trouble = FailureLog::default();
         while let Err(error) = self.store().await {
-            tries_left -= u32::from(self.stop.is_cancelled());
-            if self.fence.is_some() && (tries_left == 0 || error.kind() == ErrorKind::Conflict) {
+            // The source has them still.
+            if self.fence.is_some() && (self.stop.is_cancelled() || error.kind() == ErrorKind::Conflict) {
                 return;
-            } else if tries_left == 0 {
-                let (pipeline, payloads) = (&self.pipeline.spec.slug, self.parcels.len());
-                return tracing::error!(pipeline, payloads, %error, "stopping before what the stream gave was stored");
             }
+            trouble.note("store what a stream has given", Err(error));
             tokio::time::sleep(TRY_AGAIN_AFTER).await;
         }
         // What is not acknowledged comes again, and adds nothing.

@@ -132,9 +132,9 @@ impl<'a> Run<'a> {
         stop: &CancellationToken,
         progress: OnPage<'_>,
     ) -> Result<(FetchRun, Timestamp)> {
-        let Self { pipeline, is_stream, .. } = self;
         let ended =
-            if is_stream { self.read_stream(stop, progress).await } else { self.read_pages(stop, progress).await };
+            if self.is_stream { self.read_stream(stop, progress).await } else { self.read_pages(stop, progress).await };
+        let Self { pipeline, is_stream, .. } = self;
         let now = self.intake.base.now();
         let mut record = take(&mut self.record);
         let mut failure = None;

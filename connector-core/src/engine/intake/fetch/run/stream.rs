@@ -12,7 +12,7 @@ use crate::engine::base::POLL_EVERY;
 use crate::engine::intake::fetch::bookmark::{Bookmark, Pass};
 use crate::model::RunOutcome;
 use crate::task::{contained_future, within};
-use crate::transport::{Page, PageRequest, PageStream};
+use crate::transport::{Page, PageRequest, PageStream, no_source};
 
 const BYTES_A_COMMIT: usize = 1 << 20;
 const PAGES_A_COMMIT: usize = 1000;
@@ -24,6 +24,11 @@ type Next = Option<Result<Page, Failure>>;
 async fn next(pages: &mut PageStream<'_>) -> Next {
     let panicked = || Some(Err(Failure::retry("the transport panicked; report that to its author")));
     contained_future(pages.next()).await.unwrap_or_else(panicked)
+}
+
+/// Whether the source gives it again if it is not stored.
+fn comes_again(page: &Page) -> bool {
+    page.position.is_some() || page.when_stored.is_some()
 }
 
 /// Takes the pages that are ready, and tells how the stream ended if it did.
@@ -48,7 +53,14 @@ impl Run<'_> {
         let Bookmark { position, memory, .. } = self.bookmark.value.clone();
         let request = PageRequest { position, memory, ..PageRequest::default() };
         let opening = within(self.pipeline.source_patience(), "transport", self.parts.transport.stream(&request));
-        let mut pages = self.unless_stopped(stop, opening).await??;
+        let mut pages = match self.unless_stopped(stop, opening).await? {
+            // A wrapper passes both ways of reading on, to a transport that has only one.
+            Err(failure) if failure == no_source() => {
+                self.is_stream = false;
+                return self.read_pages(stop, progress).await;
+            }
+            opened => opened?,
+        };
         let mut pass = self.open_pass();
         loop {
             self.require_unchanged().await?;
@@ -78,10 +90,15 @@ impl Run<'_> {
         pages: Vec<Page>,
         stop: &CancellationToken,
     ) -> Result<(), Halt> {
-        let come_again = pages.iter().all(|page| page.position.is_some() || page.when_stored.is_some());
+        let come_again = pages.iter().all(comes_again);
         let mut all = Page::default().more();
         let mut acknowledgements = Vec::new();
-        for page in pages {
+        for mut page in pages {
+            let comes_again = comes_again(&page);
+            for parcel in &mut page.parcels {
+                // Otherwise only its content can tell that it is a repeat.
+                parcel.traits.is_no_repeat = !comes_again || parcel.idempotency_key.is_some();
+            }
             all.parcels.extend(page.parcels);
             all.withdrawn.extend(page.withdrawn);
             all.memory.extend(page.memory);
@@ -104,6 +121,7 @@ impl Run<'_> {
             // Whoever took the lease will get them too, and they must not follow what it has stored since.
             fence: come_again.then_some(self.guard.lease),
             stop: stop.clone(),
+            only_copy: (!come_again).then(|| self.intake.only_copies.clone()),
         });
         let mut room = self.intake.base.memory.bodies.room();
         room.settle_at(all.bytes());
