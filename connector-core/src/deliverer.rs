@@ -109,6 +109,9 @@ pub struct Call {
     /// How long the call may take.
     pub timeout: Duration,
     pub(crate) ids: CallIds,
+    /// The request that has gone out under its id.
+    #[cfg(feature = "http")]
+    pub(crate) posted: std::sync::OnceLock<[crate::model::Digest; 2]>,
 }
 
 /// Makes the ids of one pipeline's calls from their members and content, so that any process arrives at the same one.
@@ -247,8 +250,8 @@ impl<T> Delivery<T> {
         self.external_id.as_deref()
     }
 
-    /// An idempotency key for this record, also in a batch: the same on every try, and new after a replay or a change
-    /// of mapping.
+    /// An idempotency key for this record, also in a batch: the same on every try. It is new after a replay or a change
+    /// of mapping, and when an older version of its id was sent in between, which the receiver must not be left with.
     pub fn call_id(&self) -> CallId {
         self.call_id
     }

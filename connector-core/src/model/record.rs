@@ -191,6 +191,11 @@ impl Record {
     pub(crate) fn has_failed(&self) -> bool {
         self.category.is_some() && self.call.is_some()
     }
+
+    /// Whether a record in the queue last stepped aside with no attempt spent.
+    pub(crate) fn was_put_off(&self) -> bool {
+        self.category.is_none() && self.error.is_some()
+    }
 }
 
 /// A record, without its content.

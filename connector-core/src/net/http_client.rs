@@ -19,7 +19,7 @@ use super::status::{of_reading, receiver_failure, source_failure};
 use super::wire::{Options, url_of};
 use crate::deliverer::Call;
 use crate::encoding::without_bom;
-use crate::model::Timestamp;
+use crate::model::{Digest, Timestamp};
 use crate::plugin::BuildContext;
 use crate::transport::Parcel;
 use crate::{Clock, Failure, Result};
@@ -97,9 +97,18 @@ impl HttpClient {
 
     /// Posts JSON to a receiver, with the call's `Idempotency-Key` and `traceparent`. A status other than 2xx is the
     /// fitting failure.
+    ///
+    /// A receiver would take another request with that key for a repeat, so one is refused. To post each record by
+    /// itself, give the deliverer a [`call_size`](crate::Deliverer::call_size) of 1.
     pub async fn post(&self, address: &str, call: &Call, body: &impl Serialize) -> Result<HttpReply, Failure> {
         let unwritable = |_| Failure::configuration("the plugin's body is no JSON; report that to its author");
         let body = serde_json::to_vec(body).map_err(unwritable)?;
+        let this = [Digest::of(address), Digest::of(&body)];
+        if *call.posted.get_or_init(|| this) != this {
+            return Err(Failure::configuration(
+                "the plugin posts twice under one idempotency key; its author must post once a call, or set `call_size` to 1",
+            ));
+        }
         self.send(request(Method::POST, &self.resolve(address)?, call_headers(call)?, body.into())?)
             .await?
             .for_receiver()

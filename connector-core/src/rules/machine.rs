@@ -50,6 +50,10 @@ pub(crate) enum Event {
     Delivered,
     /// Its call did not arrive, or was turned down for another record's sake.
     NotTaken,
+    /// It was turned away, and must not hold up others. That spends no attempt, and it waits twice as long as it last did.
+    PutOff {
+        last_wait: Duration,
+    },
     /// Its call may or may not have taken effect. With `repeat`, the same call is to go again.
     Unknown {
         blame: Blame,
@@ -134,6 +138,10 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
         (Waiting | Failed, Event::TransformFailed(category)) => spend(category, Blame::Record, false),
         (Sending, Event::Refused(category, blame)) => spend(category, blame, false),
         (Sending, Event::NotTaken) => change(Standing { state: Waiting, ..from }),
+        (Sending, Event::PutOff { last_wait }) => {
+            let delay = doubled(last_wait, 1).clamp(policy.retry_delay, doubled(policy.retry_delay, u32::MAX));
+            Change { delay: Some(delay), ..to(Failed) }
+        }
         (Sending, Event::CutShort) => change(Standing { state: Waiting, in_doubt: true, maybe_stored: true, ..from }),
         (Sending, Event::Unknown { blame, repeat }) => {
             let spent = spend(Category::Transient, blame, repeat);
@@ -189,6 +197,7 @@ mod tests {
             (Event::TransformFailed(Category::Validation), "- failed - failed - - - -"),
             (Event::Delivered, "- - delivered - - - - -"),
             (Event::NotTaken, "- - waiting - - - - -"),
+            (Event::PutOff { last_wait: Duration::ZERO }, "- - failed - - - - -"),
             (Event::CutShort, "- - waiting - - - - -"),
             (unknown(Blame::Unproven, true), "- - failed - - - - -"),
             (Event::Refused(Category::Permanent, Blame::Record), "- - failed - - - - -"),
@@ -219,6 +228,13 @@ mod tests {
         assert_eq!(after(State::Sending, 1, refused).delay, Some(Duration::from_secs(10)));
         let last = after(State::Sending, 2, refused);
         assert_eq!((last.to.state, last.to.attempts, last.delay), (State::Dead, 3, None));
+    }
+
+    #[test]
+    fn a_record_that_is_put_off_waits_longer_each_time_and_spends_nothing() {
+        let put_off = |seconds| after(State::Sending, 2, Event::PutOff { last_wait: Duration::from_secs(seconds) });
+        let waits = [0, 5, 100].map(put_off).map(|change| (change.delay.unwrap().as_secs(), change.to.attempts));
+        assert_eq!(waits, [(5, 2), (10, 2), (160, 2)]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::suite::{id, numbers_in, record};
-use crate::transport::{Page, PageRequest, streams};
+use crate::transport::{Page, PageRequest, open_stream};
 use crate::{Failure, Json, Transport};
 
 /// A stream that gives nothing for this long has given what it has.
@@ -61,12 +61,15 @@ struct Reader<S> {
     source: S,
     request: PageRequest,
     stored: BTreeSet<usize>,
+    streams: bool,
 }
 
 impl<S: TestSource> Reader<S> {
     async fn of(source: S, records: Range<usize>) -> Self {
         assert!(source.transport().fetches(), "it implements neither `fetch` nor `stream`");
-        let reader = Self { source, request: PageRequest::default(), stored: BTreeSet::new() };
+        let request = PageRequest::default();
+        let streams = open_stream(&*source.transport(), &request).await.expect("the stream opens").is_some();
+        let reader = Self { source, request, stored: BTreeSet::new(), streams };
         reader.add(records).await;
         reader
     }
@@ -92,7 +95,7 @@ impl<S: TestSource> Reader<S> {
     async fn run(&mut self, most_pages: usize) -> Result<(), Failure> {
         let transport = self.source.transport();
         let request = PageRequest { resume: None, ..self.request.clone() };
-        let mut stream = if streams(&*transport) { Some(transport.stream(&request).await?) } else { None };
+        let mut stream = open_stream(&*transport, &request).await?;
         for _ in 0..most_pages {
             let page = match &mut stream {
                 Some(pages) => timeout(QUIET, pages.next()).await.ok().flatten(),
@@ -127,10 +130,7 @@ impl<S: TestSource> Reader<S> {
         let deadline = Instant::now() + self.source.patience();
         let transport = self.source.transport();
         let request = self.request.clone();
-        let mut stream = None;
-        if streams(&*transport) {
-            stream = Some(transport.stream(&request).await.expect("the stream opens"));
-        }
+        let mut stream = open_stream(&*transport, &request).await.expect("the stream opens");
         loop {
             assert!(Instant::now() < deadline, "no record came");
             let page = match &mut stream {
@@ -165,7 +165,7 @@ pub async fn every_record_comes_and_so_do_later_ones(source: impl TestSource) {
 pub async fn a_new_transport_goes_on_from_the_last_page_that_was_stored(source: impl TestSource) {
     let mut reader = Reader::of(source, 0..120).await;
     // A stream that reads ahead gets its messages back only after a wait, so it is not opened for each.
-    let pages_a_run = if streams(&*reader.source.transport()) { 50 } else { 1 };
+    let pages_a_run = if reader.streams { 50 } else { 1 };
     reader.expect(0..120, pages_a_run).await;
 }
 
@@ -173,7 +173,7 @@ pub async fn a_page_that_was_not_stored_comes_again(source: impl TestSource) {
     let mut reader = Reader::of(source, 0..3).await;
     let page = reader.first_with_records().await;
     // Such a page of a stream is held until it is stored.
-    if streams(&*reader.source.transport()) && page.position.is_none() && page.when_stored.is_none() {
+    if reader.streams && page.position.is_none() && page.when_stored.is_none() {
         reader.store(page).await.expect("there is nothing to acknowledge");
     } else {
         drop(page);
@@ -188,9 +188,9 @@ pub async fn a_call_that_is_dropped_loses_nothing(source: impl TestSource) {
         reader.add(nth..nth + 1).await;
         let (transport, request) = (reader.source.transport(), reader.request.clone());
         let mut call = Box::pin(async {
-            match streams(&*transport) {
-                true => transport.stream(&request).await?.next().await.transpose(),
-                false => transport.fetch(&request).await.map(Some),
+            match open_stream(&*transport, &request).await? {
+                Some(mut pages) => pages.next().await.transpose(),
+                None => transport.fetch(&request).await.map(Some),
             }
         });
         // Each time it is dropped at a later wait.

@@ -83,8 +83,8 @@ pub trait Transport: Send + Sync + 'static {
         not_implemented()
     }
 
-    /// Opens the source, and gives pages as they come. With this, [`fetch`](Self::fetch) is not called. Implement it as
-    /// `async fn stream(&self, request: &PageRequest) -> Result<PageStream<'_>, Failure>`.
+    /// Opens the source, and gives pages as they come. With this, [`fetch`](Self::fetch) serves only a backfill.
+    /// Implement it as `async fn stream(&self, request: &PageRequest) -> Result<PageStream<'_>, Failure>`.
     ///
     /// The pages that are ready share a commit, and the stream is not polled meanwhile. Their
     /// [`when_stored`](Page::when_stored) follow it, all at once. A page that it has given is stored even if the run
@@ -123,7 +123,7 @@ fn not_implemented<'a, T>() -> BoxFuture<'a, Result<T, Failure>> {
     Box::pin(poll_fn(|_| Poll::Ready(Err(no_source()))))
 }
 
-pub(crate) fn no_source() -> Failure {
+fn no_source() -> Failure {
     Failure::configuration("this transport cannot be asked for records; push them to the pipeline")
 }
 
@@ -134,6 +134,21 @@ fn is_implemented<T>(call: BoxFuture<'_, T>) -> bool {
 
 pub(crate) fn streams(transport: &(impl Transport + ?Sized)) -> bool {
     is_implemented(transport.stream(&PageRequest::default()))
+}
+
+pub(crate) fn only_streams(transport: &dyn Transport) -> bool {
+    streams(transport) && !is_implemented(transport.fetch(&PageRequest::default()))
+}
+
+/// `None` if it has no stream. Only asking tells that of a wrapper, which passes on both ways of reading.
+pub(crate) async fn open_stream<'a>(
+    transport: &'a dyn Transport,
+    request: &PageRequest,
+) -> Result<Option<PageStream<'a>>, Failure> {
+    match transport.stream(request).await {
+        Err(failure) if failure == no_source() => Ok(None),
+        opened => opened.map(Some),
+    }
 }
 
 /// The host program hands the records over.

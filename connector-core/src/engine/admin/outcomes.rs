@@ -89,9 +89,10 @@ impl AdminService<'_> {
         Ok(outcomes)
     }
 
-    /// Reads those that were pending, and returns the last that still is.
+    /// Reads those that may have changed, and returns the last that is pending.
     async fn look_again(&self, outcomes: &mut [Outcome]) -> Result<Option<RecordId>> {
-        let ids = Vec::from_iter(pending(outcomes).collect::<BTreeSet<_>>());
+        let open = outcomes.iter().filter(|outcome| outcome.pending || outcome.unproven);
+        let ids = Vec::from_iter(open.filter_map(|outcome| outcome.record).collect::<BTreeSet<_>>());
         let records = self.base.records_by_id(&ids).await?.into_iter();
         let found = HashMap::<_, _>::from_iter(records.map(|record| (Some(record.id), Outcome::from(record))));
         for outcome in &mut *outcomes {
@@ -99,12 +100,8 @@ impl AdminService<'_> {
                 *outcome = Outcome { duplicate: outcome.duplicate, ..now.clone() };
             }
         }
-        Ok(pending(outcomes).max())
+        Ok(outcomes.iter().filter(|outcome| outcome.pending).filter_map(|outcome| outcome.record).max())
     }
-}
-
-fn pending(outcomes: &[Outcome]) -> impl Iterator<Item = RecordId> {
-    outcomes.iter().filter(|outcome| outcome.pending).filter_map(|outcome| outcome.record)
 }
 
 /// One for each item, in order. Those with a record have yet to be read.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Base;
 use crate::model::PipelineKey;
@@ -25,8 +25,11 @@ pub(crate) struct LeaseGuard {
     pub(crate) lost: CancellationToken,
     term: Arc<Term>,
     renewing: JoinHandle<()>,
-    finished: CancellationToken,
+    share: LeaseShare,
 }
+
+/// Keeps a lease from being given back, for work that may outlast its guard.
+pub(crate) type LeaseShare = Arc<DropGuard>;
 
 struct Term {
     store: Arc<dyn Store>,
@@ -58,7 +61,7 @@ impl Base {
         let finished = CancellationToken::new();
         let term = Arc::new(Term { store: self.store.clone(), lease, lost: lost.clone(), ends });
         let renewing = tokio::spawn(keep_renewing(term.clone(), finished.clone()));
-        Ok(Some(LeaseGuard { lease, lost, term, renewing, finished }))
+        Ok(Some(LeaseGuard { lease, lost, term, renewing, share: Arc::new(finished.drop_guard()) }))
     }
 
     /// Waits until its holder has done.
@@ -89,14 +92,14 @@ impl LeaseGuard {
         Ok(!self.lost.is_cancelled())
     }
 
-    pub(crate) async fn release(mut self) {
-        self.finished.cancel();
-        (&mut self.renewing).await.ok();
+    pub(crate) fn share(&self) -> LeaseShare {
+        self.share.clone()
     }
-}
 
-impl Drop for LeaseGuard {
-    fn drop(&mut self) {
-        self.finished.cancel();
+    pub(crate) async fn release(self) {
+        let is_last = Arc::into_inner(self.share).is_some();
+        if is_last {
+            self.renewing.await.ok();
+        }
     }
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use awaited::Awaited;
 pub(crate) use documents::{DocumentType, Versioned, from_text, to_text};
-pub(crate) use lease::LeaseGuard;
+pub(crate) use lease::{LeaseGuard, LeaseShare};
 pub use logs::Logged;
 pub(crate) use logs::{LARGEST_PAGE, Loggable};
 pub(crate) use records::LARGEST_READ_BYTES;

@@ -16,7 +16,7 @@ use crate::error::Problems;
 use crate::model::{Digest, Failure, FormatSpec, MappingStamp, PipelineSpec, PluginSpec};
 use crate::plugin::{BuildContext, Factories, Role};
 use crate::reader::Reader;
-use crate::transport::{Layout, streams};
+use crate::transport::{Layout, only_streams};
 use crate::verifier::{Pushed, Refusal, Verified, Verifier};
 use crate::{Authenticator, Deliverer, Error, ErrorKind, Result, Transport};
 
@@ -116,7 +116,7 @@ impl Assembly<'_> {
         let takes_pushes = source.verify.is_none() || transport.verifier().is_some();
         let hint = format!("`{kind}` has no webhook; remove this, or use `kind: webhook`");
         self.problems.require(takes_pushes, "transport.verify", hint);
-        let streams = streams(&*transport);
+        let streams = only_streams(&*transport);
         let for_fetching = [
             ("transport.interval", source.interval.is_some(), false),
             ("transport.records_path", source.records_path.is_some(), false),

@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PipelineInfo {
-    /// Its settings. Applying them again changes nothing.
+    /// Its settings. Applying them again changes none of them.
     pub spec: PipelineSpec,
     /// Rises with each change.
     pub revision: u64,

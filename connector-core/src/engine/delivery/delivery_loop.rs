@@ -5,8 +5,9 @@ use std::mem::take;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::task::{JoinError, JoinSet};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::claim::PlannedCall;
 use super::crowd::{Crowd, is_free};
@@ -30,6 +31,7 @@ const LOOK_UP_EVERY: Duration = Duration::from_millis(500);
 /// which would otherwise be spent on every few records of a steady stream.
 const GATHER: Duration = Duration::from_millis(25);
 const RETRY_STORE_AFTER: Duration = Duration::from_millis(500);
+const WAIT_FOR_DROP: Duration = Duration::from_millis(200);
 
 struct DeliveryLoop<'a> {
     sender: Sender,
@@ -128,7 +130,8 @@ impl DeliveryLoop<'_> {
 
     async fn cut_short(&mut self) -> Result<()> {
         self.in_flight.abort_all();
-        while let Some(finished) = self.in_flight.join_next().await {
+        let deadline = Instant::now() + WAIT_FOR_DROP;
+        while let Ok(Some(finished)) = timeout_at(deadline, self.in_flight.join_next()).await {
             // An answer that came just in time still counts.
             self.take_outcome(finished).ok();
         }
@@ -355,7 +358,10 @@ impl DeliveryLoop<'_> {
         }
         for call in calls {
             self.busy_ids.extend(call.external_ids().cloned());
-            self.in_flight.spawn(self.sender.clone().call(call, self.tracker.call_context(), self.sender.now().at));
+            let call = self.sender.clone().call(call, self.tracker.call_context(), self.sender.now().at);
+            // One that blocks its thread cannot be cut short, and nobody may make it again meanwhile.
+            let share = self.guard.share();
+            self.in_flight.spawn(call.inspect(move |_| drop(share)));
         }
         if self.queue.is_empty() && !self.in_flight.is_empty() && !self.doubts && take(&mut self.may_look_ahead) {
             let (records, backlog) =

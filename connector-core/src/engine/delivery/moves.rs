@@ -39,6 +39,13 @@ pub struct Step {
 }
 
 impl Step {
+    const PUT_OFF: &str = "put off";
+
+    /// Whether it is the failure that left a record with this many attempts spent.
+    pub(crate) fn is_failure_at(&self, attempts: u32) -> bool {
+        self.attempt == Some(attempts) || self.event == Self::PUT_OFF
+    }
+
     pub(crate) fn new(when: Timestamp, event: &str) -> Self {
         let event = event.to_owned();
         Self { when, event, state: None, attempt: None, category: None, note: None, call: None, actor: None }
@@ -61,6 +68,7 @@ fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static
         Event::Release => "released",
         Event::Hold => "held",
         Event::TransformFailed(_) => "held back",
+        Event::PutOff { .. } => Step::PUT_OFF,
         Event::Unknown { .. } => "outcome unknown",
         Event::CutShort => "cut short by a shutdown",
         Event::Refused(..) => "refused",
@@ -163,6 +171,7 @@ impl<'a> Moves<'a> {
         let (category, error) = match (event, change.category) {
             (_, Some(category)) => (Patch::Set(category), noted),
             (Event::Delivered | Event::Unchanged | Event::Replay { .. }, _) => (Patch::Clear, Patch::Clear),
+            (Event::PutOff { .. }, _) => (Patch::Clear, noted),
             (Event::Discard, _) => (Patch::Keep, noted),
             _ => (also.category.clone(), also.error.clone()),
         };

@@ -1,6 +1,7 @@
 //! What an answer means: for the call's records, for the back-off, and for what goes next. It does no I/O.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::Sender;
 use super::claim::{Member, PlannedCall};
@@ -105,18 +106,23 @@ impl OutcomeTracker {
     }
 
     pub(super) fn strike(&mut self, failure: &Failure, of_retries: bool) {
+        self.strike_with(self.sender.first_delay(), failure, of_retries);
+    }
+
+    fn strike_with(&mut self, first_delay: Duration, failure: &Failure, of_retries: bool) {
         let slug = &self.sender.pipeline.spec.slug;
         tracing::warn!(pipeline = slug, category = %failure.category(), %failure, "a call failed");
-        self.backoff.strike(failure, of_retries, self.sender.first_delay(), self.sender.now());
+        self.backoff.strike(failure, of_retries, first_delay, self.sender.now());
     }
 
     fn replied(&mut self, call: PlannedCall, began: CallContext, mut reply: Reply, mut logged: CallRecord) -> Next {
         let mut failures = reply.failures();
         let takes_some = !reply.others_wait && failures.len() < call.members.len();
         let also = Update { correlation_id: reply.correlation_id.clone(), ..Update::default() };
-        let asks_to_wait = failures.values().filter(|it| it.retry_after.is_some()).max_by_key(|it| it.retry_after);
-        let asks_to_wait = asks_to_wait.filter(|failure| !failure.is_refusal()).cloned();
-        let slows_down = asks_to_wait.is_some() || failures.values().any(Failure::turns_away);
+        let last_taken = (0..call.members.len()).rfind(|place| takes_some && !failures.contains_key(place));
+        let of_retries = call.records().all(|record| record.has_failed() || record.was_put_off());
+        let trouble = failures.values().filter(|failure| !failure.is_refusal());
+        let worst = trouble.max_by_key(|failure| (failure.retry_after, failure.turns_away())).cloned();
         let mut waiting = Vec::new();
         let mut taken = Vec::with_capacity(call.members.len());
         for (place, member) in call.members.into_iter().enumerate() {
@@ -125,6 +131,10 @@ impl OutcomeTracker {
                 Some(Some(event)) => {
                     let why = failure.map(|failure| failure.reason);
                     self.settle(vec![member.record], event, why, Update { call: Some(call.id), ..also.clone() });
+                }
+                // Under a rate limit, or when the receiver goes away, it is the last of a call that are left. They keep their turn.
+                Some(None) if Some(place) < last_taken || member.record.was_put_off() => {
+                    self.put_off(member.record, failure.map(|failure| failure.reason));
                 }
                 None if takes_some => match reply.correlation_ids.remove(&place) {
                     None => taken.push(member.record),
@@ -151,16 +161,21 @@ impl OutcomeTracker {
             self.got_through(began);
         }
         self.settlement.calls.push(logged);
-        if let Some(failure) = asks_to_wait {
+        let Some(worst) = worst.filter(|it| !takes_some || it.turns_away() || it.retry_after.is_some()) else {
+            return Next::GoOn(Vec::from_iter(self.requeue(waiting)));
+        };
+        if !takes_some || worst.retry_after.is_some() {
             self.failures += 1;
-            self.strike(&failure, false);
+            // A receiver that is taking records gets only the wait that it asks for.
+            self.strike_with(if takes_some { Duration::ZERO } else { self.sender.first_delay() }, &worst, of_retries);
         }
-        if slows_down {
-            // They lead the next call. The pipeline backs off once a call has nothing taken.
-            self.settle(into_records(waiting), Event::NotTaken, None, Update::default());
-            return Next::EndRun;
-        }
-        Next::GoOn(Vec::from_iter(self.requeue(waiting)))
+        self.settle(into_records(waiting), Event::NotTaken, None, Update::default());
+        Next::EndRun
+    }
+
+    fn put_off(&mut self, record: Record, why: Option<String>) {
+        let last_wait = record.due_at.map_or(Duration::ZERO, |due| due.since(record.updated_at));
+        self.settle(vec![record], Event::PutOff { last_wait }, why, Update::default());
     }
 
     /// What a failure of one record of a call means for it. `None` if it was only not taken.
@@ -267,9 +282,11 @@ impl OutcomeTracker {
     fn turned_away(&mut self, call: PlannedCall, failure: &Failure) -> Next {
         let records = into_records(call.members);
         self.blame(&records, false);
-        self.strike(failure, false);
+        let (again, records): (Vec<_>, Vec<_>) = records.into_iter().partition(Record::was_put_off);
+        again.into_iter().for_each(|record| self.put_off(record, Some(failure.reason.clone())));
+        self.strike(failure, records.is_empty());
         self.suspects.clear();
-        if self.backoff.wants_trial() && !call.is_trial {
+        if self.backoff.wants_trial() && !call.is_trial && !records.is_empty() {
             self.suspects.extend(records.iter().map(|record| record.id));
             self.wants_trial = Some(records.clone());
         }

@@ -33,7 +33,8 @@ impl Sender {
         };
         let spec = &self.pipeline.spec;
         let records = planned.members.iter().map(outgoing).collect();
-        let call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0, ids: CallIds::new(spec) };
+        let mut call = Call { id: planned.id, records, now, timeout: spec.delivery.timeout.0, ..Call::default() };
+        call.ids = CallIds::new(spec);
         let span = tracing::info_span!(
             parent: None,
             "deliver",

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use accept::Queues;
 pub(crate) use fetch::Bookmark;
+use fetch::OnlyCopies;
 pub use fetch::{FetchRun, RunKind, Withdrawn};
 pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};
@@ -31,8 +32,7 @@ pub(crate) struct IntakeService {
     catalog: Arc<Catalog>,
     queues: Queues,
     refusals: RefusalBudget,
-    /// Cloned by whatever holds pages that no source will give again, until they are stored.
-    only_copies: Arc<()>,
+    only_copies: OnlyCopies,
 }
 
 impl IntakeService {
@@ -42,12 +42,7 @@ impl IntakeService {
             catalog,
             queues: Queues::default(),
             refusals: RefusalBudget::default(),
-            only_copies: Arc::default(),
+            only_copies: OnlyCopies::default(),
         }
-    }
-
-    /// Whether something that a stream gave would be lost if the process ended now.
-    pub(super) fn holds_only_copies(&self) -> bool {
-        Arc::strong_count(&self.only_copies) > 1
     }
 }

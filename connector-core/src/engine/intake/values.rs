@@ -1,4 +1,4 @@
-//! A host's values, as JSON. What can only be a slip is refused: text, bytes, and a `Result` as a record.
+//! A host's values, as JSON. What can only be a slip is refused: text, bytes, and a `Result` or a tuple as a record.
 
 use std::any::type_name;
 use std::io;
@@ -61,7 +61,7 @@ impl<S: Stream<Item: form::Value<Item>>, Given: Unpin, Item: Unpin> Stream for W
 
 impl<T: Serialize> form::Value<form::Plain> for T {
     fn into_json(self) -> Result<Vec<u8>> {
-        to_json(&self)
+        item_to_json(&self)
     }
 }
 
@@ -69,7 +69,7 @@ impl<T: Serialize> form::Value<form::Plain> for T {
 impl<T: Serialize, E: Into<Box<dyn std::error::Error + Send + Sync>>> form::Value<form::Fallible> for Result<T, E> {
     fn into_json(self) -> Result<Vec<u8>> {
         // Its own words may quote a record.
-        to_json(&self.map_err(|error| Error::invalid("the stream failed").with_boxed_source(error.into()))?)
+        item_to_json(&self.map_err(|error| Error::invalid("the stream failed").with_boxed_source(error.into()))?)
     }
 }
 
@@ -111,9 +111,17 @@ pub(super) fn to_json<T: Serialize + ?Sized>(values: &T) -> Result<Vec<u8>> {
     if seen.unread && !seen.object { Err(no_record()) } else { Ok(json) }
 }
 
+/// JSON has a tuple as a list, so a map's key or an index would be taken for a record.
+fn item_to_json<T: Serialize>(item: &T) -> Result<Vec<u8>> {
+    if type_name::<T>().trim_start_matches('&').starts_with('(') {
+        return Err(Error::invalid("these are tuples; give the records alone, as a map's `values()` does"));
+    }
+    to_json(item)
+}
+
 /// Whether serde wrote a `Result` where a record belongs. No bound can rule that out.
 fn is_result<T: ?Sized>(json: &[u8]) -> bool {
-    let first = json.strip_prefix(b"[").unwrap_or(json);
+    let first = &json[json.iter().position(|byte| *byte == b'{').unwrap_or_default()..];
     (first.starts_with(b"{\"Ok\":") || first.starts_with(b"{\"Err\":")) && type_name::<T>().contains("::Result<")
 }
 

@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use connector_core::engine::{EventKind, Position};
 use connector_core::model::Category;
 use connector_core::{Delivery, Failure, Json, State};
 use serde::{Deserialize, Serialize};
@@ -71,8 +72,57 @@ async fn one_record_that_is_never_taken_holds_up_no_other_and_is_then_a_fault() 
         batching(|id, _| if id == "stuck" { Err(Failure::unavailable("locked")) } else { Ok(id.into()) }).await;
     rig.push(PEOPLE, &with_ids(&["stuck"])).await.unwrap();
     rig.push_stream(PEOPLE, (0..500).map(|id| json!({ "id": id.to_string() }))).await.unwrap();
+    assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 500);
+    for id in 500..510 {
+        rig.clock.advance(Duration::from_secs(160));
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().fault.unwrap().reason, "locked");
+        rig.push(PEOPLE, &json!({ "id": id.to_string() })).await.unwrap();
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 1);
+    }
+    let stuck = &rig.all(PEOPLE).await[0];
+    assert_eq!((stuck.state, stuck.attempts, stuck.error.as_deref()), (State::Failed, 0, Some("locked")));
+}
+
+#[tokio::test]
+async fn many_that_are_turned_away_step_aside_and_then_go_together() {
+    let (rig, batches) = batching(|id, call| match id.ends_with('0') && call <= 20 {
+        true => Err(Failure::unavailable("locked")),
+        false => Ok(id.into()),
+    })
+    .await;
+    rig.push_stream(PEOPLE, (0..1000).map(|id| json!({ "id": id.to_string() }))).await.unwrap();
+    assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 900);
+    assert_eq!(rig.deliver_rounds(PEOPLE, 2).await.delivered, 100);
+    assert_eq!(batches.lock().unwrap().len(), 24);
+    let told = rig.events(Position::START).await.unwrap().recv().await.unwrap();
+    assert!(matches!(told.kind, EventKind::Record(outcome) if outcome.error.as_deref() == Some("locked")));
+}
+
+#[tokio::test]
+async fn a_call_that_has_nothing_taken_starts_the_back_off_however_its_records_fail() {
+    let (rig, _) = batching(|id, _| match id {
+        "0" => Err(Failure::retry("timed out")),
+        _ => Err(Failure::unavailable("not tried")),
+    })
+    .await;
+    rig.push_stream(PEOPLE, (0..100).map(|id| json!({ "id": id.to_string() }))).await.unwrap();
     let report = rig.deliver_due(PEOPLE).await.unwrap();
-    assert_eq!((report.delivered, report.fault.unwrap().reason.as_str()), (500, "locked"));
+    assert_eq!((report.calls, report.failed, report.fault.unwrap().reason.as_str()), (1, 1, "not tried"));
+}
+
+#[tokio::test]
+async fn a_receiver_that_takes_some_is_left_alone_for_no_longer_than_it_asks() {
+    let (rig, batches) = batching(|id, call| match id.parse() == Ok(call) {
+        true => Ok(id.into()),
+        false => Err(Failure::unavailable("throttled").after(Duration::from_millis(50))),
+    })
+    .await;
+    rig.push(PEOPLE, &with_ids(&["1", "2", "3"])).await.unwrap();
+    for _ in 0..3 {
+        assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().calls, 1);
+        rig.clock.advance(Duration::from_millis(50));
+    }
+    assert_eq!(*batches.lock().unwrap(), ["1 2 3", "2 3", "3"]);
 }
 
 #[tokio::test]

@@ -128,3 +128,24 @@ async fn a_post_carries_the_calls_id_and_only_a_2xx_delivers() {
         (Some(&*record.call.unwrap().to_string()), r#"[{"id":"a"}]"#)
     );
 }
+
+#[tokio::test]
+async fn two_records_are_never_posted_apart_under_one_key() {
+    struct OneByOne(Own);
+    #[async_trait]
+    impl Deliverer for OneByOne {
+        async fn deliver(&self, call: &Call) -> Result<Reply, Failure> {
+            for record in &call.records {
+                self.0.0.post("", call, &record.value).await?;
+            }
+            Ok(Reply::delivered())
+        }
+    }
+    let peer = Peer::accepting().await;
+    let rig = Rig::built(|it| it.deliverer("own", |settings, context| build(settings, context).map(OneByOne))).await;
+    let spec = json!({ "slug": PEOPLE, "transport": { "kind": "push" }, "delivery": own(&peer.at("/in"), "") });
+    rig.apply(serde_json::from_value(spec).unwrap()).await.unwrap();
+    rig.push(PEOPLE, &with_ids(&["a", "b"])).await.unwrap();
+    assert!(rig.deliver_due(PEOPLE).await.unwrap().fault.unwrap().reason.contains("`call_size`"));
+    assert_eq!((rig.states(PEOPLE).await.as_str(), peer.asked("/in").len()), ("waiting waiting", 1));
+}

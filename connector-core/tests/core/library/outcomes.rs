@@ -138,3 +138,20 @@ async fn another_tenant_finds_none_and_a_viewer_sees_no_content() {
     let viewer = rig.on_behalf_of(&Identity::new("v", AccessRole::Viewer));
     assert_eq!(told(&viewer.outcomes(&receipt, PATIENCE).await.unwrap()), ["? dead: -"]);
 }
+
+#[tokio::test]
+async fn a_record_that_died_unproven_and_went_again_meanwhile_is_told_as_delivered() {
+    let mut spec = people();
+    (spec.delivery.max_attempts, spec.delivery.batch_size) = (1, 1);
+    let rig = Rig::with(spec).await;
+    let first = rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    rig.receiver.answer_once(Err(Failure::retry("perhaps")));
+    rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!(rig.outcomes(&first, Duration::ZERO).await.unwrap()[0].state, State::Dead);
+    let later = rig.push(PEOPLE, &with_ids(&["b", "a", "c"])).await.unwrap();
+    let (outcomes, _) = tokio::join!(biased; rig.outcomes(&later, PATIENCE), async {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        rig.drain().await
+    });
+    assert!(outcomes.unwrap().iter().all(|outcome| outcome.state == State::Delivered));
+}

@@ -98,10 +98,21 @@ async fn a_result_never_passes_for_a_record() {
     for refused in [
         rig.push(PEOPLE, &results).await.map(drop),
         rig.push(PEOPLE, &results[1]).await.map(drop),
+        rig.push(PEOPLE, &[None, results.first()]).await.map(drop),
         rig.push_stream(PEOPLE, &results).await.map(drop),
         rig.push_stream(PEOPLE, results.clone()).await.map(drop),
     ] {
         assert!(refused.unwrap_err().to_string().contains("is a `Result`"));
     }
     assert_eq!(rig.push(PEOPLE, &json!({ "Ok": true })).await.unwrap().records, 1);
+}
+
+#[tokio::test]
+async fn nor_does_a_key_or_an_index() {
+    let rig = Rig::with(people()).await;
+    let by_id = std::collections::BTreeMap::from([("a", json!({ "id": "a" }))]);
+    for refused in [rig.push_stream(PEOPLE, &by_id).await, rig.push_stream(PEOPLE, by_id.values().enumerate()).await] {
+        assert!(refused.unwrap_err().to_string().contains("tuples"));
+    }
+    assert_eq!(rig.ledger(PEOPLE).await.received, 0);
 }

@@ -38,6 +38,29 @@ async fn a_call_that_outlasts_the_grace_is_cut_short_and_made_again_at_once() {
     assert_eq!(begun.recv().await.unwrap(), call);
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_call_that_blocks_its_thread_is_not_made_again_until_it_ends() {
+    let (begin, mut begun) = mpsc::unbounded_channel();
+    let gate = Arc::new(Semaphore::new(0));
+    let held = gate.clone();
+    let deliver = async move |_: Delivery<Json>| {
+        begin.send(()).ok();
+        let wait = || tokio::runtime::Handle::current().block_on(held.acquire()).map(drop);
+        tokio::task::block_in_place(wait).map_err(Failure::unavailable)
+    };
+    let rig = Rig::built(|builder| builder.deliver_fn("blocking", deliver)).await;
+    rig.apply(people().deliver_with("blocking")).await.unwrap();
+    let workers = rig.spawn_workers();
+    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    begun.recv().await.unwrap();
+    let left = workers.shutdown_within(Duration::ZERO).await;
+    let meanwhile = tokio::time::timeout(PATIENCE, rig.deliver_due(PEOPLE)).await;
+    gate.add_permits(2);
+    assert_eq!((left.unwrap().cut_short, meanwhile.unwrap().unwrap().busy), (1, true));
+    assert!(rig.drain().await.unwrap().is_empty());
+    assert_eq!(rig.all(PEOPLE).await[0].attempts, 0);
+}
+
 #[tokio::test]
 async fn a_call_that_ends_within_the_grace_is_settled() {
     let (rig, mut begun, gate) = gated().await;
@@ -68,9 +91,11 @@ async fn a_drain_that_is_dropped_gives_its_pipeline_back() {
         _ = rig.drain() => panic!("it did not wait for its call"),
         _ = begun.recv() => gate.add_permits(1),
     }
-    // A write that is queued behind the lease's release.
-    tokio::task::yield_now().await;
-    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    // Writes that are queued behind the end of its call, and then behind the lease's release.
+    for _ in 0..2 {
+        tokio::task::yield_now().await;
+        rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    }
     assert_eq!(rig.deliver_due(PEOPLE).await.unwrap().delivered, 1);
 }
 

@@ -6,7 +6,7 @@ use connector_core::engine::RunOutcome;
 use connector_core::model::Limits;
 use connector_core::plugin::NoSettings;
 use connector_core::transport::{Page, PageRequest, PageStream, Parcel, Window};
-use connector_core::{Failure, PipelineSpec, State, Transport, async_trait};
+use connector_core::{ErrorKind, Failure, PipelineSpec, State, Transport, async_trait};
 use connector_sqlite::sea_orm::{ConnectionTrait, DatabaseConnection};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
@@ -141,6 +141,22 @@ async fn a_shutdown_waits_for_what_cannot_come_again_or_says_that_it_is_not_stor
 }
 
 #[tokio::test]
+async fn no_run_overtakes_what_an_earlier_one_has_yet_to_store() {
+    let it = Streaming::new().await;
+    it.refuse_payloads(true).await;
+    it.send(Ok(page(1)));
+    it.rig.fetch(PEOPLE).await.unwrap_err();
+    it.send(Ok(page(2)));
+    assert_eq!(it.rig.fetch(PEOPLE).await.unwrap_err().kind(), ErrorKind::Conflict);
+    it.database.execute_unprepared("UPDATE connector_leases SET expires_at = 0").await.unwrap();
+    assert_eq!(it.rig.fetch(PEOPLE).await.unwrap_err().kind(), ErrorKind::Conflict);
+    it.refuse_payloads(false).await;
+    eventually(async || it.rig.fetch(PEOPLE).await.is_ok()).await;
+    it.rig.deliver_due(PEOPLE).await.unwrap();
+    assert_eq!(it.rig.taken(), [r#"{"id":1}"#, r#"{"id":2}"#]);
+}
+
+#[tokio::test]
 async fn with_no_id_equal_messages_are_duplicates_only_where_nothing_else_tells_a_repeat() {
     let it = Streaming::new().await;
     it.rig.apply(PipelineSpec::new(PEOPLE, "channel").deliver_with("scripted")).await.unwrap();
@@ -267,7 +283,10 @@ async fn a_wrapper_may_pass_on_both_ways_of_reading() {
         }
     }
     let rig = Rig::built(|it| it.transport("channel", |_: NoSettings, _| Ok(Wrapper(Paged)))).await;
-    rig.apply(spec()).await.unwrap();
+    let mut paged = spec();
+    paged.transport.max_pages = Some(1);
+    rig.apply(paged).await.unwrap();
+    rig.request_fetch(PEOPLE, Some(Window::default())).await.unwrap();
     let run = rig.fetch(PEOPLE).await.unwrap();
     assert_eq!((run.outcome, run.records), (RunOutcome::Complete, 1));
 }

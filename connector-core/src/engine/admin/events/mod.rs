@@ -138,7 +138,7 @@ impl AdminService<'_> {
         let NewStanding(state, attempts, unproven) = then;
         if (record.state, record.attempts, record.updated_at) != (state, attempts, at) && !state.is_settled() {
             let steps = self.catalog.log_about::<Step>(record.id.pipeline(), record.id.to_string()).await?;
-            let is_that = |step: &Step| (step.when, step.state, step.attempt) == (at, Some(state), Some(attempts));
+            let is_that = |step: &Step| (step.when, step.state) == (at, Some(state)) && step.is_failure_at(attempts);
             match steps.into_iter().map(|logged| logged.what).find(is_that) {
                 Some(step) => (record.category, record.error) = (step.category, step.note),
                 None if record.state == State::Discarded || record.reject.is_none() => {

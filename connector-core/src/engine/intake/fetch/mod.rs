@@ -1,6 +1,7 @@
 //! Reading sources. The holder of a pipeline's fetch lease asks for a page, and commits it with the bookmark.
 
 mod bookmark;
+mod only_copies;
 mod position;
 mod record;
 mod request;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use bookmark::Bookmark;
+pub(super) use only_copies::OnlyCopies;
 pub use record::{FetchRun, RunKind, Withdrawn};
 use request::Request;
 use run::Run;
@@ -19,7 +21,6 @@ use run::Run;
 use super::IntakeService;
 use crate::engine::access::Caller;
 use crate::engine::catalog::{PipelineRevision, Runnable};
-use crate::store::LeaseKind;
 use crate::transport::Window;
 use crate::{Error, ErrorKind, Result};
 
@@ -48,7 +49,7 @@ impl IntakeService {
         let (pipeline, parts) = self.source(caller, slug).await?;
         pipeline.require_fetching()?;
         let order = Request::new(&parts, backfill)?;
-        let Some(guard) = self.base.hold(pipeline.key, LeaseKind::Fetch).await? else {
+        let Some(guard) = self.hold_source(pipeline.key).await? else {
             return Err(Error::conflict(format!("a run of `{slug}` is in progress; try again when it has ended")));
         };
         let fetched = async {

@@ -9,7 +9,7 @@ use crate::engine::intake::IntakeService;
 use crate::model::{Digest, PipelineKey, Timestamp};
 use crate::store::{Commit, Expect};
 use crate::task::contained;
-use crate::transport::{Window, streams};
+use crate::transport::{Window, only_streams};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ impl DocumentType for Request {
 
 impl Request {
     pub(crate) fn new(parts: &Runnable, backfill: Option<Window>) -> Result<Self> {
-        if backfill.is_some() && streams(&*parts.transport) {
+        if backfill.is_some() && only_streams(&*parts.transport) {
             return Err(Error::invalid(
                 "this source is a stream, so it has no window to fetch; set its position instead",
             ));

@@ -16,7 +16,6 @@ use crate::engine::base::{FailureLog, POLL_EVERY};
 use crate::engine::catalog::{PipelineRevision, Snapshot};
 use crate::engine::intake::IntakeService;
 use crate::model::{PipelineKey, RunOutcome, Timestamp};
-use crate::store::LeaseKind;
 use crate::transport::streams;
 use crate::{ErrorKind, Result};
 
@@ -203,7 +202,7 @@ impl IntakeService {
         if stop.is_cancelled() || !self.catalog.recent_snapshot().await?.has(pipeline) {
             return Ok(Next::Rest(POLL_EVERY));
         }
-        let Some(guard) = self.base.hold(pipeline.key, LeaseKind::Fetch).await? else {
+        let Some(guard) = self.hold_source(pipeline.key).await? else {
             return Ok(Next::Rest(REST_WHILE_BUSY));
         };
         drop(place);

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::engine::base::FailureLog;
 use crate::engine::catalog::PipelineRevision;
+use crate::engine::intake::fetch::only_copies::OnlyCopy;
 use crate::engine::intake::{IntakeService, is_full};
 use crate::model::Digest;
 use crate::reader::{Reader, Source};
@@ -30,7 +31,7 @@ pub(super) struct Unstored {
     pub(super) fence: Option<Lease>,
     pub(super) stop: CancellationToken,
     /// Held where the source will not give them again.
-    pub(super) only_copy: Option<Arc<()>>,
+    pub(super) only_copy: Option<OnlyCopy>,
 }
 
 /// If it is dropped, a task of its own stores the parcels.

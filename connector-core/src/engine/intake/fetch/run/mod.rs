@@ -96,6 +96,7 @@ impl<'a> Run<'a> {
             mapping_version: parts.mapping.version,
             ..FetchRun::default()
         };
+        let is_stream = backfill.is_none() && streams(&*parts.transport);
         let mut run = Self {
             intake,
             pipeline,
@@ -107,7 +108,7 @@ impl<'a> Run<'a> {
             counted: None,
             has_members: false,
             began_at_erased: false,
-            is_stream: streams(&*parts.transport),
+            is_stream,
             until_quiet: false,
         };
         if let Some(abandoned) = run.bookmark.value.running.clone() {

@@ -12,7 +12,7 @@ use crate::engine::base::POLL_EVERY;
 use crate::engine::intake::fetch::bookmark::{Bookmark, Pass};
 use crate::model::RunOutcome;
 use crate::task::{contained_future, within};
-use crate::transport::{Page, PageRequest, PageStream, no_source};
+use crate::transport::{Page, PageRequest, PageStream, open_stream};
 
 const BYTES_A_COMMIT: usize = 1 << 20;
 const PAGES_A_COMMIT: usize = 1000;
@@ -52,14 +52,11 @@ impl Run<'_> {
     ) -> Result<RunOutcome, Halt> {
         let Bookmark { position, memory, .. } = self.bookmark.value.clone();
         let request = PageRequest { position, memory, ..PageRequest::default() };
-        let opening = within(self.pipeline.source_patience(), "transport", self.parts.transport.stream(&request));
-        let mut pages = match self.unless_stopped(stop, opening).await? {
-            // A wrapper passes both ways of reading on, to a transport that has only one.
-            Err(failure) if failure == no_source() => {
-                self.is_stream = false;
-                return self.read_pages(stop, progress).await;
-            }
-            opened => opened?,
+        let opening =
+            within(self.pipeline.source_patience(), "transport", open_stream(&*self.parts.transport, &request));
+        let Some(mut pages) = self.unless_stopped(stop, opening).await?? else {
+            self.is_stream = false;
+            return self.read_pages(stop, progress).await;
         };
         let mut pass = self.open_pass();
         loop {
@@ -121,7 +118,7 @@ impl Run<'_> {
             // Whoever took the lease will get them too, and they must not follow what it has stored since.
             fence: come_again.then_some(self.guard.lease),
             stop: stop.clone(),
-            only_copy: (!come_again).then(|| self.intake.only_copies.clone()),
+            only_copy: (!come_again).then(|| self.intake.only_copy(self.pipeline.key, self.guard)),
         });
         let mut room = self.intake.base.memory.bodies.room();
         room.settle_at(all.bytes());
