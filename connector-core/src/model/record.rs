@@ -192,9 +192,9 @@ impl Record {
         self.category.is_some() && self.call.is_some()
     }
 
-    /// Whether a record in the queue last stepped aside with no attempt spent.
+    /// Whether a record in the queue last stepped aside with no attempt spent, and may again. A call in doubt stays whole.
     pub(crate) fn was_put_off(&self) -> bool {
-        self.category.is_none() && self.error.is_some()
+        self.category.is_none() && self.error.is_some() && !self.in_doubt
     }
 }
 
