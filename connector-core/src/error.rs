@@ -77,7 +77,7 @@ impl Error {
 
     pub(crate) fn settings(problems: Vec<Problem>) -> Self {
         let message = problems.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n");
-        Self { kind: ErrorKind::Settings, message, problems, retry_after: None, values_stored: 0, source: None }
+        Self { problems, ..Self::new(ErrorKind::Settings, message) }
     }
 
     /// Keeps the error that led to this one.

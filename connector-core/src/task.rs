@@ -27,9 +27,13 @@ pub(crate) async fn within<T>(
 ) -> Result<T, Failure> {
     match tokio::time::timeout(patience, contained_future(work)).await {
         Ok(Some(done)) => done,
-        Ok(None) => Err(Failure::retry(format!("the {plugin} panicked; report that to its author"))),
+        Ok(None) => Err(panicked(plugin)),
         Err(_) => Err(Failure::retry(format!("the {plugin} gave no answer in time; if it is slow, raise `timeout`"))),
     }
+}
+
+pub(crate) fn panicked(plugin: &str) -> Failure {
+    Failure::retry(format!("the {plugin} panicked; report that to its author"))
 }
 
 /// Works through `bytes` of input, off the async threads if that would hold them up.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use super::address::{parse_url, set_parameters};
 use super::call_headers::call_headers;
 use super::client::{Client, Landed};
 use super::credentials::Credentials;
+use super::request::{request, unfit_address};
 use super::status::{of_reading, receiver_failure, source_failure};
 use super::wire::{Options, url_of};
 use crate::deliverer::Call;
@@ -91,7 +92,7 @@ impl HttpClient {
                 set_parameters(&mut url, &name, &texts);
             }
         }
-        let request = request(Method::GET, &url, HeaderMap::new(), Bytes::new())?;
+        let request = request(Method::GET, &url, asking_for_json(HeaderMap::new()), Bytes::new())?;
         self.send(request).await.map_err(of_reading)?.for_source()
     }
 
@@ -109,9 +110,9 @@ impl HttpClient {
                 "the plugin posts twice under one idempotency key; its author must post once a call, or set `call_size` to 1",
             ));
         }
-        self.send(request(Method::POST, &self.resolve(address)?, call_headers(call)?, body.into())?)
-            .await?
-            .for_receiver()
+        let request =
+            request(Method::POST, &self.resolve(address)?, asking_for_json(call_headers(call)?), body.into())?;
+        self.send(request).await?.for_receiver()
     }
 
     /// Makes any request, to a full address. Every status is `Ok`, so go on with [`HttpReply::for_source`] or
@@ -140,16 +141,13 @@ impl HttpClient {
                 below
             })
         };
-        resolved.map_err(|error| Failure::configuration(format!("the address to ask cannot be used: {error}")))
+        resolved.map_err(unfit_address)
     }
 }
 
-fn request(method: Method, url: &Url, headers: HeaderMap, body: Bytes) -> Result<Request<Bytes>, Failure> {
-    let request = Request::builder().method(method).uri(url.as_str()).header(ACCEPT, "application/json, */*;q=0.1");
-    let unfit = |error| Failure::configuration(format!("the address to ask cannot be used: {error}"));
-    let mut request = request.body(body).map_err(unfit)?;
-    request.headers_mut().extend(headers);
-    Ok(request)
+fn asking_for_json(mut headers: HeaderMap) -> HeaderMap {
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"));
+    headers
 }
 
 /// A whole reply, inflated, and with any credential that it echoes masked. `Debug` leaves it all out.

@@ -173,7 +173,7 @@ pub async fn a_page_that_was_not_stored_comes_again(source: impl TestSource) {
     let mut reader = Reader::of(source, 0..3).await;
     let page = reader.first_with_records().await;
     // Such a page of a stream is held until it is stored.
-    if reader.streams && page.position.is_none() && page.when_stored.is_none() {
+    if reader.streams && !page.comes_again() {
         reader.store(page).await.expect("there is nothing to acknowledge");
     } else {
         drop(page);

@@ -100,6 +100,11 @@ impl Page {
             page.when_stored = Some(Box::pin(work));
     }
 
+    /// Whether a stream gives it again if it is not stored.
+    pub(crate) fn comes_again(&self) -> bool {
+        self.position.is_some() || self.when_stored.is_some()
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.parcels.iter().map(|parcel| parcel.body.len()).sum()
     }

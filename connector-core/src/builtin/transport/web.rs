@@ -7,8 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use encoding_rs::UTF_8;
 use http::header::{CONTENT_TYPE, DATE, HeaderMap};
-use http::{Method, Request, Response, StatusCode};
-use url::Url;
+use http::{Request, Response, StatusCode};
 
 use crate::encoding::{charset, without_bom};
 use crate::model::Timestamp;
@@ -96,14 +95,6 @@ impl Reply {
     pub(super) fn json(&self) -> &[u8] {
         without_bom(&self.response.body()[..])
     }
-}
-
-pub(super) fn request(method: Method, url: &Url, headers: HeaderMap, body: Bytes) -> Result<Request<Bytes>, Failure> {
-    let mut request = Request::new(body);
-    let unfit = |error| Failure::configuration(format!("the address to ask cannot be used: {error}"));
-    (*request.method_mut(), *request.uri_mut()) = (method, url.as_str().parse().map_err(unfit)?);
-    *request.headers_mut() = headers;
-    Ok(request)
 }
 
 pub(super) fn json_parcel(endpoint: String, body: impl Into<Bytes>) -> Parcel {

@@ -70,10 +70,7 @@ impl AdminService<'_> {
     pub(crate) async fn outcomes(&self, id: PayloadId, patience: Duration) -> Result<Vec<Outcome>> {
         let query = PayloadQuery { ids: vec![id], with_duplicates: true, ..PayloadQuery::new(id.pipeline(), 1) };
         let snapshot = self.catalog.recent_snapshot().await?;
-        let is_visible = match snapshot.by_key(id.pipeline()) {
-            Some(pipeline) => self.caller.sees(pipeline.spec.tenant_name()),
-            None => self.catalog.owner(self.caller, id.pipeline()).await?.is_some(),
-        };
+        let is_visible = self.catalog.owner_in(&snapshot, self.caller, id.pipeline()).await?.is_some();
         let payload = self.base.store.payloads(&query).await?.pop().filter(|_| is_visible);
         let mut outcomes =
             items_of(&payload.ok_or_else(|| Error::not_found(format!("there is no `{id}`; check the id")))?)?;

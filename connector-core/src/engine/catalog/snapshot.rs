@@ -174,6 +174,19 @@ impl Catalog {
         Ok(self.snapshot().await?.by_key(key).filter(|pipeline| caller.sees(pipeline.spec.tenant_name())).cloned())
     }
 
+    /// As [`Self::owner`], with no read if this copy of the catalog has the pipeline.
+    pub(crate) async fn owner_in(
+        &self,
+        known: &Snapshot,
+        caller: &Caller,
+        key: PipelineKey,
+    ) -> Result<Option<Arc<PipelineRevision>>> {
+        match known.by_key(key) {
+            Some(pipeline) => Ok(caller.sees(pipeline.spec.tenant_name()).then(|| pipeline.clone())),
+            None => self.owner(caller, key).await,
+        }
+    }
+
     /// Every pipeline that the caller may see.
     pub(crate) async fn visible(&self, caller: &Caller) -> Result<Vec<Arc<PipelineRevision>>> {
         let all = self.snapshot().await?;

@@ -126,28 +126,22 @@ impl OutcomeTracker {
         let mut waiting = Vec::new();
         let mut taken = Vec::with_capacity(call.members.len());
         for (place, member) in call.members.into_iter().enumerate() {
-            let failure = failures.remove(&place);
-            match failure.as_ref().map(|failure| self.event_of_named(&member.record, failure, takes_some, began)) {
-                Some(Some(event)) => {
-                    let why = failure.map(|failure| failure.reason);
-                    self.settle(vec![member.record], event, why, Update { call: Some(call.id), ..also.clone() });
+            match failures.remove(&place) {
+                Some(failure) if !failure.turns_away() => {
+                    let event = self.event_of_named(&member.record, &failure, takes_some, began);
+                    let also = Update { call: Some(call.id), ..also.clone() };
+                    self.settle(vec![member.record], event, Some(failure.reason), also);
                 }
                 // Under a rate limit, or when the receiver goes away, it is the last of a call that are left. They keep their turn.
-                Some(None) if Some(place) < last_taken || member.record.was_put_off() => {
-                    self.put_off(member.record, failure.map(|failure| failure.reason));
+                Some(failure) if Some(place) < last_taken || member.record.was_put_off() => {
+                    self.put_off(member.record, failure.reason);
                 }
-                None if takes_some => match reply.correlation_ids.remove(&place) {
-                    None => taken.push(member.record),
-                    correlation_id => {
-                        logged.delivered += 1;
-                        self.settle(
-                            vec![member.record],
-                            Event::Delivered,
-                            None,
-                            Update { correlation_id, ..also.clone() },
-                        );
-                    }
-                },
+                None if takes_some && reply.correlation_ids.contains_key(&place) => {
+                    logged.delivered += 1;
+                    let also = Update { correlation_id: reply.correlation_ids.remove(&place), ..also.clone() };
+                    self.settle(vec![member.record], Event::Delivered, None, also);
+                }
+                None if takes_some => taken.push(member.record),
                 _ => waiting.push(member),
             }
         }
@@ -173,26 +167,21 @@ impl OutcomeTracker {
         Next::EndRun
     }
 
-    fn put_off(&mut self, record: Record, why: Option<String>) {
+    fn put_off(&mut self, record: Record, why: String) {
         let last_wait = record.due_at.map_or(Duration::ZERO, |due| due.since(record.updated_at));
-        self.settle(vec![record], Event::PutOff { last_wait }, why, Update::default());
+        self.settle(vec![record], Event::PutOff { last_wait }, Some(why), Update::default());
     }
 
-    /// What a failure of one record of a call means for it. `None` if it was only not taken.
-    fn event_of_named(
-        &mut self,
-        record: &Record,
-        failure: &Failure,
-        takes_some: bool,
-        began: CallContext,
-    ) -> Option<Event> {
-        let mut blame = || if takes_some { Blame::Record } else { self.blame_named(record, began) };
-        match failure.kind {
-            FailureKind::Dead => Some(Event::Refused(Category::Permanent, Blame::ForGood)),
-            FailureKind::Reject => Some(Event::Refused(Category::Permanent, blame())),
-            FailureKind::Retry => Some(Event::Unknown { blame: blame(), repeat: false }),
-            // As under a rate limit, that others were taken says nothing against it.
-            FailureKind::Unavailable | FailureKind::Blocked | FailureKind::Configuration => None,
+    /// What its failure means for one record of a call, which was not only turned away.
+    fn event_of_named(&mut self, record: &Record, failure: &Failure, takes_some: bool, began: CallContext) -> Event {
+        let blame = match failure.kind {
+            FailureKind::Dead => Blame::ForGood,
+            _ if takes_some => Blame::Record,
+            _ => self.blame_named(record, began),
+        };
+        match failure.is_refusal() {
+            true => Event::Refused(Category::Permanent, blame),
+            false => Event::Unknown { blame, repeat: false },
         }
     }
 
@@ -283,7 +272,7 @@ impl OutcomeTracker {
         let records = into_records(call.members);
         self.blame(&records, false);
         let (again, records): (Vec<_>, Vec<_>) = records.into_iter().partition(Record::was_put_off);
-        again.into_iter().for_each(|record| self.put_off(record, Some(failure.reason.clone())));
+        again.into_iter().for_each(|record| self.put_off(record, failure.reason.clone()));
         self.strike(failure, records.is_empty());
         self.suspects.clear();
         if self.backoff.wants_trial() && !call.is_trial && !records.is_empty() {

@@ -148,7 +148,7 @@ impl OdkCentral {
     async fn schema(&self) -> Result<Option<String>, Failure> {
         let mut url = self.table.clone();
         url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop().push("$metadata"));
-        let ask = async || self.web.send(web::request(Method::GET, &url, HeaderMap::new(), Bytes::new())?).await;
+        let ask = async || self.web.send(net::request(Method::GET, &url, HeaderMap::new(), Bytes::new())?).await;
         let is_silence = |asked: &Result<_, Failure>| matches!(asked, Err(it) if it.kind == FailureKind::Unavailable);
         let mut asked = ask().await;
         // Some proxies refuse by hanging up. Rows that come between two tries tell that from an outage.
@@ -343,7 +343,7 @@ fn repeats_in(metadata: &str) -> Vec<String> {
 
 fn get(url: &Url) -> Result<Request<Bytes>, Failure> {
     let accept = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
-    web::request(Method::GET, url, accept, Bytes::new())
+    net::request(Method::GET, url, accept, Bytes::new())
 }
 
 /// Adds steps to a path. Each stays one step, whatever characters it holds.

@@ -8,7 +8,6 @@ use url::Url;
 
 use super::links;
 use super::settings::{ParamsIn, RestSettings, Verb};
-use crate::builtin::transport::web;
 use crate::json::Node;
 use crate::net::{self, Credentials};
 use crate::secret::{Parameter, SecretParameter};
@@ -101,7 +100,7 @@ impl RestRequest {
             Some(body) => (Method::POST, String::from(body.to_json()).into()),
             None => (Method::GET, Bytes::new()),
         };
-        let (mut head, body) = web::request(method, &self.url, self.headers.clone(), body)?.into_parts();
+        let (mut head, body) = net::request(method, &self.url, self.headers.clone(), body)?.into_parts();
         self.secrets.iter().for_each(|secret| Credentials::note_parameter(&mut head, secret));
         Ok(Request::from_parts(head, body))
     }

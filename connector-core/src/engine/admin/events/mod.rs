@@ -88,10 +88,7 @@ impl AdminService<'_> {
         for entry in self.base.store.entries(&query).await? {
             let had = if last.replace(entry.id).is_none() { had } else { 0 };
             let key = entry.pipeline.unwrap_or_default();
-            let pipeline = match self.catalog.known_snapshot().by_key(key) {
-                Some(known) => Some(known.clone()).filter(|it| self.caller.sees(it.spec.tenant_name())),
-                None => self.catalog.owner(self.caller, key).await?,
-            };
+            let pipeline = self.catalog.owner_in(&self.catalog.known_snapshot(), self.caller, key).await?;
             let Some(pipeline) = pipeline else { continue };
             let event = |(kind, events)| {
                 let position = Position { entry: entry.id, events, at: entry.at };

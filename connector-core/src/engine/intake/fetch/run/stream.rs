@@ -11,7 +11,7 @@ use crate::Failure;
 use crate::engine::base::POLL_EVERY;
 use crate::engine::intake::fetch::bookmark::{Bookmark, Pass};
 use crate::model::RunOutcome;
-use crate::task::{contained_future, within};
+use crate::task::{contained_future, panicked, within};
 use crate::transport::{Page, PageRequest, PageStream, open_stream};
 
 const BYTES_A_COMMIT: usize = 1 << 20;
@@ -22,13 +22,7 @@ const WAIT_FOR_STORE: Duration = Duration::from_secs(2);
 type Next = Option<Result<Page, Failure>>;
 
 async fn next(pages: &mut PageStream<'_>) -> Next {
-    let panicked = || Some(Err(Failure::retry("the transport panicked; report that to its author")));
-    contained_future(pages.next()).await.unwrap_or_else(panicked)
-}
-
-/// Whether the source gives it again if it is not stored.
-fn comes_again(page: &Page) -> bool {
-    page.position.is_some() || page.when_stored.is_some()
+    contained_future(pages.next()).await.unwrap_or_else(|| Some(Err(panicked("transport"))))
 }
 
 /// Takes the pages that are ready, and tells how the stream ended if it did.
@@ -87,11 +81,11 @@ impl Run<'_> {
         pages: Vec<Page>,
         stop: &CancellationToken,
     ) -> Result<(), Halt> {
-        let come_again = pages.iter().all(comes_again);
+        let come_again = pages.iter().all(Page::comes_again);
         let mut all = Page::default().more();
         let mut acknowledgements = Vec::new();
         for mut page in pages {
-            let comes_again = comes_again(&page);
+            let comes_again = page.comes_again();
             for parcel in &mut page.parcels {
                 // Otherwise only its content can tell that it is a repeat.
                 parcel.traits.is_no_repeat = !comes_again || parcel.idempotency_key.is_some();
