@@ -147,3 +147,35 @@ fn integers_of_over_64_bits_are_compared_exactly() {
     assert!(problem(&with_expression("{is: a == `1234567890123456789012345`}")).message.contains("as text"));
     assert_eq!(search("[a < `1e30`, near < `1e22`]", record).unwrap(), "[true,true]");
 }
+
+#[test]
+fn text_functions_are_those_of_the_community_specification() {
+    let record = r#"{"name":"\u00a0 Éva ß\n","path":"a--b--c--d","none":null}"#;
+    let cases = [
+        ("lower('ΟΔΟΣ É')", r#""οδος é""#),
+        ("upper(trim(name))", r#""ÉVA SS""#),
+        ("trim(' a  b ', '')", r#""a  b""#),
+        ("trim(path, 'd-a')", r#""b--c""#),
+        ("split(path, '--')", r#"["a","b","c","d"]"#),
+        ("split(path, '--', `2`)", r#"["a","b","c--d"]"#),
+        ("split(path, '--', `0`)", r#"["a--b--c--d"]"#),
+        ("split(',', ',')", r#"["",""]"#),
+        ("split('éva', '')", r#"["é","v","a"]"#),
+        ("split('éva', '', `1`)", r#"["é","va"]"#),
+        ("split('', '')", "[]"),
+        ("replace(path, '--', '.')", r#""a.b.c.d""#),
+        ("replace(path, '--', '.', `1`)", r#""a.b--c--d""#),
+        ("replace(path, '.', '', `0`)", r#""a--b--c--d""#),
+        ("lower(none || '')", r#""""#),
+    ];
+    for (expression, expected) in cases {
+        assert_eq!(search(expression, record).as_deref(), Ok(expected), "{expression}");
+    }
+    let wrong =
+        ["lower(none)", "upper(path, path)", "trim()", "split(path, '-', `-1`)", "replace(path, 'a', 'b', `1.5`)"];
+    for expression in wrong {
+        assert!(!search(expression, record).expect_err(expression).contains("a--b"));
+    }
+    let long = format!(r#"{{"v":"{}"}}"#, "a".repeat(100_000));
+    assert!(search("replace(v, 'a', v)", &long).unwrap_err().contains("would grow larger"));
+}

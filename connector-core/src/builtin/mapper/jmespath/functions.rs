@@ -17,6 +17,7 @@ type Outcome = Result<Value, &'static str>;
 pub(super) fn runtime(spellings: Arc<Spellings>) -> Runtime {
     let mut runtime = Runtime::new();
     runtime.register_builtin_functions();
+    super::text::register(&mut runtime);
     let mut replace = |name, takes: ArgumentType, function: fn(&Value, &Spellings) -> Outcome| {
         let spellings = spellings.clone();
         let call = move |arguments: &[Value], context: &mut Context<'_>| {

@@ -3,6 +3,7 @@
 mod functions;
 mod numbers;
 mod reads;
+mod text;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
