@@ -3,6 +3,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use crate::model::Timestamp;
+use crate::{Error, Result};
 
 /// The time by which records fall due. Leases use the database's clock instead.
 ///
@@ -39,5 +40,27 @@ pub(crate) struct SystemClock;
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
         SystemTime::now().into()
+    }
+}
+
+#[cfg(feature = "zones")]
+pub(crate) type Zone = chrono_tz::Tz;
+#[cfg(not(feature = "zones"))]
+pub(crate) type Zone = chrono::Utc;
+
+/// Reads the setting `zone`.
+#[cfg(feature = "zones")]
+pub(crate) fn zone(name: &str) -> Result<Zone> {
+    name.parse().map_err(|_| {
+        let near = crate::error::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+        Error::setting("zone", format!("`{name}` is not a time zone; the nearest is {}", near.unwrap_or("UTC")))
+    })
+}
+
+#[cfg(not(feature = "zones"))]
+pub(crate) fn zone(name: &str) -> Result<Zone> {
+    match name {
+        "UTC" => Ok(chrono::Utc),
+        _ => Err(Error::setting("zone", "this program knows only UTC; build it with the `zones` feature")),
     }
 }

@@ -34,6 +34,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Set up pipelines | [`PipelineSpec`] or `manifest::Manifest`, then [`Connector::apply_all`] |
+//! | Give a template the tables that it names | [`lookup::read_files`], [`lookup::read_uploads`] |
 //! | Try settings on a sample | [`Connector::preview`] |
 //! | Hand over a file or a stream, or feed several pipelines | [`Connector::push_bytes`], [`Connector::push_stream`], [`Connector::push_all`] |
 //! | Await what became of a push, or follow all that happens | [`Connector::outcomes`], [`Connector::events`] |
@@ -62,6 +63,7 @@
 //! | `multipart` | yes | Bodies of `multipart/form-data` |
 //! | `jmespath` | yes | The JMESPath mapper |
 //! | `schema` | yes | JSON Schema drafts 6 and 7 |
+//! | `zones` | with `http` | Time zones by name |
 //! | `jsonschema` | | Every draft |
 //! | `testing` | | A test clock, a scripted deliverer and the conformance suites |
 
@@ -109,6 +111,7 @@ pub use bytes::Bytes;
 pub use {http, schemars};
 
 pub use authenticator::Authenticator;
+pub use builtin::lookup;
 pub use clock::Clock;
 pub use deliverer::{Deliverer, Delivery};
 pub use engine::{

@@ -4,6 +4,7 @@
 mod authenticator;
 mod deliverer;
 mod function;
+pub mod lookup;
 mod mapper;
 mod none;
 mod settings;

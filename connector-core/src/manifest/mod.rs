@@ -71,6 +71,11 @@ impl Manifest {
         &self.pipelines
     }
 
+    /// The same, to change before they are applied, as reading their lookup tables does.
+    pub fn pipelines_mut(&mut self) -> &mut [PipelineSpec] {
+        &mut self.pipelines
+    }
+
     /// Fills in the line of each problem that is about one of these pipelines.
     pub fn locate(&self, error: Error) -> Error {
         error.map_problems(|problem| {

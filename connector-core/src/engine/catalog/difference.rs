@@ -19,9 +19,34 @@ pub struct Difference {
     pub after: Option<Json>,
 }
 
-/// The differences between two of our own values.
+/// The differences between two of our own values. The rows of a lookup's table count as one.
 pub(crate) fn differences(before: Option<&impl Serialize>, after: &impl Serialize) -> Vec<Difference> {
-    differences_in_text(&before.map_or_else(|| "{}".to_owned(), to_text), &to_text(after))
+    let texts = [before.map_or_else(|| "{}".to_owned(), to_text), to_text(after)];
+    let mut trees = texts.each_ref().map(|text| Node::parse(text).ok());
+    trees.iter_mut().flatten().for_each(abridge_tables);
+    let mut found = Vec::new();
+    compare("", trees[0].as_ref(), trees[1].as_ref(), &mut found);
+    found
+}
+
+/// Puts their number and a fingerprint in place of a table's rows.
+fn abridge_tables(settings: &mut Node<'_>) {
+    let is_table = settings.member("$table").is_some();
+    match settings {
+        Node::List(items) => items.iter_mut().for_each(abridge_tables),
+        Node::Object(members) => {
+            for (key, value) in members {
+                if is_table && key == "rows" {
+                    let count = value.members().len();
+                    let noun = if count == 1 { "row" } else { "rows" };
+                    *value = format!("({count} {noun}, digest {:016x})", value.digest().short()).into();
+                } else {
+                    abridge_tables(value);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// The differences between two JSON texts, in the order of their keys.

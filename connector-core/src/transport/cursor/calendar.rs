@@ -8,12 +8,8 @@ use chrono::{
 use serde::{Deserialize, Serialize};
 
 use super::CursorSettings;
+use crate::clock::{Zone, zone};
 use crate::{Error, Result};
-
-#[cfg(feature = "zones")]
-type Zone = chrono_tz::Tz;
-#[cfg(not(feature = "zones"))]
-type Zone = Utc;
 
 const UNIX: &str = "unix";
 const UNIX_MS: &str = "unix_ms";
@@ -40,7 +36,7 @@ pub(super) struct Calendar {
 impl Calendar {
     pub(super) fn new(settings: &CursorSettings) -> Result<Self> {
         let calendar = Self {
-            zone: zone(settings.zone.as_deref())?,
+            zone: zone(settings.zone.as_deref().unwrap_or("UTC"))?,
             usual: if settings.zone.is_some() { Spelling::Wall } else { Spelling::Utc },
             read_format: settings.read_format.clone(),
             write_format: settings.write_format.clone().or_else(|| settings.read_format.clone()),
@@ -142,21 +138,4 @@ impl Calendar {
 
 fn midnight(date: NaiveDate) -> NaiveDateTime {
     date.and_time(NaiveTime::MIN)
-}
-
-#[cfg(feature = "zones")]
-fn zone(name: Option<&str>) -> Result<Zone> {
-    let name = name.unwrap_or("UTC");
-    name.parse().map_err(|_| {
-        let near = crate::error::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
-        Error::setting("zone", format!("`{name}` is not a time zone; the nearest is {}", near.unwrap_or("UTC")))
-    })
-}
-
-#[cfg(not(feature = "zones"))]
-fn zone(name: Option<&str>) -> Result<Zone> {
-    match name {
-        None | Some("UTC") => Ok(Utc),
-        Some(_) => Err(Error::setting("zone", "this program knows only UTC; build it with the `zones` feature")),
-    }
 }

@@ -1,12 +1,15 @@
 //! Mappers and schemas, each tried as `preview` tries them.
 
+mod cleaning;
 mod columns;
 mod drift;
 mod jmespath;
 mod paths;
 mod properties;
 mod schema;
+mod tables;
 mod template;
+mod times;
 mod types;
 
 use connector_core::engine::Upload;
@@ -66,4 +69,21 @@ fn field(template: Value, value: &str) -> Result<String, String> {
 #[track_caller]
 fn problem(spec: &PipelineSpec) -> Problem {
     preview(spec, "{}").unwrap_err().problems()[0].clone()
+}
+
+/// The field that reads `$.v` with these options.
+fn at_v(options: &Value) -> Value {
+    let mut field = options.clone();
+    field["$path"] = "$.v".into();
+    field
+}
+
+/// Each set of options is refused under the key beside it, with a message that has those words.
+#[track_caller]
+fn refused(cases: &[(Value, &str, &str)]) {
+    for (options, key, words) in cases {
+        let problem = problem(&templated(json!({ "out": at_v(options) })));
+        assert_eq!(problem.key, format!("mapping.template.out.{key}"), "{options}");
+        assert!(problem.message.contains(words), "{problem}");
+    }
 }

@@ -204,7 +204,7 @@ fn a_wrong_template_is_refused_when_it_is_saved_with_its_key_and_the_fix() {
         (json!("$.a["), "", "is not a JSONPath"),
         (json!("$parent.id"), "", "only inside `$each`"),
         (json!({ "$each": "$.a", "template": "$parent.$parent.id" }), ".template", "further out than the record"),
-        (json!({ "$path": "$.a", "as": "int" }), ".as", "use string, integer, number, boolean or date"),
+        (json!({ "$path": "$.a", "as": "int" }), ".as", "use string, integer, number, boolean, date or datetime"),
         (json!({ "$path": "$.a", "format": "%Y" }), ".format", "add `as: date`"),
         (json!({ "$path": "$.a", "as": "date", "format": "dd/mm/yyyy" }), ".format", "write it like %d/%m/%Y"),
         (json!({ "$path": "$.a", "as": "date", "format": "%d/%m/%y" }), ".format", "two-digit year"),

@@ -2,17 +2,23 @@
 
 use serde_json::{Map, Value};
 
-use super::{Field, Missing, Selector, Source, Template, Type};
+use super::pattern::{Extract, Replace};
+use super::{Cleaning, Codes, Field, Missing, Selector, Source, Template, Type};
 use crate::error::nearest;
 use crate::json::{Node, constant};
 use crate::splitter::Decimal;
 use crate::{Error, Result};
 
+/// What to do when a value is missing.
+const PRESENCE: &[&str] = &["required", "optional", "default"];
+/// What to do with one that is there.
+const SHAPING: &[&str] = &["trim", "case", "replace", "extract", "lookup", "as", "format", "zone", "decimal"];
+
 /// Each long form, with the keys that may stand beside it.
-const FORMS: [(&str, &[&str]); 4] = [
-    ("$path", &["as", "format", "decimal", "required", "optional", "default", "lookup", "split"]),
-    ("$each", &["template", "required", "optional", "default"]),
-    ("$join", &["separator", "as", "format", "decimal", "required", "optional", "default", "lookup"]),
+const FORMS: [(&str, &[&[&str]]); 4] = [
+    ("$path", &[&["split"], PRESENCE, SHAPING]),
+    ("$each", &[&["template"], PRESENCE]),
+    ("$join", &[&["separator"], PRESENCE, SHAPING]),
     ("$const", &[]),
 ];
 
@@ -66,7 +72,7 @@ impl Place {
             }
             Value::Object(keys) if !keys.is_empty() && constant::digits(template).is_none() => {
                 match FORMS.iter().find(|(form, _)| keys.contains_key(*form)) {
-                    Some((form, options)) => self.long_form(form, options, keys),
+                    Some((form, options)) => self.long_form(form, &options.concat(), keys),
                     None => self.object(keys),
                 }
             }
@@ -136,24 +142,41 @@ impl Place {
         if split.as_deref() == Some("") {
             return Err(self.option("split").wrong("give the text between the pieces, such as \",\""));
         }
-        let lookup = options.get("lookup").map(|table| match table.as_object() {
-            Some(table) if !table.is_empty() => {
-                Ok(table.iter().map(|(code, value)| (code.clone(), Node::constant(value))).collect())
-            }
-            _ => Err(self.option("lookup").wrong("give a table of codes and their values, such as { f: female }")),
-        });
-        let declared = Type::parse(self.text(options, "as")?, self.text(options, "format")?);
+        let lookup = options.get("lookup").map(Codes::parse).transpose();
+        let formats = self.formats(options)?;
+        let declared = Type::parse(self.text(options, "as")?, formats.as_deref(), self.text(options, "zone")?);
         let declared = declared.map_err(|error| error.under(&self.key))?;
         Ok(Template::Field(Box::new(Field {
             name: self.name.clone(),
             source,
             when_missing: self.when_missing(options)?,
             split,
-            lookup: lookup.transpose()?,
+            cleaning: Some(self.cleaning(options)?).filter(Cleaning::does_anything),
+            lookup: lookup.map_err(|error| error.under(&self.option("lookup").key))?,
             is_optional: self.flag(options, "optional")?,
             decimal: self.decimal(options, declared.as_ref())?,
             declared,
         })))
+    }
+
+    fn cleaning(&self, options: &Map<String, Value>) -> Result<Cleaning> {
+        let own = |error: Error| error.under(&self.key);
+        let case = options.get("case").map(serde::Deserialize::deserialize).transpose();
+        Ok(Cleaning {
+            trim: self.flag(options, "trim")?,
+            case: case.map_err(|_| self.option("case").wrong("give upper, lower or title"))?,
+            replace: options.get("replace").map(Replace::parse).transpose().map_err(own)?,
+            extract: self.text(options, "extract")?.map(Extract::parse).transpose().map_err(own)?,
+        })
+    }
+
+    fn formats<'a>(&self, options: &'a Map<String, Value>) -> Result<Option<Vec<&'a str>>> {
+        let Some(Value::Array(several)) = options.get("format") else {
+            return Ok(self.text(options, "format")?.map(|one| vec![one]));
+        };
+        let formats = several.iter().map(Value::as_str).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+        let shape = r#"give one format or several, each in quotes, such as ["%Y-%m-%d", "%d/%m/%Y"]"#;
+        formats.map(Some).ok_or_else(|| self.option("format").wrong(shape))
     }
 
     fn decimal(&self, options: &Map<String, Value>, declared: Option<&Type>) -> Result<Option<Decimal>> {

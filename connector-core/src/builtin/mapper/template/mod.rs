@@ -1,18 +1,23 @@
 //! The template language: compiled once into [`Template`], then rendered for each record.
 
+mod casing;
+mod clean;
+mod codes;
 mod compile;
 mod convert;
+mod dates;
 mod numbers;
+mod pattern;
 mod reads;
 mod render;
 mod selector;
-
-use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use clean::Cleaning;
+use codes::Codes;
 use convert::Type;
 use selector::Selector;
 
@@ -48,7 +53,8 @@ struct Field {
     /// Its source may lack the column.
     is_optional: bool,
     split: Option<String>,
-    lookup: Option<HashMap<String, Node<'static>>>,
+    cleaning: Option<Cleaning>,
+    lookup: Option<Codes>,
     declared: Option<Type>,
     decimal: Option<Decimal>,
 }

@@ -72,7 +72,7 @@ impl Field {
     fn is_missing(&self, value: &Node<'_>) -> bool {
         match value {
             Node::Null => true,
-            Node::Text(text) => text.is_empty() && !self.lookup.as_ref().is_some_and(|table| table.contains_key("")),
+            Node::Text(text) => text.is_empty() && !self.lookup.as_ref().is_some_and(|it| it.entries.contains_key("")),
             _ => false,
         }
     }
@@ -212,13 +212,44 @@ impl Writer {
         Ok(true)
     }
 
-    /// Looks a value up, converts it and writes it.
+    /// Cleans a value, looks it up, converts it and writes it.
     fn piece(&mut self, field: &Field, value: &Node<'_>, style: NumberStyle) -> Written {
-        let unknown = || field.value_fails("is not a code in `lookup`; correct it, or add the code");
-        let value = match &field.lookup {
-            Some(table) if !field.is_missing(value) => table.get(field.text_of(value)?).ok_or_else(unknown)?,
-            _ => value,
+        let Some(cleaning) = field.cleaning.as_ref().filter(|_| *value != Node::Null) else {
+            return self.look_up(field, value, style);
         };
+        let text =
+            cleaning.apply(field.text_of(value)?, self.most_bytes).map_err(|reason| field.value_fails(reason))?;
+        let clean = Node::Text(text);
+        if field.is_missing(&clean) {
+            self.emptied(field, "once it is cleaned")
+        } else {
+            self.look_up(field, &clean, style)
+        }
+    }
+
+    fn look_up(&mut self, field: &Field, value: &Node<'_>, style: NumberStyle) -> Written {
+        let Some(codes) = field.lookup.as_ref().filter(|_| !field.is_missing(value)) else {
+            return self.convert(field, value, style);
+        };
+        let entry = codes.entries.get(field.text_of(value)?).ok_or_else(|| field.value_fails(codes.unknown()))?;
+        // An entry in the template is as its author meant it, but an empty cell may be a gap.
+        if codes.file.is_some() && entry.scalar_text() == Some("") {
+            return self.emptied(field, "in its table");
+        }
+        self.convert(field, entry, style)
+    }
+
+    /// Writes a value that has become empty text as if it had arrived so.
+    fn emptied(&mut self, field: &Field, when: &str) -> Written {
+        match &field.when_missing {
+            _ if field.split.is_some() => Ok(false),
+            Missing::Keep => self.convert(field, &Node::Text("".into()), NumberStyle::Program),
+            Missing::Default(text) => Ok(self.raw(text)),
+            Missing::Fail => Err(field.value_fails(format_args!("is required, but is empty {when}"))),
+        }
+    }
+
+    fn convert(&mut self, field: &Field, value: &Node<'_>, style: NumberStyle) -> Written {
         match (&field.declared, value) {
             (None, _) | (_, Node::Null) => self.node(value),
             // An empty cell has no value of any type but text.

@@ -1,0 +1,38 @@
+//! A field's `lookup`, ready for records.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::builtin::lookup::TableSpec;
+use crate::json::Node;
+use crate::{Error, Result};
+
+pub(super) struct Codes {
+    pub(super) entries: HashMap<String, Node<'static>>,
+    /// The file that they were read from, unless they are written in the template.
+    pub(super) file: Option<String>,
+}
+
+impl Codes {
+    /// The keys in an error are relative to `lookup`. It opens no file: whoever wrote the settings may be a tenant.
+    pub(super) fn parse(settings: &Value) -> Result<Self> {
+        if let Some(table) = TableSpec::parse(settings)? {
+            let (file, rows) = table.into_rows()?;
+            let entries = rows.into_iter().map(|(code, value)| (code, value.into())).collect();
+            return Ok(Self { entries, file: Some(file) });
+        }
+        let written = settings.as_object().filter(|written| !written.is_empty());
+        let shape = || Error::setting("", "give a table of codes and their values, such as { f: female }");
+        let entries = written.ok_or_else(shape)?.iter().map(|(code, value)| (code.clone(), Node::constant(value)));
+        Ok(Self { entries: entries.collect(), file: None })
+    }
+
+    /// Why a code that it lacks fails the record.
+    pub(super) fn unknown(&self) -> String {
+        match &self.file {
+            Some(file) => format!("is not a code in `{file}`; correct it, or add the code and load the file again"),
+            None => "is not a code in `lookup`; correct it, or add the code".to_owned(),
+        }
+    }
+}
