@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use connector_core::engine::{Applied, ApplyOptions, ApplyOutcome, Difference};
+use connector_core::lookup::StoredRows;
 use connector_core::{Connector, Json, Result, manifest};
 
 use super::files;
@@ -73,6 +74,9 @@ pub(super) async fn show(connector: &Connector, slug: &str, out: Output) -> Resu
     say(format_args!("# Revision {}, mapping version {}.", pipeline.revision, pipeline.mapping_version));
     for key in &pipeline.secrets {
         say(format_args!("# {key} is set. It is never shown, and applying this keeps it."));
+    }
+    for (file, _) in StoredRows::take(&mut pipeline.spec.clone()).tables() {
+        say(format_args!("# {file:?} is stored as `rows`. Remove those to have it read again."));
     }
     output::write(manifest::to_yaml(&[pipeline.spec])?);
     Ok(())

@@ -5,9 +5,9 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use connector_core::engine::Upload;
-use connector_core::manifest::Manifest;
+use connector_core::manifest::{Manifest, read_mapping};
 use connector_core::model::Limits;
-use connector_core::{Error, ErrorKind, PipelineSpec, Result, splitter};
+use connector_core::{Error, ErrorKind, PipelineSpec, PluginSpec, Result, lookup, splitter};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// A larger file goes as consecutive payloads, so that memory stays flat.
@@ -39,8 +39,24 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// A manifest, with the lookup tables that it names.
 pub(super) fn manifest(path: &Path) -> Result<Manifest> {
-    Manifest::from_bytes(&read(path)?)
+    let mut manifest = Manifest::from_bytes(&read(path)?)?;
+    let tables = manifest.pipelines_mut().iter_mut().try_for_each(|spec| lookup::read_files(spec, folder_of(path)));
+    tables.map_err(|error| manifest.locate(error))?;
+    Ok(manifest)
+}
+
+/// A mapping profile, likewise.
+pub(super) fn mapping(path: &Path) -> Result<PluginSpec> {
+    let mut definition = read_mapping(&read(path)?)?;
+    lookup::read_profile_files(&mut definition, folder_of(path))?;
+    Ok(definition)
+}
+
+/// For standard input, it is the working directory.
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
 
 /// The pipeline that `--pipeline` names, or the only one.

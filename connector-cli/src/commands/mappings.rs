@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use connector_core::engine::{Draft, MappingVersion, Trial};
-use connector_core::{Connector, Error, ErrorKind, Result, manifest};
+use connector_core::{Connector, Error, ErrorKind, Result};
 use serde_json::json;
 
 use super::apply::describe_change;
@@ -76,7 +76,7 @@ impl Mappings {
                 }
             }
             Act::Register { profile, file } => {
-                let definition = manifest::read_mapping(&files::read(&file)?)?;
+                let definition = files::mapping(&file)?;
                 let version = connector.register_mapping(&profile, definition).await?;
                 let words = format!("mapping: {{ profile: {profile}, version: {version} }}");
                 out.result(&json!({ "profile": profile, "version": version }), words);

@@ -8,6 +8,7 @@ mod crash;
 mod fetch;
 mod governed;
 mod keys;
+mod lookups;
 mod manifests;
 mod moving;
 mod promised_names;
