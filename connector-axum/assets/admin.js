@@ -25,8 +25,7 @@ async function refresh() {
  * @param {HTMLElement | null} button
  */
 async function submitKeepingSecrets(form, button) {
-  const typed = new FormData(form, button);
-  const body = new URLSearchParams([...typed].map(([name, value]) => [name, String(value)]));
+  const body = new FormData(form, button);
   form.ariaBusy = "true";
   try {
     const response = await fetch(location.href, { method: "POST", body });
@@ -40,7 +39,7 @@ async function submitKeepingSecrets(form, button) {
     return;
   }
   for (const field of document.querySelectorAll("[data-secret]")) {
-    if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.value = body.get(field.name) ?? "";
+    if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.value = String(body.get(field.name) ?? "");
   }
   scrollTo(0, 0);
   const answer = document.querySelector("[data-answer]");

@@ -5,9 +5,14 @@ pub(super) struct Fields(Vec<(String, String)>);
 
 impl Fields {
     pub(super) fn parse(encoded: &[u8]) -> Self {
-        let pairs = url::form_urlencoded::parse(encoded);
-        // Browsers send every line break as CRLF, whatever the text had.
-        Self(pairs.map(|(name, value)| (name.into(), value.replace("\r\n", "\n"))).collect())
+        let mut fields = Self::default();
+        url::form_urlencoded::parse(encoded).for_each(|(name, value)| fields.add_typed(&name, &value));
+        fields
+    }
+
+    /// Adds what a browser sent. That has every line break as CRLF, whatever the text had.
+    pub(super) fn add_typed(&mut self, name: &str, value: &str) {
+        self.add(name, value.replace("\r\n", "\n"));
     }
 
     /// The first value of this name, or nothing.

@@ -69,7 +69,9 @@ pub(super) async fn reset(visit: Visit) -> PageResult {
 
 pub(super) async fn upload(visit: Visit) -> PageResult {
     let home = visit.below_pipeline("");
-    let Some(mut file) = visit.file.clone() else { return visit.refuse(&home, invalid("choose a file first")) };
+    let Some(mut file) = visit.files.last().cloned() else {
+        return visit.refuse(&home, invalid("choose a file first"));
+    };
     // The same file from the same page is the second of two clicks.
     file.idempotency_key = visit.fields.given("page").map(|page| format!("upload from the page of {page}"));
     let receipt = match visit.connector.push_bytes(visit.slug(), file).await {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 use connector_core::engine::{ApplyOptions, ApplyOutcome, Draft, Previewed, Trial, Upload};
+use connector_core::lookup::StoredRows;
 use connector_core::mapper::Drift;
 use connector_core::model::RecordFilter;
 use connector_core::{PipelineSpec, Result, manifest};
 use serde_json::json;
 
 use super::form::{Filled, Form, Mistake};
+use super::lookups::Lookups;
 use super::pipeline::Heading;
 use super::visit::{PageResult, Visit};
 use super::{health, words};
@@ -41,6 +43,7 @@ struct Editor<'a> {
     visit: &'a Visit,
     saved: Option<&'a Heading>,
     form: Filled<'a>,
+    lookups: Lookups,
     revision: u64,
     tried: Option<EditorResult>,
 }
@@ -59,10 +62,16 @@ pub(super) async fn edit(visit: Visit, form: Arc<Form>, submitted: bool) -> Page
         let manifest = manifest::to_yaml(std::slice::from_ref(&pipeline.info.spec))?;
         return visit.show(&ReadOnly { visit: &visit, pipeline, manifest });
     }
-    let (stored, secrets, present) = match &saved {
-        Some(Heading { info, .. }) => (json!(info.spec), &info.secrets[..], info.revision),
-        None => (json!({ "enabled": true }), &[][..], 0),
+    let (stored, rows, secrets, present) = match &saved {
+        Some(Heading { info, .. }) => {
+            // Thousands of rows would bury the template.
+            let mut spec = info.spec.clone();
+            let rows = StoredRows::take(&mut spec);
+            (json!(spec), rows, &info.secrets[..], info.revision)
+        }
+        None => (json!({ "enabled": true }), StoredRows::default(), &[][..], 0),
     };
+    let lookups = Lookups::new(&visit, rows);
     let untouched = form.fill(&stored, secrets);
     let mut fields = &untouched;
     let mut revision = present;
@@ -75,7 +84,7 @@ pub(super) async fn edit(visit: Visit, form: Arc<Form>, submitted: bool) -> Page
                 if saved.is_some() {
                     visit.slug().clone_into(&mut spec.slug);
                 }
-                act(&visit, spec, revision).await.map_err(|error| Mistake::all_in(&error))
+                act(&visit, spec, &lookups, revision).await.map_err(|error| Mistake::all_in(&error))
             }
             Err(mistakes) => Err(mistakes),
         };
@@ -87,10 +96,11 @@ pub(super) async fn edit(visit: Visit, form: Arc<Form>, submitted: bool) -> Page
     }
     let is_valid = mistakes.is_empty();
     let form = Filled::new(&form, fields, saved.as_ref().map(|_| &untouched), mistakes);
-    visit.show_form(&Editor { visit: &visit, saved: saved.as_ref(), form, revision, tried }, is_valid)
+    visit.show_form(&Editor { visit: &visit, saved: saved.as_ref(), form, lookups, revision, tried }, is_valid)
 }
 
-async fn act(visit: &Visit, spec: PipelineSpec, revision: u64) -> Result<EditorResult> {
+async fn act(visit: &Visit, mut spec: PipelineSpec, lookups: &Lookups, revision: u64) -> Result<EditorResult> {
+    lookups.fill(&mut spec)?;
     match visit.fields.get("do") {
         "sample" => {
             let sample = visit.fields.get("sample");

@@ -11,6 +11,7 @@ mod editor;
 mod form;
 mod health;
 mod history;
+mod lookups;
 mod overview;
 mod pages;
 mod people;

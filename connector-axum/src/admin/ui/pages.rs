@@ -67,42 +67,42 @@ async fn serve(admin: Arc<Admin>, role: AccessRole, handler: Handler, mut parts:
     let path = Params::of(&mut parts).await;
     let origin = format!("{}://{}", if request::is_https(&parts) { "https" } else { "http" }, request::host(&parts));
     let mut room = None;
-    let (fields, file) = if parts.method.is_safe() {
-        (request::query(&parts), None)
+    let (fields, files) = if parts.method.is_safe() {
+        (request::query(&parts), Vec::new())
     } else {
         let bytes;
         (bytes, room) = request::read_body(&connector, &parts, body).await?;
-        let (fields, file) = read_form(parts, bytes).await?;
+        let (fields, files) = read_form(parts, bytes).await?;
         let csrf = cookies.csrf();
         // Comparing digests tells nothing by its timing.
         if csrf.is_empty() || Digest::of(fields.get("csrf")) != Digest::of(&csrf) {
             let message = "this form is out of date, so nothing was done; load its page again and repeat it";
             return Err(Error::new(ErrorKind::Forbidden, message));
         }
-        (fields, file)
+        (fields, files)
     };
-    let visit = Visit { admin, identity, connector, base, origin, here, path, fields, file, cookies };
+    let visit = Visit { admin, identity, connector, base, origin, here, path, fields, files, cookies };
     Ok((anchor, to_the_end(handler(visit), room).await?).into_response())
 }
 
-async fn read_form(head: Parts, body: Bytes) -> Result<(Fields, Option<Upload>)> {
+async fn read_form(head: Parts, body: Bytes) -> Result<(Fields, Vec<Upload>)> {
     if !head.headers.get("content-type").is_some_and(|media| media.as_bytes().starts_with(b"multipart/")) {
-        return Ok((Fields::parse(&body), None));
+        return Ok((Fields::parse(&body), Vec::new()));
     }
     let request = Request::from_parts(head, body.into());
     let mut parts = Multipart::from_request(request, &()).await.map_err(|it| bad_body(it.status(), it.body_text()))?;
     let failed = |error: axum::extract::multipart::MultipartError| bad_body(error.status(), error.body_text());
     let mut fields = Fields::default();
-    let mut file = None;
+    let mut files = Vec::new();
     while let Some(part) = parts.next_field().await.map_err(failed)? {
         let name = part.name().unwrap_or_default().to_owned();
         match part.file_name().map(str::to_owned) {
             // The name decides the format, since Windows calls a CSV file an Excel one.
             Some(file_name) if !file_name.is_empty() => {
-                file = Some(Upload::new(part.bytes().await.map_err(failed)?).file_name(file_name));
+                files.push(Upload::new(part.bytes().await.map_err(failed)?).file_name(file_name));
             }
-            _ => fields.add(&name, part.text().await.map_err(failed)?),
+            _ => fields.add_typed(&name, &part.text().await.map_err(failed)?),
         }
     }
-    Ok((fields, file))
+    Ok((fields, files))
 }

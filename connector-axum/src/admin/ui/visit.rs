@@ -36,7 +36,7 @@ pub(super) struct Visit {
     pub(super) path: Params,
     /// The query, or the submitted form.
     pub(super) fields: Fields,
-    pub(super) file: Option<Upload>,
+    pub(super) files: Vec<Upload>,
     pub(super) cookies: Cookies,
 }
 

@@ -4,6 +4,7 @@ mod acts;
 mod api;
 mod browser;
 mod editor;
+mod lookups;
 mod metrics;
 mod operator_tasks;
 mod pages;
