@@ -160,6 +160,8 @@ pub struct Outgoing {
     pub external_id: Option<String>,
     /// The mapped record: a JSON object, on one line.
     pub value: Json,
+    /// It takes its id back, and `value` is what the mapping for withdrawals gave.
+    pub withdrawal: bool,
     pub(crate) trace_parent: Option<TraceParent>,
     /// Changes whenever a receiver must not take the record for a repeat.
     pub(crate) round: u32,
@@ -168,7 +170,7 @@ pub struct Outgoing {
 impl Outgoing {
     /// For tests of a deliverer.
     pub fn new(id: RecordId, value: Json) -> Self {
-        Self { id, external_id: None, value, trace_parent: None, round: 0 }
+        Self { id, external_id: None, value, withdrawal: false, trace_parent: None, round: 0 }
     }
 
     /// The W3C `traceparent` of the webhook or push that brought it.
@@ -235,6 +237,7 @@ pub struct Delivery<T> {
     pub(crate) record_id: RecordId,
     pub(crate) external_id: Option<String>,
     pub(crate) call_id: CallId,
+    pub(crate) is_withdrawal: bool,
     pub(crate) trace_parent: Option<TraceParent>,
     pub(crate) value: T,
 }
@@ -254,6 +257,11 @@ impl<T> Delivery<T> {
     /// of mapping, and when an older version of its id was sent in between, which the receiver must not be left with.
     pub fn call_id(&self) -> CallId {
         self.call_id
+    }
+
+    /// Whether it takes its id back. Its value is then what the mapping for withdrawals gave.
+    pub fn is_withdrawal(&self) -> bool {
+        self.is_withdrawal
     }
 
     /// The W3C `traceparent` of the webhook or push that brought it.

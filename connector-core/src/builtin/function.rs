@@ -40,7 +40,8 @@ where
                 Ok(value) => {
                     let (external_id, trace_parent) = (record.external_id.clone(), record.trace_parent.clone());
                     let call_id = call.id_of(record);
-                    batch.push(Delivery { record_id: record.id, external_id, call_id, trace_parent, value });
+                    let (record_id, is_withdrawal) = (record.id, record.withdrawal);
+                    batch.push(Delivery { record_id, external_id, call_id, is_withdrawal, trace_parent, value });
                     places.push(place);
                 }
                 Err(reason) => reply = reply.reject(place, reason),

@@ -23,8 +23,9 @@ pub(crate) fn number(text: &str) -> Value {
 
 /// Whether what stands at these keys of a pipeline's or a mapping's settings is sent as it is written.
 pub(crate) fn is_sent<'k>(keys: impl IntoIterator<Item = &'k str>) -> bool {
-    let mut keys =
-        keys.into_iter().skip_while(|key| ["pipelines", "pipeline"].contains(key) || key.parse::<u32>().is_ok());
+    let mut keys = keys
+        .into_iter()
+        .skip_while(|key| ["pipelines", "pipeline", "withdrawal"].contains(key) || key.parse::<u32>().is_ok());
     match keys.next() {
         Some("mapping") => keys.next() == Some("template"),
         first => matches!(first, Some("template" | "row_annotations")),

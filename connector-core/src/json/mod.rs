@@ -3,6 +3,7 @@
 #[cfg(feature = "signing")]
 pub(crate) mod canonical;
 mod compare;
+mod condition;
 pub(crate) mod constant;
 #[cfg(any(feature = "jmespath", feature = "signing"))]
 pub(crate) mod float;
@@ -17,6 +18,7 @@ mod write;
 
 #[cfg(feature = "jmespath")]
 pub(crate) use compare::compare_numbers;
+pub(crate) use condition::{Condition, spell as spell_in_filter};
 pub(crate) use node::{Case, Node};
 pub(crate) use path::{Hop, Path, is_plain_name};
 pub(crate) use route::Route;

@@ -174,7 +174,7 @@ impl Path {
     }
 }
 
-fn hops_of(segments: &[Segment]) -> Vec<Hop> {
+pub(super) fn hops_of(segments: &[Segment]) -> Vec<Hop> {
     let hop = |segment: &Segment| match segment.only()? {
         Selector::Name(name) => Some(Hop::Name(name.clone())),
         Selector::Index(_) | Selector::Slice(..) | Selector::Repeats => Some(Hop::Items),

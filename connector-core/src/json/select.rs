@@ -52,7 +52,7 @@ impl<'n, 'a> Search<'n, 'a> {
         }
     }
 
-    fn holds(self, test: &Test, node: &'n Node<'a>) -> bool {
+    pub(super) fn holds(self, test: &Test, node: &'n Node<'a>) -> bool {
         match test {
             Test::Any(tests) => tests.iter().any(|test| self.holds(test, node)),
             Test::All(tests) => tests.iter().all(|test| self.holds(test, node)),
@@ -80,7 +80,7 @@ impl<'n, 'a> Search<'n, 'a> {
         }
     }
 
-    fn inner(self, path: &Inner, node: &'n Node<'a>) -> Vec<&'n Node<'a>> {
+    pub(super) fn inner(self, path: &Inner, node: &'n Node<'a>) -> Vec<&'n Node<'a>> {
         self.run(&path.segments, if path.from_root { self.root } else { node })
     }
 

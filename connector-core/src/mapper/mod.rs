@@ -2,6 +2,7 @@
 
 mod declared;
 mod drift;
+mod filters;
 mod reads;
 
 #[doc(hidden)]
@@ -9,6 +10,7 @@ pub use declared::Declared;
 pub(crate) use declared::{Context, Language};
 pub use drift::Drift;
 pub(crate) use drift::Watch;
+pub(crate) use filters::Filters;
 pub(crate) use reads::{Need, Read, Reads};
 
 use crate::model::Json;

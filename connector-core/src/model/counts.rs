@@ -15,6 +15,8 @@ pub struct Counts {
     pub received: u64,
     /// Items that we already had.
     pub duplicates: u64,
+    /// The last number that a payload was given.
+    pub payloads: u64,
     /// The sum of the receipts' `childless`.
     pub childless: u64,
     /// The same, since the last intake whose parents `matched`.

@@ -15,6 +15,7 @@ mod spec;
 mod time;
 mod trace_parent;
 mod traits;
+mod withdrawal;
 
 pub use as_of::AsOf;
 pub use counts::{Activity, Counts, Tally};
@@ -31,12 +32,14 @@ pub use scalar::Scalar;
 pub(crate) use spec::check_name;
 pub use spec::{
     DeliverySpec, Direction, EachSpec, FormatSpec, MappingSpec, Paths, PipelineSpec, PluginSpec, Settings,
-    TransportSpec,
+    TransportSpec, WithdrawalSpec,
 };
 pub use time::{Span, Timestamp};
 pub(crate) use trace_parent::TraceParent;
 pub use traits::Traits;
 pub(crate) use traits::{Columns, Typed};
+pub(crate) use withdrawal::{Cause, Doubt, Withdrawal};
+pub use withdrawal::{Listing, Roster};
 
 /// Serde support for a type that is written as its `Display` text and read by `FromStr`. More keys go into its schema.
 macro_rules! serde_as_text {

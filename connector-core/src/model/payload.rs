@@ -2,7 +2,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, PayloadId, RecordId, Timestamp, Traits};
+use super::{Digest, PayloadId, Record, RecordId, Roster, Timestamp, Traits, Withdrawal};
 
 /// Where a payload came from. It is the provenance of each record in it, and holds no credential.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -53,6 +53,13 @@ pub struct Payload {
 
 debug_only!(Payload { receipt, size });
 
+impl Payload {
+    /// That of a payload which replays some of this one's records.
+    pub(crate) fn replay_origin(&self) -> Origin {
+        Origin { replay_of: self.origin.replay_of.or(Some(self.receipt.payload_id)), ..self.origin.clone() }
+    }
+}
+
 /// Items in a row of one payload, which repeat records in a row.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -99,6 +106,9 @@ pub struct Receipt {
     /// New parents in which `each` found no member.
     #[serde(skip_serializing_if = "is_zero")]
     pub childless: u64,
+    /// How many of the new records take back an id that the pipeline had.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub withdrawals: u64,
     /// The first of the `records + rejects` consecutive ids that it was given.
     #[serde(skip)]
     pub first_record: RecordId,
@@ -161,6 +171,8 @@ pub struct Parents {
     pub childless: Vec<i64>,
     /// Some item has what the path names, even if that is empty.
     pub matched: bool,
+    /// The members of each item whose id is known.
+    pub rosters: Vec<Roster>,
 }
 
 impl Parents {
@@ -203,6 +215,36 @@ pub struct Arrival {
 debug_only!(Arrival { row, digest });
 
 impl Arrival {
+    /// A withdrawal that has no content.
+    pub(crate) fn withdrawal(external_id: String, withdrawal: Withdrawal) -> Self {
+        // No content starts so, since that is UTF-8.
+        let digest = Digest::of([&[0xfe, withdrawal.is_sure().into()], external_id.as_bytes()].concat());
+        let traits = Traits { withdrawal: Some(withdrawal.into()), ..Traits::default() };
+        let original = Bytes::from_static(b"{}");
+        Self { row: 1, external_id: Some(external_id), digest, original, traits, ..Self::default() }
+    }
+
+    /// A stored record once more, as today's filters judge it.
+    pub(crate) fn copy_of(record: &Record, withdrawal: Option<Withdrawal>) -> Self {
+        Self {
+            row: record.row,
+            external_id: record.external_id.clone(),
+            version: record.version.clone(),
+            digest: record.digest,
+            original: record.original.clone().unwrap_or_default(),
+            replay_of: Some(record.id),
+            correction: record.correction.clone(),
+            release: record.release.clone(),
+            traits: Traits { withdrawal: withdrawal.map(Box::new), ..record.traits.clone() },
+            ..Self::default()
+        }
+    }
+
+    /// Whether it counts in a receipt's [`withdrawals`](Receipt::withdrawals), if its id has earlier records.
+    pub fn is_withdrawal(&self) -> bool {
+        self.reject.is_none() && self.traits.withdrawal.is_some()
+    }
+
     /// About the bytes that it takes, in memory and on disk.
     pub(crate) fn weight(&self) -> usize {
         let reason = self.reject.as_ref().map(|(_, reason)| reason);

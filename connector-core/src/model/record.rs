@@ -4,7 +4,9 @@ use bytes::Bytes;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{AsOf, CallId, Digest, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits, serde_as_text};
+use super::{
+    AsOf, CallId, Cause, Digest, Listing, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits, serde_as_text,
+};
 use crate::Error;
 
 macro_rules! named_enum {
@@ -33,7 +35,7 @@ macro_rules! named_enum {
 named_enum!(
     /// Where a record stands.
     State, "state" {
-        /// An export that no decision has released.
+        /// It waits for a person: for a decision in an export, as a withdrawal that cannot be sent, or for its parent.
         Held = "held",
         /// In the queue.
         #[default]
@@ -48,7 +50,7 @@ named_enum!(
         Delivered = "delivered",
         /// A later record of its id took its place.
         Superseded = "superseded",
-        /// An operator gave it up, with a reason.
+        /// An operator gave it up, or it needs no call. Its error is the reason.
         Discarded = "discarded",
     }
 );
@@ -56,6 +58,10 @@ named_enum!(
 impl State {
     /// The states that a record can still leave.
     pub const UNSETTLED: &[Self] = &[Self::Held, Self::Waiting, Self::Sending, Self::Failed, Self::Dead];
+
+    /// The states in which no other record has taken its place.
+    pub(crate) const STANDING: &[Self] =
+        &[Self::Held, Self::Waiting, Self::Sending, Self::Failed, Self::Dead, Self::Delivered, Self::Discarded];
 
     /// Whether a record in it has no outcome yet.
     pub(crate) fn is_pending(self) -> bool {
@@ -151,13 +157,15 @@ pub struct Record {
     pub in_doubt: bool,
     /// An earlier record has the same external id.
     pub follows: bool,
+    /// A withdrawal of its id has arrived since, unless the payload that held that was undone.
+    pub withdrawn_since: bool,
     /// For a reject, how far its bytes had been read.
     pub reject: Option<Stage>,
     /// What its content does not show.
     pub traits: Traits,
     /// The category of its last failure.
     pub category: Option<Category>,
-    /// Why it last failed, or why it was discarded. May quote the receiver.
+    /// Why it last failed, or why it is held or was discarded. May quote the receiver.
     pub error: Option<String>,
     /// Its last call.
     pub call: Option<CallId>,
@@ -181,6 +189,43 @@ impl Record {
     /// The correction if there is one, else the original.
     pub fn content(&self) -> Option<&Bytes> {
         self.correction.as_ref().or(self.original.as_ref())
+    }
+
+    /// Whether it takes its id back. One for which `when` is false does so only if there was something to take back.
+    pub fn is_withdrawal(&self) -> bool {
+        let needed_no_call = matches!(self.state, State::Discarded | State::Superseded) && !self.maybe_stored;
+        let counts = |cause: &Cause| *cause != Cause::Unwanted || self.follows && !needed_no_call;
+        self.reject.is_none() && self.traits.withdrawal.as_ref().is_some_and(|withdrawal| counts(&withdrawal.cause))
+    }
+
+    /// Whether it is beyond doubt that nothing of its id from before it may be sent.
+    pub(crate) fn takes_back(&self) -> bool {
+        Listing::from(&self.traits).takes_back()
+    }
+
+    /// In a pipeline that follows another, the record there that it was read from.
+    pub fn parent(&self) -> Option<RecordId> {
+        self.traits.followed
+    }
+
+    /// Whether it is a withdrawal that is held until a person sees to it, and not for a decision.
+    pub fn is_held_withdrawal(&self) -> bool {
+        self.state == State::Held && self.traits.withdrawal.is_some() && self.category.is_some()
+    }
+
+    /// Whether it is held until a decision releases it.
+    pub fn awaits_decision(&self) -> bool {
+        self.state == State::Held && !self.is_held_withdrawal() && !self.awaits_parent()
+    }
+
+    /// Whether it is a withdrawal that came as an id alone, and so has nothing to correct.
+    pub fn is_bare_withdrawal(&self) -> bool {
+        self.reject.is_none() && Listing::from(&self.traits).has_left
+    }
+
+    /// Whether it is held until its parent is delivered.
+    pub(crate) fn awaits_parent(&self) -> bool {
+        self.state == State::Held && self.traits.withdrawal.is_none() && self.error.is_some() && self.parent().is_some()
     }
 
     pub(crate) fn content_bytes(&self) -> usize {
@@ -212,6 +257,10 @@ struct Written<'a> {
     correlation_id: Option<&'a str>,
     mapping_version: Option<u32>,
     reject: bool,
+    /// It takes its id back.
+    withdrawal: bool,
+    /// The record of the followed pipeline that it was read from.
+    parent: Option<RecordId>,
     payload: PayloadId,
     row: u32,
     version: Option<&'a str>,
@@ -237,6 +286,8 @@ impl Serialize for Record {
             correlation_id: self.correlation_id.as_deref(),
             mapping_version: self.mapping.as_ref().map(|stamp| stamp.version),
             reject: self.reject.is_some(),
+            withdrawal: self.is_withdrawal(),
+            parent: self.parent(),
             payload: self.payload,
             row: self.row,
             version: self.version.as_deref(),

@@ -242,6 +242,18 @@ pub struct EachSpec {
     /// The key under which each member carries its parent, less that list.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent_as: Option<String>,
+    /// Where the parent's own id is, by which a member that it no longer lists is withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id_path: Option<Paths>,
+}
+
+/// How the receiver is told that a record was withdrawn.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct WithdrawalSpec {
+    /// Reshapes the content that was last delivered for the id.
+    pub mapping: MappingSpec,
 }
 
 /// Whether records need a decision before they leave.
@@ -301,6 +313,18 @@ pub struct PipelineSpec {
     /// What to leave out when looking for duplicates.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore_paths: Vec<String>,
+    /// A filter, such as @.consent == 'yes'. A record for which it is false is not sent, and its id is withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+    /// A filter, such as @.deleted == true. A record for which it holds withdraws its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn_when: Option<String>,
+    /// Whether an id is withdrawn when a complete read of the source no longer has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdraw_missing: bool,
+    /// How the receiver is told of a withdrawal. When absent, that is held for a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawal: Option<WithdrawalSpec>,
     /// Constant fields for every record. The record's own field wins.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub row_annotations: BTreeMap<String, Value>,
@@ -360,6 +384,11 @@ impl PipelineSpec {
         spec
     }
 
+    /// A pipeline that takes its input from another of the same tenant.
+    pub fn follow(slug: impl Into<String>, pipeline: impl Into<String>) -> Self {
+        Self::new(slug, PluginSpec::new("follow").with("pipeline", pipeline.into()))
+    }
+
     setters! {
         it;
         /// Sets [`tenant`](#structfield.tenant).
@@ -376,6 +405,15 @@ impl PipelineSpec {
         register(value: impl Into<String>) => it.register = Some(value.into());
         /// Sets where a record's id is.
         id_path(path: impl Into<String>) => it.id_path = Some(Paths::One(path.into()));
+        /// Makes each member of this list a record, which carries its parent under this key.
+        each(path: impl Into<String>, parent_as: impl Into<String>) =>
+            it.each = Some(EachSpec { path: path.into(), parent_as: Some(parent_as.into()), id_path: None });
+        /// Sets [`when`](#structfield.when).
+        when(filter: impl Into<String>) => it.when = Some(filter.into());
+        /// Sets [`withdrawn_when`](#structfield.withdrawn_when).
+        withdrawn_when(filter: impl Into<String>) => it.withdrawn_when = Some(filter.into());
+        /// Sets the mapping by which the receiver is told of a withdrawal.
+        withdrawal(mapping: impl Into<MappingSpec>) => it.withdrawal = Some(WithdrawalSpec { mapping: mapping.into() });
         /// Adds a constant field to every record that lacks it.
         annotate(key: impl Into<String>, value: impl Into<Value>) =>
             it.row_annotations.insert(key.into(), value.into());
@@ -392,6 +430,12 @@ impl PipelineSpec {
     /// Whose it is.
     pub fn tenant_name(&self) -> &str {
         self.tenant.as_deref().unwrap_or(Self::DEFAULT_TENANT)
+    }
+
+    /// The slug of the pipeline that it takes its input from.
+    pub fn follows(&self) -> Option<&str> {
+        let PluginSpec { kind, settings } = &self.transport.plugin;
+        settings.0.get("pipeline").filter(|_| kind == "follow")?.as_str()
     }
 
     /// Where it says that the records are in a fetched page. If the source also pushes, its own path is for the pushes.

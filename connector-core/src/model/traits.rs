@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::TraceParent;
+use super::{RecordId, TraceParent, Withdrawal};
 
 /// What intake knew of a record that its text does not show. A store keeps it as [`to_text`](Self::to_text) gives it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,15 @@ pub struct Traits {
     /// That of the request which brought it.
     #[serde(rename = "p", skip_serializing_if = "Option::is_none")]
     pub(crate) trace_parent: Option<TraceParent>,
+    /// Set if it takes its id back.
+    #[serde(rename = "w", skip_serializing_if = "Option::is_none")]
+    pub(crate) withdrawal: Option<Box<Withdrawal>>,
+    /// The key of the parent whose list it is from.
+    #[serde(rename = "m", skip_serializing_if = "Option::is_none")]
+    pub(crate) parent: Option<i64>,
+    /// The record of the followed pipeline that it was read from.
+    #[serde(rename = "f", skip_serializing_if = "Option::is_none")]
+    pub(crate) followed: Option<RecordId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! A record's id, version and digest.
 
+use super::Followed;
 use crate::encoding::is_digits;
 use crate::json::{Case, Hop, Node, Path};
-use crate::model::{Arrival, Digest, PipelineSpec, Traits};
+use crate::model::{Arrival, Digest, PipelineSpec, Roster, Traits};
+use crate::person::bare;
 use crate::splitter::Notation;
 use crate::transport::Layout;
 use crate::transport::cursor::Cursor;
@@ -17,6 +19,10 @@ pub(super) struct Identity {
     source: Paths,
     /// With `each`, where a record carries its item, if it does.
     each: Option<Option<String>>,
+    /// With `each`, where the pipeline says that an item's own id is.
+    parent: Paths,
+    /// Several of the source's items may have one id, and each is taken back by itself.
+    has_own_items: bool,
     cursor: Option<Cursor>,
     notation: Notation,
 }
@@ -30,8 +36,11 @@ struct Paths {
 
 /// What the members of one item take from it.
 pub(super) struct Parent {
+    /// Set if its members are known by it.
     id: Option<String>,
     version: Option<String>,
+    /// Set if its next version can be told for the same parent.
+    pub(super) key: Option<i64>,
 }
 
 /// Whether a record with no id has its digest for one, as nothing else could tell that its source has repeated it.
@@ -47,9 +56,16 @@ impl Identity {
         }
         let own = Paths::new(id_paths.unwrap_or_default(), spec.version_path.as_slice(), &spec.ignore_paths)?;
         let source = Paths::new(&layout.id_path, &layout.version_paths, &layout.ignore_paths)?;
+        let parent = match spec.each.as_ref().and_then(|each| each.id_path.as_ref()) {
+            Some(paths) => Paths::new(paths.as_slice(), &[], &[]).map_err(|error| error.under("each"))?,
+            None if source.id.is_empty() => Paths::new(own.id_of_parent(spec).as_slice(), &[], &[])?,
+            None => Paths::new(&[], &[], &[])?,
+        };
         Ok(Self {
+            has_own_items: layout.takes_back && spec.each.is_none() && !own.id.is_empty(),
             own,
             source,
+            parent,
             each: spec.each.as_ref().map(|each| each.parent_as.clone()),
             cursor: layout.cursor.clone(),
             notation: Notation::of(spec.format.as_ref()),
@@ -80,6 +96,12 @@ impl Identity {
         ))
     }
 
+    /// The key of the source's item, if its record goes by another id.
+    pub(super) fn key_of_item<'a>(&self, item: impl FnOnce() -> Option<Node<'a>>, traits: &Traits) -> Option<i64> {
+        let id = self.source.id(&self.has_own_items.then(item)??, traits).ok()??;
+        Some(Roster::key_of(&id))
+    }
+
     pub(super) fn has_id_path(&self) -> bool {
         !self.own.id.is_empty() || !self.source.id.is_empty()
     }
@@ -89,6 +111,14 @@ impl Identity {
         !self.own.id.is_empty() && self.own.version.is_empty()
     }
 
+    pub(super) fn knows_parents(&self) -> bool {
+        !self.parent.id.is_empty() || !self.source.id.is_empty()
+    }
+
+    pub(super) fn goes_by_place(&self) -> bool {
+        self.own.id.is_empty()
+    }
+
     /// `item` is the parent's text, members included.
     pub(super) fn of_parent(
         &self,
@@ -96,15 +126,26 @@ impl Identity {
         item: &str,
         traits: &Traits,
         fetched: bool,
+        followed: Option<&Followed>,
     ) -> Result<Parent, String> {
-        let id = if self.own.id.is_empty() {
-            self.source
-                .id(parent, traits)?
-                .or_else(|| is_known_by_content(traits, fetched).then(|| self.item_digest(item).to_string()))
-        } else {
-            None
-        };
-        Ok(Parent { id, version: self.version(parent, Case::of(traits)) })
+        let id =
+            match (followed, if self.parent.id.is_empty() { &self.source } else { &self.parent }.id(parent, traits)) {
+                (Some(followed), _) => Some(followed.id.clone()),
+                (None, id) if self.goes_by_place() => id?,
+                (None, id) => id.unwrap_or_default(),
+            };
+        let key = traits.parent.or(id.as_deref().map(Roster::key_of));
+        let by_content = || is_known_by_content(traits, fetched).then(|| self.item_digest(item).to_string());
+        let id = if self.goes_by_place() { id.or_else(by_content) } else { None };
+        let version = self.version(parent, Case::of(traits)).or_else(|| followed?.version.clone());
+        Ok(Parent { id, version, key })
+    }
+
+    /// The version that a member has if it has none of its own.
+    pub(super) fn inherited_version(&self, tree: Node<'_>, parent: &Parent, traits: &Traits) -> Option<String> {
+        let as_carried = self.each.iter().flatten().next().map(|key| Node::Object(vec![(key.as_str().into(), tree)]));
+        let version = as_carried.and_then(|member| self.own.version(&member, Case::of(traits)));
+        self.arrival(None, version.or_else(|| parent.version.clone()), Digest::default(), traits).version
     }
 
     /// With no `id_path`, a member is known by its parent and its place, so that none can pass for another.
@@ -123,7 +164,9 @@ impl Identity {
             let place = place.map_or_else(|| digest.to_string(), |place| place.to_string());
             Some(format!("{}|{place}", parent.id.as_ref()?))
         });
-        Ok(self.arrival(external_id, version, digest, traits))
+        let mut member = self.arrival(external_id, version, digest, traits);
+        member.traits.parent = parent.key;
+        Ok(member)
     }
 
     fn arrival(&self, id: Option<String>, version: Option<String>, digest: Digest, traits: &Traits) -> Arrival {
@@ -170,6 +213,20 @@ impl Paths {
             id: id.iter().map(|text| alternatives(text)).collect::<Result<_>>()?,
             version: parse("version_path", version)?,
             ignored: parse("ignore_paths", ignored)?,
+        })
+    }
+
+    /// Where the parent's id is, if a part of its members' is the field that it calls its `id`.
+    fn id_of_parent(&self, spec: &PipelineSpec) -> Option<String> {
+        let key = spec.each.as_ref()?.parent_as.as_deref()?;
+        self.id.iter().filter(|_| self.id.len() > 1).find_map(|part| match &part[..] {
+            [only] => match only.steps()? {
+                [first, second] if first.key.as_deref() == Some(key) => {
+                    second.key.clone().filter(|name| bare(name) == "id").map(|name| Path::spell(&[Hop::Name(name)]))
+                }
+                _ => None,
+            },
+            _ => None,
         })
     }
 

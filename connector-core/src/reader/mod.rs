@@ -23,6 +23,7 @@ use identity::Identity;
 pub(crate) use passes::{Reading, Survey};
 
 use crate::json::Node;
+use crate::mapper::Filters;
 use crate::model::{Arrival, Columns, Digest, Limits, Origin, PipelineSpec, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::Splitter;
@@ -37,6 +38,7 @@ pub(crate) struct Reader {
     each: Option<Each>,
     identity: Identity,
     identity_fingerprint: i64,
+    filters: Filters,
     limits: Limits,
     fetched_columns: Option<Columns>,
 }
@@ -51,6 +53,17 @@ pub(crate) struct Start {
     pub(crate) is_corrected: bool,
     /// Those of the whole file, if the body is a part of one.
     pub(crate) twins: Option<Twins>,
+    /// Set if the body is a record of the pipeline that is followed.
+    pub(crate) followed: Option<Followed>,
+    /// The body is nothing but an external id, which its traits withdraw.
+    pub(crate) is_id: bool,
+}
+
+/// What the followed pipeline knows of a record.
+#[derive(Clone)]
+pub(crate) struct Followed {
+    pub(crate) id: String,
+    pub(crate) version: Option<String>,
 }
 
 /// A body to read, as often as that takes.
@@ -91,12 +104,24 @@ impl Reader {
         };
         let mut limits = context.limits();
         limits.depth = limits.depth.min(Limits::DEEPEST);
+        let identity = Identity::new(spec, layout)?;
+        for (key, is_set) in
+            [("withdrawn_when", spec.withdrawn_when.is_some()), ("withdraw_missing", spec.withdraw_missing)]
+        {
+            if is_set && !identity.has_id_path() && spec.follows().is_none() {
+                return Err(Error::setting(
+                    key,
+                    "only an id can be withdrawn, and the records have none; set `id_path`",
+                ));
+            }
+        }
         Ok(Self {
             format,
             pushed_path,
             fetched_path,
             each: spec.each.as_ref().map(Each::new).transpose()?,
-            identity: Identity::new(spec, layout)?,
+            identity,
+            filters: Filters::new(spec)?,
             identity_fingerprint: Digest::of(serde_json::json!([spec.id_path, spec.version_path]).to_string()).short(),
             limits,
             fetched_columns: (layout.is_fixed && !layout.has_repeats).then_some(Columns::Query),

@@ -30,6 +30,10 @@ impl Reading {
                 self.weight += Parents::WEIGHT_OF_ONE;
                 self.parents.childless.push(parent);
             }
+            Item::Roster(roster) => {
+                self.weight += roster.weight();
+                self.parents.rosters.push(roster);
+            }
         }
     }
 }
@@ -131,6 +135,7 @@ impl Reader {
         let Source { body, origin, start } = source;
         let mut items = Collector::new(self, source, twins, room, take);
         let read = || match start.stage {
+            _ if start.is_id => items.read_id(body),
             Stage::Body if self.format.is_built_in() && collector::form::split(origin, body, &mut items)? => Ok(()),
             _ => items.read(origin, body),
         };

@@ -1,8 +1,9 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use super::history::{Earlier, History, last_word, latest};
 use super::version::is_newer;
 use super::{TombstoneKeys, names_of};
-use crate::model::{Arrival, Digest, Place, Receipt, RecordId, Resend, State, Timestamp};
+use crate::model::{Arrival, PayloadId, Place, Receipt, RecordId, Resend, State, Timestamp};
 
 /// What a pipeline's settings say about one payload's arrivals.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -20,6 +21,8 @@ pub struct IntakePolicy {
     pub reread: bool,
     /// The cursor was reset, and no run has completed since.
     pub redelivery: Option<Redelivery>,
+    /// An arrival counts for nothing if its id has come in this payload or a later one.
+    pub unless_said_since: Option<PayloadId>,
     /// For looking up the arrivals' tombstones.
     pub keys: TombstoneKeys,
 }
@@ -32,45 +35,6 @@ pub struct Redelivery {
     pub up_to: RecordId,
     /// Only those delivered under another route than this. `None` means all of them.
     pub unless_route: Option<i64>,
-}
-
-/// What [`classify`] needs to know of a stored record.
-#[derive(Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Earlier {
-    /// Its id.
-    pub id: RecordId,
-    /// Its state.
-    pub state: State,
-    /// When it was accepted.
-    pub received_at: Timestamp,
-    /// The last version that it was given, or else its own.
-    pub version: Option<String>,
-    /// Its digest.
-    pub digest: Digest,
-    /// The route of its mapping stamp.
-    pub route: Option<i64>,
-    /// The last place that it was given, or else its own payload and row.
-    pub place: Place,
-}
-
-/// What a pipeline already holds of the external ids that are arriving.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct History {
-    /// For each id, oldest first: its last [`History::DEPTH`] records, and its last that is not superseded.
-    pub records: HashMap<String, Vec<Earlier>>,
-    /// Those [names](names_of) of the arrivals that have a tombstone.
-    pub erased: HashSet<Digest>,
-    /// The place of each record that an arrival is a replay of.
-    pub sources: HashMap<RecordId, Place>,
-    /// The places that [`classify`] has given out, each with a version, for the store to keep.
-    pub placed: HashMap<RecordId, (Place, Option<String>)>,
-}
-
-impl History {
-    /// Bounds the work for an id with very many versions. An exact repeat of an older one is stored as superseded.
-    pub const DEPTH: usize = 100;
 }
 
 /// What becomes of one arrival.
@@ -116,51 +80,73 @@ pub fn classify(
         let own_place = Place(receipt.payload_id, arrival.row);
         let source = arrival.replay_of.filter(|_| !policy.force).and_then(|id| history.sources.get(&id));
         let place = source.copied().unwrap_or(own_place);
-        let mut none = Vec::new();
-        let (earlier, last_word) = match &arrival.external_id {
-            None => (&mut none, None),
-            Some(id) => (
-                history.records.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1)),
-                last_words.get(id.as_str()),
-            ),
-        };
-        if arrival.said_before {
-            return duplicate(arrival, earlier);
+        let id = arrival.external_id.as_ref();
+        let all = id.and_then(|id| history.records.get(id)).map_or(&[][..], Vec::as_slice);
+        let last = id.and_then(|id| last_words.get(id.as_str()));
+        let is_news = |payload| all.iter().any(|record| record.place.0 >= payload);
+        if arrival.said_before || policy.unless_said_since.is_some_and(is_news) {
+            return duplicate(arrival, all);
         }
+        let of_own_parent = within_parent(all, arrival.traits.parent);
+        let earlier = of_own_parent.as_deref().unwrap_or(all);
         // Our clock may have stepped back since their versions came to pass.
-        let latest_time = earlier.iter().map(|record| record.received_at).fold(now, Ord::max);
-        let is_current = policy.fetched && last_word.is_some_and(|last| last.nth == Some(nth));
-        let is_history = arrival.version.is_none() && last_word.is_some_and(|last| last.is_unversioned_duplicate);
+        let latest_time = all.iter().map(|record| record.received_at).fold(now, Ord::max);
+        let is_current = policy.fetched && last.is_some_and(|last| last.nth == Some(nth));
+        let is_history = arrival.version.is_none()
+            && of_own_parent.is_none()
+            && last.is_some_and(|last| last.is_unversioned_duplicate);
         if is_history || is_duplicate(arrival, earlier, policy, is_current, latest_time) {
+            let verdict = duplicate(arrival, earlier);
             // The source has said it again, so whatever it said in between is older.
-            let latest = earlier.iter_mut().rfind(|record| record.state != State::Superseded);
-            if let Some(latest) = latest.filter(|it| it.digest == arrival.digest) {
-                latest.place = latest.place.max(place);
-                if is_newer(arrival.version.as_deref(), latest.version.as_deref(), latest_time) {
-                    latest.version.clone_from(&arrival.version);
-                }
-                history.placed.insert(latest.id, (latest.place, latest.version.clone()));
-            }
-            return duplicate(arrival, earlier);
+            let said = latest(earlier).filter(|it| it.digest == arrival.digest).map(|record| record.id);
+            let seen = if let Verdict::Duplicate { of } = verdict { of.filter(|_| is_current) } else { None };
+            said.or(seen).into_iter().for_each(|record| history.repeat(arrival, record, place, latest_time));
+            return verdict;
         }
+        let said_at = arrival.replay_of.and_then(|id| history.sources.get(&id));
+        let is_taken_back =
+            latest(all).is_some_and(|it| it.listing.takes_back() && said_at.is_some_and(|at| it.place > *at));
+        let is_outdated = || {
+            is_outdated(arrival, place, earlier, latest_time)
+                || of_own_parent.is_some() && is_newer_elsewhere(arrival, all, latest_time)
+        };
         let state = match (&arrival.reject, &arrival.release) {
-            _ if !policy.force && is_outdated(arrival, place, earlier, latest_time) => State::Superseded,
+            _ if is_taken_back || !policy.force && is_outdated() => State::Superseded,
             (Some(_), _) => State::Dead,
-            (None, None) if policy.hold => State::Held,
+            // Whether a withdrawal has anything to send shows only in its turn.
+            (None, None) if policy.hold && !arrival.is_withdrawal() => State::Held,
             (None, _) => State::Waiting,
         };
-        let verdict = Verdict::New { state, earlier: earlier.len(), resend: policy.resend(earlier) };
-        let version = arrival.version.clone();
-        let digest = arrival.digest;
-        earlier.push(Earlier { id: next, state, received_at: now, version, digest, route: None, place });
-        keep_recent(earlier);
+        let resend = policy.resend(earlier);
+        let earlier = history.add(arrival, next, state, place, now);
         if place != own_place {
             history.placed.insert(next, (place, None));
         }
         next = RecordId::new(next.pipeline(), next.number() + 1);
-        verdict
+        Verdict::New { state, earlier, resend }
     };
     arrivals.iter().enumerate().map(verdict_on).collect()
+}
+
+/// What one parent has said of an id, if others have spoken of it too.
+fn within_parent(all: &[Earlier], parent: Option<i64>) -> Option<Vec<Earlier>> {
+    let parent = parent.filter(|parent| !all.iter().all(|record| record.is_of(*parent)))?;
+    // A removal is stored as superseded while another parent lists the id. For its own parent it stands.
+    let standing = |record: &Earlier| match record.listing.has_left && record.listing.parent.is_some() {
+        true => Earlier { state: State::Discarded, ..record.clone() },
+        false => record.clone(),
+    };
+    Some(all.iter().filter(|record| record.is_of(parent)).map(standing).collect())
+}
+
+/// Whether another parent still lists the id, under a newer version.
+fn is_newer_elsewhere(arrival: &Arrival, all: &[Earlier], now: Timestamp) -> bool {
+    latest(all).is_some_and(|latest| {
+        let is_listed = |parent| last_word(all, parent, now).is_some_and(|word| !word.listing.has_left);
+        latest.listing.parent.filter(|parent| Some(*parent) != arrival.traits.parent).is_some_and(is_listed)
+            && !matches!(latest.state, State::Dead | State::Discarded)
+            && is_newer(latest.version.as_deref(), arrival.version.as_deref(), now)
+    })
 }
 
 fn duplicate(arrival: &Arrival, earlier: &[Earlier]) -> Verdict {
@@ -168,15 +154,6 @@ fn duplicate(arrival: &Arrival, earlier: &[Earlier]) -> Verdict {
     let latest = latest(earlier);
     let record = latest.filter(is_same).or_else(|| earlier.iter().rfind(is_same)).or(latest);
     Verdict::Duplicate { of: record.map(|record| record.id) }
-}
-
-/// Keeps what a store would have read, so that a payload with very many versions of one id costs no more for each.
-fn keep_recent(earlier: &mut Vec<Earlier>) {
-    if earlier.len() > 2 * History::DEPTH {
-        let standing = latest(earlier).map(|record| record.id);
-        let oldest = earlier[earlier.len() - History::DEPTH].id;
-        earlier.retain(|record| record.id >= oldest || Some(record.id) == standing);
-    }
 }
 
 /// The last arrival of an id in a payload.
@@ -210,10 +187,6 @@ fn last_words<'a>(
     last
 }
 
-fn latest(earlier: &[Earlier]) -> Option<&Earlier> {
-    earlier.iter().rfind(|record| record.state != State::Superseded)
-}
-
 /// Whether a repeat of the latest record is not to go again.
 fn stays(latest: &Earlier, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
     !(policy.repeat || policy.redelivery.is_some_and(|rule| rule.covers(latest, earlier)))
@@ -225,9 +198,11 @@ fn is_duplicate(arrival: &Arrival, earlier: &[Earlier], policy: &IntakePolicy, c
         return stays(latest, earlier, policy);
     }
     let recent = || earlier.iter().rev().take(History::DEPTH);
-    let is_known = recent().any(|record| record.digest == arrival.digest && record.version == arrival.version);
+    let is_same = |record: &Earlier| record.digest == arrival.digest && record.version == arrival.version;
+    // An id can be withdrawn and return under one version, any number of times.
+    let is_late = || recent().take_while(|it| it.listing.is_withdrawal == arrival.is_withdrawal()).any(is_same);
     let is_passed = || recent().any(|record| is_newer(record.version.as_deref(), arrival.version.as_deref(), now));
-    !policy.repeat && arrival.version.is_some() && is_known && (!current || is_passed())
+    !policy.repeat && arrival.version.is_some() && recent().any(is_same) && (!current && is_late() || is_passed())
 }
 
 /// Whether a record of its id is later: by version where that tells, and else by place.
@@ -238,7 +213,10 @@ fn is_outdated(arrival: &Arrival, place: Place, earlier: &[Earlier], now: Timest
         let came_later = arrival.replay_of.is_some() && record.place > place;
         is_newer_version || (came_later && !is_newer(version, record.version.as_deref(), now))
     };
-    let standing = |record: &&Earlier| !matches!(record.state, State::Discarded | State::Superseded);
+    let standing = |record: &&Earlier| match record.state {
+        State::Discarded => record.listing.takes_back(),
+        state => state != State::Superseded,
+    };
     earlier.iter().rev().filter(standing).take(History::DEPTH).any(outdates)
 }
 

@@ -15,11 +15,14 @@ pub(crate) struct Standing {
     pub(crate) retrials: u32,
     pub(crate) maybe_stored: bool,
     pub(crate) overtaken: u32,
+    pub(crate) withdraws: bool,
 }
 
 impl From<&Record> for Standing {
-    fn from(&Record { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken, .. }: &Record) -> Self {
-        Self { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken }
+    fn from(record: &Record) -> Self {
+        let &Record { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken, .. } = record;
+        let withdraws = record.traits.withdrawal.is_some();
+        Self { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken, withdraws }
     }
 }
 
@@ -37,14 +40,16 @@ pub(crate) enum Blame {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Event {
-    /// A decision lets an export leave.
+    /// What it was held for has come.
     Release,
-    /// An export has no decision for its present content.
+    /// It lacks a decision for its present content, a mapping for withdrawals, or its parent.
     Hold,
     /// Its call is about to begin.
     Claim,
     /// It maps to what was last delivered for its id.
     Unchanged,
+    /// It is a withdrawal, and there is nothing to take back.
+    Needless,
     /// Its mapping or its schema failed, before any call.
     TransformFailed(Category),
     Delivered,
@@ -114,6 +119,9 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
 
     let change = |to| Change { to, category: None, delay: None, keeps_times: false };
     let to = |state| change(Standing { state, in_doubt: false, unproven: false, ..from });
+    // They may change the receiver by hand, so it cannot be taken to hold what it last got.
+    let left_to_a_person =
+        |state| change(Standing { maybe_stored: from.maybe_stored || from.withdraws, ..to(state).to });
     let stays = |to| Change { keeps_times: true, ..change(to) };
     let spend = |category, blame, repeat: bool| {
         let attempts = from.attempts.saturating_add(1);
@@ -132,7 +140,8 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
     };
     Some(match (from.state, event) {
         (Held, Event::Release) => to(Waiting),
-        (Waiting | Failed, Event::Hold) => to(Held),
+        (Waiting | Failed, Event::Hold) => left_to_a_person(Held),
+        (Waiting | Failed, Event::Needless) => to(Discarded),
         (Waiting | Failed, Event::Claim) => change(Standing { state: Sending, ..from }),
         (Waiting | Failed, Event::Unchanged) | (Sending, Event::Delivered) => to(Delivered),
         (Waiting | Failed, Event::TransformFailed(category)) => spend(category, Blame::Record, false),
@@ -155,19 +164,20 @@ pub(crate) fn next(from: Standing, event: Event, policy: RetryPolicy) -> Option<
         (Waiting | Failed | Dead, Event::Retrial { refund: true }) if from.retrials == 0 => retry(0),
         (Dead, Event::Retrial { .. }) => retry(from.attempts.min(policy.max_attempts.saturating_sub(1))),
         (Waiting | Failed, Event::Retrial { .. }) => stays(Standing { unproven: false, ..from }),
-        (Failed | Dead, Event::Replay { hold }) => {
-            let Standing { maybe_stored, overtaken, .. } = from;
+        (Held | Failed | Dead, Event::Replay { hold }) if from.state != Held || from.withdraws => {
+            let Standing { maybe_stored, overtaken, withdraws, .. } = from;
             change(Standing {
                 state: if hold { Held } else { Waiting },
                 maybe_stored,
                 overtaken,
+                withdraws,
                 ..Standing::default()
             })
         }
         (Delivered | Superseded | Discarded, Event::Copy) | (_, Event::Annotate) => stays(from),
         (Dead, Event::Amend) => change(from),
         (Held | Waiting | Failed | Dead, Event::Supersede) => to(Superseded),
-        (Held | Waiting | Failed | Dead, Event::Discard) => to(Discarded),
+        (Held | Waiting | Failed | Dead, Event::Discard) => left_to_a_person(Discarded),
         _ => return None,
     })
 }
@@ -192,6 +202,7 @@ mod tests {
         let table = [
             (Event::Release, "waiting - - - - - - -"),
             (Event::Hold, "- held - held - - - -"),
+            (Event::Needless, "- discarded - discarded - - - -"),
             (Event::Claim, "- sending - sending - - - -"),
             (Event::Unchanged, "- delivered - delivered - - - -"),
             (Event::TransformFailed(Category::Validation), "- failed - failed - - - -"),

@@ -46,12 +46,18 @@ pub(crate) fn name_of_part(place: usize, part: &str) -> Digest {
     Digest::of([&[0xff], &(place as u64).to_be_bytes()[..], part.as_bytes()].concat())
 }
 
+/// The name of whatever is read from the parent that has this key.
+pub(crate) fn name_of_parent(key: i64) -> Digest {
+    Digest::of([&[0xfd], &key.to_be_bytes()[..]].concat())
+}
+
 /// The names under any of which this arrival may have been erased.
 pub fn names_of(arrival: &Arrival) -> impl Iterator<Item = Digest> {
     let id = arrival.disputed_id.as_ref().or(arrival.external_id.as_ref()).map(String::as_str);
     let parts = id.filter(|id| id.contains('|')).map(parts_of).unwrap_or_default();
     let parts = parts.into_iter().enumerate().map(|(place, part)| name_of_part(place, &part));
-    [arrival.digest].into_iter().chain(id.map(Digest::of)).chain(parts)
+    let parent = arrival.traits.parent.map(name_of_parent);
+    [arrival.digest].into_iter().chain(id.map(Digest::of)).chain(parts).chain(parent)
 }
 
 /// Takes an erased arrival out of the provenance of the payload that brought it again.

@@ -23,8 +23,11 @@ pub(super) fn is_newer(held: Option<&str>, other: Option<&str>, now: Timestamp) 
 }
 
 /// As [`is_newer`]. A version that had come to pass when it arrived stays so, though our clock steps back.
+///
+/// Between the members of two parents, intake has decided, by which of them still lists the id.
 pub(crate) fn has_newer_version(record: &Record, other: &Record, now: Timestamp) -> bool {
-    is_newer(record.version.as_deref(), other.version.as_deref(), now.max(record.received_at))
+    record.traits.parent.zip(other.traits.parent).is_none_or(|(one, another)| one == another)
+        && is_newer(record.version.as_deref(), other.version.as_deref(), now.max(record.received_at))
 }
 
 /// Of two records with one external id, whether `record` is the later: by version where that tells, else by arrival.

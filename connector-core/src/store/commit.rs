@@ -2,8 +2,8 @@ use bytes::Bytes;
 
 use super::{DocumentWrite, Lease, LogEntry};
 use crate::model::{
-    Arrival, CallId, Category, Digest, MappingStamp, Origin, Parents, PayloadId, PipelineKey, RecordId, Resend, State,
-    Timestamp,
+    Arrival, CallId, Category, Digest, MappingStamp, Origin, Parents, PayloadId, PipelineKey, RecordId, Resend, Roster,
+    State, Timestamp,
 };
 use crate::rules::{IntakePolicy, TombstoneKeys};
 
@@ -67,9 +67,10 @@ impl Commit {
 /// Under the pipeline's intake lock, a store:
 /// 1. returns the first receipt as a `repeat`, and writes nothing, if a payload has this `idempotency_key` and `digest`;
 /// 2. reads the [`History`](crate::rules::History) of the arrivals' ids and calls [`classify`](crate::rules::classify);
+///    then [`removals`](crate::rules::removals), whose records follow those of the arrivals;
 /// 3. gives the payload the pipeline's next payload number, and the new records its next record numbers, with no gaps;
 /// 4. notes which ids the payload held as duplicates, so that an erasure finds its body;
-/// 5. keeps the places that `classify` gave out, for later histories;
+/// 5. keeps what those two have `placed`, `joined` and `withdrawn` in the history;
 /// 6. counts as `childless` those of `parents` that the pipeline has not seen before;
 /// 7. keeps the [`Duplicates`](crate::model::Duplicates) that it counts, for good;
 /// 8. once the payload is whole, appends the [events](super::arrival_events) of records that start dead or superseded.
@@ -112,7 +113,8 @@ impl Intake {
         let is_last = self.installment.is_none_or(|installment| installment.is_last);
         let body = self.body.as_ref().filter(|_| is_last).map_or(0, Bytes::len);
         let childless = self.parents.childless.len() * Parents::WEIGHT_OF_ONE;
-        body.max(self.arrivals.iter().map(Arrival::weight).sum::<usize>() + childless)
+        let rosters: usize = self.parents.rosters.iter().map(Roster::weight).sum();
+        body.max(self.arrivals.iter().map(Arrival::weight).sum::<usize>() + childless + rosters)
     }
 }
 
@@ -213,9 +215,9 @@ pub struct Update {
 
 /// Wipes what a pipeline holds about one person. A guard: every record of `own` and `naming` is settled.
 ///
-/// For those records and the ones that they were replayed from, a store wipes the original, the correction, the digests
-/// and the error; deletes the log entries whose subject is the record's id or its call's id; and wipes the body of its
-/// payload, and the digest of a payload that held nothing else.
+/// For those records and the ones that they were replayed from, a store wipes the original, the correction, the digests,
+/// the traits and the error; forgets which parents they joined; deletes the log entries whose subject is the record's id
+/// or its call's id; and wipes the body of its payload, and the digest of a payload that held nothing else.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Erasure {

@@ -22,6 +22,8 @@ pub struct RecordQuery {
     pub unproven: bool,
     /// Only those that the receiver [may hold](crate::model::Record::maybe_stored).
     pub maybe_stored: bool,
+    /// Only those whose [place](crate::model::Place) is in this payload or a later one.
+    pub said_since: Option<PayloadId>,
     /// Of each of the filter's external ids, a store may leave out all but this many that come first.
     pub per_id: Option<usize>,
     /// Only failed records that are due by this moment. They come in the order of their due time, then of their id.

@@ -179,6 +179,8 @@ pub struct Layout {
     pub is_fixed: bool,
     /// Its records leave out their empty repeats, which only a parcel's traits can name.
     pub(crate) has_repeats: bool,
+    /// It takes items back by `id_path`, also where the pipeline knows their records by another id.
+    pub(crate) takes_back: bool,
     /// Where it takes files from, and keeps them afterwards.
     pub(crate) drop_folder: Option<std::path::PathBuf>,
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Failure;
-use crate::model::Traits;
+use crate::model::{Cause, Traits};
 
 /// What a transport has learnt of its source, by name.
 pub(crate) type Memory = BTreeMap<String, Value>;
@@ -46,6 +46,9 @@ pub struct PageRequest {
     /// The window that an operator asked for, in place of all that follows the position.
     pub backfill: Option<Window>,
     pub(crate) memory: Memory,
+    /// The source has been read to its end before, so it may have taken back what we hold.
+    #[cfg_attr(not(feature = "http"), expect(dead_code, reason = "only ODK Central hides what was deleted"))]
+    pub(crate) was_read: bool,
 }
 
 impl PageRequest {
@@ -73,10 +76,12 @@ pub struct Page {
     pub next: Option<String>,
     /// The window that is being read, for the record of the run.
     pub window: Option<Window>,
-    /// Items that the source has taken back, each lot with the reason. They are not stored; those that were
-    /// delivered are listed in the record of the run.
+    /// Items that the source has taken back, each lot with a reason that names nobody. Their ids are withdrawn after
+    /// the `parcels` are taken, and their content is not stored. [`withdraw`](Self::withdraw) needs only an id.
     pub withdrawn: Vec<(String, Parcel)>,
     pub(crate) memory: Memory,
+    /// It tells of a deletion that can be undone with no sign but in a read of everything.
+    pub(crate) may_be_restored: bool,
     pub(crate) when_stored: Option<BoxFuture<'static, Result<(), Failure>>>,
     /// What to do in place of that if the page held somebody who was erased.
     pub(crate) when_erased: Option<BoxFuture<'static, Result<(), Failure>>>,
@@ -93,11 +98,21 @@ impl Page {
         /// Says that more may follow, from a source that keeps its own place.
         more() => page.next.get_or_insert_default();
 
+        /// Says that the source has taken back this external id, for a reason that names nobody.
+        withdraw(external_id: impl Into<String>, reason: impl Into<String>) =>
+            page.parcels.push(Parcel { is_id: true, ..Parcel::new("withdraw", external_id.into()).withdrawn(reason.into()) });
+
         /// Gives the work that tells the source, such as a queue's acknowledgements.
         ///
         /// It runs only once the page is on disk, and is dropped otherwise. If it fails, so does the run; the page stays.
         when_stored(work: impl Future<Output = Result<(), Failure>> + Send + 'static) =>
             page.when_stored = Some(Box::pin(work));
+    }
+
+    /// With what was `withdrawn` among its parcels.
+    pub(crate) fn in_one_list(mut self) -> Self {
+        self.parcels.extend(self.withdrawn.drain(..).map(|(reason, parcel)| parcel.withdrawn(reason)));
+        self
     }
 
     /// Whether a stream gives it again if it is not stored.
@@ -148,12 +163,19 @@ pub struct Parcel {
     /// Its records lack something, so they are rejects under their own ids, which a later version replaces.
     pub(crate) lack: Option<String>,
     pub(crate) traits: Traits,
+    /// Its body is nothing but an external id.
+    pub(crate) is_id: bool,
 }
 
 impl Parcel {
     /// These bytes, from this address, query or file.
     pub fn new(endpoint: impl Into<String>, body: impl Into<Bytes>) -> Self {
         Self { endpoint: endpoint.into(), body: body.into(), ..Self::default() }
+    }
+
+    fn withdrawn(mut self, reason: String) -> Self {
+        self.traits.withdrawal = Some(Box::new(Cause::Reported(reason).into()));
+        self
     }
 
     setters! {

@@ -9,3 +9,4 @@ mod mapping;
 mod reading;
 mod support;
 mod trust;
+mod withdrawals;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use sea_orm::QueryResult;
 
-use connector_core::model::{CallId, Digest, Origin, Place, Traits};
+use connector_core::model::{CallId, Digest, Listing, Origin, Place, Traits};
 use connector_core::{Receipt, Result};
 
 use super::error::{damaged, database_error};
@@ -114,8 +114,9 @@ pub(crate) use from_row;
 
 from_row!((A, B) where [A, B], |row| (row.take()?, row.take()?));
 from_row!((A, B, C) where [A, B, C], |row| (row.take()?, row.take()?, row.take()?));
-from_row!(Receipt { payload_id, first_record, records, duplicates, rejects, childless });
+from_row!(Receipt { payload_id, first_record, records, duplicates, rejects, childless, withdrawals });
 from_row!(RangeInclusive<i64>, |row| row.take()?..=row.take()?);
 from_row!(Place, |row| Place(row.take()?, row.take()?));
 from_row!(Traits, |row| Traits::from_text(row.take::<Option<String>>()?.as_deref()));
+from_row!(Listing, |row| Listing::from(&row.take::<Traits>()?));
 from_row!(Origin, |row| from_json(&row.take::<Bytes>()?)?);

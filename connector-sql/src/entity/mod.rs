@@ -26,7 +26,7 @@ macro_rules! entity {
 
 // What a record was when it arrived.
 entity!(arrivals, "connector_arrivals", key(id: i64),
-    i64: [payload, item, follows],
+    i64: [payload, item, follows, withdrawn_since],
     Option<i64>: [reject, replay_of, id_key, body_at],
     Vec<u8>: [digest],
     Option<Vec<u8>>: [external_id, version, original, traits],
@@ -61,12 +61,15 @@ entity!(hours, "connector_hours", key(pipeline: i64, hour: i64, side: i64),
 // One side of a pipeline's ledger, without the counters, which only `hot` touches.
 entity!(ledgers, "connector_ledgers", key(pipeline: i64, side: i64), i64: [head]);
 
+// A record of an id that a parent has listed.
+entity!(members, "connector_members", key(pipeline: i64, parent: i64, record: i64));
+
 // A push that a host has committed.
 entity!(outbox, "connector_outbox", key(id: i64), i64: [pipeline], Vec<u8>: [body], Option<Vec<u8>>: [traceparent]);
 
 // A payload's receipt and origin.
 entity!(payloads, "connector_payloads", key(id: i64),
-    i64: [first_record, records, duplicates, rejects, childless, received_at, size],
+    i64: [first_record, records, duplicates, rejects, childless, withdrawals, received_at, size],
     Option<i64>: [request_key],
     Vec<u8>: [digest, origin],
     Option<Vec<u8>>: [run],

@@ -26,7 +26,7 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
             "SELECT (SELECT received_at FROM connector_records WHERE id = (SELECT min(id) FROM ({firsts}) AS firsts)), l.*
              FROM (
                  SELECT pipeline, max(records) + max(duplicates) AS received, max(duplicates) AS duplicates,
-                 max(childless) AS childless, max(unmatched) AS unmatched,
+                 max(payloads) AS payloads, max(childless) AS childless, max(unmatched) AS unmatched,
                  max(last_arrival) AS last_arrival, max(changes) AS changes, {sums}, count(progress) AS unfinished,
                  max(head) AS head
                  FROM connector_ledgers WHERE pipeline"
@@ -45,7 +45,8 @@ pub(crate) async fn read(session: &Session<'_>, pipelines: &[PipelineKey]) -> Re
 
 #[rustfmt::skip]
 from_row!(Counts {
-    oldest_pending, pipeline, received, duplicates, childless, unmatched, last_arrival, changes, states, has_unfinished,
+    oldest_pending, pipeline, received, duplicates, payloads, childless, unmatched, last_arrival, changes, states,
+    has_unfinished,
 });
 from_row!(BTreeMap<State, u64>, |row| {
     let counts = STATES.into_iter().map(|state| Ok((state, row.take()?)));

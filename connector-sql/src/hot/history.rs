@@ -9,8 +9,10 @@ use connector_core::{Error, ErrorKind, Result};
 
 use super::id_index::{IdIndex, filed};
 use super::ledger::{Ledgers, Side};
+use super::members;
 use super::versions::{self, Wanted};
 use crate::db::{Session, Sql, from_row};
+use crate::keys::id_key;
 
 const KEYS_A_STATEMENT: usize = 2048;
 /// The newest version under which the arrival `a` has come.
@@ -35,6 +37,14 @@ pub(super) async fn read(
     ledgers: &mut Ledgers,
 ) -> Result<HashMap<PipelineKey, History>> {
     let mut histories = HashMap::<_, History>::new();
+    let mut keys: Vec<i64> = keys.iter().flatten().flatten().copied().collect();
+    for (pipeline, parent, id) in members::read(session, intakes).await? {
+        keys.push(id_key(pipeline, &id));
+        histories.entry(pipeline).or_default().members.entry(parent).or_default().insert(id);
+    }
+    for Intake { pipeline, parents, .. } in intakes {
+        keys.extend(parents.rosters.iter().flat_map(|roster| &roster.members).map(|id| id_key(*pipeline, id)));
+    }
     for Found { external_id, earlier, .. } in records(session, index, keys).await?.into_iter().rev() {
         histories.entry(earlier.id.pipeline()).or_default().records.entry(external_id).or_default().push(earlier);
     }
@@ -57,8 +67,7 @@ pub(super) async fn read(
 ///
 /// Each statement has a limit and the next one goes on from there, so an id with a million versions costs no more
 /// than one page.
-async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>>]) -> Result<Vec<Found>> {
-    let mut left: Vec<i64> = keys.iter().flatten().flatten().copied().collect();
+async fn records(session: &Session<'_>, index: &IdIndex, mut left: Vec<i64>) -> Result<Vec<Found>> {
     left.sort_unstable();
     left.dedup();
     let mut oldest = index.logged(session, &left).await?;
@@ -108,13 +117,13 @@ async fn records(session: &Session<'_>, index: &IdIndex, keys: &[Vec<Option<i64>
 
 fn select(session: &Session<'_>, arrivals: &str) -> Sql {
     session.sql(format!(
-        "SELECT a.id_key, a.external_id, a.id, r.state, {VERSION}, a.digest, r.route, r.received_at, {PLACE}
+        "SELECT a.id_key, a.external_id, a.id, r.state, {VERSION}, a.digest, r.route, r.received_at, {PLACE}, a.traits
          FROM {arrivals} LEFT JOIN connector_records r ON r.id = a.id WHERE"
     ))
 }
 
 from_row!(Found, |row| Found { key: row.take()?, external_id: row.take()?, earlier: row.take()? });
-from_row!(Earlier { id, state, version, digest, route, received_at, place });
+from_row!(Earlier { id, state, version, digest, route, received_at, place, listing });
 
 /// The names of these intakes' arrivals that have a tombstone.
 async fn erased_names(

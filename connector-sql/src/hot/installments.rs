@@ -82,6 +82,8 @@ pub(crate) async fn undo_some(
         let sql = session.sql(format!("DELETE FROM connector_{table} WHERE id BETWEEN ? AND ?"));
         session.run(sql.bind(ids[0]).bind(ids[1])).await?;
     }
+    let members = session.sql("DELETE FROM connector_members WHERE pipeline = ? AND record BETWEEN ? AND ?");
+    session.run(members.bind(pipeline).bind(ids[0]).bind(ids[1])).await?;
     ledger.progress = (left > 0).then(|| Progress { records: left, ..Progress::default() });
     if left == 0 {
         // The places that it gave to stored records name it, so no other payload may have its number.

@@ -7,14 +7,14 @@ use std::ops::Range;
 use connector_core::model::{
     Arrival, Category, Digest, Duplicates, Origin, PayloadId, PipelineKey, Place, RecordId, Resend, State,
 };
-use connector_core::rules::{History, Verdict, classify, forget};
+use connector_core::rules::{History, Occasion, Verdict, classify, forget, removals};
 use connector_core::store::{Intake, LogEntry};
 use connector_core::{Receipt, Result};
 
 use super::id_index::{self, IdIndex, KeyedRecord};
 use super::ledger::{Ledgers, Progress, Side};
 use super::versions::BUSY_FROM;
-use super::{bodies, events, history, installments};
+use super::{bodies, events, history, installments, members};
 use crate::db::{Insert, Number, Session, row, to_json};
 use crate::keys::{id_key, request_key};
 
@@ -66,7 +66,9 @@ pub(crate) async fn accept(
     for (intake, receipt) in with_events {
         accepted.events.extend(events::of_arrivals(session, intake, &receipt).await?);
     }
-    keep_places(session, histories.into_values()).await?;
+    for history in histories.into_values() {
+        keep_notes(session, history).await?;
+    }
     id_index::file(session, std::mem::take(&mut accepted.followers)).await?;
     Ok(accepted)
 }
@@ -92,11 +94,14 @@ impl Taking<'_> {
         let mut progress = installments::resume(ledger, intake.installment)?;
         let before = ledger.receipt(intake.pipeline, &progress);
         let verdicts = classify(&intake.arrivals, history, &intake.policy, &before, intake.received_at);
+        let occasion = Occasion::new(&intake.policy, &before, intake.origin.replay_of, intake.received_at);
+        let removals = removals(&intake.parents.rosters, &verdicts, history, occasion);
         progress.childless += note_childless(session, intake, before.payload_id).await?;
         progress.held_erased |= verdicts.contains(&Verdict::Erased);
         let is_last = intake.installment.is_none_or(|installment| installment.is_last);
         let nothing_new = is_last
             && progress.childless + progress.records + progress.rejects == 0
+            && removals.is_empty()
             && !verdicts.iter().any(|verdict| matches!(verdict, Verdict::New { .. }));
         let is_kept = !(progress.held_erased || intake.origin.run.is_some() && nothing_new);
         let leaves_nothing = intake.policy.reread && nothing_new;
@@ -136,6 +141,17 @@ impl Taking<'_> {
                 progress.duplicates += 1;
             }
         }
+        for (mut arrival, verdict) in removals {
+            let Verdict::New { state, earlier, resend } = verdict else { continue };
+            if let Some(source) = arrival.replay_of {
+                self.rows.flush_records(session).await?;
+                members::restore(session, &mut arrival, source).await?;
+            }
+            let id = RecordId::new(intake.pipeline, ledger.records + 1 + progress.records + progress.rejects);
+            let key = arrival.external_id.as_ref().map(|id| id_key(intake.pipeline, id));
+            let new = NewRecord { id, payload: before.payload_id, key, state, earlier, resend, span: None };
+            self.add_record(&arrival, new, &mut progress).await?;
+        }
         duplicates.iter().for_each(|it| self.rows.duplicates.add(row![before.payload_id, it.place, it.count, it.of]));
         let receipt = ledger.receipt(intake.pipeline, &progress);
         if !is_last {
@@ -164,6 +180,7 @@ impl Taking<'_> {
     async fn add_record(&mut self, arrival: &Arrival, new: NewRecord, progress: &mut Progress) -> Result<()> {
         *(if arrival.reject.is_some() { &mut progress.rejects } else { &mut progress.records }) += 1;
         progress.states[new.state.encode() as usize] += 1;
+        progress.withdrawals += u64::from(arrival.is_withdrawal() && new.earlier > 0 && new.state == State::Waiting);
         progress.has_news |= arrival.replay_of.is_none() && self.intake.origin.replay_of.is_none();
         let keyed = if new.earlier > 0 { &mut self.accepted.followers } else { &mut self.accepted.firsts };
         keyed.extend(new.key.map(|key| (key, new.id)));
@@ -187,8 +204,14 @@ async fn note_childless(session: &Session<'_>, intake: &Intake, payload: Payload
     insert.flush(session, "ON CONFLICT DO NOTHING").await
 }
 
-async fn keep_places(session: &Session<'_>, histories: impl Iterator<Item = History>) -> Result<()> {
-    let places = histories.flat_map(|history| history.placed);
+/// Writes what the rules have noted of stored records.
+async fn keep_notes(session: &Session<'_>, history: History) -> Result<()> {
+    members::keep(session, &history.joined).await?;
+    if !history.withdrawn.is_empty() {
+        let mark = session.sql("UPDATE connector_arrivals SET withdrawn_since = 1 WHERE withdrawn_since = 0 AND id");
+        session.run(mark.one_of(history.withdrawn)).await?;
+    }
+    let places = history.placed.into_iter();
     let rows = places.map(|(id, (Place(payload, item), version))| row![id, payload, item, version.as_ref()]);
     let replace =
         "ON CONFLICT (id) DO UPDATE SET payload = excluded.payload, item = excluded.item, version = excluded.version";
@@ -205,7 +228,7 @@ async fn read_first_receipts(session: &Session<'_>, intakes: &[Intake]) -> Resul
         return Ok(HashMap::new());
     }
     let sql = session.sql(
-        "SELECT id, first_record, records, duplicates, rejects, childless, digest, request_key
+        "SELECT id, first_record, records, duplicates, rejects, childless, withdrawals, digest, request_key
          FROM connector_payloads WHERE request_key",
     );
     let found: Vec<(Receipt, Digest, i64)> = session.all(sql.one_of(keys)).await?;
@@ -231,7 +254,7 @@ struct Rows {
     unwritten_records: usize,
     arrivals: Insert<'static, 13>,
     records: Insert<'static, 10>,
-    payloads: Insert<'static, 12>,
+    payloads: Insert<'static, 13>,
     bodies: Insert<'static, 2>,
     repeats: Insert<'static, 3>,
     duplicates: Insert<'static, 4>,
@@ -250,8 +273,8 @@ impl Rows {
                  busy_key)",
             ),
             payloads: Insert::into(
-                "connector_payloads (id, first_record, records, duplicates, rejects, childless, received_at, size, \
-                 request_key, run, digest, origin)",
+                "connector_payloads (id, first_record, records, duplicates, rejects, childless, withdrawals, \
+                 received_at, size, request_key, run, digest, origin)",
             ),
             bodies: Insert::into("connector_bodies (id, body)"),
             repeats: Insert::into("connector_repeats (payload, id_key, replay_of)"),
@@ -283,7 +306,8 @@ impl Rows {
         #[rustfmt::skip]
         self.payloads.add(row![
             receipt.payload_id, receipt.first_record, receipt.records, receipt.duplicates, receipt.rejects,
-            receipt.childless, intake.received_at, size, request, origin.run.as_ref(), digest, to_json(origin)?,
+            receipt.childless, receipt.withdrawals, intake.received_at, size, request, origin.run.as_ref(), digest,
+            to_json(origin)?,
         ]);
         Ok(())
     }

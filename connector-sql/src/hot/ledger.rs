@@ -72,6 +72,7 @@ impl Ledger {
         receipt.rejects = progress.rejects;
         receipt.duplicates = progress.duplicates;
         receipt.childless = progress.childless;
+        receipt.withdrawals = progress.withdrawals;
         receipt.held_erased = progress.held_erased;
         receipt.outdated = progress.states[State::Superseded.encode() as usize].unsigned_abs();
         receipt
@@ -87,6 +88,8 @@ pub(crate) struct Progress {
     pub(super) rejects: u64,
     pub(super) duplicates: u64,
     pub(super) childless: u64,
+    #[serde(default)]
+    pub(super) withdrawals: u64,
     pub(super) states: [i64; STATES.len()],
     /// It has a record that is no replay.
     pub(super) has_news: bool,

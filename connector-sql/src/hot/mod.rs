@@ -10,6 +10,7 @@ pub(crate) mod intake;
 pub(crate) mod leases;
 pub(crate) mod ledger;
 pub(crate) mod logs;
+mod members;
 pub(crate) mod moves;
 pub(crate) mod queue;
 pub(crate) mod versions;

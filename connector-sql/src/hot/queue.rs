@@ -21,14 +21,15 @@ const MOST_LAG: i64 = 1000;
 pub(crate) const RECORD_COLUMNS: &str = "connector_records.id, received_at, updated_at, state, attempts, replays,
     due_at, in_doubt, category, error, changed, unproven, retrials, maybe_stored, overtaken, resend, call_id,
     correlation_id, output, decision, mapping_profile, mapping_version, route, traits, payload, item, external_id,
-    digest, follows, reject, replay_of, CASE WHEN version IS NOT NULL
+    digest, follows, withdrawn_since, reject, replay_of, CASE WHEN version IS NOT NULL
     THEN coalesce((SELECT p.version FROM connector_places p WHERE p.id = connector_arrivals.id), version) END";
 
 #[rustfmt::skip]
 from_row!(Record {
     id, received_at, updated_at, state, attempts, replays, due_at, in_doubt, category, error, changed, unproven,
     retrials, maybe_stored, overtaken, resend, call, correlation_id, output, release, mapping,
-    traits, payload, row, external_id, digest, follows, reject, replay_of, version, correction, original,
+    traits, payload, row, external_id, digest, follows, withdrawn_since, reject, replay_of, version, correction,
+    original,
 });
 
 from_row!(Option<MappingStamp>, |row| {

@@ -14,6 +14,7 @@ pub(crate) const STEPS: &[&str] = &[
     include_str!("0004_privacy.sql"),
     include_str!("0005_load.sql"),
     include_str!("0006_events.sql"),
+    include_str!("0007_withdrawals.sql"),
 ];
 
 /// Each word in braces, for SQLite and for PostgreSQL.

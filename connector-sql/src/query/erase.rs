@@ -13,7 +13,7 @@ use crate::entity::arrivals::{self, Column as Arrival};
 use crate::entity::payloads::{self, Column as Payload};
 use crate::entity::records::{self, Column as Record};
 use crate::entity::repeats::{self, Column as Repeat};
-use crate::entity::{bodies, correlations, places, tombstones};
+use crate::entity::{bodies, correlations, members, places, tombstones};
 use crate::hot::id_index;
 use crate::hot::ledger::{Ledger, Ledgers, Side};
 use crate::keys::{id_key, text_key};
@@ -107,7 +107,7 @@ pub(super) async fn wipe_own(session: &Session<'_>, own: &[RecordId], alias: &st
 
 /// Wipes these records, those that they were replayed from, and their bodies and log entries.
 pub(crate) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<RecordId>) -> Result<()> {
-    let mut ids = BTreeSet::new();
+    let mut ids = BTreeSet::<RecordId>::new();
     let mut payloads = Vec::new();
     let mut subjects = HashSet::new();
     while !next.is_empty() {
@@ -125,10 +125,13 @@ pub(crate) async fn wipe_with_sources(session: &Session<'_>, mut next: Vec<Recor
         return Ok(());
     }
     let ids = Vec::from_iter(ids);
-    let wipe = clear(arrivals::Entity, [Arrival::Original]).col_expr(Arrival::Digest, NO_DIGEST.into());
+    let wipe =
+        clear(arrivals::Entity, [Arrival::Original, Arrival::Traits]).col_expr(Arrival::Digest, NO_DIGEST.into());
     session.run(wipe.filter(one_of(session, Arrival::Id, &ids))).await?;
     let wipe = clear(records::Entity, [Record::Correction, Record::Error, Record::Output]);
     session.run(wipe.filter(one_of(session, Record::Id, &ids))).await?;
+    let joined = members::Entity::delete_many().filter(members::Column::Pipeline.eq(ids[0].pipeline().stored()));
+    session.run(joined.filter(one_of(session, unindexed(members::Column::Record), &ids))).await?;
     wipe_payloads(session, &payloads).await?;
     subjects.extend(ids.iter().map(RecordId::to_string));
     logs::delete_about(session, &subjects).await

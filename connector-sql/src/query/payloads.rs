@@ -28,7 +28,8 @@ pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<
     let body = select(bodies::Entity, [bodies::Column::Body]).filter(same(bodies::Column::Id, Column::Id));
 
     let payloads = select(Entity, [Column::Id, Column::FirstRecord, Column::Records, Column::Duplicates])
-        .columns([Column::Rejects, Column::Childless, Column::Origin, Column::ReceivedAt, Column::Digest, Column::Size])
+        .columns([Column::Rejects, Column::Childless, Column::Withdrawals])
+        .columns([Column::Origin, Column::ReceivedAt, Column::Digest, Column::Size])
         .expr(if query.with_body { subquery(body) } else { Expr::null() })
         .filter(if query.ids.is_empty() { within(id.clone(), &range) } else { one_of(session, Column::Id, &listed) })
         .filter(optional(Column::Run, Equal, query.run.as_ref()))

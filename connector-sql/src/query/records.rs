@@ -13,6 +13,7 @@ use connector_core::store::{Order, RecordQuery};
 use super::builder::*;
 use super::selection::{IdSet, Scan, candidates, unindexed_conditions};
 use crate::entity::arrivals::{self, Column as Arrival};
+use crate::entity::places;
 use crate::entity::records::{Column, Entity};
 use crate::hot::id_index::IdIndex;
 use crate::hot::queue::RECORD_COLUMNS;
@@ -60,7 +61,8 @@ async fn page_by_id(session: &Session<'_>, query: &RecordQuery, mut sets: Vec<Id
             let first = first_of(select(Entity, [Column::Id]), state).into_query();
             Query::select().column(Column::Id).from_subquery(first, "firsts").take()
         });
-        let by_state = filter.states.len() > 1 && flags.is_empty() && matches!(ids, IdSet::Range(_));
+        let by_state =
+            filter.states.len() > 1 && flags.is_empty() && query.said_since.is_none() && matches!(ids, IdSet::Range(_));
         let records = match firsts.filter(|_| by_state).reduce(|mut all, more| all.union(UnionType::All, more).take()) {
             Some(firsts) => whole_records(query)
                 .filter(in_subquery(session, Column::Id, firsts))
@@ -114,7 +116,10 @@ fn whole_records(query: &RecordQuery) -> Select<Entity> {
         let original = Expr::case(is_small, Arrival::Original.into_expr());
         [Column::Correction.into_expr(), original.into(), length().cast_as("BIGINT")]
     });
-    JOINED.clone().exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]))
+    let records = JOINED.clone().exprs(content.unwrap_or([Expr::null(), Expr::null(), Expr::null()]));
+    let Some(payload) = query.said_since else { return records };
+    let placed = select(places::Entity, [places::Column::Payload]).filter(same(places::Column::Id, Arrival::Id));
+    records.filter(Func::coalesce([subquery(placed), Arrival::Payload.into_expr()]).gte(payload.stored()))
 }
 
 /// Ends the page where its content reaches the budget, and reads the large originals that are left in it.

@@ -94,7 +94,8 @@ pub(super) async fn candidates(session: &Session<'_>, index: &IdIndex, query: &R
 fn wanted<'q>(query: &'q RecordQuery, ranges: &[Range]) -> Wanted<'q> {
     let mut others = query.filter.clone();
     (others.pipelines, others.external_ids, others.states) = Default::default();
-    let is_plain = others == RecordFilter::all() && !(query.in_doubt || query.unproven || query.due_by.is_some());
+    let is_narrowed = query.in_doubt || query.unproven || query.due_by.is_some() || query.said_since.is_some();
+    let is_plain = others == RecordFilter::all() && !is_narrowed;
     let all =
         Wanted { states: &query.filter.states, maybe_stored: query.maybe_stored, order: query.order, ..Wanted::ALL };
     match ranges {

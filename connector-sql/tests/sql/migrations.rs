@@ -15,7 +15,7 @@ async fn processes_that_start_together_make_the_schema_once(place: &Place) {
     let stores = join_all((0..8).map(|_| place.open())).await;
     assert_eq!(
         column::<i64>(stores[0].connection(), "SELECT step FROM connector_migrations ORDER BY step").await,
-        [1, 2, 3, 4, 5, 6]
+        [1, 2, 3, 4, 5, 6, 7]
     );
 }
 
@@ -54,7 +54,9 @@ async fn the_stored_versions_of_a_busy_id_are_indexed_as_new_ones_are(place: &Pl
     let back_to_the_step_before = "DROP INDEX connector_records_busy; ALTER TABLE connector_records DROP busy_key;
         ALTER TABLE connector_arrivals DROP body_at; ALTER TABLE connector_ledgers DROP progress;
         ALTER TABLE connector_childless DROP payload; DROP TABLE connector_events; DROP TABLE connector_duplicates;
-        ALTER TABLE connector_outbox DROP traceparent; DELETE FROM connector_migrations WHERE step >= 5";
+        ALTER TABLE connector_outbox DROP traceparent; ALTER TABLE connector_arrivals DROP withdrawn_since;
+        ALTER TABLE connector_payloads DROP withdrawals; DROP TABLE connector_members;
+        DELETE FROM connector_migrations WHERE step >= 5";
     database.execute_unprepared(back_to_the_step_before).await.unwrap();
     assert_eq!(column::<i64>(place.open().await.connection(), keys).await, as_new);
 }

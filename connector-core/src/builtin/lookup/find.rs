@@ -21,7 +21,10 @@ impl Found<'_> {
 
 /// Those of every mapping that a pipeline has.
 pub(super) fn in_pipeline(spec: &mut PipelineSpec) -> Vec<Found<'_>> {
-    let mappings = [("mapping.", spec.mapping.as_mut())];
+    let mappings = [
+        ("mapping.", spec.mapping.as_mut()),
+        ("withdrawal.mapping.", spec.withdrawal.as_mut().map(|it| &mut it.mapping)),
+    ];
     let found = mappings.into_iter().filter_map(|(prefix, mapping)| {
         let mapping = mapping?;
         Some(in_mapping(prefix, mapping.kind.as_deref()?, &mut mapping.settings))

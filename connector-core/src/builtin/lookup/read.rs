@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::fmt::Display;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs::Encoding;
 
 use super::MOST_BYTES;
 use super::spec::{FILE, Rows, TableSpec};
@@ -29,10 +29,9 @@ pub(super) fn rows(table: &TableSpec, body: Bytes) -> Result<Rows> {
     if body.len() > MOST_BYTES {
         return Err(fault(table, format_args!("it is over {} MiB; save only its two columns", MOST_BYTES >> 20)));
     }
-    let encoding = table.encoding.as_deref().or_else(|| is_western(&body).then(|| WINDOWS_1252.name()));
     // Under a mapping, the reader lets the columns that nothing uses be untidy.
     let context = BuildContext::new(PipelineSpec::default().mapping(MappingSpec::default()));
-    let reader = crate::builtin::plugins().splitters.build("csv", &table.format(encoding), &context)?;
+    let reader = crate::builtin::plugins().splitters.build("csv", &table.format(), &context)?;
     let mut gathered = Gathered { table, row: 0, rows: BTreeMap::new() };
     let outcome = reader.split(&body, &mut Items(&mut gathered));
     outcome.map_err(|error| if error.problems().is_empty() { fault(table, reworded(error)) } else { error })?;
@@ -40,20 +39,6 @@ pub(super) fn rows(table: &TableSpec, body: Bytes) -> Result<Rows> {
         return Err(fault(table, "it has no codes under its header; add a row for each"));
     }
     Ok(gathered.rows.into_iter().map(|(code, (value, _))| (code, value)).collect())
-}
-
-/// Whether it is not UTF-8, and reads as a Western language in the encoding that Excel saves there.
-///
-/// Other scripts come out as runs of accents, and most other Latin encodings as signs or Icelandic letters.
-fn is_western(body: &[u8]) -> bool {
-    let is_usual = |letter: char| {
-        letter.is_ascii()
-            || ('À'..='ÿ').contains(&letter) && !"ÐðÝýÞþ×÷".contains(letter)
-            || "Œœ‘’“”«»–—…°ºª´€\u{a0}".contains(letter)
-    };
-    str::from_utf8(body).is_err()
-        && !body.windows(3).any(|run| run.iter().all(|byte| *byte >= 0xc0))
-        && WINDOWS_1252.decode_without_bom_handling(body).0.chars().all(is_usual)
 }
 
 fn fault(table: &TableSpec, reason: impl Display) -> Error {

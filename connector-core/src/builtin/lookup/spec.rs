@@ -24,7 +24,7 @@ pub(crate) struct TableSpec {
     pub(super) key: String,
     /// The column of what they stand for.
     pub(super) value: String,
-    pub(super) encoding: Option<String>,
+    encoding: Option<String>,
     separator: Option<String>,
     sheet: Option<String>,
     header_row: Option<u32>,
@@ -53,9 +53,9 @@ impl TableSpec {
     }
 
     /// The keys that it shares with a pipeline's `format`.
-    pub(super) fn format(&self, encoding: Option<&str>) -> Settings {
+    pub(super) fn format(&self) -> Settings {
         let keys = [
-            ("encoding", json!(encoding)),
+            ("encoding", json!(self.encoding)),
             ("separator", json!(self.separator)),
             ("sheet", json!(self.sheet)),
             ("header_row", json!(self.header_row)),

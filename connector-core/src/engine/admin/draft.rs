@@ -49,7 +49,7 @@ pub struct Trial {
     pub passed: u64,
     /// Records that it would hold back.
     pub failed: u64,
-    /// Rejects, and records whose content was wiped. They were not tried.
+    /// Rejects, withdrawals, and records whose content was wiped. They were not tried.
     pub skipped: u64,
     /// Records that pass, and do not today.
     #[serde(rename = "mended")]
@@ -160,7 +160,8 @@ impl AdminService<'_> {
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
                 for record in &page {
-                    let Some(content) = record.content().filter(|_| record.reject.is_none()) else {
+                    let is_mapped = record.reject.is_none() && record.traits.withdrawal.is_none();
+                    let Some(content) = record.content().filter(|_| is_mapped) else {
                         findings.trial.skipped += 1;
                         continue;
                     };

@@ -4,7 +4,7 @@ use super::AdminService;
 use crate::Result;
 use crate::engine::catalog::{PipelineRevision, Runnable, Transformer};
 use crate::mapper::Drift;
-use crate::model::{AsOf, Record, RecordFilter, RecordId};
+use crate::model::{AsOf, Cause, Record, RecordFilter, RecordId, Withdrawal};
 use crate::store::{Order, RecordQuery};
 use crate::task::{compute, lock};
 
@@ -57,6 +57,9 @@ impl AdminService<'_> {
         let query = RecordQuery { order, after, ..RecordQuery::new(filter, SAMPLE).with_content(SAMPLE_BYTES) };
         let mut records = self.base.store.records(&query).await?;
         records.retain(|record| record.reject.is_none() && record.replay_of.is_none() && record.content().is_some());
+        // Who is deleted may have no fields left.
+        let has_fields = |it: &Withdrawal| it.cause == Cause::Unwanted || it.is_by_filter() && !it.is_sure();
+        records.retain(|record| record.traits.withdrawal.as_deref().is_none_or(has_fields));
         Ok(records)
     }
 }

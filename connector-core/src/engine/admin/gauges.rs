@@ -15,6 +15,7 @@ impl AdminService<'_> {
             let slug = || status.slug.clone();
             for (name, value) in [
                 ("connector_backlog", status.backlog() as f64),
+                ("connector_held_withdrawals", status.held_withdrawals as f64),
                 ("connector_oldest_pending_seconds", age(status.oldest_pending)),
                 ("connector_last_arrival_seconds", age(status.last_arrival)),
                 ("connector_quiet", u8::from(status.quiet).into()),

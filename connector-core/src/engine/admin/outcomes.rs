@@ -28,22 +28,24 @@ pub struct Outcome {
     pub unproven: bool,
     /// We already had it.
     pub duplicate: bool,
+    /// It takes its id back.
+    pub withdrawal: bool,
     /// The attempts that it has spent.
     pub attempts: u32,
     /// The receiver's id, once it is delivered.
     pub correlation_id: Option<String>,
     /// The category of its last failure.
     pub category: Option<Category>,
-    /// Why it last failed, or why it was discarded. May quote the receiver.
+    /// Why it last failed, or why it is held or was discarded. May quote the receiver.
     pub error: Option<String>,
 }
 
-debug_only!(Outcome { record, state, pending, unproven, duplicate, attempts, category });
+debug_only!(Outcome { record, state, pending, unproven, duplicate, withdrawal, attempts, category });
 
 impl From<Record> for Outcome {
-    fn from(
-        Record { id, external_id, state, unproven, attempts, correlation_id, category, error, reject, .. }: Record,
-    ) -> Self {
+    fn from(record: Record) -> Self {
+        let withdrawal = record.is_withdrawal();
+        let Record { id, external_id, state, unproven, attempts, correlation_id, category, error, reject, .. } = record;
         Self {
             record: Some(id),
             // That of a reject is only a digest, and that of somebody who was erased an alias.
@@ -52,6 +54,7 @@ impl From<Record> for Outcome {
             pending: state.is_pending(),
             unproven,
             duplicate: false,
+            withdrawal,
             attempts,
             correlation_id: correlation_id.filter(|_| state == State::Delivered),
             category,

@@ -21,6 +21,10 @@ impl AdminService<'_> {
 
     pub(crate) async fn retire(&self, slug: &str) -> Result<()> {
         let pipeline = self.find(slug).await?;
+        if let Some(follower) = self.catalog.known_snapshot().followers_of(slug).next() {
+            return Err(Error::conflict(format!("`{}` follows `{slug}`; retire that one first", follower.spec.slug)));
+        }
+        self.catch_up(&pipeline).await?;
         // What a host has committed is acknowledged, though no count shows it yet.
         self.intake.empty_outbox_of(&pipeline).await?;
         let unsettled: u64 = self.base.store.counts(&[pipeline.key]).await?.iter().map(Counts::unsettled).sum();

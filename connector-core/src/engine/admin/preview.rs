@@ -14,7 +14,9 @@ use crate::engine::catalog::{
 use crate::engine::intake::Upload;
 use crate::error::Problems;
 use crate::mapper::{Drift, Watch};
-use crate::model::{Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits};
+use crate::model::{
+    Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits, Withdrawal,
+};
 use crate::plugin::BuildContext;
 use crate::reader::Reader;
 use crate::task::compute;
@@ -41,6 +43,8 @@ pub struct Previewed {
     pub external_id: Option<String>,
     /// What would be sent, or why nothing would.
     pub outcome: Result<Json, (Category, String)>,
+    /// A filter leaves it out or withdraws its id, as the outcome says. That is no failure.
+    pub filtered: bool,
     /// What it was mapped from, unless it is a reject.
     source: Option<(Bytes, Traits)>,
 }
@@ -130,11 +134,17 @@ impl Preview {
                 let row = has_rows.then_some(row);
                 if let Some((_, why)) = reject {
                     let outcome = Err((Category::Permanent, why));
-                    return Ok(Previewed { row, external_id: None, outcome, source: None });
+                    return Ok(Previewed { row, external_id: None, outcome, filtered: false, source: None });
                 }
-                let outcome = transformer.transform(&original, &traits, &[]);
+                let judged = transformer.filters.judge(&original, &traits);
+                let filtered = judged.as_ref().is_ok_and(|judged| judged.as_ref().is_some_and(Withdrawal::is_sure));
+                let outcome = match judged {
+                    Ok(None) => transformer.transform(&original, &traits, &[]),
+                    Ok(Some(why)) => Err((Category::Configuration, why.to_string())),
+                    Err(why) => Err((Category::Configuration, why)),
+                };
                 left = left.checked_sub(outcome.as_ref().map_or(0, |it| it.as_str().len())).ok_or_else(too_large)?;
-                Ok(Previewed { row, external_id, outcome, source: Some((original, traits)) })
+                Ok(Previewed { row, external_id, outcome, filtered, source: Some((original, traits)) })
             };
             arrivals.into_iter().map(previewed).collect()
         })

@@ -33,7 +33,8 @@ impl AdminService<'_> {
         scrubs.owed |= self.undo_unfinished(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;
         for pipeline in pipelines {
             let Some(kept_for) = pipeline.spec.retention else { continue };
-            let before = self.base.now() - kept_for.0;
+            let expired = self.base.now() - kept_for.0;
+            let before = self.first_unfollowed(&pipeline).await?.map_or(expired, |arrival| arrival.min(expired));
             let sweep = Sweep { pipeline: pipeline.key, before, logs: logs.to_vec(), limit: ROWS_A_STEP };
             while let rows @ 1.. = self.base.store.sweep(&sweep).await? {
                 (touched, scrubs.owed) = (touched + rows, true);

@@ -9,9 +9,9 @@ use serde::Serialize;
 use super::AdminService;
 use crate::engine::access::Redact;
 use crate::engine::catalog::PipelineRevision;
-use crate::engine::intake::{Bookmark, FetchRun};
+use crate::engine::intake::{Bookmark, FetchRun, Vanished};
 use crate::mapper::Drift;
-use crate::model::{Activity, AsOf, Category, Counts, Fault, FaultSide, State, Timestamp};
+use crate::model::{Activity, AsOf, Category, Counts, Fault, FaultSide, RecordFilter, State, Timestamp};
 use crate::rules::Backoff;
 use crate::{ErrorKind, Result};
 
@@ -43,6 +43,17 @@ pub struct Status {
     /// The records in each state. Every state is there.
     #[serde(flatten)]
     pub states: BTreeMap<State, u64>,
+    /// Of those that are held, the withdrawals that a person must see to.
+    pub held_withdrawals: u64,
+    /// Of those that are held, the members whose parent has not been delivered.
+    pub held_members: u64,
+    /// The ids that a complete read lacked, if they are too many to withdraw unconfirmed.
+    pub missing: u64,
+    /// Its `fault` is that those ids await confirmation.
+    #[serde(skip)]
+    pub fault_is_missing: bool,
+    /// The pipeline that it takes its input from.
+    pub follows: Option<String>,
     /// The moment of these counts. An act under it reaches nothing that has arrived or changed since.
     pub as_of: AsOf,
     /// When the oldest record of the backlog was received.
@@ -92,6 +103,7 @@ impl Status {
             duplicates: counts.duplicates,
             childless: counts.childless,
             states: State::ALL.iter().map(|&state| (state, counts.of(state))).collect(),
+            follows: spec.follows().map(str::to_owned),
             as_of: counts.as_of(),
             oldest_pending: counts.oldest_pending,
             last_arrival: counts.last_arrival,
@@ -143,13 +155,33 @@ impl AdminService<'_> {
                 let reason = "records arrived while it was being retired; apply it again to deliver them";
                 status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));
             }
+            if counts.of(State::Held) > 0 {
+                self.add_held(pipeline, &mut status).await?;
+            }
             statuses.push(status);
         }
         self.add_fetch_status(pipelines, &mut statuses).await?;
         for ((status, pipeline), counts) in statuses.iter_mut().zip(pipelines).zip(&counts) {
-            status.fault = status.fault.take().or_else(|| missed_members(pipeline, counts));
+            let vanished = self.vanished(pipeline).await?;
+            status.missing = vanished.as_ref().map_or(0, |vanished| vanished.count);
+            status.fault_is_missing = status.fault.is_none() && vanished.is_some();
+            status.fault = status.fault.take().or_else(|| data_fault(pipeline, counts, vanished));
         }
         Ok(statuses)
+    }
+
+    /// Tells the held records apart. A withdrawal has a category and a reason, and a member only a reason.
+    async fn add_held(&self, pipeline: &PipelineRevision, status: &mut Status) -> Result<()> {
+        let mut held = RecordFilter::all().pipeline(pipeline.key).state(State::Held);
+        held.category = status.follows.is_none().then_some(Category::Configuration);
+        for tally in self.base.store.tally(&held).await? {
+            match (tally.category, tally.error) {
+                (Some(_), _) => status.held_withdrawals += tally.count,
+                (None, Some(_)) => status.held_members += tally.count,
+                (None, None) => {}
+            }
+        }
+        Ok(())
     }
 
     /// Fills in `fetches`, `position`, `last_fetch` and, where there is none yet, `fault`.
@@ -173,7 +205,7 @@ impl AdminService<'_> {
         Ok(())
     }
 
-    /// Makes events of the faults that begin or end with no commit of their own: a path that has stopped matching, and
+    /// Makes events of the faults that begin or end with no commit of their own: those of the data, and
     /// that of a source which is no longer read.
     pub(crate) async fn announce_faults(&self) -> Result<()> {
         let pipelines = self.pipelines().await?;
@@ -181,7 +213,7 @@ impl AdminService<'_> {
         let raised = self.base.raised_faults().await?;
         for (pipeline, counts) in pipelines.iter().zip(&counts) {
             let is_raised = |side| raised.contains(&(pipeline.key, side));
-            let missed = missed_members(pipeline, counts);
+            let missed = data_fault(pipeline, counts, self.vanished(pipeline).await?);
             if missed.is_some() != is_raised(FaultSide::Data) {
                 self.base.commit(self.base.fault_change(pipeline.key, FaultSide::Data, missed.as_ref()).await?).await?;
             }
@@ -195,6 +227,11 @@ impl AdminService<'_> {
         Ok(())
     }
 
+    async fn vanished(&self, pipeline: &PipelineRevision) -> Result<Option<Vanished>> {
+        let matters = pipeline.spec.withdraw_missing && !pipeline.stored.retired;
+        if matters { self.base.value(pipeline.key).await } else { Ok(None) }
+    }
+
     /// The kind, key or secret that this process lacks for a pipeline.
     async fn cannot_run(&self, pipeline: &PipelineRevision) -> Result<Option<Fault>> {
         let lack = match self.catalog.runnable(pipeline).await {
@@ -204,6 +241,10 @@ impl AdminService<'_> {
         };
         Ok(lack.map(|error| Fault::new(Category::Configuration, error, self.base.now())))
     }
+}
+
+fn data_fault(pipeline: &PipelineRevision, counts: &Counts, vanished: Option<Vanished>) -> Option<Fault> {
+    vanished.map(|vanished| vanished.fault(&pipeline.spec.slug)).or_else(|| missed_members(pipeline, counts))
 }
 
 fn missed_members(pipeline: &PipelineRevision, counts: &Counts) -> Option<Fault> {

@@ -78,12 +78,20 @@ impl AdminService<'_> {
 
     /// The first step of a record. Who made it out of another is in that other's story.
     async fn arrival(&self, pipeline: &PipelineRevision, record: &Record) -> Result<Step> {
-        let received = Step::new(record.received_at, "received");
+        let why = record.traits.withdrawal.as_ref().filter(|_| record.is_withdrawal());
+        let why = why.map(|why| format!("as a withdrawal: {why}"));
+        let note = why.clone().or_else(|| record.parent().map(|parent| format!("from its parent {parent}")));
+        let received = Step { note, ..Step::new(record.received_at, "received") };
         let Some(source) = record.replay_of else { return Ok(received) };
         let steps = self.catalog.log_about::<Step>(pipeline.key, source.to_string()).await?;
         let act = steps.into_iter().map(|step| step.what).find(|step| step.when <= record.received_at);
         let what = if act.as_ref().is_some_and(|act| act.event == "corrected") { "correction" } else { "replay" };
-        Ok(Step { note: Some(format!("as a {what} of {source}")), actor: act.and_then(|act| act.actor), ..received })
+        let why = why.map(|why| format!(", and {why}")).unwrap_or_default();
+        Ok(Step {
+            note: Some(format!("as a {what} of {source}{why}")),
+            actor: act.and_then(|act| act.actor),
+            ..received
+        })
     }
 
     pub(crate) async fn content(&self, id: RecordId) -> Result<Content> {
@@ -104,6 +112,9 @@ impl AdminService<'_> {
 
     async fn mapped_form(&self, pipeline: &PipelineRevision, record: &Record) -> Result<Option<Result<Json, String>>> {
         let Some(content) = record.content().filter(|_| record.reject.is_none()) else { return Ok(None) };
+        if record.is_withdrawal() {
+            return self.mapped_withdrawal(pipeline, record).await;
+        }
         let slug = &pipeline.spec.slug;
         let mut spec = PipelineSpec::clone(&pipeline.spec);
         if let Some(stamp) = record.mapping.as_ref().filter(|_| record.state == State::Delivered) {
@@ -119,6 +130,23 @@ impl AdminService<'_> {
             }
             Err(error) => Err(error.to_string()),
         }))
+    }
+
+    /// What the present mapping for withdrawals makes of the content that went before this one.
+    async fn mapped_withdrawal(
+        &self,
+        pipeline: &PipelineRevision,
+        record: &Record,
+    ) -> Result<Option<Result<Json, String>>> {
+        let ids = record.external_id.iter().cloned().collect();
+        let sent = self.delivery.sent(pipeline.key, &ids, Some(record.id)).await?.into_values().next();
+        let Some(subject) = sent.and_then(|sent| sent.last) else { return Ok(None) };
+        let (_, subject) = self.one_record(subject.id, true).await?;
+        let decided = self.delivery.redactions(pipeline.key, &[subject.clone(), record.clone()]).await?;
+        let redactions = Vec::from_iter(decided.into_values().flatten());
+        let transformer = self.catalog.bare_transformer(&pipeline.spec).await.ok();
+        let parts = transformer.as_ref().and_then(|it| it.withdrawal()).zip(subject.content());
+        Ok(parts.map(|(it, content)| it.map(content, &subject.traits, &redactions).map_err(|(_, reason)| reason)))
     }
 }
 

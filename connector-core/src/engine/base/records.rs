@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::Base;
 use super::logs::LARGEST_PAGE;
 use crate::Result;
-use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record, RecordFilter, RecordId};
+use crate::model::{AsOf, Counts, Payload, PayloadId, PipelineKey, Record, RecordFilter, RecordId, State};
 use crate::store::{PayloadQuery, RecordQuery};
 
 /// About the most content that one read holds.
@@ -32,6 +32,37 @@ impl Base {
             records.extend(self.store.records(&RecordQuery::new(filter, some.len())).await?);
         }
         Ok(records)
+    }
+
+    /// For each of these external ids that the query finds, at least the first `each` of its records.
+    pub(crate) async fn first_of_each(
+        &self,
+        ids: impl IntoIterator<Item = &String>,
+        query: &RecordQuery,
+        each: usize,
+    ) -> Result<HashMap<String, Vec<Record>>> {
+        let mut found = HashMap::<_, Vec<_>>::new();
+        let external_ids = Vec::from_iter(ids.into_iter().cloned());
+        if !external_ids.is_empty() {
+            let filter = RecordFilter { external_ids, ..query.filter.clone() };
+            let query = RecordQuery { filter, per_id: Some(each), limit: i32::MAX as usize, ..query.clone() };
+            for record in self.store.records(&query).await? {
+                found.entry(record.external_id.clone().unwrap_or_default()).or_default().push(record);
+            }
+        }
+        Ok(found)
+    }
+
+    /// The newest record of each of these external ids that is in one of these states.
+    pub(crate) async fn newest_of_each(
+        &self,
+        pipeline: PipelineKey,
+        ids: impl IntoIterator<Item = &String>,
+        states: &[State],
+    ) -> Result<HashMap<String, Record>> {
+        let filter = RecordFilter { states: states.to_vec(), ..RecordFilter::all().pipeline(pipeline) };
+        let found = self.first_of_each(ids, &RecordQuery::new(filter, 0).newest_first(), 1).await?;
+        Ok(found.into_iter().filter_map(|(id, records)| Some((id, records.into_iter().next()?))).collect())
     }
 
     pub(crate) async fn moment_of(&self, pipeline: PipelineKey) -> Result<AsOf> {

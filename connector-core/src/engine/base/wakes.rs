@@ -47,7 +47,11 @@ pub(crate) struct Commits(watch::Receiver<()>);
 impl Commits {
     /// Returns when this process has committed since the last call, or another may have.
     pub(crate) async fn next(&mut self) {
-        tokio::time::timeout(LOOK_EVERY, self.0.changed()).await.ok();
+        self.next_within(LOOK_EVERY).await;
+    }
+
+    pub(crate) async fn next_within(&mut self, time: Duration) {
+        tokio::time::timeout(time, self.0.changed()).await.ok();
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Catalog;
 use super::addresses::tenants_sides;
 use super::difference::{Difference, differences};
+use super::followers::check_links;
 use super::revision::{PipelineRevision, StoredPipeline};
 use super::secrets::secret_changes;
 use super::selection::selects_others;
@@ -88,6 +89,7 @@ struct Plan<'a> {
     snapshot: &'a Snapshot,
     index: Index,
     commit: Commit,
+    specs: Vec<Arc<PipelineSpec>>,
     slugs: HashSet<String>,
     ids: HashSet<String>,
 }
@@ -124,8 +126,8 @@ impl Catalog {
             let snapshot = self.snapshot().await?;
             let index = snapshot.index.clone();
             let commit = Commit::default();
-            let mut plan =
-                Plan { caller, snapshot: &snapshot, index, commit, slugs: HashSet::new(), ids: HashSet::new() };
+            let (slugs, ids) = Default::default();
+            let mut plan = Plan { caller, snapshot: &snapshot, index, commit, specs: Vec::new(), slugs, ids };
             let mut applied = Vec::new();
             let mut problems = Problems::default();
             for spec in specs {
@@ -133,6 +135,7 @@ impl Catalog {
                 applied.extend(problems.take(planned.map_err(|error| error.in_pipeline(&spec.slug)))?);
             }
             problems.finish()?;
+            check_links(&snapshot, &plan.specs)?;
             if options.dry_run || specs.is_empty() {
                 return Ok(applied);
             }
@@ -227,6 +230,7 @@ impl Catalog {
             plan.commit.entries.push(new.audit(plan.caller, self.base.now(), action, detail));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
+        plan.specs.push(new.spec.clone());
         let slug = new.spec.slug.clone();
         let id = new.spec.id.clone().unwrap_or_default();
         Ok(Applied {

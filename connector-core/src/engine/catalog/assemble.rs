@@ -127,7 +127,11 @@ impl Assembly<'_> {
             self.problems.require(!set || transport.fetches(), key, format!("`{kind}` does not fetch; remove this"));
             self.problems.require(!(set && needs_pages && streams), key, format!("`{kind}` is a stream; remove this"));
         }
-        self.refuse_idle_settings(&transport.layout(), &context)?;
+        let layout = transport.layout();
+        let is_read_whole = transport.fetches() && !streams && layout.drop_folder.is_none();
+        let hint = format!("`{kind}` never reads all that its source has; remove this, and see `withdrawn_when`");
+        self.problems.require(!spec.withdraw_missing || is_read_whole, "withdraw_missing", hint);
+        self.refuse_idle_settings(&layout, &context)?;
         Ok(Some(transport))
     }
 
@@ -144,12 +148,15 @@ impl Assembly<'_> {
         let reads_tables =
             matches!(kind, Some("csv" | "tsv" | "xlsx")) && spec.transport.plugin.kind == "folder" && only_fetches;
         let is_for_splitting = |it: &FormatSpec| it.kind.is_some() || it.settings.0.keys().any(|key| key != "decimal");
+        let follows = spec.follows().is_some();
         let found = "the transport says where the records are";
         for (key, is_idle, why) in [
             ("authentication", is_login && is_unused, "this kind of transport does not use it"),
             ("transport.records_path", has_own_path && layout.is_fixed, found),
             ("records_path", spec.records_path.is_some() && reads_tables, "each row of a table is a record"),
             ("transport.records_path", has_own_path && reads_tables, "each row of a table is a record"),
+            ("records_path", spec.records_path.is_some() && follows, "a follower is given records; use `each`"),
+            ("each.id_path", spec.each.iter().any(|each| each.id_path.is_some()) && follows, "the parent has its id"),
             ("records_path", spec.records_path.is_some() && has_path && only_fetches, found),
             (
                 "format",
@@ -243,7 +250,10 @@ impl Catalog {
         let target = Digest::of(to_text(&(&spec.sender, &spec.register, &public.delivery.plugin)));
         let profile = spec.mapping.as_ref().and_then(|it| it.profile.clone()).filter(|name| *name != spec.slug);
         let version = transformer.version().unwrap_or(stored.mapping_version);
-        let route = Digest::of(to_text(&(target, &profile, version, &spec.row_annotations))).short();
+        // Without filters it is the same as those that are stored.
+        let filters = [("when", &spec.when), ("withdrawn_when", &spec.withdrawn_when)];
+        let filters = String::from_iter(filters.iter().filter(|(_, filter)| filter.is_some()).map(to_text));
+        let route = Digest::of(to_text(&(target, &profile, version, &spec.row_annotations)) + &filters).short();
         let mapping = MappingStamp { profile, version, route };
         Ok(Runnable {
             transport,

@@ -87,6 +87,11 @@ impl PipelineRevision {
         Err(Error::new(ErrorKind::Disabled, format!("the pipeline `{}` is disabled; enable it first", self.spec.slug)))
     }
 
+    pub(crate) fn require_open_to_pushes(&self) -> Result<()> {
+        let Some(followed) = self.spec.follows() else { return self.require_enabled() };
+        Err(Error::invalid(format!("`{}` takes its input from `{followed}`; push to that one", self.spec.slug)))
+    }
+
     /// How long one call of the transport may take. A page can need several requests.
     pub(crate) fn source_patience(&self) -> Duration {
         source_timeout(&self.spec) * 10

@@ -6,8 +6,8 @@ use super::Catalog;
 use crate::engine::access::Caller;
 use crate::error::Problems;
 use crate::json::{Case, Node, Path};
-use crate::mapper::{Context, Reads, Watch};
-use crate::model::{Category, Json, PipelineSpec, Traits};
+use crate::mapper::{Context, Filters, Reads, Watch};
+use crate::model::{Category, Json, MappingSpec, PipelineSpec, Traits};
 use crate::plugin::BuildContext;
 use crate::splitter::Notation;
 use crate::task::contained;
@@ -25,17 +25,34 @@ pub(crate) struct Transformer {
     /// What the mapper reads from the source, if it can tell.
     reads: Option<Reads>,
     validator: Option<Arc<dyn Validator>>,
+    pub(crate) filters: Filters,
+    withdrawal: Option<Box<Self>>,
 }
 
 impl Transformer {
+    fn new(spec: &PipelineSpec, mapper: Option<Arc<dyn Mapper>>) -> Self {
+        let annotations =
+            spec.row_annotations.iter().map(|(key, value)| (key.clone(), Node::constant(value))).collect();
+        let reads = mapper.as_ref().and_then(|mapper| mapper.declared()).map(|declared| declared.0.reads());
+        let reads =
+            reads.map(|reads| reads.without(|key| spec.row_annotations.keys().any(|own| Case::Any.matches(key, own))));
+        let notation = Notation::of(spec.format.as_ref());
+        Self { notation, annotations, mapper, reads, validator: None, filters: Filters::default(), withdrawal: None }
+    }
+
+    /// What reshapes the content of a withdrawn id. No schema applies to that.
+    pub(crate) fn withdrawal(&self) -> Option<&Self> {
+        self.withdrawal.as_deref()
+    }
+
     /// The version that the mapper itself claims.
     pub(crate) fn version(&self) -> Option<u32> {
         self.mapper.as_ref().and_then(|mapper| mapper.version())
     }
 
-    /// `None` if the mapper cannot tell what it reads.
+    /// `None` if there is no filter, and the mapper cannot tell what it reads.
     pub(crate) fn watch(&self) -> Option<Watch> {
-        self.reads.clone().map(Watch::new)
+        self.filters.with_reads(self.reads.clone()).map(Watch::new)
     }
 
     /// The record as it would be sent: an object, on one line.
@@ -116,20 +133,32 @@ impl Catalog {
         let mut problems = Problems::default();
         let mut mapper = in_code.and_then(|pipeline| pipeline.mapper());
         if let (None, Some(mapping)) = (&mapper, &spec.mapping) {
-            let definition = self.mapping_definition(spec.tenant_name(), mapping).await;
-            let built = definition.and_then(|it| self.plugins.mappers.build(&it.kind, &it.settings, context));
-            mapper = problems.take(built.map_err(|error| error.under("mapping")))?;
+            mapper =
+                problems.take(self.mapper(spec, mapping, context).await.map_err(|error| error.under("mapping")))?;
+        }
+        let mut withdrawal = None;
+        if let Some(settings) = &spec.withdrawal {
+            let built = self.mapper(spec, &settings.mapping, context).await;
+            let built = problems.take(built.map_err(|error| error.under("withdrawal.mapping")))?;
+            withdrawal = Some(Transformer::new(spec, built).into());
         }
         let mut validator = in_code.and_then(|pipeline| pipeline.validator());
         if let (None, Some(schema)) = (&validator, &spec.schema) {
             validator = problems.take(self.plugins.validator(schema).map_err(|error| error.under("schema")))?;
         }
         problems.finish()?;
-        let annotations =
-            spec.row_annotations.iter().map(|(key, value)| (key.clone(), Node::constant(value))).collect();
-        let reads = mapper.as_ref().and_then(|mapper| mapper.declared()).map(|declared| declared.0.reads());
-        let reads =
-            reads.map(|reads| reads.without(|key| spec.row_annotations.keys().any(|own| Case::Any.matches(key, own))));
-        Ok(Transformer { notation: Notation::of(spec.format.as_ref()), annotations, mapper, reads, validator })
+        // The reader has the same, and reports a wrong one.
+        let filters = Filters::new(spec).unwrap_or_default();
+        Ok(Transformer { validator, filters, withdrawal, ..Transformer::new(spec, mapper) })
+    }
+
+    async fn mapper(
+        &self,
+        spec: &PipelineSpec,
+        mapping: &MappingSpec,
+        context: &BuildContext,
+    ) -> Result<Arc<dyn Mapper>> {
+        let definition = self.mapping_definition(spec.tenant_name(), mapping).await?;
+        self.plugins.mappers.build(&definition.kind, &definition.settings, context)
     }
 }

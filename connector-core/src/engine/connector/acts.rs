@@ -12,10 +12,12 @@ use crate::model::{AsOf, RecordFilter, RecordId};
 impl Connector {
     /// Sends all that is due in one pipeline, then returns. It needs no worker.
     ///
-    /// Runs are spaced by the pipeline's `interval`, which a test clock skips. A paused pipeline sends nothing.
+    /// Runs are spaced by the pipeline's `interval`, which a test clock skips. A paused pipeline sends nothing. A
+    /// follower first takes in what is new in the pipeline that it follows, which is therefore best delivered first.
     pub async fn deliver_due(&self, slug: &str) -> Result<DeliveryReport> {
         let pipeline = self.catalog.find(self.caller.require(Operator)?, slug).await?;
         self.intake.drain_outbox().await?;
+        self.admin(Operator)?.catch_up(&pipeline).await?;
         // What was released goes, even if the policy then failed.
         let reviewed = self.delivery.review_held(&self.caller, &pipeline, None).await;
         let report = self.delivery.deliver(pipeline, &Stop::default(), false).await?;
@@ -25,7 +27,8 @@ impl Connector {
     /// Sends the records that match again, in the order received, from their stored content and with fresh attempts.
     ///
     /// A filter that names no state picks failed and dead records, or, if it names ids and is forced, any. A settled
-    /// record stays as it is, and a new one is made from it, once. To reach only what was counted, give the filter an
+    /// record stays as it is, and a new one is made from it, once. Nothing that a withdrawal took back goes again, and
+    /// replaying a held withdrawal says that it is no slip. To reach only what was counted, give the filter an
     /// [`as_of`](RecordFilter::as_of).
     pub async fn replay(&self, slug: &str, filter: &RecordFilter, options: ReplayOptions) -> Result<Replayed> {
         self.admin(Operator)?.replay(slug, filter, options).await

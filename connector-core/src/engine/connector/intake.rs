@@ -74,6 +74,30 @@ impl Connector {
         self.intake.push_all(self.caller.require(Operator)?, pushes).await
     }
 
+    /// Takes an id back. That is its newest record, and is on disk when this returns.
+    ///
+    /// Its unsettled records are not sent. If any was delivered, the receiver is told by the pipeline's `withdrawal`
+    /// mapping, and without one the withdrawal is held. An id that the pipeline never had is
+    /// [`NotFound`](crate::ErrorKind::NotFound), and withdrawing one twice is a duplicate.
+    ///
+    /// ```
+    /// # async fn run(connector: connector_core::Connector) -> connector_core::Result<()> {
+    /// let receipt = connector.withdraw("households", "HH-003").await?;
+    /// let outcomes = connector.outcomes(&receipt, std::time::Duration::from_secs(5)).await?;
+    /// assert!(outcomes[0].withdrawal);
+    /// # Ok(()) }
+    /// ```
+    pub async fn withdraw(&self, slug: &str, external_id: &str) -> Result<Receipt> {
+        self.intake.withdraw(self.caller.require(Operator)?, slug, external_id).await
+    }
+
+    /// Withdraws the ids that a status shows as [`missing`](crate::engine::Status::missing), and returns how many.
+    ///
+    /// Give it the number that you saw. It is a [`Conflict`](crate::ErrorKind::Conflict) if they are more by now.
+    pub async fn withdraw_missing(&self, slug: &str, seen: u64) -> Result<u64> {
+        self.intake.confirm_missing(self.caller.require(Operator)?, slug, seen).await
+    }
+
     /// Prepares a push for a store crate's `push_in`, which writes it inside your own transaction.
     ///
     /// It does no I/O, so it is safe while that transaction holds the only connection. The pipeline must be one that
@@ -138,7 +162,7 @@ impl Connector {
     /// Has the next run collect the source's whole history again, and stops a run in progress.
     ///
     /// An unchanged record is then delivered again if it went under another mapping version, sender, register or
-    /// target; with `resend`, in any case.
+    /// target; with `resend`, in any case. A follower goes through the records that the other pipeline has stored.
     pub async fn reset(&self, slug: &str, resend: bool) -> Result<()> {
         self.intake.reset(self.caller.require(Operator)?, slug, resend).await
     }

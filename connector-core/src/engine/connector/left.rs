@@ -19,7 +19,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(20);
 pub struct Left {
     /// Those that will be sent with no help from an operator.
     pub backlog: u64,
-    /// Those that wait for a decision.
+    /// Those that wait for a decision, for a person to see to a withdrawal, or for a parent that has failed.
     pub held: u64,
     /// Those in the dead letter queue.
     pub dead: u64,
@@ -51,9 +51,19 @@ impl Connector {
             let pipelines = self.catalog.visible(self.caller.require(Operator)?).await?;
             self.intake.drain_outbox().await?;
             let counts = self.base.store.counts(&Vec::from_iter(pipelines.iter().map(|it| it.key))).await?;
-            let with_work =
-                pipelines.iter().zip(&counts).filter(|(it, counts)| it.delivers() && counts.unsettled() > 0);
-            let drained = join_all(with_work.map(|(pipeline, _)| self.drain_once(pipeline))).await;
+            let has_work = |it: &PipelineRevision, unsettled| match it.spec.follows() {
+                Some(_) => !it.stored.retired,
+                None => it.delivers() && unsettled > 0,
+            };
+            let catalog = self.catalog.known_snapshot();
+            let with_work = pipelines.iter().zip(&counts).filter(|(it, counts)| has_work(it, counts.unsettled()));
+            let mut with_work = Vec::from_iter(with_work.map(|(pipeline, _)| (catalog.depth_of(pipeline), pipeline)));
+            with_work.sort_by_key(|(depth, _)| *depth);
+            let mut drained = Vec::new();
+            // Followers go after those that they follow.
+            for alike in with_work.chunk_by(|one, other| one.0 == other.0) {
+                drained.extend(join_all(alike.iter().map(|(_, pipeline)| self.drain_once(pipeline))).await);
+            }
             // A deliverer may have pushed to another pipeline.
             if !drained.into_iter().collect::<Result<Vec<_>>>()?.contains(&true) {
                 return self.left().await;
@@ -70,8 +80,9 @@ impl Connector {
         if report.delivered + report.failed + report.dead > 0 {
             return Ok(true);
         }
-        let is_held_up = !report.busy && (report.fault.is_some() || report.resumes_at.is_some());
-        let goes_on = !is_held_up && self.delivery.is_at_work(pipeline.key).await?;
+        let is_held_up =
+            !report.busy && (report.fault.is_some() || report.resumes_at.is_some() || report.awaits_parents);
+        let goes_on = pipeline.delivers() && !is_held_up && self.delivery.is_at_work(pipeline.key).await?;
         if goes_on {
             tokio::time::sleep(LOOK_AGAIN_AFTER).await;
         }

@@ -10,13 +10,15 @@ use tokio_util::sync::CancellationToken;
 use super::Connector;
 use super::left::Left;
 use crate::engine::access::{AccessRole, Caller};
-use crate::engine::admin::Scrubs;
+use crate::engine::admin::{Scrubs, Watched};
 use crate::engine::base::{FailureLog, POLL_EVERY};
 use crate::engine::delivery::{Reviewed, Stop};
 use crate::{Error, Result};
 
 const RETAIN_EVERY: Duration = Duration::from_secs(10);
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(5);
+/// How long a followed pipeline's records gather before the next look at them.
+const FOLLOW_APART: Duration = Duration::from_millis(25);
 const LAST_WRITES: Duration = Duration::from_secs(1);
 
 /// Which workers a process runs.
@@ -25,7 +27,7 @@ const LAST_WRITES: Duration = Duration::from_secs(1);
 pub struct Roles {
     /// Reads sources on their schedule.
     pub fetch: bool,
-    /// Delivers records, accepts the outbox, and applies retention.
+    /// Delivers records, accepts the outbox, feeds followers, and applies retention.
     pub push: bool,
 }
 
@@ -119,9 +121,30 @@ impl Connector {
         if roles.push && self.caller.is_administrator() {
             tasks.push(tokio::spawn(self.delivery.clone().push_until(stop.clone())));
             tasks.extend([Chore::Outbox, Chore::Faults, Chore::Retention(Scrubs::default())].map(repeat));
+            tasks.push(tokio::spawn(worker.clone().follow_until(stop.asked.clone())));
             tasks.extend(self.delivery.has_release_policy().then(|| repeat(Chore::Review(Reviewed::default()))));
         }
         Workers { connector: self.clone(), stop, tasks }
+    }
+
+    async fn follow_until(self, stop: CancellationToken) {
+        let (mut trouble, mut watched) = (FailureLog::default(), Watched::default());
+        let Ok(admin) = self.admin(AccessRole::Admin) else { return };
+        let mut commits = self.base.wakes.commits();
+        let work = async {
+            loop {
+                let has_more = admin.follow_all(&mut watched).await;
+                let is_behind = matches!(has_more, Ok(true));
+                trouble.note("feed followers", has_more.map(drop));
+                if !self.catalog.known_snapshot().pipelines().any(|it| it.spec.follows().is_some()) {
+                    tokio::time::sleep(POLL_EVERY).await;
+                } else if !is_behind {
+                    tokio::time::sleep(FOLLOW_APART).await;
+                    commits.next_within(POLL_EVERY).await;
+                }
+            }
+        };
+        stop.run_until_cancelled(work).await;
     }
 
     async fn repeat(self, mut chore: Chore, stop: CancellationToken) {

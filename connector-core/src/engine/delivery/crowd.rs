@@ -45,7 +45,7 @@ impl Sender {
         limit: usize,
     ) -> Result<Vec<Record>> {
         let waiting = RecordQuery::new(self.filter().state(State::Waiting), LARGEST_PAGE);
-        let heads = self.first_of_each(&crowd.ids, &waiting, 1).await?.into_values();
+        let heads = self.base.first_of_each(&crowd.ids, &waiting, 1).await?.into_values();
         let heads = heads.filter_map(|records| records.into_iter().next());
         let mut firsts = Vec::from_iter(heads.filter(|record| Some(record.id) <= crowd.passed));
         crowd.ids = firsts.iter().filter_map(|record| record.external_id.clone()).collect();

@@ -47,6 +47,8 @@ struct DeliveryLoop<'a> {
     ahead: Option<Batch>,
     /// The last run had such a batch behind it.
     may_look_ahead: bool,
+    /// The last batch left records in the queue, to wait for their parents.
+    awaits_parents: bool,
     crowd: Option<Crowd>,
     /// The bytes that the next batch found no room for.
     wanted: Option<usize>,
@@ -79,6 +81,7 @@ pub(super) async fn work(sender: Sender, guard: &LeaseGuard, stop: &Stop, linger
         queue: VecDeque::new(),
         ahead: None,
         may_look_ahead: false,
+        awaits_parents: false,
         crowd: None,
         wanted: None,
         room: None,
@@ -94,12 +97,14 @@ pub(super) async fn work(sender: Sender, guard: &LeaseGuard, stop: &Stop, linger
     let result = delivery_loop.run().await;
     result.and(delivery_loop.finish().await)?;
     let resumes_at = delivery_loop.tracker.backoff.until(delivery_loop.sender.now());
-    Ok(DeliveryReport { fault: delivery_loop.tracker.backoff.fault, resumes_at, ..delivery_loop.report })
+    let DeliveryLoop { tracker, awaits_parents, report, .. } = delivery_loop;
+    Ok(DeliveryReport { fault: tracker.backoff.fault, resumes_at, awaits_parents, ..report })
 }
 
 impl DeliveryLoop<'_> {
     async fn run(&mut self) -> Result<()> {
         self.recover(OutcomeTracker::abandoned).await?;
+        self.sender.reconsider_withdrawals().await?;
         while self.may_go_on().await? {
             self.sender.end_stretched_waits().await?;
             while !self.tracker.owes_retrials()
@@ -225,6 +230,7 @@ impl DeliveryLoop<'_> {
             }
             self.gather_until = (self.linger && batch.backlog == Backlog::Nothing).then(|| Instant::now() + GATHER);
             self.may_look_ahead = batch.backlog == Backlog::More;
+            self.awaits_parents = batch.backlog == Backlog::AwaitsParents;
             if !batch.calls.is_empty() {
                 self.next_run = Some(Wait::new(self.sender.now().at, self.sender.pipeline.spec.delivery.interval.0));
                 self.tracker.begin_run();
@@ -367,7 +373,8 @@ impl DeliveryLoop<'_> {
             let (records, backlog) =
                 self.sender.read_due(&self.busy_ids, &self.tracker.backoff, &mut self.crowd).await?;
             if backlog == Backlog::More {
-                self.ahead = self.prepare(records, backlog).await?;
+                // With nothing to do in it, it would end the run though the parents may be delivered by then.
+                self.ahead = self.prepare(records, backlog).await?.filter(|it| it.backlog != Backlog::AwaitsParents);
             }
         }
         Ok(())

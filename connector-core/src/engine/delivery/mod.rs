@@ -6,6 +6,7 @@ mod decision;
 mod delivery_loop;
 mod moves;
 mod outcomes;
+mod parents;
 mod prepare;
 mod probe;
 mod redaction;
@@ -16,6 +17,7 @@ mod review;
 mod send;
 mod settle;
 mod stop;
+mod withdrawals;
 mod worker;
 
 use std::ops::AddAssign;
@@ -61,6 +63,9 @@ pub struct DeliveryReport {
     pub resumes_at: Option<Timestamp>,
     /// Another worker holds the pipeline, or crashed with it in the last ten seconds. Nothing was done.
     pub busy: bool,
+    /// Its next records wait for their parents, which are in the queue of the pipeline that it follows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_parents: bool,
 }
 
 impl AddAssign for DeliveryReport {
@@ -115,6 +120,7 @@ impl Sender {
             let count = group.records.len() as u64;
             let category = match (update.state, &update.category, &update.error) {
                 (State::Delivered, ..) => "",
+                (State::Held, ..) => continue,
                 (_, Patch::Set(category), Patch::Set(_)) => category.as_str(),
                 _ => continue,
             };

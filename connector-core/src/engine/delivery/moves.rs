@@ -75,7 +75,7 @@ fn told_as(event: Event, change: Change, is_correction: bool) -> Option<&'static
         Event::Replay { .. } => "replayed",
         Event::Amend => "still unreadable",
         Event::Supersede => "superseded",
-        Event::Discard => "discarded",
+        Event::Discard | Event::Needless => "discarded",
     })
 }
 
@@ -173,9 +173,13 @@ impl<'a> Moves<'a> {
             (Event::Delivered | Event::Unchanged | Event::Replay { .. }, _) => (Patch::Clear, Patch::Clear),
             (Event::PutOff { .. }, _) => (Patch::Clear, noted),
             (Event::Discard, _) => (Patch::Keep, noted),
+            (Event::Release, _) => (Patch::Clear, Patch::Clear),
+            (Event::Needless, _) => (Patch::Clear, noted),
+            (Event::Hold, _) if note.is_none() => (Patch::Clear, Patch::Clear),
+            (Event::Hold, _) => (also.category.clone(), noted),
             _ => (also.category.clone(), also.error.clone()),
         };
-        let Standing { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken } = change.to;
+        let Standing { state, attempts, in_doubt, unproven, retrials, maybe_stored, overtaken, .. } = change.to;
         Update {
             state,
             attempts,

@@ -13,7 +13,7 @@ use crate::json::{Node, Path};
 use crate::memory::Room;
 use crate::model::{
     Category, Digest, Direction, Json, Payload, PayloadId, PipelineKey, Provenance, Record, RecordFilter, RecordId,
-    State,
+    State, Withdrawal,
 };
 use crate::rules::{Backoff, plan_calls};
 use crate::store::RecordQuery;
@@ -29,8 +29,23 @@ pub(super) enum RecordAction {
     Unchanged(Digest, Option<String>),
     Fail(TransformError),
     Unreleased,
-    /// A newer version that arrived before it has been delivered.
-    Outdated,
+    /// Another record of its id has taken its place, as this says.
+    Outdated(String),
+    /// The filters no longer make of it what they did when it arrived, so a copy takes its place.
+    JudgeAnew(Option<Withdrawal>),
+    /// It is a withdrawal, and what that means is not yet decided.
+    Withdraw,
+    /// It is a withdrawal that needs no call, for this reason.
+    Needless(String),
+    /// It is a withdrawal that a person must see to.
+    Task(String),
+    AwaitParent(String),
+}
+
+impl RecordAction {
+    pub(super) fn bytes(&self) -> usize {
+        if let Self::Send(transformed) = self { transformed.value.as_str().len() } else { 0 }
+    }
 }
 
 pub(super) struct Batch {
@@ -49,11 +64,13 @@ pub(super) enum Backlog {
     Some,
     /// It is full.
     More,
+    /// Members whose parents are in their own queue.
+    AwaitsParents,
 }
 
 /// What shaping needs from the store, beside the records.
-struct Surroundings {
-    redactions: HashMap<String, Vec<Path>>,
+pub(super) struct Surroundings {
+    pub(super) redactions: HashMap<String, Vec<Path>>,
     payloads: HashMap<PayloadId, Payload>,
 }
 
@@ -178,16 +195,21 @@ impl Sender {
                     break;
                 }
                 let action = sender.action(&record, &surroundings);
-                if let RecordAction::Send(transformed) = &action {
-                    mapped += transformed.value.as_str().len();
+                mapped += action.bytes();
+                if !matches!(action, RecordAction::JudgeAnew(_)) {
+                    (record.original, record.correction) = (None, None);
                 }
-                (record.original, record.correction) = (None, None);
                 decided.push((record, action));
             }
-            (decided, mapped)
+            (decided, mapped, surroundings)
         };
-        let (mut records, mapped) = compute(bytes, decide).await?;
-        if records.len() < count {
+        let (mut records, mut mapped, surroundings) = compute(bytes, decide).await?;
+        self.drop_withdrawn(&mut records).await?;
+        let awaits_parents = self.await_parents(&mut records).await?;
+        mapped += self.decide_withdrawals(&mut records, surroundings).await?;
+        if awaits_parents {
+            backlog = Backlog::AwaitsParents;
+        } else if records.len() < count {
             backlog = Backlog::More;
         }
         room.settle_at(room_for(records.len(), mapped));
@@ -206,22 +228,41 @@ impl Sender {
     }
 
     fn action(&self, record: &Record, surroundings: &Surroundings) -> RecordAction {
-        let redactions = match record.release.as_ref().and_then(|decision| surroundings.redactions.get(decision)) {
-            Some(redactions) => redactions.as_slice(),
-            None if self.pipeline.spec.direction == Direction::Export || record.release.is_some() => {
-                return RecordAction::Unreleased;
-            }
-            None => &[],
-        };
-        let Some(content) = record.content() else {
+        let transformer = &self.parts.transformer;
+        let Some(content) = record.content().filter(|content| !content.is_empty()) else {
             return RecordAction::Fail((Category::Permanent, "its content was wiped; discard it".to_owned()));
         };
-        let mut value = match self.parts.transformer.transform(content, &record.traits, redactions) {
-            Ok(value) => value,
-            Err(error) => return RecordAction::Fail(error),
-        };
+        match transformer.filters.judge(content, &record.traits) {
+            Err(why) => return RecordAction::Fail((Category::Configuration, why)),
+            Ok(judged) if judged.as_ref() != record.traits.withdrawal.as_deref() => {
+                return RecordAction::JudgeAnew(judged);
+            }
+            Ok(Some(_)) => return RecordAction::Withdraw,
+            Ok(None) => {}
+        }
+        let Some(redactions) = self.redactions_of(record, surroundings) else { return RecordAction::Unreleased };
+        match transformer.transform(content, &record.traits, redactions) {
+            Ok(value) => self.to_send(record, value, !redactions.is_empty(), surroundings),
+            Err(error) => RecordAction::Fail(error),
+        }
+    }
+
+    /// `None` if it needs a decision, and has none.
+    pub(super) fn redactions_of<'a>(&self, record: &Record, surroundings: &'a Surroundings) -> Option<&'a [Path]> {
+        match &record.release {
+            Some(decision) => surroundings.redactions.get(decision).map(Vec::as_slice),
+            None => (self.pipeline.spec.direction != Direction::Export).then_some(&[]),
+        }
+    }
+
+    pub(super) fn to_send(
+        &self,
+        record: &Record,
+        mut value: Json,
+        redacted: bool,
+        surroundings: &Surroundings,
+    ) -> RecordAction {
         let delivery = &self.pipeline.spec.delivery;
-        let redacted = !redactions.is_empty();
         let output = delivery.skip_unchanged.then(|| {
             let content = Node::parse(value.as_str()).map_or_else(|_| Digest::of(value.as_str()), |node| node.digest());
             Digest::of([self.parts.target.0, content.0].as_flattened())

@@ -13,11 +13,11 @@ use crate::rules::{Event, has_newer_version, replaces};
 use crate::store::{Order, RecordQuery, Update};
 
 /// When more of an id's records are needed, this many times as many are read.
-const WIDENING: usize = 8;
+pub(super) const WIDENING: usize = 8;
 const AT_REST: [State; 4] = [State::Held, State::Waiting, State::Failed, State::Dead];
 
 /// The output of a delivered record that an earlier one of its id was sent after.
-const OVERWRITTEN: Digest = Digest([0; 32]);
+pub(super) const OVERWRITTEN: Digest = Digest([0; 32]);
 
 /// Which of the records that share an id with another.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Sender {
             };
             let is_older = delivered.iter().any(|other| has_newer_version(other, record, self.base.now()));
             if is_older && record.resend != Some(Resend::Force) {
-                *action = RecordAction::Outdated;
+                *action = RecordAction::Outdated("a newer version was delivered".to_owned());
             } else if let RecordAction::Send(Transformed { output: Some(output), .. }) = *action
                 && let Some(held) = delivered.last().filter(|held| held.output == Some(output))
                 && !(record.maybe_stored || self.is_wanted_again(record, held))
@@ -66,10 +66,42 @@ impl Sender {
         // A later call may have seemed to fail, and have taken effect.
         let mut doubtful = RecordQuery { maybe_stored: true, ..look_back };
         doubtful.filter.states.extend(State::ALL.iter().filter(|state| **state != State::Delivered));
-        let doubts = self.first_of_each(unchanged.keys().copied(), &doubtful, 1).await?;
+        let doubts = self.base.first_of_each(unchanged.keys().copied(), &doubtful, 1).await?;
         for (id, (action, output, held)) in unchanged {
             if doubts.get(id).is_none_or(|doubts| doubts[0].id < held.id) {
                 *action = RecordAction::Unchanged(output, held.correlation_id.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps back each record whose id has been withdrawn since. A call in doubt stays whole.
+    pub(super) async fn drop_withdrawn(&self, batch: &mut [(Record, RecordAction)]) -> Result<()> {
+        let marked = batch.iter().map(|(record, _)| record).filter(|it| it.withdrawn_since && !it.in_doubt);
+        let pairs = self.relatives(marked, Relation { states: State::STANDING, ..Relation::LATER }).await?;
+        let pairs =
+            pairs.iter().filter(|(record, later)| later.takes_back() && replaces(later, record, self.base.now()));
+        let withdrawn = HashMap::<_, _>::from_iter(pairs.map(|(record, later)| (record.id, later.id)));
+        for (record, action) in batch.iter_mut().filter(|_| !withdrawn.is_empty()) {
+            if let Some(withdrawal) = withdrawn.get(&record.id) {
+                *action = RecordAction::Outdated(format!("{withdrawal} withdrew its id"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Supersedes the unsettled records that these withdrawals take back. A doubtful one replaces only its like.
+    pub(super) async fn supersede_withdrawn(&self, withdrawals: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
+        let followers = withdrawals.iter().copied().filter(|record| record.follows);
+        let is_doubtful = |record: &Record| record.traits.withdrawal.is_some() && !record.takes_back();
+        for (record, other) in self.relatives(followers, Relation::EARLIER).await? {
+            if replaces(record, &other, self.base.now()) && (record.takes_back() || is_doubtful(&other)) {
+                moves.add(
+                    [&other],
+                    Event::Supersede,
+                    Some(&format!("{} withdrew its id", record.id)),
+                    Update::default(),
+                );
             }
         }
         Ok(())
@@ -91,7 +123,7 @@ impl Sender {
         let mut last = HashMap::new();
         let mut each = 1;
         while !open.is_empty() {
-            for (id, mut delivered) in self.first_of_each(&take(&mut open), &query, each).await? {
+            for (id, mut delivered) in self.base.first_of_each(&take(&mut open), &query, each).await? {
                 match delivered.iter().position(|other| other.output != Some(OVERWRITTEN)) {
                     Some(sent_last) => delivered.truncate(sent_last + 1),
                     None => open.extend((delivered.len() >= each).then(|| id.clone())),
@@ -163,7 +195,7 @@ impl Sender {
             let order = if are_earlier { Order::OldestFirst } else { Order::NewestFirst };
             let filter = RecordFilter { states: states.to_vec(), ..self.filter() };
             let query = RecordQuery { order, maybe_stored, ..RecordQuery::new(filter, 0) };
-            let mut found = self.first_of_each(open.keys().copied(), &query, each).await?;
+            let mut found = self.base.first_of_each(open.keys().copied(), &query, each).await?;
             open.retain(|id, record| {
                 let mut others = found.remove(*id).unwrap_or_default();
                 others.retain(|other| other.id != record.id && (other.id < record.id) == are_earlier);
@@ -174,24 +206,5 @@ impl Sender {
             each *= WIDENING;
         }
         Ok(pairs)
-    }
-
-    /// For each of these external ids that the query finds, at least the first `each` of its records.
-    pub(super) async fn first_of_each(
-        &self,
-        ids: impl IntoIterator<Item = &String>,
-        query: &RecordQuery,
-        each: usize,
-    ) -> Result<HashMap<String, Vec<Record>>> {
-        let mut found = HashMap::<_, Vec<_>>::new();
-        let external_ids = Vec::from_iter(ids.into_iter().cloned());
-        if !external_ids.is_empty() {
-            let filter = RecordFilter { external_ids, ..query.filter.clone() };
-            let query = RecordQuery { filter, per_id: Some(each), limit: i32::MAX as usize, ..query.clone() };
-            for record in self.base.store.records(&query).await? {
-                found.entry(record.external_id.clone().unwrap_or_default()).or_default().push(record);
-            }
-        }
-        Ok(found)
     }
 }

@@ -44,7 +44,8 @@ impl Release<'_> {
         let mut moves = Moves::new(&self.service.base, self.caller, self.pipeline);
         let note = format!("by decision {} of {}", self.decision.id, self.decision.author);
         let also = Update { release: Patch::Set(self.decision.id.clone()), ..Update::default() };
-        let count = moves.add(records, Event::Release, Some(&note), also);
+        let count =
+            moves.add(records.iter().filter(|record| record.awaits_decision()), Event::Release, Some(&note), also);
         let write = self.decision.write(document_key(self.pipeline.key, &self.decision.id), Expect::Revision(0));
         let is_new = !self.is_on_record().await?;
         moves.commit_act("release", count, is_new.then_some(write)).await
@@ -87,7 +88,7 @@ impl Release<'_> {
         {
             let paths = paths.clone();
             preview = compute(usize::MAX, move || {
-                page.iter().for_each(|record| preview.see(&paths, record));
+                page.iter().filter(|record| record.awaits_decision()).for_each(|record| preview.see(&paths, record));
                 preview
             })
             .await?;

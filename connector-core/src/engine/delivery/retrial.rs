@@ -38,7 +38,7 @@ impl Sender {
         Ok(())
     }
 
-    async fn apply(
+    pub(super) async fn apply(
         &self,
         mut query: RecordQuery,
         wanted: impl Fn(&Record) -> bool,

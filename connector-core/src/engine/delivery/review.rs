@@ -51,7 +51,7 @@ impl DeliveryService {
         };
         let mut decided = HashMap::<Decision, Vec<Record>>::new();
         let mut outcome = Ok(());
-        for record in page {
+        for record in page.into_iter().filter(Record::awaits_decision) {
             match contained_future(policy.decide(&pipeline.spec.slug, &record)).await {
                 Some(Ok(Some(decision))) => decided.entry(decision).or_default().push(record),
                 Some(Ok(None)) => {}

@@ -28,6 +28,7 @@ impl Sender {
             id: record.id,
             external_id: record.external_id.clone().filter(|_| !transformed.redacted),
             value: transformed.value.clone(),
+            withdrawal: record.traits.withdrawal.is_some(),
             trace_parent: record.traits.trace_parent.clone(),
             round: member.round(),
         };

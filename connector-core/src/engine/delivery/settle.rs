@@ -13,7 +13,7 @@ use crate::Result;
 use crate::engine::base::Loggable;
 use crate::model::{CallId, Category, Failure, Record};
 use crate::rules::Event;
-use crate::store::{Commit, Update};
+use crate::store::{Commit, Patch, Update};
 
 /// One call that was made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -82,6 +82,15 @@ impl Claims {
     pub(crate) fn is_empty(&self) -> bool {
         self.kept_back.is_empty() && self.calls.is_empty()
     }
+
+    /// Those that stand, and are not settled as delivered.
+    fn withdrawals(&self) -> Vec<&Record> {
+        use RecordAction::{JudgeAnew, Outdated, Unchanged};
+        let kept =
+            self.kept_back.iter().filter(|(_, action)| !matches!(action, Outdated(_) | JudgeAnew(_) | Unchanged(..)));
+        let all = kept.map(|(record, _)| record).chain(self.calls.iter().flat_map(PlannedCall::records));
+        all.filter(|record| record.traits.withdrawal.is_some()).collect()
+    }
 }
 
 impl Sender {
@@ -101,6 +110,7 @@ impl Sender {
         }
         self.note_overtaken(&delivered, true, &mut moves).await?;
         self.note_overtaken(&unknown, false, &mut moves).await?;
+        let mut judged_anew = Vec::new();
         for (record, action) in &claims.kept_back {
             match action {
                 RecordAction::Unchanged(output, correlation_id) => {
@@ -112,15 +122,30 @@ impl Sender {
                     moves.add([record], Event::TransformFailed(*category), Some(why), self.stamped())
                 }
                 RecordAction::Unreleased => moves.add([record], Event::Hold, None, Update::default()),
-                RecordAction::Outdated => {
-                    moves.add([record], Event::Supersede, Some("a newer version was delivered"), Update::default())
+                RecordAction::Outdated(why) => moves.add([record], Event::Supersede, Some(why), Update::default()),
+                RecordAction::JudgeAnew(judged) => {
+                    judged_anew.push((record, judged));
+                    let why = "the filters now judge it otherwise, so a copy of it takes its place";
+                    moves.add([record], Event::Supersede, Some(why), Update::default())
                 }
-                RecordAction::Send(_) => 0,
+                RecordAction::Needless(why) => moves.add([record], Event::Needless, Some(why), Update::default()),
+                RecordAction::Task(why) => {
+                    let also = Update { category: Patch::Set(Category::Configuration), ..Update::default() };
+                    moves.add([record], Event::Hold, Some(why), also)
+                }
+                RecordAction::AwaitParent(why) => {
+                    moves.add([record], Event::Hold, Some(why), Update { category: Patch::Clear, ..Update::default() })
+                }
+                RecordAction::Send(_) | RecordAction::Withdraw => 0,
             };
         }
+        self.supersede_withdrawn(&claims.withdrawals(), &mut moves).await?;
         self.supersede_relatives(&delivered, &mut moves).await?;
         let mut commit = moves.into_commit();
         commit.add(standing);
+        commit.intakes = self.judged_anew(&judged_anew).await?;
+        let holds_withdrawals = claims.kept_back.iter().any(|(_, action)| matches!(action, RecordAction::Task(_)));
+        commit.documents.extend(holds_withdrawals.then(|| self.note_held()));
 
         // Apart, since half of a refused call is settled first and then claimed.
         let mut moves = self.moves();

@@ -66,12 +66,14 @@ impl DeliveryService {
 
     /// `seen` is the catalog's revision and the clock's steps at the last look. After news of either, no due time is trusted.
     async fn wake_due(&self, seen: &mut Option<(u64, u64)>) -> Result<()> {
-        let revision = self.catalog.snapshot().await?.revision;
+        let pipelines = self.catalog.snapshot().await?;
+        let revision = pipelines.revision;
         let now = self.base.watch();
         let by = if *seen == Some((revision, now.steps)) { now.at } else { Timestamp::from_micros(i64::MAX) };
         let due = self.base.store.due(by).await?;
         let in_outage = self.outages_to_attend(now).await?;
-        lock(&self.base.wakes.pipelines).extend(due.into_iter().chain(in_outage));
+        let held = self.withdrawals_to_reconsider(&pipelines).await?;
+        lock(&self.base.wakes.pipelines).extend(due.into_iter().chain(in_outage).chain(held));
         *seen = Some((revision, now.steps));
         Ok(())
     }

@@ -160,6 +160,8 @@ impl IntakeService {
             Err(why) => (vec![source.as_reject(&why)], Parents::default(), Some(why)),
         };
         let blank = self.blank_intake(pipeline, source.origin);
-        Incoming { unreadable, ..Intake { digest, body: Some(source.body), arrivals, parents, ..blank }.into() }
+        // Nothing is kept of what its source has taken back.
+        let body = source.start.traits.withdrawal.is_none().then_some(source.body);
+        Incoming { unreadable, ..Intake { digest, body, arrivals, parents, ..blank }.into() }
     }
 }

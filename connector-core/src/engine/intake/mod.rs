@@ -2,6 +2,7 @@
 
 mod accept;
 mod fetch;
+mod follow;
 mod incoming;
 mod installments;
 mod outbox;
@@ -10,12 +11,13 @@ mod push_stream;
 mod unread;
 mod values;
 mod webhook;
+mod withdraw;
 
 use std::sync::Arc;
 
 use accept::Queues;
-pub(crate) use fetch::Bookmark;
 use fetch::OnlyCopies;
+pub(crate) use fetch::{Bookmark, Vanished};
 pub use fetch::{FetchRun, RunKind, Withdrawn};
 pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};

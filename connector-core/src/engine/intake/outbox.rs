@@ -17,7 +17,7 @@ const ROWS_A_COMMIT: usize = 32;
 impl IntakeService {
     pub(crate) fn stage<T: Serialize + ?Sized>(&self, caller: &Caller, slug: &str, values: &T) -> Result<Staged> {
         let pipeline = self.catalog.known_snapshot().find(caller, slug)?;
-        pipeline.require_enabled()?;
+        pipeline.require_open_to_pushes()?;
         let body = Upload::serialize(values)?.body;
         self.base.require_within_limit(&body)?;
         let traceparent = caller.trace_parent.as_ref().map(|it| it.as_str().to_owned());

@@ -156,7 +156,7 @@ impl IntakeService {
             Ok(pipeline) if pipeline.spec.is_enabled() => pipeline,
             _ => self.catalog.find(caller, slug).await?,
         };
-        pipeline.require_enabled().map(|()| pipeline)
+        pipeline.require_open_to_pushes().map(|()| pipeline)
     }
 
     async fn read_upload(

@@ -32,6 +32,8 @@ pub struct StreamReceipt {
     pub rejects: u64,
     /// New parents in which `each` found no member.
     pub childless: u64,
+    /// How many of the new records take back an id that the pipeline had.
+    pub withdrawals: u64,
 }
 
 /// The JSON list that is being gathered.
@@ -100,6 +102,7 @@ impl IntakeService {
             sum.duplicates += receipt.duplicates;
             sum.rejects += receipt.rejects;
             sum.childless += receipt.childless;
+            sum.withdrawals += receipt.withdrawals;
         }
         sum.values += list.values;
         Ok(())

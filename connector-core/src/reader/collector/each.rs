@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use super::{not_an_object, not_json, require_one_value};
 use crate::json::{Case, Node, Path, Route, raw};
-use crate::model::{Arrival, EachSpec, Stage};
+use crate::model::{Arrival, Cause, Doubt, EachSpec, Roster, Stage, Withdrawal};
 use crate::reader::Collector;
 use crate::reader::identity::Parent;
 use crate::{Error, Result};
@@ -60,33 +60,63 @@ impl Each {
             Err(reason) => return Ok(Err(reason)),
         };
         items.matched |= found.is_some();
-        let Some(split) = found.filter(SplitItem::has_members) else {
-            return items.keep_childless(item).map(Ok);
-        };
+        let split = found.as_ref().filter(|split| split.has_members());
+        if split.is_none() && items.withdrawal.is_none() {
+            items.keep_childless(item)?;
+        }
+        if split.is_none() && !items.reader.identity.knows_parents() && items.followed.is_none() {
+            return Ok(Ok(()));
+        }
         // Parsed without its members, so that a bad one costs only itself.
-        let childless = split.with_only("");
-        let parent = items.parse(&childless).and_then(|mut parent| {
-            require_one_value(&parent)?;
-            Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut parent);
-            Ok((self.entry_for(&parent), items.reader.identity.of_parent(&parent, item, &items.traits, items.fetched)?))
-        });
-        let (entry, parent) = match parent {
-            Ok(parent) => parent,
-            Err(reason) => return Ok(Err(reason)),
+        let childless = found.as_ref().map_or_else(|| item.to_owned(), |split| split.with_only(""));
+        let (entry, parent, mut roster) = match self.read_parent(&childless, item, found.is_some(), items) {
+            Ok(read) => read,
+            Err(reason) => return Ok(split.map_or(Ok(()), |_| Err(reason))),
         };
         let mut nth = 0;
-        let read = split.each_member(|member| {
-            nth += 1;
-            // A rejected member is replayed alone, so its place is no longer known.
-            let place = (items.from != Stage::Item).then_some(nth as usize);
-            let alone = || split.with_only(member).into();
-            let arrival = match self.read_member(member, entry.as_deref(), &parent, place, items) {
-                Ok(member) => items.unless_twin_member(member, nth, alone),
-                Err(reason) => items.rejected(alone(), Stage::Item, reason),
-            };
-            items.keep(arrival)
+        if let Some(split) = split {
+            split.each_member(|member| {
+                nth += 1;
+                // A rejected member is replayed alone, so its place is no longer known.
+                let place = items.has_whole_item().then_some(nth as usize);
+                let alone = || split.with_only(member).into();
+                let read = self.read_member(member, entry.as_deref(), &parent, place, items);
+                roster.iter_mut().for_each(|roster| enrol(roster, read.as_ref().ok()));
+                let arrival = match read {
+                    // Another parent may list it too, which its roster takes into account.
+                    _ if items.withdrawal.is_some() && roster.is_some() => return Ok(()),
+                    Ok(member) => items.unless_twin_member(member, nth, alone),
+                    Err(reason) => items.rejected(alone(), Stage::Item, reason),
+                };
+                items.keep(arrival)
+            })?;
+        }
+        roster.map_or(Ok(()), |roster| items.keep_roster(roster)).map(Ok)
+    }
+
+    /// What its members gain, what they take from it, and its roster as yet without them.
+    fn read_parent(
+        &self,
+        childless: &str,
+        item: &str,
+        has_list: bool,
+        items: &Collector<'_>,
+    ) -> Result<(Option<String>, Parent, Option<Roster>), String> {
+        let Collector { reader, traits, .. } = items;
+        let mut tree = items.parse(childless)?;
+        require_one_value(&tree)?;
+        Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut tree);
+        let entry = self.entry_for(&tree);
+        let parent = reader.identity.of_parent(&tree, item, traits, items.fetched, items.followed.as_ref())?;
+        let roster = parent.key.filter(|_| items.has_whole_item() || items.withdrawal.is_some()).map(|key| {
+            let name = self.path.steps().and_then(|steps| steps.last()?.key.as_ref());
+            let is_told = has_list || name.is_some_and(|name| traits.repeats.contains(name));
+            let removal = || Withdrawal { cause: Cause::Removed, doubt: (!is_told).then_some(Doubt::NoList) };
+            let withdrawal = items.withdrawal.as_ref().map_or_else(removal, Withdrawal::for_members);
+            let version = reader.identity.inherited_version(tree, &parent, traits);
+            Roster { version, is_by_place: reader.identity.goes_by_place(), ..Roster::new(key, withdrawal) }
         });
-        read.map(Ok)
+        Ok((entry, parent, roster))
     }
 
     /// `None` if the list is absent. It may be null or empty text.
@@ -147,5 +177,18 @@ impl Each {
         require_one_value(&record)?;
         let arrival = items.reader.identity.of_member(record, &items.record_traits(), parent, place)?;
         Ok(Arrival { original: text.into(), ..arrival })
+    }
+}
+
+/// `member` is `None` if it could not be read.
+fn enrol(roster: &mut Roster, member: Option<&Arrival>) {
+    match member {
+        Some(Arrival { external_id, version, .. }) => {
+            roster.members.extend(external_id.clone());
+            // Its own versions need not run with its parent's.
+            roster.version.take_if(|of_parent| version.as_ref() != Some(of_parent));
+        }
+        None if roster.withdrawal.cause == Cause::Removed => roster.withdrawal.doubt = Some(Doubt::UnreadMember),
+        None => {}
     }
 }

@@ -15,10 +15,10 @@ use envelope::RecordsPath;
 use form::OuterForm;
 use twins::Occurrence;
 
-use super::{Reader, Source, Start, Twins, reject};
+use super::{Followed, Reader, Source, Start, Twins, reject};
 use crate::encoding::{charset, to_utf8};
 use crate::json::{Case, Node, is_plain_name, raw};
-use crate::model::{Arrival, Columns, Limits, Origin, Stage, Traits};
+use crate::model::{Arrival, Cause, Columns, Limits, Origin, Roster, Stage, Traits, Withdrawal};
 use crate::splitter::{Items, Sink};
 use crate::{Error, Result};
 
@@ -34,6 +34,7 @@ pub(crate) enum Item {
     Arrival(Arrival),
     /// The short digest of a parent with no members.
     Childless(i64),
+    Roster(Roster),
 }
 
 /// What one pass saw beside the items.
@@ -51,6 +52,9 @@ pub(crate) struct Collector<'r> {
     /// A file that was fetched. Nobody sees a receipt for it.
     is_dropped_file: bool,
     from: Stage,
+    followed: Option<Followed>,
+    /// Set if the body holds what its source has taken back.
+    withdrawal: Option<Withdrawal>,
     /// Some item has what `each.path` names.
     matched: bool,
     /// Those of the item in hand.
@@ -151,7 +155,7 @@ impl<'r> Collector<'r> {
         take: Take<'r>,
     ) -> Self {
         let origin = &source.origin;
-        let Start { stage, mut traits, is_corrected, .. } = source.start.clone();
+        let Start { stage, mut traits, is_corrected, followed, .. } = source.start.clone();
         let fetched = origin.run.is_some();
         traits.columns = traits.columns.or(reader.fetched_columns.filter(|_| fetched));
         Self {
@@ -160,6 +164,8 @@ impl<'r> Collector<'r> {
             fetched,
             is_dropped_file: fetched && origin.file_name.is_some(),
             from: stage,
+            followed,
+            withdrawal: traits.withdrawal.take().map(|withdrawal| *withdrawal),
             matched: false,
             #[cfg(feature = "tables")]
             columns: traits.columns.filter(|_| traits.is_row()),
@@ -198,6 +204,16 @@ impl<'r> Collector<'r> {
         Ok(())
     }
 
+    pub(super) fn read_id(&mut self, body: &Bytes) -> Result<()> {
+        let external_id = Some(String::from_utf8_lossy(body).into_owned());
+        self.keep(Arrival { external_id, ..Arrival::default() })
+    }
+
+    /// Whether the item in hand is all of its parent, and no rejected member that is read again.
+    fn has_whole_item(&self) -> bool {
+        self.from != Stage::Item || self.followed.is_some()
+    }
+
     /// Those of the record in hand. A member of a query's list is no row of that query.
     fn record_traits(&self) -> Cow<'_, Traits> {
         let is_free = self.reader.each.is_some() && self.traits.columns != Some(Columns::Form);
@@ -216,7 +232,32 @@ impl<'r> Collector<'r> {
             },
             _ => self.read_record(item, &original).map(|record| self.unless_twin_row(record)),
         };
-        self.keep(arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason)))
+        let arrival = arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason));
+        let parent = match &self.followed {
+            Some(_) => self.traits.parent,
+            None => self.reader.identity.key_of_item(|| self.parse(item).ok(), &self.traits),
+        };
+        match parent.filter(|_| arrival.reject.is_none() || self.withdrawal.is_some()) {
+            Some(parent) => self.keep_only_member(arrival, parent),
+            None => self.keep(arrival),
+        }
+    }
+
+    /// With no `each`, a record is the only member of the followed record or the submission that it was read from.
+    fn keep_only_member(&mut self, mut member: Arrival, parent: i64) -> Result<()> {
+        if let Some(Followed { id, version }) = self.followed.clone() {
+            (member.external_id, member.version) = (member.external_id.or(Some(id)), member.version.or(version));
+        }
+        member.traits.parent = Some(parent);
+        let roster = Roster {
+            members: Vec::from_iter(member.external_id.clone().filter(|_| member.reject.is_none())),
+            version: member.version.clone(),
+            ..Roster::new(parent, self.withdrawal.clone().unwrap_or(Cause::Renamed.into()))
+        };
+        if self.withdrawal.is_none() {
+            self.keep(member)?;
+        }
+        self.keep_roster(roster)
     }
 
     fn read_record(&self, item: &str, original: &Bytes) -> Result<Arrival, String> {
@@ -262,7 +303,33 @@ impl<'r> Collector<'r> {
         self.row.unwrap_or(self.counted.saturating_add(self.rows_before))
     }
 
-    fn keep(&mut self, mut arrival: Arrival) -> Result<()> {
+    /// The arrival as a withdrawal, if its source has taken it back or a filter says so.
+    fn judged(&self, mut arrival: Arrival) -> Arrival {
+        arrival.traits.followed = self.traits.followed;
+        match (&self.withdrawal, &arrival.reject) {
+            (None, Some(_)) => {}
+            // Delivery judges it again, and says what keeps it from being judged.
+            (None, None) => {
+                let withdrawal = self.reader.filters.judge(&arrival.original, &arrival.traits);
+                arrival.traits.withdrawal = withdrawal.unwrap_or_default().map(Box::new);
+            }
+            (Some(withdrawal), None) if arrival.external_id.is_some() => {
+                let bare = Arrival::withdrawal(arrival.external_id.unwrap_or_default(), withdrawal.clone());
+                return Arrival { version: arrival.version, ..bare };
+            }
+            (Some(withdrawal), _) => {
+                if arrival.reject.is_none() {
+                    let reason = "its source has taken it back, and it has no id to withdraw; set `id_path`";
+                    arrival = self.rejected(arrival.original, Stage::Record, reason.to_owned());
+                }
+                arrival.traits.withdrawal = Some(withdrawal.clone().into());
+            }
+        }
+        arrival
+    }
+
+    fn keep(&mut self, arrival: Arrival) -> Result<()> {
+        let mut arrival = self.judged(arrival);
         arrival.row = self.present_row();
         self.arrivals += 1;
         self.bytes += arrival.original.len();
@@ -276,6 +343,10 @@ impl<'r> Collector<'r> {
     fn keep_childless(&mut self, item: &str) -> Result<()> {
         self.childless += 1;
         self.hand_on(Item::Childless(self.reader.identity.item_digest(item).short()))
+    }
+
+    fn keep_roster(&mut self, roster: Roster) -> Result<()> {
+        self.hand_on(Item::Roster(Roster { row: self.present_row(), ..roster }))
     }
 
     fn hand_on(&mut self, item: Item) -> Result<()> {

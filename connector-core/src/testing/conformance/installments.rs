@@ -54,7 +54,7 @@ pub async fn another_payload_waits_for_the_last_installment(store: Subject) {
 
 pub async fn installments_whose_lease_has_lapsed_are_undone(store: Subject) {
     store.push([versioned("x", 1)]).await;
-    let parents = || Parents { childless: vec![7], matched: true };
+    let parents = || Parents { childless: vec![7], matched: true, rosters: Vec::new() };
     let arrivals = [versioned("x", 2), arrival("y", "a"), reject("?"), arrival("y", "b"), arrival("z", "a")];
     let (lease, installments) =
         in_installments(&store, &Intake { parents: parents(), ..intake(ONE, arrivals.clone()) }).await;

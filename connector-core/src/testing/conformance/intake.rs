@@ -196,7 +196,7 @@ pub async fn a_reread_counts_no_duplicates_and_with_nothing_new_leaves_no_payloa
 
 pub async fn parents_without_members_are_counted_once(store: Subject) {
     let parents = |pipeline, childless: &[i64], matched| Intake {
-        parents: Parents { childless: childless.to_vec(), matched },
+        parents: Parents { childless: childless.to_vec(), matched, rosters: Vec::new() },
         ..intake(pipeline, [])
     };
     for (childless, matched, new, sums) in

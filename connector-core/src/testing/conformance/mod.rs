@@ -12,6 +12,7 @@ pub mod moves;
 pub mod queries;
 pub mod retention;
 mod support;
+pub mod withdrawals;
 
 pub use support::Subject;
 
@@ -72,6 +73,11 @@ macro_rules! store_conformance {
                 another_payload_waits_for_the_last_installment
                 installments_whose_lease_has_lapsed_are_undone
                 a_repeated_request_is_known_by_its_first_installment;
+            withdrawals:
+                a_withdrawal_is_counted_and_marks_the_unsettled_records_of_its_id
+                a_member_that_its_parent_no_longer_lists_is_withdrawn_once
+                a_member_that_another_parent_lists_is_brought_back_as_that_one_has_it
+                records_are_found_by_the_last_payload_that_said_them;
             moves:
                 a_move_writes_keeps_and_clears_as_it_says
                 a_move_touches_only_the_records_that_it_names

@@ -7,6 +7,7 @@ mod folder;
 mod links;
 mod listing;
 mod members;
+mod missing;
 mod numbers;
 mod odk;
 mod paging;

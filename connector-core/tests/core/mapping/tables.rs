@@ -26,11 +26,10 @@ fn rows(table: &Value, file: &[u8]) -> Result<Value> {
 fn a_file_as_people_save_it_gives_the_same_rows_as_a_clean_one() {
     let clean = "code,name\n007,Kédougou\n7,São João\n";
     let utf16 = "\u{feff}code\tname\r\n007\tKédougou\r\n7\tSão João\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-    let files: [&[u8]; 6] = [
+    let files: [&[u8]; 5] = [
         clean.as_bytes(),
         "\u{feff} Code ; NAME \r\n007; Kédougou\r\n\"7\";São João\r\n;\r\n\r\n".as_bytes(),
         &Vec::from_iter(utf16),
-        b"code;name\r\n007;K\xe9dougou\r\n7;S\xe3o Jo\xe3o\r\n",
         "Villages\nx,name,code,x\n1,Kédougou,007,2\n1,São João,7,2\n3,Kédougou,007,4\nnote,,,\n".as_bytes(),
         "sep=|\ncode|name\n=\"007\"|Kédougou\n7|São João".as_bytes(),
     ];
@@ -40,9 +39,9 @@ fn a_file_as_people_save_it_gives_the_same_rows_as_a_clean_one() {
 }
 
 #[test]
-fn an_encoding_that_is_not_western_must_be_named() {
+fn an_encoding_other_than_unicode_must_be_named() {
     let cyrillic = b"code,name\n1,\xce\xf8\xe0\n";
-    for file in [&cyrillic[..], b"code,name\n1,\xa3\xf3d\x9f\n", b"code,name\n1,Mu\xfe\n"] {
+    for file in [&cyrillic[..], b"code,name\n1,\xa3\xf3d\x9f\n", b"code;name\r\n007;K\xe9dougou\r\n"] {
         assert!(rows(&table("v.csv"), file).unwrap_err().to_string().contains("set `encoding`"));
     }
     let mut named = table("v.csv");

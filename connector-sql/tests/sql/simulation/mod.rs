@@ -4,11 +4,13 @@
 
 mod api;
 mod fetching;
+mod households;
 mod lease;
 mod process;
 mod receiver;
 mod source;
 mod verdict;
+mod village;
 
 use std::sync::Arc;
 use std::time::Duration;

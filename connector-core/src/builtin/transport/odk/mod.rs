@@ -33,6 +33,7 @@ use crate::{Error, Failure, Result, net};
 
 const DEFAULT_PAGE_SIZE: usize = 250;
 const TIME: &str = "%Y-%m-%dT%H:%M:%S%.3fZ";
+const THE_BEGINNING: &str = "1970-01-01T00:00:00.000Z";
 const AWAITED: &str = "odk.awaited";
 const ENCRYPTED: &str = "the submission is encrypted, and Central gives no answers for it; \
                          export it from Central with its passphrase, and push that file";
@@ -54,6 +55,10 @@ struct Walk {
     /// Fixed for the whole window.
     filter: Option<String>,
     skip_token: Option<String>,
+    /// A deleted entity looks like a live one, so they are asked for apart, by this filter, once the others are read.
+    deletions: Option<String>,
+    #[serde(default)]
+    is_on_deletions: bool,
     /// The window begins with the submissions that await files. This is the last date that has been asked for.
     revisited: Option<Timestamp>,
     #[serde(default)]
@@ -108,16 +113,19 @@ impl OdkCentral {
         if self.is_form { "submissionDate" } else { "createdAt" }
     }
 
-    /// `updatedAt` is null until the first edit, and the time of creation never moves, so it takes both.
-    fn filter(&self, scan: &Scan, with_deletions: bool) -> Option<String> {
-        let bounds = self.cursor.bounds(scan);
+    /// The rows in which any of these times lies in the window. Central hides a deleted row unless it is asked for by that
+    /// time, so where it matters what was deleted, even a read of everything has a start.
+    fn filter(&self, scan: &Scan, fields: &[&str], request: &PageRequest) -> Option<String> {
+        let mut bounds = self.cursor.bounds(scan);
+        if request.was_read && fields.contains(&"deletedAt") && bounds.to.is_none() {
+            bounds.from.get_or_insert_with(|| THE_BEGINNING.to_owned());
+        }
         let within = |field: &str| match (&bounds.from, &bounds.to) {
             (Some(from), Some(to)) => Some(format!("(__system/{field} ge {from} and __system/{field} lt {to})")),
             (Some(from), None) => Some(format!("__system/{field} ge {from}")),
             (None, to) => to.as_ref().map(|to| format!("__system/{field} lt {to}")),
         };
-        let fields = [self.created_at(), "updatedAt"].into_iter().chain(with_deletions.then_some("deletedAt"));
-        fields.map(within).collect::<Option<Vec<_>>>().map(|terms| terms.join(" or "))
+        fields.iter().copied().map(within).collect::<Option<Vec<_>>>().map(|terms| terms.join(" or "))
     }
 
     async fn ask(&self, top: Option<usize>, others: &[(&str, Option<&str>)]) -> Result<Reply, Failure> {
@@ -165,18 +173,30 @@ impl OdkCentral {
     /// Takes the server's clock, with a request for no rows.
     async fn open(&self, request: &PageRequest) -> Result<Walk, Failure> {
         let mut scan = self.cursor.open(request)?;
-        // A deleted entity cannot be told from a live one.
-        let mut filter = self.filter(&scan, self.is_form);
+        // `updatedAt` is null until the first edit, and the time of creation never moves, so it takes both.
+        let times = [self.created_at(), "updatedAt", "deletedAt"];
+        let (changes, deletions) = times.split_at(2);
+        let mut filter = self.filter(&scan, if self.is_form { &times } else { changes }, request);
+        let deletions = self.filter(&scan, deletions, request).filter(|_| !self.is_form);
         let mut reply = self.ask(Some(0), &[("$filter", filter.as_deref())]).await?;
         if reply.status() == StatusCode::NOT_IMPLEMENTED {
             // Before v2024.3, Central knows no `deletedAt`.
-            filter = self.filter(&scan, false);
+            filter = self.filter(&scan, changes, request);
             reply = self.ask(Some(0), &[("$filter", filter.as_deref())]).await?;
         }
         scan.note_clock(reply.page()?.asked_at);
         scan.reach_clock();
         let is_revisiting = self.attachments.is_some() && request.position.is_some() && request.backfill.is_none();
-        Ok(Walk { scan, filter, skip_token: None, revisited: None, is_revisiting, traits: None })
+        Ok(Walk {
+            scan,
+            filter,
+            skip_token: None,
+            deletions,
+            is_on_deletions: false,
+            revisited: None,
+            is_revisiting,
+            traits: None,
+        })
     }
 
     /// Asks again for some of the submissions that await files. `None` once all have been.
@@ -216,15 +236,54 @@ impl OdkCentral {
             Some(filter) => format!("{}?$filter={filter}", self.table),
             None => self.table.to_string(),
         };
-        let sorted = rows::sort(&envelope.value, &self.review_states);
+        let sorted = match walk.is_on_deletions {
+            true => rows::all_deleted(&envelope.value),
+            false => rows::sort(&envelope.value, &self.review_states),
+        };
+        let may_be_restored = sorted.withdrawn.contains_key(rows::DELETED);
         let whole = (sorted.kept.len() == envelope.value.len()).then(|| reply.response.body());
         let mut page = Page::of(self.parcels(&endpoint, &sorted.kept, whole, awaited).await?);
         let encrypted = sorted.encrypted.into_iter().map(|row| web::json_parcel(endpoint.clone(), row.to_owned()));
         page.parcels.extend(encrypted.map(|parcel| Parcel { reject: Some(ENCRYPTED.into()), ..parcel }));
         let lot = |rows| web::json_parcel(endpoint.clone(), rows::page_of(rows));
         page.withdrawn = sorted.withdrawn.into_iter().map(|(reason, rows)| (reason.into(), lot(rows))).collect();
+        page.may_be_restored = may_be_restored;
         page.remember(AWAITED, awaited);
         Ok(page)
+    }
+
+    /// Reads the walk's next page, and leaves it with a token if there are more.
+    async fn next_page(&self, walk: &mut Walk, awaited: &mut Awaited) -> Result<Page, Failure> {
+        let mut top = self.page_size;
+        loop {
+            let filter = walk.filter.as_deref();
+            let token = walk.skip_token.as_deref();
+            let query = [("$expand", self.is_form.then_some("*")), ("$filter", filter), ("$skiptoken", token)];
+            let reply = self.ask(Some(top), &query).await?;
+            if walk.is_on_deletions && token.is_none() && reply.status() == StatusCode::NOT_IMPLEMENTED {
+                return Ok(Page::default());
+            }
+            let reply = reply.page()?;
+            let envelope = envelope(&reply)?;
+            if envelope.value.is_empty() && token.is_some() {
+                return Err(Failure::retry(
+                    "Central promised more rows and gave none, as it does when one is purged during a run; \
+                     the position stays, and the window will be read again",
+                ));
+            }
+            let next = envelope.skip_token();
+            // While uploads arrive, Central can leave the link off a full page that is not the last.
+            if next.is_none() && envelope.value.len() >= top {
+                top = top.saturating_mul(2);
+                continue;
+            }
+            if next.is_some() && next == walk.skip_token {
+                return Err(Failure::retry("the paging repeats itself: Central keeps giving the same link"));
+            }
+            let page = self.page_from(&reply, &envelope, walk, awaited).await?;
+            walk.skip_token = next;
+            return Ok(page);
+        }
     }
 
     /// The `whole` page as it came, unless rows must be left out or given their files.
@@ -273,6 +332,7 @@ impl Transport for OdkCentral {
             version_paths: vec!["__system.updatedAt".into(), format!("__system.{}", self.created_at())],
             is_fixed: true,
             has_repeats: self.is_form,
+            takes_back: true,
             ..Layout::default()
         }
     }
@@ -287,37 +347,18 @@ impl Transport for OdkCentral {
             self.describe(&mut page, &mut walk).await?;
             return page.resume_with(&walk);
         }
-        let mut top = self.page_size;
-        loop {
-            let filter = walk.filter.as_deref();
-            let token = walk.skip_token.as_deref();
-            let query = [("$expand", self.is_form.then_some("*")), ("$filter", filter), ("$skiptoken", token)];
-            let reply = self.ask(Some(top), &query).await?.page()?;
-            let envelope = envelope(&reply)?;
-            if envelope.value.is_empty() && token.is_some() {
-                return Err(Failure::retry(
-                    "Central promised more rows and gave none, as it does when one is purged during a run; \
-                     the position stays, and the window will be read again",
-                ));
-            }
-            let next = envelope.skip_token();
-            // While uploads arrive, Central can leave the link off a full page that is not the last.
-            if next.is_none() && envelope.value.len() >= top {
-                top = top.saturating_mul(2);
-                continue;
-            }
-            if next.is_some() && next == walk.skip_token {
-                return Err(Failure::retry("the paging repeats itself: Central keeps giving the same link"));
-            }
-            let mut page = self.page_from(&reply, &envelope, &walk, &mut awaited).await?;
-            self.describe(&mut page, &mut walk).await?;
-            if next.is_some() {
-                walk.skip_token = next;
-                page = page.resume_with(&walk)?;
-            }
-            self.cursor.mark(&walk.scan, &mut page);
-            return Ok(page);
+        let mut page = self.next_page(&mut walk, &mut awaited).await?;
+        if walk.skip_token.is_none() && walk.deletions.is_some() {
+            (walk.filter, walk.is_on_deletions) = (walk.deletions.take(), true);
+            let deleted = self.next_page(&mut walk, &mut awaited).await?;
+            (page.withdrawn, page.may_be_restored) = (deleted.withdrawn, deleted.may_be_restored);
         }
+        self.describe(&mut page, &mut walk).await?;
+        if walk.skip_token.is_some() {
+            page = page.resume_with(&walk)?;
+        }
+        self.cursor.mark(&walk.scan, &mut page);
+        Ok(page)
     }
 
     fn parse_position(&self, text: &str) -> Result<String> {

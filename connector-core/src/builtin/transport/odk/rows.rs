@@ -8,6 +8,8 @@ use serde_json::value::RawValue;
 use super::settings::ReviewState;
 use crate::model::Timestamp;
 
+pub(super) const DELETED: &str = "deleted";
+
 #[derive(Deserialize)]
 pub(super) struct Envelope<'a> {
     #[serde(borrow)]
@@ -69,9 +71,12 @@ pub(super) fn sort<'a>(rows: &[&'a RawValue], wanted: &[ReviewState]) -> Sorted<
         // A row of another shape is kept, and the reader says what is wrong with it.
         let Head { id, system } = serde_json::from_str(text).unwrap_or_default();
         let state = system.review_state.as_deref();
-        let unwanted = !wanted.is_empty() && !wanted.iter().any(|wanted| wanted.in_central() == state);
+        let unwanted = match wanted {
+            [] => state == ReviewState::Rejected.in_central(),
+            _ => !wanted.iter().any(|wanted| wanted.in_central() == state),
+        };
         let reason = match (system.deleted_at, state) {
-            (Some(_), _) => Some("deleted"),
+            (Some(_), _) => Some(DELETED),
             (None, Some("rejected")) if unwanted => Some("rejected"),
             (None, _) => unwanted.then_some("no longer in a review state that is taken"),
         };
@@ -88,6 +93,11 @@ pub(super) fn sort<'a>(rows: &[&'a RawValue], wanted: &[ReviewState]) -> Sorted<
         }
     }
     sorted
+}
+
+pub(super) fn all_deleted<'a>(rows: &[&'a RawValue]) -> Sorted<'a> {
+    let withdrawn = (!rows.is_empty()).then(|| (DELETED, rows.iter().map(|row| row.get()).collect()));
+    Sorted { withdrawn: withdrawn.into_iter().collect(), ..Sorted::default() }
 }
 
 /// A page that holds just these rows, each byte for byte.

@@ -18,7 +18,7 @@ pub(crate) struct OdkSettings {
     /// Read the test submissions of the form's draft.
     #[serde(default)]
     pub(super) draft: bool,
-    /// Take only submissions in these review states. By default all are taken, rejected ones too.
+    /// Take only submissions in these review states. By default, all but rejected ones.
     #[serde(default)]
     pub(super) review_states: Vec<ReviewState>,
     /// Put each submission's files into it, as Base64 under __attachments.

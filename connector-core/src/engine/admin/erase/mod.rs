@@ -1,6 +1,7 @@
 //! Erasing one person: finding them, stopping their records, and wiping.
 
 mod files;
+mod members;
 mod mentions;
 mod report;
 mod search;
@@ -29,11 +30,14 @@ impl AdminService<'_> {
             return Err(Error::invalid("the external id is empty; give the id to erase"));
         }
         let mut pipelines = self.catalog.visible(&self.caller.for_tenant(home.spec.tenant_name())).await?;
-        pipelines.sort_by_key(|pipeline| pipeline.key != home.key);
+        let catalog = self.catalog.known_snapshot();
+        pipelines.sort_by_key(|pipeline| (pipeline.key != home.key, catalog.depth_of(pipeline)));
         self.await_whole_payloads(&Vec::from_iter(pipelines.iter().map(|pipeline| pipeline.key))).await?;
-        let mut searches = Vec::new();
+        let mut searches = Vec::<Search>::new();
         for pipeline in pipelines {
-            let mut search = self.begin_search(&home, pipeline, external_id, options);
+            let followed = searches.iter().find(|it| Some(&*it.pipeline.spec.slug) == pipeline.spec.follows());
+            let parents = followed.filter(|it| it.holdings.erased).map(|it| it.erased.clone());
+            let mut search = self.begin_search(&home, pipeline, external_id, options, parents);
             if search.holdings.erased {
                 // What waits there would otherwise outlive the erasure.
                 self.intake.empty_outbox_of(&search.pipeline).await?;
@@ -52,13 +56,16 @@ impl AdminService<'_> {
         for search in searches.iter().filter(|search| is_wiped(search)) {
             retry_on_conflict(|| self.stop_records(search)).await?;
         }
-        for mut search in searches {
+        // Followers first, since they are found through what they follow.
+        let mut holdings = Vec::new();
+        for mut search in searches.into_iter().rev() {
             if is_wiped(&search) {
                 let is_home = search.pipeline.key == home.key;
                 search = Box::pin(self.wipe(search, is_home, &erased.alias)).await?;
             }
-            erased.add(search.holdings);
+            holdings.push(search.holdings);
         }
+        holdings.into_iter().rev().for_each(|holdings| erased.add(holdings));
         if !options.dry_run {
             self.catalog.keys.keep_spare_tombstone_key().await;
             self.base.store.scrub().await?;

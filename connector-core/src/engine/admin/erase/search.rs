@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::members::Parents;
 use super::report::{EraseOptions, Holdings};
 use crate::Result;
 use crate::engine::admin::AdminService;
@@ -14,7 +15,7 @@ use crate::engine::catalog::PipelineRevision;
 use crate::model::{Digest, Origin, Payload, PayloadId, Record, RecordFilter, RecordId, Stage};
 use crate::person::{Details, ERASED, Person, Sighting, bare, parts_of};
 use crate::reader::{Reader, Source, Start};
-use crate::rules::name_of_part;
+use crate::rules::{name_of_parent, name_of_part};
 use crate::store::{Erasure, PayloadQuery};
 use crate::task::compute;
 
@@ -36,6 +37,14 @@ pub(super) struct Search {
     pub(crate) files: Vec<PathBuf>,
     /// The decisions whose id has the person's, and whether only their records were released by each.
     pub(super) decisions: HashMap<String, bool>,
+    /// In a follower, what is erased in the pipeline that it follows.
+    parents: Parents,
+    /// What was read from those, until it is placed in the erasure.
+    pub(super) members: Vec<Record>,
+    /// Only those members are wiped here. The same id would be somebody else's.
+    is_for_members_only: bool,
+    /// What is erased here, for this pipeline's followers.
+    pub(super) erased: Parents,
     last_record: Option<RecordId>,
     last_payload: Option<PayloadId>,
     pub(super) erasure: Erasure,
@@ -50,6 +59,7 @@ impl AdminService<'_> {
         pipeline: Arc<PipelineRevision>,
         id: &str,
         options: &EraseOptions,
+        parents: Option<Parents>,
     ) -> Search {
         let own = self.id_fields(&pipeline);
         let is_home = pipeline.key == home.key;
@@ -69,7 +79,8 @@ impl AdminService<'_> {
             (field.clone(), can_be)
         };
         let parts = if own.len() > 1 { own.iter().enumerate().map(can_be).collect() } else { Vec::new() };
-        let erased = is_home || options.everywhere;
+        let is_for_members_only = parents.is_some() && !options.everywhere;
+        let erased = is_home || options.everywhere || parents.is_some();
         let naming_erased = options.everywhere;
         let mut search = Search {
             as_reference: Person::new(id, &references),
@@ -81,6 +92,10 @@ impl AdminService<'_> {
             digests: HashSet::new(),
             files: Vec::new(),
             decisions: HashMap::new(),
+            parents: parents.unwrap_or_default(),
+            members: Vec::new(),
+            is_for_members_only,
+            erased: if is_home { Parents::of_id(id) } else { Parents::default() },
             last_record: None,
             last_payload: None,
             erasure: Erasure { pipeline: pipeline.key, keys: self.catalog.keys.tombstone_keys(), ..Erasure::default() },
@@ -94,6 +109,7 @@ impl AdminService<'_> {
             pipeline,
         };
         search.details.add_id(id);
+        search.erasure.names.extend(search.parents.keys.iter().copied().map(name_of_parent));
         if is_home {
             search.ban_the_id();
         }
@@ -129,6 +145,7 @@ impl AdminService<'_> {
             search = search.busy_with(move |search| page.iter().for_each(|record| search.see_record(record))).await?;
             walk.advance(Ok(())).await?;
         }
+        self.place_members(&mut search).await?;
         loop {
             let query = PayloadQuery { after: search.last_payload, ..PayloadQuery::new(pipeline.key, LARGEST_PAGE) };
             let sizes = self.base.store.payloads(&query).await?;
@@ -206,7 +223,17 @@ impl Search {
         let has_id = |text: &String| self.person.is_distinctive() && self.person.is_in(text.as_bytes());
         let is_named = seen.contains(&Sighting::Yes) || id.is_some_and(has_id);
         let is_quoted = record.error.as_ref().is_some_and(has_id);
+        let is_member = self.parents.list(record);
         let is_wiped = match id {
+            _ if is_member && (self.is_for_members_only || by_id != Sighting::Yes) => {
+                self.holdings.records += 1;
+                self.members.push(Record { original: None, correction: None, ..record.clone() });
+                true
+            }
+            _ if self.is_for_members_only => {
+                self.holdings.naming += u64::from(is_named);
+                false
+            }
             _ if by_id == Sighting::Yes => {
                 self.ban_the_id();
                 self.take_own(record)
@@ -222,7 +249,8 @@ impl Search {
         if is_wiped {
             contents().for_each(|content| self.details.add(content));
             self.payloads.insert(record.payload);
-            self.erasure.names.extend(Some(record.digest).filter(|digest| *digest != Digest::default()));
+            // Another parent may list the very same member.
+            self.erasure.names.extend(Some(record.digest).filter(|digest| *digest != Digest::default() && !is_member));
             self.holdings.discarded += u64::from(!record.state.is_settled());
         }
         self.holdings.errors += u64::from(is_quoted && !is_wiped && !is_named);
@@ -248,6 +276,7 @@ impl Search {
         self.holdings.unread += u64::from(is_whole_payload && !record.state.is_settled());
         self.erasure.names.extend(record.external_id.as_ref().map(Digest::of));
         self.erasure.own.push(record.id);
+        self.erased.add(record, true);
         true
     }
 

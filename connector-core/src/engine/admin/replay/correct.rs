@@ -39,6 +39,8 @@ impl AdminService<'_> {
             return Ok(Err((ErrorKind::Conflict, self.what_became_of(&pipeline, &record, seen).await?)));
         } else if !is_replayable(&record) {
             return invalid(format!("it is {}, and only a failed, dead or settled record can be", record.state));
+        } else if record.is_bare_withdrawal() {
+            return invalid("it is a withdrawal, and has no content of its own".to_owned());
         } else if record.original.is_none() {
             return invalid("its content was wiped".to_owned());
         } else if let Some(later) = successor {

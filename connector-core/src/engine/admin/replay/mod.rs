@@ -19,6 +19,7 @@ use crate::engine::base::Walk;
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::delivery::Moves;
 use crate::engine::intake::{Incoming, is_full};
+use crate::mapper::Filters;
 use crate::memory::Room;
 use crate::model::{Arrival, AsOf, Origin, Payload, PayloadId, Record, RecordFilter, Resend, Stage, State, Traits};
 use crate::reader::{Source, Start};
@@ -30,7 +31,8 @@ use crate::{ErrorKind, Result};
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct ReplayOptions {
-    /// Also send a record whose id has a later version, which the receiver will then hold in its place.
+    /// Also send a record whose id has a later version, which the receiver will then hold in its place. What has been
+    /// withdrawn stays so.
     pub force: bool,
     /// Count, but change nothing.
     pub dry_run: bool,
@@ -52,7 +54,7 @@ impl ReplayOptions {
 pub struct Replayed {
     /// Put back in the queue, copied into a new record, or read at last.
     pub replayed: u64,
-    /// Left alone, since their id has a later version.
+    /// Left alone, since their id has a later version or has been withdrawn.
     pub outdated: u64,
     /// Left alone, since they have been replayed already, as new records that stand in their place.
     pub copied: u64,
@@ -80,6 +82,8 @@ struct Plan<'a> {
     admin: &'a AdminService<'a>,
     pipeline: &'a PipelineRevision,
     force: bool,
+    filters: Filters,
+    is_followed: bool,
     payloads: HashMap<PayloadId, Payload>,
     moves: Moves<'a>,
     intakes: Vec<Incoming>,
@@ -165,6 +169,8 @@ impl AdminService<'_> {
             admin: self,
             pipeline,
             force,
+            filters: Filters::new(&pipeline.spec)?,
+            is_followed: self.catalog.known_snapshot().followers_of(&pipeline.spec.slug).next().is_some(),
             payloads: self.base.payloads_of(pipeline.key, records).await?,
             moves: self.moves(pipeline),
             intakes: Vec::new(),
@@ -177,7 +183,8 @@ impl AdminService<'_> {
 
 fn is_replayable(record: &Record) -> bool {
     match record.state {
-        State::Held | State::Waiting | State::Sending => false,
+        State::Held => record.is_held_withdrawal(),
+        State::Waiting | State::Sending => false,
         // Such a reject has been read, and what it held has records of its own.
         State::Superseded => record.reject.is_none(),
         _ => true,
@@ -190,9 +197,15 @@ impl Plan<'_> {
         match (record.content(), record.reject) {
             (None, _) => self.outcome.wiped += 1,
             (Some(content), Some(stage)) => return self.read_again(record, content.clone(), stage, also).await,
-            (Some(_), None) if record.state.is_settled() => self.copy(record, also),
+            (Some(content), None) if record.state.is_settled() => self.copy(record, content, Event::Copy, also),
+            // A follower sees only new records.
+            (Some(content), None) if self.is_followed && also.correction.is_some() => {
+                self.copy(record, content, Event::Supersede, also);
+            }
             (Some(_), None) => {
-                let hold = self.admin.intake.intake_policy(self.pipeline).hold && record.release.is_none();
+                let hold = self.admin.intake.intake_policy(self.pipeline).hold
+                    && record.release.is_none()
+                    && record.traits.withdrawal.is_none();
                 let also = Update { resend: self.force.then_some(Resend::Force), ..also };
                 self.outcome.replayed += self.moves.add([record], Event::Replay { hold }, None, also);
             }
@@ -217,21 +230,10 @@ impl Plan<'_> {
         self.unreadable = Some(why.to_owned());
     }
 
-    fn copy(&mut self, record: &Record, also: Update) {
+    fn copy(&mut self, record: &Record, content: &[u8], event: Event, also: Update) {
         // This is also the guard by which only one of two clicks gets through.
-        self.moves.add([record], Event::Copy, None, Update { correction: also.correction, ..Update::default() });
-        let arrival = Arrival {
-            row: record.row,
-            external_id: record.external_id.clone(),
-            version: record.version.clone(),
-            digest: record.digest,
-            original: record.original.clone().unwrap_or_default(),
-            replay_of: Some(record.id),
-            correction: record.correction.clone(),
-            release: record.release.clone(),
-            traits: record.traits.clone(),
-            ..Arrival::default()
-        };
+        self.moves.add([record], event, None, Update { correction: also.correction, ..Update::default() });
+        let arrival = Arrival::copy_of(record, self.filters.judge(content, &record.traits).unwrap_or_default());
         let blank = self.admin.intake.blank_intake(self.pipeline, self.origin(record));
         self.take_in(record, Intake { arrivals: vec![arrival], ..blank }.into(), true);
     }
@@ -239,7 +241,7 @@ impl Plan<'_> {
     async fn read_again(&mut self, record: &Record, body: Bytes, stage: Stage, also: Update) -> Result<bool> {
         let parts = self.admin.catalog.runnable(self.pipeline).await?;
         let traits = Traits { disputed_under: None, ..record.traits.clone() };
-        let start = Start { stage, traits, is_corrected: record.correction.is_some(), twins: None };
+        let start = Start { stage, traits, is_corrected: record.correction.is_some(), ..Start::default() };
         let source = Source { body, origin: self.origin(record), start };
         let held = self.room.bytes();
         let mut incoming = self.admin.intake.read_payload(self.pipeline, &parts.reader, source, self.room).await?;
@@ -260,8 +262,7 @@ impl Plan<'_> {
     }
 
     fn origin(&self, record: &Record) -> Origin {
-        let origin = self.payloads.get(&record.payload).map(|payload| payload.origin.clone()).unwrap_or_default();
-        Origin { replay_of: origin.replay_of.or(Some(record.payload)), ..origin }
+        self.payloads.get(&record.payload).map(Payload::replay_origin).unwrap_or_default()
     }
 
     /// Neighbours from one payload share one that has no body.
@@ -271,7 +272,7 @@ impl Plan<'_> {
         intake.policy =
             IntakePolicy { repeat, force: self.force, fetched: intake.origin.run.is_some(), ..intake.policy };
         intake.digest = self.payloads.get(&record.payload).map(|payload| payload.digest).unwrap_or_default();
-        (intake.body, intake.parents) = Default::default();
+        (intake.body, intake.parents.childless, intake.parents.matched) = Default::default();
         let last = self.intakes.last_mut().map(|last| &mut last.intake);
         match last.filter(|last| repeat && last.policy == intake.policy && last.origin == intake.origin) {
             Some(last) => last.arrivals.append(&mut intake.arrivals),

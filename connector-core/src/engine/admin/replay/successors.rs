@@ -21,7 +21,7 @@ pub(super) enum Successor {
 }
 
 impl AdminService<'_> {
-    /// For each of these records that has one, what stands in its place. With `force`, a later version does not.
+    /// For each of these records that has one, what stands in its place. With `force`, only a withdrawal does.
     ///
     /// What has been discarded or superseded since the moment `seen` still stands, as it did in that count.
     pub(super) async fn successors(
@@ -47,8 +47,9 @@ impl AdminService<'_> {
             })
             .await?;
         }
-        for record in named().filter(|_| !force) {
+        for record in named() {
             let later = latest.get(&record.external_id).filter(|later| replaces(later, record, now));
+            let later = later.filter(|later| !force || later.takes_back());
             successors.extend(later.map(|later| (record.id, Successor::Version(later.id))));
         }
 
@@ -67,7 +68,7 @@ impl AdminService<'_> {
         Ok(successors)
     }
 
-    /// Visits the records that match and were neither discarded nor superseded, newest first.
+    /// Visits the records that match and were neither discarded nor superseded, newest first. A discarded withdrawal stands.
     async fn each_standing(
         &self,
         pipeline: PipelineKey,
@@ -77,7 +78,11 @@ impl AdminService<'_> {
     ) -> Result<()> {
         let query = RecordQuery::new(filter.pipeline(pipeline), PAGE).newest_first();
         let stood = |it: &Record| seen.is_some_and(|seen| it.id.number() <= seen.records && !seen.covers(it));
-        let stands = |it: &Record| !matches!(it.state, State::Discarded | State::Superseded) || stood(it);
+        let stands = |it: &Record| match it.state {
+            State::Discarded => it.takes_back() || stood(it),
+            State::Superseded => stood(it),
+            _ => true,
+        };
         self.base
             .each_record(query, |record| {
                 if stands(&record) {

@@ -61,6 +61,8 @@ struct Line {
     decision: Option<String>,
     replay_of: Option<RecordId>,
     updated_at: Option<Timestamp>,
+    withdrawal: Option<bool>,
+    parent: Option<RecordId>,
 }
 
 impl Line {
@@ -80,6 +82,8 @@ impl Line {
         Self {
             state: record.state.as_str(),
             count: 1,
+            withdrawal: Some(record.is_withdrawal()),
+            parent: record.parent(),
             record: Some(record.id),
             row: Some(record.row),
             external_id: record.external_id,

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::engine::base::{DocumentType, Versioned, to_text};
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::intake::IntakeService;
-use crate::model::{Category, Digest, Failure, Fault, RecordId, Timestamp};
+use crate::model::{Category, Digest, Failure, Fault, PayloadId, RecordId, Timestamp};
 use crate::person::ERASED;
 use crate::rules::{Now, doubled};
 use crate::transport::Memory;
@@ -18,6 +18,8 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(300);
 const DEFAULT_STREAM_INTERVAL: Duration = Duration::from_secs(1);
 /// After passing trouble, a source with a long interval is tried again this soon, and then less and less often.
 const FIRST_RETRY: Duration = Duration::from_secs(30);
+/// How often everything is read where only that shows what is missing or restored, and the pipeline does not say.
+const DEFAULT_REREAD: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// It is written with every page, under the guard of its revision. So whoever else writes it fences the run.
@@ -38,6 +40,10 @@ pub(crate) struct Bookmark {
     pub(super) caught_up_at: Option<Timestamp>,
     /// The same, of the last that started with no position.
     pub(super) read_in_full_at: Option<Timestamp>,
+    /// The first payload of a complete read, until what that lacked has been withdrawn.
+    pub(super) to_compare: Option<PayloadId>,
+    /// Since the last read of everything began, the source has told of a deletion that can be undone.
+    pub(super) may_be_restored: bool,
     /// Set for a stream: how many runs in a row it has given nothing in.
     pub(super) empty_streams: Option<u32>,
     #[serde(rename = "setback")]
@@ -58,6 +64,8 @@ pub(crate) struct Pass {
     pub(crate) resume: Option<String>,
     pub(super) opened_at: Timestamp,
     pub(super) from_the_beginning: bool,
+    /// Under `withdraw_missing`, the payload from which on all that the source has is said.
+    pub(super) read_from: Option<PayloadId>,
     /// It ignores the position, and leaves it alone.
     pub(super) is_reread: bool,
     /// Its last run stopped at `max_pages`.
@@ -106,7 +114,8 @@ impl Bookmark {
         if self.selection == selection {
             return self;
         }
-        Self { position: None, position_is_erased: false, memory: Memory::new(), unfinished: None, selection, ..self }
+        let (position, position_is_erased, memory, unfinished, to_compare) = Default::default();
+        Self { position, position_is_erased, memory, unfinished, to_compare, selection, ..self }
     }
 
     pub(super) fn move_to(&mut self, position: Option<String>) {
@@ -141,8 +150,10 @@ impl Bookmark {
     }
 
     pub(super) fn open_pass(&self, pipeline: &PipelineRevision, now: Now) -> Pass {
-        let is_due = |every: crate::model::Span| self.read_in_full_at.is_none_or(|at| now.is_past(at, every.0));
-        let is_reread = self.position.is_some() && pipeline.spec.transport.reread_every.is_some_and(is_due);
+        let usual = (pipeline.spec.withdraw_missing || self.may_be_restored).then_some(DEFAULT_REREAD);
+        let every = pipeline.spec.transport.reread_every.map(|span| span.0).or(usual);
+        let is_due = |every| self.read_in_full_at.is_none_or(|at| now.is_past(at, every));
+        let is_reread = self.position.is_some() && every.is_some_and(is_due);
         let from_the_beginning = is_reread || self.position.is_none();
         let source = pipeline.source_fingerprint();
         Pass { opened_at: now.at, from_the_beginning, is_reread, source, ..Pass::default() }
@@ -157,6 +168,7 @@ impl Bookmark {
         self.unfinished = pass.resume.is_some().then(|| pass.clone());
         if self.unfinished.is_none() {
             self.reset = None;
+            self.to_compare = pass.read_from.or(self.to_compare);
             self.caught_up_at = Some(pass.opened_at);
             self.read_in_full_at = pass.from_the_beginning.then_some(pass.opened_at).or(self.read_in_full_at);
         }

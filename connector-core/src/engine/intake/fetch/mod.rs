@@ -1,6 +1,7 @@
 //! Reading sources. The holder of a pipeline's fetch lease asks for a page, and commits it with the bookmark.
 
 mod bookmark;
+mod missing;
 mod only_copies;
 mod position;
 mod record;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use bookmark::Bookmark;
+pub(crate) use missing::Vanished;
 pub(super) use only_copies::OnlyCopies;
 pub use record::{FetchRun, RunKind, Withdrawn};
 use request::Request;
@@ -71,7 +73,9 @@ impl IntakeService {
         let pipeline = self.catalog.find(caller, slug).await?;
         let parts = self.catalog.runnable(&pipeline).await?;
         if !parts.transport.fetches() {
-            return Err(Error::invalid(format!("`{slug}` has no source to fetch from; its records are pushed to it")));
+            let how =
+                pipeline.spec.follows().map_or("are pushed to it".to_owned(), |other| format!("come from `{other}`"));
+            return Err(Error::invalid(format!("`{slug}` has no source to fetch from; its records {how}")));
         }
         Ok((pipeline, parts))
     }

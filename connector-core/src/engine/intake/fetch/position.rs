@@ -12,6 +12,10 @@ use crate::{Error, Result};
 
 impl IntakeService {
     pub(crate) async fn reset(&self, caller: &Caller, slug: &str, resend: bool) -> Result<()> {
+        let pipeline = self.catalog.find(caller, slug).await?;
+        if pipeline.spec.follows().is_some() {
+            return self.follow_anew(caller, &pipeline, resend).await;
+        }
         let (pipeline, _) = self.source(caller, slug).await?;
         let up_to = RecordId::new(pipeline.key, self.base.moment_of(pipeline.key).await?.records);
         let detail = if resend { "with resend" } else { "" };

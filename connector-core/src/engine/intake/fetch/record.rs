@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::engine::access::Redact;
-use crate::engine::base::{Loggable, Logged};
+use crate::engine::base::{LARGEST_PAGE, Loggable, Logged};
 use crate::engine::intake::IntakeService;
-use crate::model::{Category, Receipt, RecordId, RunOutcome, Timestamp};
+use crate::model::{Category, Receipt, RecordId, RunOutcome, State, Timestamp};
 use crate::transport::Window;
 
 /// Why a run took place.
@@ -73,11 +73,11 @@ pub struct FetchRun {
     pub withdrawn: Vec<Withdrawn>,
 }
 
-/// A record that the source has deleted or rejected. The registry is not told.
+/// An id that a run has withdrawn.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Withdrawn {
-    /// Our id of its latest version.
+    /// Our id of the withdrawal.
     pub record: RecordId,
     /// The source's id. It is looked up for each view, so that an erasure reaches it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,20 +98,29 @@ impl FetchRun {
         self.duplicates += receipt.duplicates;
         self.rejects += receipt.rejects;
         self.childless += receipt.childless;
-    }
-
-    pub(super) fn withdraw(&mut self, record: RecordId, reason: &str) {
-        if self.withdrawn.iter().any(|listed| listed.record == record) {
-            return;
-        }
-        self.withdrawn_count += 1;
-        if self.withdrawn.len() < Self::MOST_WITHDRAWN {
-            self.withdrawn.push(Withdrawn { record, external_id: None, reason: reason.to_owned() });
-        }
+        self.withdrawn_count += receipt.withdrawals;
     }
 }
 
 impl IntakeService {
+    /// Adds the withdrawals of this payload to the run's list, while that has room.
+    pub(super) async fn list_withdrawn(&self, run: &mut FetchRun, receipt: &Receipt) -> Result<()> {
+        let ids = Vec::from_iter(receipt.record_ids().take_while(|_| receipt.withdrawals > 0));
+        for some in ids.chunks(LARGEST_PAGE) {
+            let room = FetchRun::MOST_WITHDRAWN.saturating_sub(run.withdrawn.len());
+            if room == 0 {
+                break;
+            }
+            let records = self.base.records_by_id(some).await?.into_iter();
+            let counted = records.filter(|it| it.follows && (it.state != State::Superseded || it.changed > 0));
+            let listed = counted.filter_map(|record| {
+                Some(Withdrawn { record: record.id, external_id: None, reason: record.traits.withdrawal?.to_string() })
+            });
+            run.withdrawn.extend(listed.take(room));
+        }
+        Ok(())
+    }
+
     pub(crate) async fn name_withdrawn(&self, run: &mut FetchRun) -> Result<()> {
         let ids = Vec::from_iter(run.withdrawn.iter().map(|listed| listed.record));
         let records = self.base.records_by_id(&ids).await?;

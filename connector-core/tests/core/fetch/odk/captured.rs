@@ -46,11 +46,11 @@ async fn the_captured_household_form_reaches_two_registers() {
         json!({ "response_header": header, "response_body": { "response_payload": { "correlation_id": "c1" } } });
     let registry = rig.source(move |_, _| ok(&accepted)).await;
     for spec in sample("odk", &central.url, &registry.url) {
-        let slug = rig.connector.apply(spec).await.unwrap().slug;
-        let run = rig.connector.fetch(&slug).await.unwrap();
-        assert_eq!((run.pages, run.position_after.as_deref()), (3, Some("2026-12-25T17:15:54Z")), "{run:?}");
-        rig.connector.deliver_due(&slug).await.unwrap();
+        rig.connector.apply(spec).await.unwrap();
     }
+    let run = rig.connector.fetch("households").await.unwrap();
+    assert_eq!((run.pages, run.position_after.as_deref()), (3, Some("2026-12-25T17:15:54Z")), "{run:?}");
+    rig.connector.drain().await.unwrap();
 
     let calls = registry.asked("/partner/ingest_data");
     let sent = |register: &str| -> Vec<Value> {
@@ -65,7 +65,8 @@ async fn the_captured_household_form_reaches_two_registers() {
             let id = &member["national_id"];
             let name = &member["name"];
             let age = &member["age"];
-            json!({ "national_id": id, "name": name, "age": age, "household_id": row["hh_id"], "register_mnemonic": "Individual" })
+            json!({ "national_id": id, "name": name, "age": age, "household_id": row["hh_id"], "status": "active",
+                "register_mnemonic": "Individual" })
         })
     });
     assert_eq!(sent("Individual"), members.collect::<Vec<_>>());
@@ -73,7 +74,7 @@ async fn the_captured_household_form_reaches_two_registers() {
     let households = sent("Household");
     assert_eq!((sent("Individual").len(), households.len(), status.count(State::Delivered)), (23, 24, 24));
     let first = json!({ "household_id": "000025", "head": "ሰላም ተስፋሎ", "village": "Kivuli 1", "assets": ["bicycle"] });
-    assert_eq!(households[0], with(first, json!({ "register_mnemonic": "Household" })));
+    assert_eq!(households[0], with(first, json!({ "status": "active", "register_mnemonic": "Household" })));
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ mod captured;
 mod central;
 mod losses;
 mod options;
+mod withdrawals;
 
 use serde_json::{Value, json};
 

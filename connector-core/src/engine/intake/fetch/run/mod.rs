@@ -185,7 +185,8 @@ impl<'a> Run<'a> {
         let mut pass = inherited.unwrap_or_else(|| self.open_pass());
         let most_pages = self.pipeline.spec.transport.max_pages.filter(|_| self.backfill.is_none());
         let mut recurring = None;
-        loop {
+        let outcome = loop {
+            self.mark_start(&mut pass).await?;
             let (page, room) = match self.next_page(&pass, stop).await {
                 Err(Halt::Failed(failure)) if self.record.pages == 0 && self.gives_up(&pass, &failure) => {
                     recurring = pass.is_restart.then_some(failure);
@@ -199,12 +200,14 @@ impl<'a> Run<'a> {
             progress(&self.record);
             let at_limit = most_pages.is_some_and(|most| self.record.pages >= most.into());
             match (&pass.resume, at_limit) {
-                (Some(_), true) => return recurring.map_or(Ok(RunOutcome::Partial), |it| Err(no_further(it))),
+                (Some(_), true) => break recurring.map_or(Ok(RunOutcome::Partial), |it| Err(no_further(it)))?,
                 (Some(_), false) => {}
                 (None, false) if take(&mut pass_is_stale) => pass = self.open_pass(),
-                (None, _) => return Ok(RunOutcome::Complete),
+                (None, _) => break RunOutcome::Complete,
             }
-        }
+        };
+        Box::pin(self.withdraw_missing()).await?;
+        Ok(outcome)
     }
 
     fn open_pass(&self) -> Pass {
@@ -225,7 +228,9 @@ impl<'a> Run<'a> {
         }
         let position = self.bookmark.value.position.clone().filter(|_| !pass.is_reread);
         let memory = self.bookmark.value.memory.clone();
-        let request = PageRequest { position, resume: pass.resume.clone(), backfill: self.backfill.clone(), memory };
+        let (resume, backfill) = (pass.resume.clone(), self.backfill.clone());
+        let was_read = self.bookmark.value.caught_up_at.is_some();
+        let request = PageRequest { position, resume, backfill, memory, was_read };
         Ok(self.unless_stopped(stop, self.ask(&request)).await??)
     }
 
@@ -249,15 +254,20 @@ impl<'a> Run<'a> {
     ///
     /// Payloads that are too much for one commit go ahead. After a crash, they come again as duplicates.
     async fn store_page(&mut self, pass: &mut Pass, page: Page, fetched: Room) -> Result<(), Halt> {
-        let Page { parcels, position, next, window, withdrawn, memory, when_stored, when_erased } = page;
+        let Page { parcels, position, next, window, memory, may_be_restored, when_stored, when_erased, .. } = page;
         let Bookmark { caught_up_at, reset, .. } = &self.bookmark.value;
         // A source that is told what we have stored gives each thing once, so its repeats are real duplicates.
         let is_reread = caught_up_at.is_some() && reset.is_none() && self.backfill.is_none() && when_stored.is_none();
-        if self.counted.is_none() && parcels.iter().any(|parcel| parcel.idempotency_key.is_some()) {
+        let has_keys = parcels.iter().any(|parcel| parcel.idempotency_key.is_some());
+        // What is given only once, or passed over as a repeat, does not show what the source has.
+        pass.read_from.take_if(|_| has_keys || when_stored.is_some());
+        if self.counted.is_none() && has_keys {
             let newest = PayloadQuery { order: Order::NewestFirst, ..PayloadQuery::new(self.pipeline.key, 1) };
             self.counted = self.intake.base.store.payloads(&newest).await?.pop().map(|it| it.receipt.payload_id);
         }
         let mut bookmark = self.bookmark.value.clone();
+        let starts_over = pass.from_the_beginning && pass.resume.is_none() && self.backfill.is_none();
+        bookmark.may_be_restored = may_be_restored || bookmark.may_be_restored && !starts_over;
         pass.resume = next;
         pass.at_limit = false;
         if self.backfill.is_none() {
@@ -281,9 +291,6 @@ impl<'a> Run<'a> {
             may_name_position |= incoming.is_large() || ids.any(|id| *id == bookmark.position);
             payloads.push(incoming);
         }
-        for (reason, parcel) in withdrawn {
-            self.note_withdrawn(&reason, parcel, &mut room).await?;
-        }
 
         let mut record = self.record.clone();
         record.pages += 1;
@@ -305,7 +312,7 @@ impl<'a> Run<'a> {
         }
         self.saved(bookmark);
         self.record = record;
-        self.count(&receipts);
+        self.count(&receipts).await?;
         match when_erased.filter(|_| held_erased).or(when_stored) {
             Some(work) => Ok(within(self.pipeline.source_patience(), "transport", work).await?),
             None => Ok(()),
@@ -315,24 +322,28 @@ impl<'a> Run<'a> {
     /// Returns whether they held somebody who was erased.
     async fn store_ahead(&mut self, payloads: Vec<Incoming>) -> Result<bool> {
         let receipts = self.intake.commit_and_count(Commit::default().fenced_by(self.guard.lease), payloads).await?;
-        self.count(&receipts);
+        self.count(&receipts).await?;
         Ok(receipts.iter().any(|receipt| receipt.held_erased))
     }
 
-    fn count(&mut self, receipts: &[Receipt]) {
+    async fn count(&mut self, receipts: &[Receipt]) -> Result<()> {
         for receipt in receipts {
             if Some(receipt.payload_id) > self.counted {
                 self.counted = Some(receipt.payload_id);
                 self.record.count(receipt);
+                self.intake.list_withdrawn(&mut self.record, receipt).await?;
             }
         }
+        Ok(())
     }
 
     /// Writes the record of a run that never ended, with its counts taken from what it stored.
     async fn close_abandoned(&mut self, abandoned: FetchRun) -> Result<()> {
         let outcome = RunOutcome::Interrupted;
         let error = Some(STOPPED.to_owned());
-        let mut record = FetchRun { outcome, error, records: 0, duplicates: 0, rejects: 0, childless: 0, ..abandoned };
+        let (records, duplicates, rejects, childless, withdrawn_count) = Default::default();
+        let mut record =
+            FetchRun { outcome, error, records, duplicates, rejects, childless, withdrawn_count, ..abandoned };
         let mut query =
             PayloadQuery { run: Some(record.id.clone()), ..PayloadQuery::new(self.pipeline.key, LARGEST_PAGE) };
         loop {

@@ -1,16 +1,16 @@
 //! From a transport's page to what is committed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use super::{Halt, Run};
-use crate::engine::base::LARGEST_PAGE;
 use crate::engine::intake::Incoming;
+use crate::engine::intake::fetch::bookmark::Pass;
 use crate::memory::Room;
-use crate::model::{Arrival, Digest, Origin, RecordFilter, Stage, State};
+use crate::model::{Arrival, Digest, Origin, PayloadId, Stage};
 use crate::reader::{Source, Start};
 use crate::rules::Redelivery;
-use crate::store::RecordQuery;
+use crate::store::Commit;
 use crate::task::{compute, within};
 use crate::transport::{Page, PageRequest, Parcel};
 use crate::{Error, Failure, Result};
@@ -27,6 +27,7 @@ impl Run<'_> {
             let began = Instant::now();
             let fetch = within(self.pipeline.source_patience(), "transport", self.parts.transport.fetch(request));
             let (page, mut room) = self.intake.base.memory.bodies.room().fill(fetch).await;
+            let page = page.map(Page::in_one_list);
             room.settle_at(page.as_ref().map_or(0, Page::bytes));
             let slug = self.pipeline.spec.slug.clone();
             metrics::histogram!("connector_fetch_page_seconds", "pipeline" => slug).record(began.elapsed());
@@ -91,22 +92,25 @@ impl Run<'_> {
         Ok(incoming)
     }
 
-    /// Lists those of the parcel's items that were delivered, or are on their way.
-    pub(super) async fn note_withdrawn(&mut self, reason: &str, parcel: Parcel, room: &mut Room) -> Result<(), Halt> {
-        let named = |arrival: Arrival| arrival.external_id.filter(|_| arrival.reject.is_none());
-        self.require_within_limit(&parcel)?;
-        let external_ids = self.glance(self.source(&parcel), room, named).await?;
-        let states = vec![State::Delivered, State::Waiting, State::Sending, State::Failed, State::Held];
-        for some in external_ids.chunks(LARGEST_PAGE) {
-            let filter = RecordFilter { external_ids: some.to_vec(), states: states.clone(), ..RecordFilter::all() };
-            let query = RecordQuery::new(filter.pipeline(self.pipeline.key), LARGEST_PAGE);
-            let mut latest = HashMap::new();
-            self.intake
-                .base
-                .each_record(query, |record| latest.extend(record.external_id.zip(Some(record.id))))
-                .await?;
-            some.iter().filter_map(|id| latest.get(id)).for_each(|record| self.record.withdraw(*record, reason));
+    /// Notes where a read of everything begins, if what it lacks is to be withdrawn.
+    pub(super) async fn mark_start(&self, pass: &mut Pass) -> Result<()> {
+        let is_of_everything = pass.from_the_beginning && self.backfill.is_none();
+        if self.pipeline.spec.withdraw_missing && is_of_everything && pass.resume.is_none() {
+            let counts = self.intake.base.store.counts(&[self.pipeline.key]).await?;
+            pass.read_from = counts.first().map(|counts| PayloadId::new(self.pipeline.key, counts.payloads + 1));
         }
+        Ok(())
+    }
+
+    /// Withdraws what the last complete read lacked. If that is cut short, the next run does.
+    pub(super) async fn withdraw_missing(&mut self) -> Result<()> {
+        if let Some(read_from) = self.bookmark.value.to_compare.filter(|_| self.pipeline.spec.withdraw_missing) {
+            let origin = self.source(&Parcel::new("missing", "")).origin;
+            let fenced = Commit::default().fenced_by(self.guard.lease);
+            let receipts = self.intake.withdraw_missing(self.pipeline, read_from, origin, fenced).await?;
+            self.count(&receipts).await?;
+        }
+        self.bookmark.value.to_compare = None;
         Ok(())
     }
 
@@ -142,7 +146,7 @@ impl Run<'_> {
         if self.began_at_erased {
             origin.forget_name();
         }
-        let start = Start { traits: parcel.traits.clone(), ..Start::default() };
+        let start = Start { traits: parcel.traits.clone(), is_id: parcel.is_id, ..Start::default() };
         Source { body: parcel.body.clone(), origin, start }
     }
 }

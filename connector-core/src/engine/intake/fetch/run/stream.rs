@@ -30,6 +30,7 @@ fn gather(first: Next, pages: &mut PageStream<'_>) -> (Vec<Page>, Option<Result<
     let (mut taken, mut bytes) = (Vec::new(), 0);
     let mut ready = Some(first);
     while let Some(Some(Ok(page))) = ready {
+        let page = page.in_one_list();
         bytes += page.bytes();
         taken.push(page);
         let has_room = bytes < BYTES_A_COMMIT && taken.len() < PAGES_A_COMMIT;
@@ -91,7 +92,6 @@ impl Run<'_> {
                 parcel.traits.is_no_repeat = !comes_again || parcel.idempotency_key.is_some();
             }
             all.parcels.extend(page.parcels);
-            all.withdrawn.extend(page.withdrawn);
             all.memory.extend(page.memory);
             all.position = page.position.or(all.position);
             acknowledgements.extend(page.when_stored);

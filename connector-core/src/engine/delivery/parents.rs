@@ -1,0 +1,116 @@
+//! A record that was read from a followed pipeline goes only after its parent there.
+
+use std::collections::HashMap;
+
+use super::prepare::RecordAction;
+use super::{DeliveryService, Moves, Sender};
+use crate::Result;
+use crate::engine::access::Caller;
+use crate::engine::catalog::PipelineRevision;
+use crate::model::{Record, RecordFilter, RecordId, State};
+use crate::rules::Event;
+use crate::store::{Patch, Update};
+
+/// What a parent's standing means for its members.
+#[derive(Clone, PartialEq, Eq)]
+enum Turn {
+    Go,
+    /// A later version of it was delivered in its place.
+    Replaced,
+    /// It is in the queue. So are those behind it, so its members keep their place.
+    Wait,
+    /// It needs a person, or has yet to be tried again. Its members step aside, and say so.
+    Hold(String),
+}
+
+impl DeliveryService {
+    /// By parent, for these members of one pipeline.
+    async fn turns(&self, follower: &PipelineRevision, members: &[&Record]) -> Result<HashMap<RecordId, Turn>> {
+        let pipelines = self.catalog.known_snapshot();
+        let Some(followed) = pipelines.followed_by(follower) else { return Ok(HashMap::new()) };
+        let mut ids = Vec::from_iter(members.iter().filter_map(|member| member.parent()));
+        ids.retain(|id| id.pipeline() == followed.key);
+        ids.sort_unstable();
+        ids.dedup();
+        let parents = self.base.records_by_id(&ids).await?;
+        let names = || parents.iter().flat_map(|parent| &parent.external_id);
+        let delivered = self.base.newest_of_each(followed.key, names(), &[State::Delivered]).await?;
+        let newest = self.base.newest_of_each(followed.key, names(), State::STANDING).await?;
+        let taken = self.catalog.progress(follower).await?.value.after;
+        let turn = |parent: &Record| {
+            let later = |of_each: &HashMap<String, Record>| {
+                parent.external_id.as_ref().and_then(|id| of_each.get(id)).filter(|it| it.id > parent.id).cloned()
+            };
+            let (delivered, newest) = (later(&delivered), later(&newest));
+            let is_withdrawn = [&delivered, &newest].into_iter().flatten().any(|it| it.traits.withdrawal.is_some());
+            let standing = newest.as_ref().unwrap_or(parent);
+            let hold = |what| {
+                Turn::Hold(format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug))
+            };
+            match parent.state {
+                _ if is_withdrawn && standing.traits.withdrawal.is_some() => hold("is withdrawn"),
+                State::Delivered if !is_withdrawn => Turn::Go,
+                State::Waiting | State::Sending => Turn::Wait,
+                _ if delivered.is_some_and(|it| it.traits.withdrawal.is_none() && it.id <= taken) => Turn::Replaced,
+                _ if standing.state == State::Discarded => hold("was discarded; replay that, or discard this too"),
+                _ => hold("has not been delivered"),
+            }
+        };
+        Ok(parents.iter().map(|parent| (parent.id, turn(parent))).collect())
+    }
+
+    /// Puts the held members whose parent has been delivered back in the queue.
+    pub(crate) async fn release_members(&self, follower: &PipelineRevision) -> Result<()> {
+        let mut walk = self.base.walk(follower.key, RecordFilter::all().state(State::Held)).await?;
+        while let Some(page) = walk.page().await? {
+            let members = Vec::from_iter(page.iter().filter(|record| record.awaits_parent()));
+            let turns = self.turns(follower, &members).await?;
+            let mut moves = Moves::new(&self.base, &Caller::PROGRAM, follower);
+            let mut count = 0;
+            for member in members {
+                count += match member.parent().and_then(|parent| turns.get(&parent)) {
+                    Some(Turn::Hold(why)) if member.error.as_ref() != Some(why) => {
+                        let also = Update { error: Patch::Set(why.clone()), ..Update::default() };
+                        moves.add([member], Event::Annotate, None, also)
+                    }
+                    Some(Turn::Hold(_) | Turn::Wait) => 0,
+                    _ => moves.add([member], Event::Release, Some("its parent was delivered"), Update::default()),
+                };
+            }
+            walk.advance(if count > 0 { self.base.commit(moves.into_commit()).await } else { Ok(()) }).await?;
+            if count > 0 {
+                self.base.wakes.wake(follower.key);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sender {
+    /// Keeps back the members whose parent is not delivered. Returns whether any was left out, to keep its place.
+    pub(super) async fn await_parents(&self, batch: &mut Vec<(Record, RecordAction)>) -> Result<bool> {
+        let is_member = |(record, action): &(Record, RecordAction)| {
+            record.parent().is_some() && !record.in_doubt && matches!(action, RecordAction::Send(_))
+        };
+        let members = Vec::from_iter(batch.iter().filter(|it| is_member(it)).map(|(record, _)| record));
+        if members.is_empty() {
+            return Ok(false);
+        }
+        let turns = self.delivery.turns(&self.pipeline, &members).await?;
+        let turn_of = |record: &Record| record.parent().and_then(|parent| turns.get(&parent)).cloned();
+        let replaced = members.iter().filter(|member| turn_of(member) == Some(Turn::Replaced));
+        let names = Vec::from_iter(replaced.flat_map(|member| &member.external_id));
+        let newest = self.base.newest_of_each(self.pipeline.key, names, State::STANDING).await?;
+        let size = batch.len();
+        batch.retain(|it| !is_member(it) || turn_of(&it.0) != Some(Turn::Wait));
+        for (record, action) in batch.iter_mut().filter(|it| is_member(it)) {
+            let later = record.external_id.as_ref().and_then(|id| newest.get(id)).filter(|it| it.id > record.id);
+            match (turn_of(record), later) {
+                (Some(Turn::Hold(why)), _) => *action = RecordAction::AwaitParent(why),
+                (_, Some(later)) => *action = RecordAction::Outdated(format!("{} took its place", later.id)),
+                _ => {}
+            }
+        }
+        Ok(batch.len() < size)
+    }
+}

@@ -1,0 +1,127 @@
+//! `transport: { kind: follow }`.
+
+use std::time::Duration;
+
+use connector_core::engine::ApplyOptions;
+use connector_core::{ErrorKind, Failure};
+
+use super::*;
+
+async fn village() -> Rig {
+    let rig = Rig::with(telling(flagged())).await;
+    rig.apply(telling(follower())).await.unwrap();
+    rig
+}
+
+#[tokio::test]
+async fn members_go_only_after_their_household_and_are_withdrawn_with_it() {
+    let rig = village().await;
+    rig.push(PEOPLE, &json!([household("H", "a b"), household("J", "c")])).await.unwrap();
+    let early = rig.deliver_due(MEMBERS).await.unwrap();
+    assert_eq!((early.calls, early.awaits_parents, &*rig.states(MEMBERS).await), (0, true, "waiting waiting waiting"));
+    assert_eq!(news(&rig).await, "H J a b c");
+    assert_eq!(rig.all(MEMBERS).await[2].parent(), Some(rig.all(PEOPLE).await[1].id));
+
+    assert_eq!(send(&rig, deletion("H")).await, "-H -a -b");
+    assert_eq!(send(&rig, household("H", "a")).await, "H a");
+}
+
+#[tokio::test]
+async fn while_a_household_is_dead_its_members_say_so_and_others_go_past() {
+    for is_fixed_at_the_source in [false, true] {
+        let rig = village().await;
+        rig.receiver.answer_once(Err(Failure::dead("no such village")));
+        send(&rig, household("H", "a")).await;
+        assert_eq!(send(&rig, household("J", "b")).await, "J b");
+        let why = reason(&rig, MEMBERS, State::Held).await;
+        assert_eq!(why, "it waits for its parent rec-1-1 in `people`, which has not been delivered");
+        let status = rig.ledger(MEMBERS).await;
+        assert_eq!((status.held_members, status.held_withdrawals), (1, 0));
+
+        if is_fixed_at_the_source {
+            assert_eq!(send(&rig, json!({ "id": "H", "n": 2, "members": [{ "id": "a", "n": 2 }] })).await, "H2 a2");
+        } else {
+            replay(&rig, PEOPLE, State::Dead).await;
+            assert_eq!(news(&rig).await, "H a");
+        }
+        assert_eq!(rig.ledger(MEMBERS).await.count(State::Held), 0);
+    }
+}
+
+#[tokio::test]
+async fn the_members_of_a_household_that_is_corrected_or_withdrawn_meanwhile_follow_that() {
+    let rig = village().await;
+    rig.receiver.limit_calls_to(1);
+    rig.receiver.answer_with(|_| Err(Failure::dead("no such village")));
+    send(&rig, json!([household("H", "a b"), household("J", "c")])).await;
+    rig.receiver.recover();
+    rig.correct(rig.all(PEOPLE).await[0].id, household("H", "a d").to_string()).await.unwrap();
+    assert_eq!(send(&rig, deletion("J")).await, "H a d");
+    let left = rig.drain().await.unwrap();
+    assert_eq!((left.held, left.backlog, left.dead), (0, 0, 0));
+}
+
+#[tokio::test]
+async fn a_new_follower_starts_from_what_stands_and_a_reset_sends_only_what_is_asked_for() {
+    let rig = Rig::with(telling(flagged())).await;
+    send(&rig, json!([household("H", "a b"), household("J", "c")])).await;
+    send(&rig, json!([household("H", "a d"), deletion("J")])).await;
+    rig.apply(telling(follower())).await.unwrap();
+    assert_eq!(news(&rig).await, "a d");
+    for (resend, told) in [(false, ""), (true, "a d")] {
+        rig.reset(MEMBERS, resend).await.unwrap();
+        assert_eq!(news(&rig).await, told);
+    }
+}
+
+#[tokio::test]
+async fn a_follower_of_a_follower_waits_for_both_and_one_with_no_list_takes_each_record() {
+    let rig = village().await;
+    let copies =
+        PipelineSpec::follow("copies", MEMBERS).mapping(MappingSpec::template(json!({ "id": "$.id", "n": 0 })));
+    rig.apply(telling(copies.deliver_with("scripted"))).await.unwrap();
+    assert_eq!(send(&rig, household("H", "a")).await, "H a a0");
+    assert_eq!(send(&rig, deletion("H")).await, "-H -a -a");
+}
+
+#[tokio::test]
+async fn workers_feed_a_follower_and_let_its_members_go() {
+    let rig = village().await;
+    let workers = rig.spawn_workers();
+    let reaches = async |state, count| {
+        while rig.status(MEMBERS).await.unwrap().count(state) != count {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    let story = async {
+        rig.receiver.answer_once(Err(Failure::dead("no such village")));
+        rig.push(PEOPLE, &household("H", "a b")).await.unwrap();
+        reaches(State::Held, 2).await;
+        replay(&rig, PEOPLE, State::Dead).await;
+        reaches(State::Delivered, 2).await;
+    };
+    tokio::time::timeout(Duration::from_secs(60), story).await.unwrap();
+    workers.shutdown().await;
+    assert_eq!(rig.calls_made().join(" "), "H H a b");
+}
+
+#[tokio::test]
+async fn a_link_that_cannot_work_is_refused() {
+    let rig = village().await;
+    let following = |slug, other| PipelineSpec::follow(slug, other).deliver_with("scripted");
+    for (specs, why) in [
+        (vec![following("x", "x")], "leads back"),
+        (vec![following(PEOPLE, MEMBERS)], "leads back"),
+        (vec![following("x", "y"), following("y", "x")], "leads back"),
+        (vec![following("x", "nobody")], "no pipeline `nobody`"),
+        (vec![following("x", PEOPLE).tenant("north")], "no pipeline `people`"),
+        (vec![PipelineSpec::push(PEOPLE).deliver_with("scripted")], "give that pipeline an `id_path`"),
+    ] {
+        let error = rig.apply_all(&specs, ApplyOptions::default()).await.unwrap_err().to_string();
+        assert!(error.contains(why), "{error}");
+    }
+    assert!(rig.push(MEMBERS, &household("H", "a")).await.unwrap_err().to_string().contains("push to that one"));
+    assert_eq!(rig.retire(PEOPLE).await.unwrap_err().kind(), ErrorKind::Conflict);
+    rig.retire(MEMBERS).await.unwrap();
+    rig.retire(PEOPLE).await.unwrap();
+}
