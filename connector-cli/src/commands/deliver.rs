@@ -1,7 +1,8 @@
+use std::collections::HashMap;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use connector_core::engine::DeliveryReport;
+use connector_core::engine::{DeliveryReport, PipelineInfo};
 use connector_core::{Connector, Result};
 use serde::Serialize;
 
@@ -28,7 +29,7 @@ impl Deliver {
     pub(super) async fn run(self, connector: &Connector, out: Output) -> Result<ExitCode> {
         let pipelines = match &self.slug {
             Some(slug) => vec![connector.pipeline(slug).await?],
-            None => connector.pipelines().await?,
+            None => followers_last(connector.pipelines().await?),
         };
         let give_up_at = Instant::now() + WAIT_FOR_HOLDER;
         let mut all_went = true;
@@ -51,6 +52,15 @@ impl Deliver {
     }
 }
 
+fn followers_last(mut pipelines: Vec<PipelineInfo>) -> Vec<PipelineInfo> {
+    let links = pipelines.iter().filter_map(|it| Some((it.spec.slug.clone(), it.spec.follows()?.to_owned())));
+    let links = HashMap::<_, _>::from_iter(links);
+    let depth =
+        |slug| std::iter::successors(links.get::<String>(&slug), |slug| links.get(*slug)).take(links.len()).count();
+    pipelines.sort_by_cached_key(|pipeline| depth(pipeline.spec.slug.clone()));
+    pipelines
+}
+
 async fn deliver(connector: &Connector, slug: &str, give_up_at: Instant) -> Result<DeliveryReport> {
     loop {
         let report = connector.deliver_due(slug).await?;
@@ -69,6 +79,9 @@ fn describe(slug: &str, report: &DeliveryReport, out: Output) -> bool {
         false => format!("{slug}: {delivered} delivered, {failed} failed, {dead} dead, in {}", counted(calls, "call")),
     };
     out.result(&Line { slug, report }, words);
+    if report.awaits_parents {
+        note(format_args!("{slug} has records that wait for their parents. To send both: connector deliver"));
+    }
     let Some((fault, until)) = report.fault.as_ref().zip(report.resumes_at) else { return true };
     note(format_args!("error: {slug} is held up: {} [{}]", fault.reason, fault.category));
     note(format_args!("It backs off until {until}. To end that sooner: connector resume {slug}"));

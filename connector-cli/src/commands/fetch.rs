@@ -38,6 +38,10 @@ impl Fetch {
             note("It stopped at `max_pages`. The next run goes on from there.");
         }
         list_withdrawn(&run, out);
+        if let missing @ 1.. = connector.status(slug).await?.missing {
+            note(format_args!("A complete read lacked {missing} ids, which is too many to withdraw unasked."));
+            note(format_args!("If they are really gone: connector withdraw {slug} --missing {missing}"));
+        }
         if let Some(error) = &run.error {
             let category = run.category.map(|category| format!(" [{category}]")).unwrap_or_default();
             note(format_args!("error: {error}{category}"));
@@ -67,7 +71,9 @@ impl Fetch {
 fn counts(run: &FetchRun) -> String {
     let counts = [(run.records, "new record"), (run.duplicates, "duplicate"), (run.rejects, "reject")];
     let childless = (run.childless > 0).then(|| format!("{} without members", counted(run.childless, "parent")));
-    let counts = Vec::from_iter(counts.into_iter().map(|(count, noun)| counted(count, noun)).chain(childless));
+    let withdrawn = (run.withdrawn_count > 0).then(|| format!("{} withdrawn", counted(run.withdrawn_count, "id")));
+    let counts = counts.into_iter().map(|(count, noun)| counted(count, noun));
+    let counts = Vec::from_iter(counts.chain(childless).chain(withdrawn));
     format!("{}, in {}", counts.join(", "), counted(run.pages, "page"))
 }
 

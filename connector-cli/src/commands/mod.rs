@@ -18,6 +18,7 @@ mod serve;
 mod status;
 mod tokens;
 mod trace;
+mod withdraw;
 
 use std::process::ExitCode;
 
@@ -69,6 +70,8 @@ pub(crate) enum Command {
     Correct(records::Correct),
     /// Give records up
     Discard(records::Discard),
+    /// Take an id back, or confirm those that a source no longer has
+    Withdraw(withdraw::Withdraw),
     /// Stop fetching and delivering. What is pushed is still stored
     Pause(Slug),
     /// End a pause, and any back-off
@@ -130,6 +133,7 @@ impl Command {
             Self::Replay(replay) => replay.run(&env.open().await?, out).await?,
             Self::Correct(correct) => correct.run(&env.open().await?, out).await?,
             Self::Discard(discard) => discard.run(&env.open().await?, out).await?,
+            Self::Withdraw(withdraw) => withdraw.run(&env.open().await?, out).await?,
             Self::Pause(it) => env.open().await?.pause(&it.slug).await.map(|()| it.confirm("paused", out))?,
             Self::Resume(it) => env.open().await?.resume(&it.slug).await.map(|()| it.confirm("resumed", out))?,
             Self::Enable(it) => env.open().await?.enable(&it.slug).await.map(|()| it.confirm("enabled", out))?,

@@ -28,11 +28,13 @@ impl Preview {
         let manifest = files::manifest(&self.manifest)?;
         let spec = files::one_pipeline(&manifest, self.pipeline.as_deref())?;
         // Only a mapping profile needs the deployment's database.
-        let has_profile = spec.mapping.as_ref().is_some_and(|mapping| mapping.profile.is_some());
+        let mut mappings = spec.mapping.iter().chain(spec.withdrawal.iter().map(|it| &it.mapping));
+        let has_profile = mappings.any(|mapping| mapping.profile.is_some());
         let connector = if has_profile { env.open().await? } else { env.scratch().await? };
         let mut preview = connector.preview(spec).await.map_err(|error| manifest.locate(error))?;
         let mut passed = 0;
         let mut failed = 0;
+        let mut filtered = 0;
         let mut warnings = Vec::new();
         for upload in files::uploads(&self.file, spec, connector.limits(), &ProgressBar::hidden())? {
             let records = preview.read(upload?).await?;
@@ -40,6 +42,10 @@ impl Preview {
             for record in &records {
                 match &record.outcome {
                     Ok(_) => passed += 1,
+                    Err((_, reason)) if record.filtered => {
+                        filtered += 1;
+                        note(format_args!("{}: left out, since {reason}", self.place(record)));
+                    }
                     Err((category, reason)) => {
                         failed += 1;
                         note(format_args!("{}: {reason} [{category}]", self.place(record)));
@@ -53,8 +59,8 @@ impl Preview {
             output::write(String::from_iter(shown.iter().flat_map(|json| [json.as_str(), "\n"])));
         }
         warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
-        if failed > 0 || passed == 0 {
-            note(format_args!("{} would be sent, and {failed} would not.", counted(passed, "record")));
+        if failed + filtered > 0 || passed == 0 {
+            note(format_args!("{} would be sent, and {} would not.", counted(passed, "record"), failed + filtered));
         }
         Ok(done_if(failed == 0))
     }

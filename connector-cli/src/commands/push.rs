@@ -62,6 +62,9 @@ impl Push {
         if let childless @ 1.. = sum(|it| it.childless) {
             note(format_args!("{} had no members under `each.path`.", counted(childless, "parent")));
         }
+        if let withdrawals @ 1.. = sum(|it| it.withdrawals) {
+            note(format_args!("That withdraws {}.", counted(withdrawals, "id")));
+        }
         if rejects > 0 {
             note(format_args!("To see the rejects: connector records {} --state dead", self.slug));
         }

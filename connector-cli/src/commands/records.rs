@@ -46,7 +46,9 @@ pub(super) fn print(records: &[Record], out: Output) {
     Table::of(records)
         .column("id", |record| record.id)
         .column("external_id", place)
-        .column("state", |record| record.state)
+        .column("state", |record| {
+            format!("{}{}", record.state, if record.is_withdrawal() { " (withdrawal)" } else { "" })
+        })
         .column("attempts", |record| record.attempts)
         .column("category", |record| or_dash(record.category))
         .column("mapping_version", |record| or_dash(record.mapping.as_ref().map(|stamp| stamp.version)))
@@ -77,7 +79,7 @@ impl Replay {
         let verb = if self.dry_run { "would be replayed" } else { "replayed" };
         out.result(&done, format_args!("{}: {} {verb}", self.slug, counted(done.replayed, "record")));
         let left = [
-            (done.outdated, "a later version of the id is stored; --force sends them all the same"),
+            (done.outdated, "their id has a later version; --force sends them, unless that is a withdrawal"),
             (done.copied, "they have been sent again as new records; replay those"),
             (done.unreadable, "they still cannot be read; correct them or the settings"),
             (done.wiped, "their content was wiped"),

@@ -49,9 +49,22 @@ fn print(statuses: &[engine::Status], out: Output) {
         if status.childless > 0 {
             say(format_args!("{} has had {} without members", status.slug, counted(status.childless, "parent")));
         }
+        held(status);
         status.drift.warnings().iter().for_each(|warning| say(format_args!("{}: {warning}", status.slug)));
         if let Some(fault) = &status.fault {
             say(format_args!("{} has a {} fault since {}: {}", status.slug, fault.category, fault.since, fault.reason));
         }
+    }
+}
+
+fn held(engine::Status { slug, held_withdrawals, held_members, follows, .. }: &engine::Status) {
+    if *held_withdrawals > 0 {
+        let list = format!("connector records {slug} --state held --category configuration");
+        let withdrawals = counted(*held_withdrawals, "held withdrawal");
+        say(format_args!("{slug} has {withdrawals}, of which the receiver has not been told. To see why: {list}"));
+    }
+    if let Some(followed) = follows.as_ref().filter(|_| *held_members > 0) {
+        let members = counted(*held_members, "record");
+        say(format_args!("{slug} holds {members} until the parent in {followed} is delivered"));
     }
 }

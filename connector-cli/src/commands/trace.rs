@@ -76,9 +76,11 @@ fn field(name: &str, value: Option<impl Display>) {
 fn describe(Story { trace, content }: &Story) {
     let record = &trace.record;
     let from = &trace.provenance;
-    say(format_args!("{} in {} is {}", record.id, trace.pipeline, record.state));
+    let withdrawal = if record.is_withdrawal() { ", a withdrawal," } else { "" };
+    say(format_args!("{} in {}{withdrawal} is {}", record.id, trace.pipeline, record.state));
     field("external id", record.external_id.as_ref());
     field("version", record.version.as_ref());
+    field("parent", record.parent());
     field("source", Some(format_args!("{}, at {}", from.source, from.endpoint)));
     field("retrieved", Some(from.retrieved_at));
     field("payload", Some(format_args!("{}, row {}, SHA-256 {}", from.payload, from.row, from.payload_digest)));

@@ -255,3 +255,26 @@ pipelines:
       page_size: 1000
       cursor: { kind: time, path: updated_at, overlap: 5m, zone: UTC, read_format: unix, start: 0 }
     delivery: *file
+
+  - slug: withdrawing
+    transport: { kind: rest, url: https://source.example/people }
+    each: { path: $.members, id_path: $.id }
+    id_path: $.id
+    when: "@.consent == 'yes'"
+    withdrawn_when: "@.deleted == true"
+    withdraw_missing: true
+    withdrawal:
+      mapping: { kind: template, template: { id: $.id, status: inactive } }
+    delivery: *file
+
+  - slug: follower
+    transport: { kind: follow, pipeline: odk-form }
+    withdrawal:
+      mapping: { kind: jmespath, expression: "{id: id}" }
+    delivery: *file
+
+  - slug: second-follower
+    transport: { kind: follow, pipeline: follower }
+    withdrawal:
+      mapping: { profile: person, version: 1 }
+    delivery: *file

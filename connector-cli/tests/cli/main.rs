@@ -15,3 +15,4 @@ mod promised_names;
 #[path = "../../../connector-postgres/tests/postgres/schema.rs"]
 mod schema;
 mod support;
+mod withdrawals;

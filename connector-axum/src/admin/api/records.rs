@@ -4,7 +4,7 @@ use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
 use connector_core::engine::{Decision, EraseOptions, Erased, Paging, ReleasePreview, ReplayOptions, Replayed, Trace};
 use connector_core::model::{AsOf, Record, Tally};
 use connector_core::schemars::{self, JsonSchema};
-use connector_core::{Bytes, Json, Result};
+use connector_core::{Bytes, Json, Receipt, Result};
 use serde::{Deserialize, Serialize};
 
 use super::call::{Call, Data, NoQuery, Page, Raw};
@@ -23,6 +23,9 @@ pub(super) fn add_to(api: &mut Table) {
     api.add("POST /pipelines/{slug}/replay", Operator, summary, replay_records);
     api.add("POST /pipelines/{slug}/discard", Operator, "Give up the unsettled ones that match", discard_records);
     api.add("POST /pipelines/{slug}/release", Operator, "Let the held ones that match leave", release_records);
+    api.add("POST /pipelines/{slug}/withdraw", Operator, "Take one id back", withdraw_id);
+    let summary = "Confirm that the ids which a complete read lacked are gone";
+    api.add("POST /pipelines/{slug}/withdraw-missing", Operator, summary, withdraw_missing);
     api.add("POST /pipelines/{slug}/erase", Admin, "Wipe all that is held about one id, for good", erase_person);
 }
 
@@ -130,6 +133,28 @@ struct Affected {
 async fn discard_records(call: Call<Filter, Data<Discard>>) -> Result<Data<Affected>> {
     let records = call.connector.discard(call.slug(), &call.query.to_filter(), &call.body.0.reason).await?;
     Ok(Data(Affected { records }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Withdraw {
+    /// The source's id of the record.
+    external_id: String,
+}
+
+async fn withdraw_id(call: Call<NoQuery, Data<Withdraw>>) -> Result<Data<Receipt>> {
+    call.connector.withdraw(call.slug(), &call.body.0.external_id).await.map(Data)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Missing {
+    /// The number in the status that was looked at. It is refused if they are more by now.
+    missing: u64,
+}
+
+async fn withdraw_missing(call: Call<NoQuery, Data<Missing>>) -> Result<Data<Affected>> {
+    Ok(Data(Affected { records: call.connector.withdraw_missing(call.slug(), call.body.0.missing).await? }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -32,7 +32,9 @@ impl Activity<'_> {
         let state = fields.get("state").parse().ok().or(fields.given("category").map(|_| State::Dead));
         let offered = self.visit.operates() && !self.records.is_empty();
         let Some((slug, state)) = fields.given("pipeline").zip(state).filter(|_| offered) else { return Vec::new() };
-        let acts = [Act::Release, Act::Replay, Act::Discard].into_iter().filter(|act| act.states().contains(&state));
+        let are_withdrawals = state == State::Held && fields.given("category").is_some();
+        let acts =
+            [Act::Release, Act::Replay, Act::Discard].into_iter().filter(|act| act.suits(state, are_withdrawals));
         let query = fields.only(PICKING).query();
         acts.map(|act| (words::sentence(act.verb()), format!("/pipelines/{slug}/{}{query}", act.verb()))).collect()
     }

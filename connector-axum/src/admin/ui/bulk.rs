@@ -36,17 +36,27 @@ impl Act {
         }
     }
 
+    /// The same, among held withdrawals or among other records. Replaying a held one says that it is no slip.
+    pub(super) fn suits(self, state: State, is_held_withdrawal: bool) -> bool {
+        if is_held_withdrawal { self != Self::Release } else { self.states().contains(&state) }
+    }
+
     async fn filter(self, visit: &Visit) -> Result<RecordFilter> {
         let mut filter = picked(visit, visit.slug()).await?;
         filter.as_of = visit.field("as_of")?;
         if filter.states.is_empty() {
             filter.states.extend(self.states().iter().filter(|state| !state.is_settled()));
         }
-        match filter.states.iter().find(|state| !self.states().contains(state)) {
+        match filter.states.iter().find(|state| !self.suits(**state, are_held_withdrawals(&filter))) {
             Some(state) => Err(invalid(format!("there is nothing to {} about a record that is {state}", self.verb()))),
             None => Ok(filter),
         }
     }
+}
+
+/// No other record is held under a category.
+pub(super) fn are_held_withdrawals(filter: &RecordFilter) -> bool {
+    filter.states == [State::Held] && filter.category.is_some()
 }
 
 #[derive(Template)]
@@ -58,6 +68,7 @@ struct Confirm<'a> {
     count: u64,
     groups: Vec<Tally>,
     picking: Fields,
+    are_withdrawals: bool,
     /// What a release would let leave.
     preview: Option<ReleasePreview>,
     mistake: Option<Error>,
@@ -65,11 +76,13 @@ struct Confirm<'a> {
 
 impl<'a> Confirm<'a> {
     async fn new(visit: &'a Visit, act: Act, now: AsOf) -> Result<Self> {
-        let groups = visit.connector.tally(visit.slug(), &act.filter(visit).await?.as_of(now)).await?;
+        let filter = act.filter(visit).await?.as_of(now);
+        let are_withdrawals = are_held_withdrawals(&filter);
+        let groups = visit.connector.tally(visit.slug(), &filter).await?;
         let count = groups.iter().map(|group| group.count).sum();
         let picking = visit.fields.only(PICKING).with("as_of", now);
         let pipeline = visit.connector.pipeline(visit.slug()).await?;
-        Ok(Self { visit, act, pipeline, count, groups, picking, preview: None, mistake: None })
+        Ok(Self { visit, act, pipeline, count, groups, picking, are_withdrawals, preview: None, mistake: None })
     }
 }
 
@@ -143,7 +156,7 @@ pub(super) async fn replay(visit: &Visit, slug: &str, filter: &RecordFilter, opt
 /// It is an error if it had records and sent none.
 fn summary(replayed: Replayed) -> Result<String> {
     let left = [
-        (replayed.outdated, "Left alone, because a later version exists"),
+        (replayed.outdated, "Left alone, because a later version or a withdrawal exists"),
         (replayed.copied, "Left alone, because it has been sent again as a new record"),
         (replayed.unreadable, "Still unreadable"),
         (replayed.wiped, "Left alone, because the content was wiped"),

@@ -64,7 +64,19 @@ pub(super) async fn set_position(visit: Visit) -> PageResult {
 
 pub(super) async fn reset(visit: Visit) -> PageResult {
     let reset = visit.connector.reset(visit.slug(), visit.fields.given("resend").is_some()).await;
-    done(&visit, reset, "The position is reset. The next fetch collects the source's history again.")
+    done(&visit, reset, "The position is reset. The history is collected again.")
+}
+
+pub(super) async fn withdraw(visit: Visit) -> PageResult {
+    let withdrawn = visit.connector.withdraw(visit.slug(), visit.fields.get("withdrawn_id").trim()).await;
+    let record = withdrawn.as_ref().ok().and_then(|receipt| receipt.record_ids().next());
+    let next = record.map_or_else(|| visit.below_pipeline("/upkeep"), |id| format!("/records/{id}"));
+    visit.finish(&next, withdrawn.map(|_| "The id is withdrawn."))
+}
+
+pub(super) async fn withdraw_missing(visit: Visit) -> PageResult {
+    let withdrawn = visit.connector.withdraw_missing(visit.slug(), visit.field("missing")?.unwrap_or_default()).await;
+    visit.finish(&visit.below_pipeline(""), withdrawn.map(|count| format!("Withdrew {}.", counted(count, "id"))))
 }
 
 pub(super) async fn upload(visit: Visit) -> PageResult {
@@ -84,7 +96,11 @@ pub(super) async fn upload(visit: Visit) -> PageResult {
     }
     let new = counted(receipt.records, "new record");
     let known = counted(receipt.duplicates, "duplicate");
-    visit.finish(&list, Ok(format!("Stored: {new}, {known}, and {}.", counted(receipt.rejects, "unreadable row"))))
+    let mut summary = format!("Stored: {new}, {known}, and {}.", counted(receipt.rejects, "unreadable row"));
+    if receipt.withdrawals > 0 {
+        summary += &format!(" That withdraws {}.", counted(receipt.withdrawals, "id"));
+    }
+    visit.finish(&list, Ok(summary))
 }
 
 pub(super) async fn revert_mapping(visit: Visit) -> PageResult {

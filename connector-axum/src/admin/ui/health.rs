@@ -26,7 +26,8 @@ pub(super) fn health(status: &Status) -> (&'static str, &'static str) {
         Some(fault) if fault.category == Category::Transient => ("warn", "Retrying"),
         Some(_) => ("bad", "Held up"),
         None if !status.enabled => ("calm", "Disabled"),
-        None if status.count(State::Dead) > 0 => ("bad", "Needs attention"),
+        None if status.count(State::Dead) + status.held_withdrawals > 0 => ("bad", "Needs attention"),
+        None if status.held_members > 0 => ("warn", "Waiting"),
         None if status.quiet => ("warn", "Quiet"),
         None => ("good", "Healthy"),
     }
@@ -44,7 +45,12 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
         let hint = "Senders are told to try again, and what is stored is safe. It goes on by itself once this passes.";
         add("bad", title, &fault.reason, hint, ("See its status", home.clone()));
     }
-    if let Some(fault) = &status.fault {
+    if status.missing > 0 {
+        let title = format!("The source no longer has {}", words::counted(status.missing, "id"));
+        let hint = "That is too many to withdraw unasked. Put the source right, or confirm that they are gone.";
+        add("bad", title, "", hint, ("Decide", format!("{home}/upkeep#missing")));
+    }
+    if let Some(fault) = status.fault.as_ref().filter(|_| !status.fault_is_missing) {
         let settings = format!("{home}/settings");
         if fault.category == Category::Transient {
             let title = format!("Out of reach for {}", visit.age(fault.since));
@@ -63,7 +69,10 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
     if status.quiet {
         let title = status.last_arrival.map(|last| format!("Quiet for {}", visit.age(last)));
         let title = title.unwrap_or("Nothing has arrived yet".to_owned());
-        if status.fetches {
+        if let Some(followed) = &status.follows {
+            let hint = "The pipeline that it follows brings it nothing new.";
+            add("warn", title, "", hint, ("See that one", format!("/pipelines/{followed}")));
+        } else if status.fetches {
             let hint = "Its fetch runs bring nothing new. Check the position, and ask whether the source is in use.";
             add("warn", title, "", hint, ("See the runs", format!("{home}/runs")));
         } else {
@@ -71,9 +80,23 @@ pub(super) fn concerns(visit: &Visit, status: &Status) -> Vec<Concern> {
             add("warn", title, "", hint, ("See refusals", format!("{home}/refused")));
         }
     }
-    if let held @ 1.. = status.count(State::Held) {
+    let list = format!("/activity?pipeline={slug}&state=held");
+    if let held @ 1.. = status.held_withdrawals {
+        let hint = "The source took these back, and the receiver has not been told. Each says what it needs.";
+        add(
+            "bad",
+            words::counted(held, "held withdrawal"),
+            "",
+            hint,
+            ("See them", format!("{list}&category=configuration")),
+        );
+    }
+    if let held @ 1.. = status.held_members {
+        let title = format!("{} held for a parent", words::counted(held, "record"));
+        add("warn", title, "", "Each goes by itself once its parent is delivered.", ("See which", list.clone()));
+    }
+    if let held @ 1.. = status.count(State::Held).saturating_sub(status.held_withdrawals + status.held_members) {
         let title = words::counted(held, "held record");
-        let list = format!("/activity?pipeline={slug}&state=held");
         add("info", title, "", "An export leaves only when a decision releases it.", ("Review", list));
     }
     concerns

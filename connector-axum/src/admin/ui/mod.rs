@@ -73,6 +73,8 @@ pub(super) fn routes(connector: &Connector) -> Router<Arc<super::Admin>> {
     pages.add("POST /pipelines/{slug}/position", Operator, controls::set_position);
     pages.add("POST /pipelines/{slug}/reset", Operator, controls::reset);
     pages.add("POST /pipelines/{slug}/upload", Operator, controls::upload);
+    pages.add("POST /pipelines/{slug}/withdraw", Operator, controls::withdraw);
+    pages.add("POST /pipelines/{slug}/withdraw-missing", Operator, controls::withdraw_missing);
     pages.add("POST /pipelines/{slug}/revert-mapping", Operator, controls::revert_mapping);
     pages.add("POST /pipelines/{slug}/erase", Admin, controls::erase);
     pages.add("POST /pipelines/{slug}/retire", Admin, controls::retire);

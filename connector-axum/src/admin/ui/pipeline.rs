@@ -44,7 +44,7 @@ impl Heading {
     pub(super) fn route(&self) -> String {
         let spec = &self.info.spec;
         let [from, to] = [&spec.transport.plugin.kind, &spec.delivery.plugin.kind].map(|kind| words::kind(kind));
-        format!("{from} → {to}")
+        format!("{} → {to}", spec.follows().map_or(from, |followed| format!("Follows {followed}")))
     }
 }
 

@@ -47,12 +47,15 @@ impl RecordPage<'_> {
     fn can(&self, act: Act) -> bool {
         let record = &self.trace.record;
         let was_read_at_last = record.reject.is_some() && record.state == State::Superseded;
-        self.visit.operates() && act.states().contains(&record.state) && !was_read_at_last
+        let suits = act.suits(record.state, record.is_held_withdrawal());
+        self.visit.operates() && suits && !was_read_at_last && (act != Act::Release || record.awaits_decision())
     }
 
     fn confirming(&self, act: Act) -> String {
         let Trace { pipeline, record, .. } = &self.trace;
-        format!("{}/pipelines/{pipeline}/{}?id={}&state={}", self.visit.base, act.verb(), record.id, record.state)
+        let category = if record.is_held_withdrawal() { "&category=configuration" } else { "" };
+        let query = format!("id={}&state={}{category}", record.id, record.state);
+        format!("{}/pipelines/{pipeline}/{}?{query}", self.visit.base, act.verb())
     }
 
     fn is_stuck(&self) -> bool {
@@ -63,7 +66,8 @@ impl RecordPage<'_> {
 async fn page(visit: &Visit, mistake: Option<&Error>) -> PageResult {
     let id = visit.path.parse("record")?;
     let trace = visit.connector.trace(id).await?;
-    let content = if visit.operates() { visit.connector.content(id).await? } else { Content::default() };
+    let mut content = if visit.operates() { visit.connector.content(id).await? } else { Content::default() };
+    content.original.take_if(|_| trace.record.is_bare_withdrawal());
     let latest = content.correction.as_ref().or(content.original.as_ref()).map(Text::of);
     let draft =
         mistake.map(|_| visit.fields.get("content").to_owned()).or(latest.filter(|it| it.whole).map(|it| it.text));

@@ -125,6 +125,7 @@ pub(in crate::admin) fn kind(kind: &str) -> String {
         "odk_central" => "ODK Central",
         "rest" => "REST API",
         "push" => "Upload or program",
+        "follow" => "Another pipeline",
         "openg2p" => "OpenG2P registry",
         "jmespath" => "JMESPath",
         "hmac_sha256" => "HMAC-SHA256",

@@ -35,6 +35,12 @@ fn pipelines() -> Vec<Value> {
             "authentication": { "kind": "static_token", "token": { "env": "CARGO_PKG_NAME" }, "prefix": "" },
             "mapping": { "kind": "template", "template": { "n": { "$path": "$.n", "as": "integer" }, "fee": { "$number": "2.50" } } },
             "schema": { "required": ["n"] }, "delivery": registry,
+            "when": "@.n > 1", "withdrawn_when": "@.gone == 'yes'", "withdraw_missing": true,
+            "withdrawal": { "mapping": { "kind": "template", "template": { "n": "$.n", "status": "inactive" } } },
+        }),
+        json!({
+            "slug": "follower", "transport": { "kind": "follow", "pipeline": "rest" }, "each": { "path": "$.pets" },
+            "withdrawal": { "mapping": { "profile": "rest", "version": 1 } }, "delivery": { "kind": "scripted" },
         }),
         json!({
             "slug": "odk", "tenant": "north", "retention": "90d", "enabled": false, "direction": "export",

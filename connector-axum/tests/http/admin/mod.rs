@@ -12,3 +12,4 @@ mod routes;
 mod sign_in;
 mod site;
 mod storage;
+mod withdrawals;

@@ -91,14 +91,27 @@ impl Schemas<'_> {
         fields
     }
 
-    fn mapping(&self) -> Vec<Field> {
-        let place = Place::at("mapping");
-        let mut variants = vec![Variant::without_kind("none", "None", "Records are delivered as received.", vec![])];
+    fn mapper(&self, key: &str, with_none: &str) -> Field {
+        let place = Place::at(key);
+        let mut variants = vec![Variant::without_kind("none", "None", with_none, vec![])];
         variants.extend(self.variants(&place, Role::Mapper));
-        let registered = self.fields(&["mapping.profile", "mapping.version"], &[]);
+        let registered = self.fields(&[&format!("{key}.profile"), &format!("{key}.version")], &[]);
         variants.push(Variant::without_kind("profile", "Registered profile", "", registered));
-        let mut fields = vec![place.field(&Value::Null, Control::Choice(variants))];
+        place.field(&Value::Null, Control::Choice(variants))
+    }
+
+    fn mapping(&self) -> Vec<Field> {
+        let mut fields = vec![self.mapper("mapping", "Records are delivered as received.")];
         fields.extend(self.fields(&["schema"], &[]));
+        fields
+    }
+
+    fn withdrawals(&self) -> Vec<Field> {
+        let mut fields = self.fields(&["when", "withdrawn_when"], &[]);
+        let missing = Control::Fetching(self.fields(&["withdraw_missing"], &[]));
+        fields.push(Place::at("fetching").field(&Value::Null, missing));
+        let with_none = "If the receiver has the record, its withdrawal is held until somebody deals with it there.";
+        fields.push(self.mapper("withdrawal.mapping", with_none));
         fields
     }
 
@@ -125,6 +138,7 @@ impl Form {
             section("source", "Source", "A partner sends records to us, or we collect them.", schemas.source()),
             section("records", "Records", "How a payload is split, and how duplicates are found.", schemas.records()),
             section("mapping", "Mapping", "The shape that the receiver wants.", schemas.mapping()),
+            section("withdrawals", "Withdrawals", "What is left out or taken back.", schemas.withdrawals()),
             section("delivery", "Delivery", "Where records go, and how fast.", schemas.delivery()),
             section("upkeep", "Upkeep", "When to warn, and how long to keep content.", upkeep),
         ];
@@ -163,7 +177,7 @@ mod tests {
         for (name, schema) in settings {
             let inner = properties(&schema).into_iter().filter(|(inner, _)| inner != "kind");
             for key in inner.map(|(inner, _)| format!("{name}.{inner}")).chain([name.clone()]) {
-                assert!(found.contains(&key.as_str()), "the form lacks `{key}`");
+                assert!(found.contains(&key.as_str()) || key == "withdrawal", "the form lacks `{key}`");
             }
         }
     }

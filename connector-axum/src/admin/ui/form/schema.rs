@@ -94,7 +94,7 @@ fn input(key: &str, schema: &Value) -> Input {
             (None, Some(item)) => Input::Lines(Box::new(item)),
             (None, None) => Input::Json,
         },
-        ["object"] | [] if key == "mapping.template" => Input::Template,
+        ["object"] | [] if key.ends_with("mapping.template") => Input::Template,
         ["object"] | [] if ["schema", "transport.body"].contains(&key) => Input::Json,
         ["object"] if inner["additionalProperties"]["x-may-be-secret"] == true => {
             Input::Pairs(Box::new(Input::Parameter))

@@ -24,9 +24,9 @@ impl Mistake {
     }
 }
 
-/// The stylesheet hides the fetch settings for the same two kinds.
+/// The stylesheet hides the fetch settings for the same kinds.
 pub(super) fn fetches(fields: &Fields) -> bool {
-    !["webhook", "push"].contains(&fields.get("transport"))
+    !["webhook", "push", "follow"].contains(&fields.get("transport"))
 }
 
 fn at<'a>(settings: &'a Value, key: &str) -> &'a Value {
