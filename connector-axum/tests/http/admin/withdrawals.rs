@@ -71,7 +71,7 @@ async fn a_member_says_which_parent_it_waits_for() {
     assert!(status.contains("1 record held for a parent") && !status.contains("/upload"), "{status}");
     assert_has(&session.get("/records/rec-2-1").await.1, r#"/records/rec-1-1">rec-1-1</a>"#);
     let trace = site.api(ADMIN_TOKEN, "GET /api/records/rec-2-1", Value::Null).await.1;
-    assert_eq!((&trace["record"]["parent"], &trace["record"]["state"]), (&json!("rec-1-1"), &json!("held")));
+    assert_eq!((&trace["parent"], &trace["state"]), (&json!("rec-1-1"), &json!("held")));
 }
 
 #[tokio::test]

@@ -25,7 +25,7 @@ const MOST_READ: usize = 1 << 16;
 /// `connector_arrivals a`, to be searched by `a.id_key`. It lacks the records that [`IdIndex::logged`] returns.
 pub(super) fn filed(dialect: Dialect) -> &'static str {
     dialect.pick(
-        "(SELECT k.id_key, k.id, external_id, version, digest, payload, item FROM connector_id_keys k
+        "(SELECT k.id_key, k.id, external_id, version, digest, payload, item, traits FROM connector_id_keys k
           CROSS JOIN connector_arrivals WHERE connector_arrivals.id = k.id AND connector_arrivals.id_key = k.id_key) a",
         "connector_arrivals a",
     )

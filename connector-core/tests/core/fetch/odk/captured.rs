@@ -23,9 +23,11 @@ fn replay(name: &str) -> Response {
 async fn server(rig: &Rig, pages: &'static [&str]) -> Peer {
     rig.source(|asked, _| {
         let token = json!(param(asked, "$skiptoken"));
+        let is_for_deletions = param(asked, "$filter").is_some_and(|it| it.starts_with("__system/deletedAt"));
         match (asked.uri.path(), asked.header("authorization"), number(asked, "$top")) {
             ("/v1/sessions", ..) => replay("auth-login-ok"),
             (_, Some("Bearer DUMMY_TOKEN"), Some(0)) => replay("count-only"),
+            (_, Some("Bearer DUMMY_TOKEN"), _) if is_for_deletions => ok(json!({ "value": [] })),
             (_, Some("Bearer DUMMY_TOKEN"), _) => replay(
                 pages.iter().find(|page| capture(page)["request"]["query_decoded"]["$skiptoken"] == token).unwrap(),
             ),
@@ -60,7 +62,7 @@ async fn the_captured_household_form_reaches_two_registers() {
     };
     let rows: Vec<Value> =
         FORM.iter().flat_map(|page| capture(page)["body"]["value"].as_array().unwrap().clone()).collect();
-    let members = rows.iter().flat_map(|row| {
+    let members = rows.iter().filter(|row| row["__system"]["reviewState"] != "rejected").flat_map(|row| {
         row["members"].as_array().into_iter().flatten().map(|member| {
             let id = &member["national_id"];
             let name = &member["name"];
@@ -72,7 +74,7 @@ async fn the_captured_household_form_reaches_two_registers() {
     assert_eq!(sent("Individual"), members.collect::<Vec<_>>());
     let status = rig.connector.status("households").await.unwrap();
     let households = sent("Household");
-    assert_eq!((sent("Individual").len(), households.len(), status.count(State::Delivered)), (23, 24, 24));
+    assert_eq!((sent("Individual").len(), households.len(), status.count(State::Delivered)), (21, 23, 23));
     let first = json!({ "household_id": "000025", "head": "ሰላም ተስፋሎ", "village": "Kivuli 1", "assets": ["bicycle"] });
     assert_eq!(households[0], with(first, json!({ "status": "active", "register_mnemonic": "Household" })));
 }
@@ -100,8 +102,10 @@ async fn the_captured_entity_list_is_read() {
     let central = server(&rig, &["entities-page-1", "entities-page-2"]).await;
     rig.save(pipeline(&central, json!({ "form": null, "entity_list": "people", "page_size": 3 }))).await;
     assert_eq!([rig.complete().await.records, rig.complete().await.records], [5, 0]);
-    let asked = central.asked("/v1/projects/1/datasets/people.svc/Entities").pop().unwrap();
-    assert!(param(&asked, "$filter").unwrap().starts_with("__system/createdAt ge"));
+    let mut asked = central.asked("/v1/projects/1/datasets/people.svc/Entities");
+    for time in ["deletedAt", "createdAt"] {
+        assert!(param(&asked.pop().unwrap(), "$filter").unwrap().starts_with(&format!("__system/{time} ge")));
+    }
     assert!(rig.delivered_field("national_id").await.starts_with("00000006 00000005 00000004"));
 }
 
@@ -119,11 +123,12 @@ async fn an_encrypted_submission_is_a_reject_that_says_so() {
 }
 
 #[tokio::test]
-async fn a_deleted_submission_that_we_never_had_is_neither_stored_nor_listed() {
+async fn a_deleted_submission_that_we_never_had_is_on_the_books_and_makes_no_call() {
     let rig = Rig::new().await;
     let central = server(&rig, &["filter-deleted"]).await;
     rig.save(pipeline(&central, json!({}))).await;
-    assert_eq!((rig.complete().await.withdrawn_count, rig.status().await.received), (0, 0));
+    assert_eq!((rig.complete().await.withdrawn_count, rig.delivered().await.len()), (0, 0));
+    assert_eq!(rig.status().await.count(State::Discarded), 1);
 }
 
 #[tokio::test]

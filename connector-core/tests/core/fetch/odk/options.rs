@@ -19,7 +19,7 @@ async fn only_chosen_review_states_are_taken_and_what_is_taken_back_is_listed() 
     let run = central.rig.complete().await;
     let listed: Vec<_> =
         run.withdrawn.iter().map(|it| (it.external_id.as_deref().unwrap(), it.reason.as_str())).collect();
-    assert_eq!((run.records, run.withdrawn_count, listed), (3, 2, vec![("B", "deleted"), ("A", "rejected")]));
+    assert_eq!((run.records, run.withdrawn_count, listed), (2, 2, vec![("B", "deleted"), ("A", "rejected")]));
     assert_eq!(central.rig.runs().await.pop(), Some(run));
 
     central.form().review("A", "approved");
