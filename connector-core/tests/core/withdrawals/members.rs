@@ -31,6 +31,7 @@ async fn a_member_that_moves_is_kept_whichever_household_is_edited_first() {
         send(&rig, json!([household("H", "a b"), household("J", "")])).await;
         assert_eq!(send(&rig, household("J", "a")).await, "a", "{slug}");
         assert_eq!(send(&rig, household("H", "b")).await, "", "{slug}");
+        assert_eq!(replay(&rig, slug, State::Superseded).await.replayed, 0, "{slug}");
         assert_eq!(send(&rig, json!([household("H", ""), household("J", "a b")])).await, "b", "{slug}");
         assert_eq!(send(&rig, household("J", "")).await, "-a -b", "{slug}");
     }

@@ -48,8 +48,10 @@ impl AdminService<'_> {
             .await?;
         }
         for record in named() {
-            let later = latest.get(&record.external_id).filter(|later| replaces(later, record, now));
-            let later = later.filter(|later| !force || later.takes_back());
+            // The id has returned since, or another parent still listed it.
+            let is_void = record.state == State::Superseded && record.is_bare_withdrawal();
+            let stands_in = |later: &&Record| is_void || replaces(later, record, now) && (!force || later.takes_back());
+            let later = latest.get(&record.external_id).filter(stands_in);
             successors.extend(later.map(|later| (record.id, Successor::Version(later.id))));
         }
 
