@@ -52,8 +52,15 @@ pub(crate) type Zone = chrono::Utc;
 #[cfg(feature = "zones")]
 pub(crate) fn zone(name: &str) -> Result<Zone> {
     name.parse().map_err(|_| {
-        let near = crate::error::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
-        Error::setting("zone", format!("`{name}` is not a time zone; the nearest is {}", near.unwrap_or("UTC")))
+        // Zones that are spelt alike may lie hours apart, so only a slip in a city's name gets a guess.
+        let city = |zone: &str| zone.rsplit('/').next().unwrap_or_default().to_lowercase();
+        let zones = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()).filter(|zone| zone.contains('/'));
+        let near = zones.map(|zone| (strsim::levenshtein(&city(zone), &city(name)), zone)).min();
+        let hint = match near.filter(|(slips, zone)| slips * 5 < city(name).len() && !zone.starts_with("Etc/")) {
+            Some((_, zone)) => format!("the nearest is {zone}"),
+            None => "name it by its city, such as Africa/Nairobi, or write UTC".to_owned(),
+        };
+        Error::setting("zone", format!("`{name}` is not a time zone; {hint}"))
     })
 }
 

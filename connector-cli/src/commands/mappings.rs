@@ -122,6 +122,9 @@ fn list(versions: &[MappingVersion], out: Output) {
 fn describe(trial: &Trial) {
     let Trial { passed, failed, skipped, fixed, broken, changed, .. } = *trial;
     say(format_args!("{passed} would pass and {failed} would fail; {skipped} could not be tried."));
+    if trial.filtered > 0 {
+        say(format_args!("Its filters would leave out or withdraw {}.", counted(trial.filtered, "record")));
+    }
     say(format_args!("Beside today: {fixed} fixed, {broken} broken, {changed} changed."));
     trial.drift.warnings().iter().for_each(|warning| say(format_args!("  ? {warning}")));
     for failure in &trial.failures {

@@ -83,7 +83,8 @@ fn describe(Story { trace, content }: &Story) {
     field("parent", record.parent());
     field("source", Some(format_args!("{}, at {}", from.source, from.endpoint)));
     field("retrieved", Some(from.retrieved_at));
-    field("payload", Some(format_args!("{}, row {}, SHA-256 {}", from.payload, from.row, from.payload_digest)));
+    let digest = Some(from.payload_digest).filter(|it| *it != Default::default()).map(|it| format!(", SHA-256 {it}"));
+    field("payload", Some(format_args!("{}, row {}{}", from.payload, from.row, digest.unwrap_or_default())));
     field("run", from.run.as_ref());
     field("lineage", Some(from.lineage.join(", ")));
     field("mapping profile", from.mapping_profile.as_ref());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use askama::Template;
 use connector_core::engine::{Paging, PipelineInfo};
-use connector_core::model::{Category, Record, RecordId};
+use connector_core::model::{Category, Direction, Record, RecordId};
 use connector_core::{Result, State};
 
 use super::bulk::Act;
@@ -33,8 +33,11 @@ impl Activity<'_> {
         let offered = self.visit.operates() && !self.records.is_empty();
         let Some((slug, state)) = fields.given("pipeline").zip(state).filter(|_| offered) else { return Vec::new() };
         let are_withdrawals = state == State::Held && fields.given("category").is_some();
-        let acts =
-            [Act::Release, Act::Replay, Act::Discard].into_iter().filter(|act| act.suits(state, are_withdrawals));
+        // What a follower holds waits for its parent, unless it is an export.
+        let spec = self.pipelines.iter().map(|it| &it.spec).find(|spec| spec.slug == slug);
+        let releases = spec.is_none_or(|spec| spec.follows().is_none() || spec.direction == Direction::Export);
+        let acts = [Act::Release, Act::Replay, Act::Discard].into_iter();
+        let acts = acts.filter(|act| act.suits(state, are_withdrawals) && (releases || *act != Act::Release));
         let query = fields.only(PICKING).query();
         acts.map(|act| (words::sentence(act.verb()), format!("/pipelines/{slug}/{}{query}", act.verb()))).collect()
     }

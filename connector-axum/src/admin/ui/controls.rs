@@ -68,7 +68,10 @@ pub(super) async fn reset(visit: Visit) -> PageResult {
 }
 
 pub(super) async fn withdraw(visit: Visit) -> PageResult {
+    visit.connector.pipeline(visit.slug()).await?;
+    // So it is only the id that may be unknown, which is a slip of the hand and no missing page.
     let withdrawn = visit.connector.withdraw(visit.slug(), visit.fields.get("withdrawn_id").trim()).await;
+    let withdrawn = withdrawn.map_err(|it| if it.kind() == ErrorKind::NotFound { invalid(it.to_string()) } else { it });
     let record = withdrawn.as_ref().ok().and_then(|receipt| receipt.record_ids().next());
     let next = record.map_or_else(|| visit.below_pipeline("/upkeep"), |id| format!("/records/{id}"));
     visit.finish(&next, withdrawn.map(|_| "The id is withdrawn."))

@@ -27,10 +27,11 @@ enum EditorResult {
     Stored(Trial),
 }
 
-fn figures(trial: &Trial) -> [(&'static str, u64); 5] {
+fn figures(trial: &Trial) -> [(&'static str, u64); 6] {
     [
         ("Would be sent", trial.passed),
         ("Held back", trial.failed),
+        ("Filtered out", trial.filtered),
         ("Newly fixed", trial.fixed),
         ("Newly broken", trial.broken),
         ("Changed", trial.changed),

@@ -26,6 +26,8 @@ async fn site(homes: PipelineSpec) -> Site {
 async fn a_held_withdrawal_shows_on_the_overview_until_it_is_discarded() {
     let site = site(homes()).await;
     let session = site.sign_in(ADMIN_TOKEN).await;
+    let (status, unknown) = session.post("/pipelines/homes/withdraw", &[("withdrawn_id", "h2")]).await;
+    assert!(status == 200 && unknown.contains("no record with that id"), "{unknown}");
     assert_has(&session.post("/pipelines/homes/withdraw", &[("withdrawn_id", " h1 ")]).await.1, "Record rec-1-2");
     site.drain().await.unwrap();
     let overview = session.get("/overview").await.1;
@@ -69,6 +71,7 @@ async fn a_member_says_which_parent_it_waits_for() {
     let session = site.sign_in(ADMIN_TOKEN).await;
     let status = session.get("/pipelines/members").await.1;
     assert!(status.contains("1 record held for a parent") && !status.contains("/upload"), "{status}");
+    assert!(!session.get("/activity?pipeline=members&state=held").await.1.contains("Release all"));
     assert_has(&session.get("/records/rec-2-1").await.1, r#"/records/rec-1-1">rec-1-1</a>"#);
     let trace = site.api(ADMIN_TOKEN, "GET /api/records/rec-2-1", Value::Null).await.1;
     assert_eq!((&trace["parent"], &trace["state"]), (&json!("rec-1-1"), &json!("held")));

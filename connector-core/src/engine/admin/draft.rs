@@ -1,4 +1,4 @@
-//! Trying a mapping or a schema on stored records before it is saved.
+//! Trying a mapping, a schema or a filter on stored records before it is saved.
 
 use std::collections::BTreeMap;
 
@@ -10,15 +10,16 @@ use super::AdminService;
 use crate::Result;
 use crate::engine::base::LARGEST_READ_BYTES;
 use crate::engine::catalog::{Difference, TransformError, Transformer, differences_in_text};
-use crate::mapper::Drift;
-use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId};
+use crate::json::Path;
+use crate::mapper::{Drift, Filters};
+use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId, Traits, WithdrawalSpec};
 use crate::store::RecordQuery;
 use crate::task::compute;
 
 /// The most failures and fields that a trial lists.
 const LISTED: usize = 200;
 
-/// A mapping and a schema to try. What is `None` is tried without.
+/// The settings to try. What is `None` is tried without.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -29,6 +30,12 @@ pub struct Draft {
     pub schema: Option<Value>,
     /// The `decimal` and `missing` to map under. When absent, those that are saved.
     pub format: Option<FormatSpec>,
+    /// The filter for what is sent.
+    pub when: Option<String>,
+    /// The filter for what is taken back.
+    pub withdrawn_when: Option<String>,
+    /// The mapping of a withdrawal. A record for which it would fail counts as failed.
+    pub withdrawal: Option<WithdrawalSpec>,
 }
 
 impl From<&PipelineSpec> for Draft {
@@ -37,6 +44,9 @@ impl From<&PipelineSpec> for Draft {
             mapping: spec.mapping.clone(),
             schema: spec.schema.clone(),
             format: Some(spec.format.clone().unwrap_or_default()),
+            when: spec.when.clone(),
+            withdrawn_when: spec.withdrawn_when.clone(),
+            withdrawal: spec.withdrawal.clone(),
         }
     }
 }
@@ -49,12 +59,14 @@ pub struct Trial {
     pub passed: u64,
     /// Records that it would hold back.
     pub failed: u64,
-    /// Rejects, withdrawals, and records whose content was wiped. They were not tried.
+    /// Records that its filters would leave out or withdraw.
+    pub filtered: u64,
+    /// Rejects, and records with no content. They were not tried.
     pub skipped: u64,
     /// Records that pass, and do not today.
     #[serde(rename = "mended")]
     pub fixed: u64,
-    /// Records that fail, and do not today.
+    /// Records that pass today, and would fail or be filtered.
     pub broken: u64,
     /// Records whose mapped form differs from today's.
     pub changed: u64,
@@ -100,12 +112,32 @@ struct Findings {
     fields: BTreeMap<String, FieldChange>,
 }
 
+struct Unsent {
+    error: TransformError,
+    is_filtered: bool,
+}
+
+fn try_on(transformer: &Transformer, content: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, Unsent> {
+    let failed = |error| Unsent { error, is_filtered: false };
+    let judged = transformer.filters.judge(content, traits).map_err(|why| failed((Category::Configuration, why)))?;
+    if let Some(why) = judged {
+        let error = (Category::Configuration, format!("it would be left out or withdrawn, since {why}"));
+        return Err(Unsent { error, is_filtered: true });
+    }
+    let mapped = transformer.transform(content, traits, redactions).map_err(failed)?;
+    match transformer.withdrawal().map(|withdrawal| withdrawal.transform(content, traits, redactions)) {
+        Some(Err((category, why))) => Err(failed((category, format!("in `withdrawal.mapping`, {why}")))),
+        _ => Ok(mapped),
+    }
+}
+
 impl Findings {
-    fn add(&mut self, example: RecordId, today: Result<Json, TransformError>, drafted: Result<Json, TransformError>) {
+    fn add(&mut self, example: RecordId, today: Result<Json, Unsent>, drafted: Result<Json, Unsent>) {
         let trial = &mut self.trial;
         match (today, drafted) {
-            (today, Err(error)) => {
-                trial.failed += 1;
+            (Err(_), Err(Unsent { is_filtered: true, .. })) => trial.filtered += 1,
+            (today, Err(Unsent { error, is_filtered })) => {
+                *if is_filtered { &mut trial.filtered } else { &mut trial.failed } += 1;
                 trial.broken += u64::from(today.is_ok());
                 let (category, reason) = error.clone();
                 self.failures.entry(error).or_insert(TrialFailure { category, reason, records: 0, example }).records +=
@@ -135,10 +167,11 @@ impl Findings {
 impl AdminService<'_> {
     pub(crate) async fn trial(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
         let pipeline = self.find(slug).await?;
-        let mapping = draft.mapping.clone();
-        let schema = draft.schema.clone();
-        let format = draft.format.clone().or_else(|| pipeline.spec.format.clone());
-        let spec = PipelineSpec { mapping, schema, format, ..PipelineSpec::clone(&pipeline.spec) };
+        let Draft { mapping, schema, format, when, withdrawn_when, withdrawal } = draft.clone();
+        let saved = PipelineSpec::clone(&pipeline.spec);
+        let format = format.or(saved.format.clone());
+        let spec = PipelineSpec { mapping, schema, format, when, withdrawn_when, withdrawal, ..saved };
+        Filters::new(&spec).map_err(|error| error.in_pipeline(slug))?;
         let context = self.catalog.build_context(&spec, self.caller);
         let today = self.catalog.bare_transformer(&pipeline.spec).await?;
         let drafted = self.catalog.transformer(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
@@ -160,15 +193,15 @@ impl AdminService<'_> {
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
                 for record in &page {
-                    let is_mapped = record.reject.is_none() && record.traits.withdrawal.is_none();
+                    let is_mapped = record.reject.is_none() && !record.is_bare_withdrawal();
                     let Some(content) = record.content().filter(|_| is_mapped) else {
                         findings.trial.skipped += 1;
                         continue;
                     };
                     let paths =
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
-                    let transform = |transformer: &Transformer| transformer.transform(content, &record.traits, paths);
-                    findings.add(record.id, transform(today), transform(drafted));
+                    let tried = |transformer| try_on(transformer, content, &record.traits, paths);
+                    findings.add(record.id, tried(today), tried(drafted));
                 }
                 work
             })

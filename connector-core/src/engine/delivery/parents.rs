@@ -41,18 +41,20 @@ impl DeliveryService {
             let later = |of_each: &HashMap<String, Record>| {
                 parent.external_id.as_ref().and_then(|id| of_each.get(id)).filter(|it| it.id > parent.id).cloned()
             };
-            let (delivered, newest) = (later(&delivered), later(&newest));
+            let was_a_slip = |it: &Record| it.state == State::Discarded && it.is_withdrawal() && !it.takes_back();
+            let (delivered, newest) = (later(&delivered), later(&newest).filter(|it| !was_a_slip(it)));
             let is_withdrawn = [&delivered, &newest].into_iter().flatten().any(|it| it.traits.withdrawal.is_some());
             let standing = newest.as_ref().unwrap_or(parent);
             let hold = |what| {
                 Turn::Hold(format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug))
             };
             match parent.state {
-                _ if is_withdrawn && standing.traits.withdrawal.is_some() => hold("is withdrawn"),
+                _ if is_withdrawn && standing.traits.withdrawal.is_some() => hold("is withdrawn; if it stays so, discard this"),
                 State::Delivered if !is_withdrawn => Turn::Go,
                 State::Waiting | State::Sending => Turn::Wait,
                 _ if delivered.is_some_and(|it| it.traits.withdrawal.is_none() && it.id <= taken) => Turn::Replaced,
                 _ if standing.state == State::Discarded => hold("was discarded; replay that, or discard this too"),
+                _ if standing.state == State::Dead => hold("is a dead letter; correct or replay that"),
                 _ => hold("has not been delivered"),
             }
         };

@@ -1,5 +1,5 @@
 use connector_core::engine::Draft;
-use connector_core::model::RecordFilter;
+use connector_core::model::{MappingSpec, RecordFilter};
 use serde_json::json;
 
 use super::mapped;
@@ -49,4 +49,23 @@ async fn a_wrong_draft_is_refused_by_its_key() {
     let draft = Draft::from(&mapped(json!({ "id": "$[" })));
     let error = rig.try_draft(PEOPLE, &draft, &RecordFilter::all(), 1).await.unwrap_err();
     assert_eq!(error.problems()[0].key, "mapping.template.id");
+}
+
+#[tokio::test]
+async fn a_draft_tells_whom_its_filter_would_drop_and_what_it_could_not_withdraw() {
+    let today = || mapped(json!({ "id": "$.id" })).when("@.age >= 18");
+    let rig = Rig::with(today()).await;
+    rig.push(PEOPLE, &[10, 20, 30].map(|age| json!({ "id": age, "age": age }))).await.unwrap();
+    let gone = MappingSpec::template(json!({ "id": { "$path": "$.other", "required": true } }));
+    for (draft, counts, reason) in [
+        (today(), [2, 0, 1, 0, 0], None),
+        (today().when("@.age < 25"), [2, 0, 1, 1, 1], Some("left out or withdrawn")),
+        (today().withdrawal(gone), [0, 2, 1, 0, 2], Some("in `withdrawal.mapping`")),
+    ] {
+        let trial = rig.try_draft(PEOPLE, &Draft::from(&draft), &RecordFilter::all(), 10).await.unwrap();
+        assert_eq!([trial.passed, trial.failed, trial.filtered, trial.fixed, trial.broken], counts);
+        assert_eq!(trial.failures.len(), usize::from(reason.is_some()));
+        assert!(reason.is_none_or(|reason| trial.failures[0].reason.contains(reason)));
+    }
+    assert!(rig.try_draft(PEOPLE, &Draft::from(&today().when("@.age >")), &RecordFilter::all(), 1).await.is_err());
 }

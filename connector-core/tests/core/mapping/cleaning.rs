@@ -17,6 +17,8 @@ fn replace(pattern: &str, with: &str) -> Value {
 #[test]
 fn trim_drops_outer_spaces_and_folds_inner_ones_of_any_kind() {
     assert_eq!(cleaned(&json!({ "trim": true }), "\u{a0} a \t\r\n b\u{3000}c ").unwrap(), "a b c");
+    let pasted = "\u{feff}\u{200f} a\u{200b}b\u{200c} \u{202a}c\u{202c}";
+    assert_eq!(cleaned(&json!({ "trim": true }), pasted).unwrap(), "a\u{200b}b\u{200c} c");
     assert_eq!(cleaned(&json!({ "trim": false }), " a  b ").unwrap(), " a  b ");
 }
 
@@ -115,4 +117,13 @@ fn wrong_options_are_refused_when_they_are_saved() {
         (replace("(a)", r"\1"), "replace.with", "write $1"),
         (json!({ "extract": "[0-9]+" }), "extract", "has no group"),
     ]);
+}
+
+#[test]
+fn a_list_that_cleaning_leaves_with_no_piece_is_missing() {
+    let digits = |key: &str, value: Value| json!({ "split": ",", "replace": { "pattern": "[^0-9]", "with": "" }, key: value });
+    assert!(cleaned(&digits("required", json!(true)), "n/a").unwrap_err().contains("empty in every piece"));
+    assert_eq!(cleaned(&digits("default", json!("none")), "n/a, -").unwrap(), "none");
+    assert_eq!(cleaned(&digits("default", json!("none")), "n/a, 7").unwrap(), json!(["7"]));
+    assert_eq!(cleaned(&digits("required", json!(false)), "n/a").unwrap(), json!([]));
 }

@@ -5,7 +5,7 @@ use connector_core::manifest::{Manifest, to_yaml};
 use connector_core::{PipelineSpec, Result, lookup};
 use serde_json::{Value, json};
 
-use super::{problem, shaped, templated};
+use super::{at_v, field, problem, refused, shaped, templated};
 use crate::support::Rig;
 
 fn table(file: &str) -> Value {
@@ -145,4 +145,25 @@ async fn a_changed_table_is_a_new_version_and_one_short_difference() {
     let shown = json!(changed.changes).to_string();
     assert!(shown.contains("5000 rows") && shown.len() < 1000, "{shown}");
     assert_eq!(rig.compare_mappings("people", 1, 2).await.unwrap().len(), 2);
+}
+
+#[test]
+fn an_amount_in_a_table_is_read_as_a_person_wrote_it() {
+    let amount = |file: &str, cell: &str, decimal: Option<&str>| {
+        let mut options = json!({ "as": "number", "lookup": table(file) });
+        options["lookup"]["rows"] = json!({ "1": cell });
+        decimal.into_iter().for_each(|mark| options["decimal"] = mark.into());
+        field(at_v(&options), "1")
+    };
+    assert!(amount("v.csv", "25.000", None).unwrap_err().contains("set the field's `decimal`"));
+    assert_eq!(amount("v.csv", "25.000", Some(",")).unwrap(), "25000");
+    assert_eq!(amount("v.csv", "2.50", None).unwrap(), "2.50");
+    // A workbook's number cell comes with a point, wherever it was typed.
+    assert_eq!(amount("v.xlsx", "1.234", None).unwrap(), "1.234");
+    assert!(amount("v.xlsx", "1.234", Some(",")).is_err());
+}
+
+#[test]
+fn a_table_without_its_dollar_sign_is_not_taken_for_three_codes() {
+    refused(&[(json!({ "lookup": { "table": "v.csv", "key": "a", "value": "b" } }), "lookup.table", "write `$table`")]);
 }

@@ -71,6 +71,14 @@ fn a_zone_places_a_wall_time_unless_its_clocks_skipped_or_repeated_it() {
 }
 
 #[test]
+fn a_format_that_says_utc_is_not_placed_in_the_zone() {
+    let formats = ["%FT%TZ", "%F %T UTC", "%d/%m/%Y %R%#z"];
+    let same = ["2026-03-01T10:00:00Z", "2026-03-01 10:00:00 UTC", "01/03/2026 12:00+02"];
+    let options = json!({ "as": "datetime", "zone": "Africa/Nairobi", "format": formats });
+    gives(&options, &same.map(|text| (text, "2026-03-01T10:00:00Z")), &[]);
+}
+
+#[test]
 fn wrong_formats_and_zones_are_refused_when_they_are_saved() {
     let timed = |format: &str| json!({ "as": "datetime", "format": format });
     refused(&[
@@ -79,6 +87,11 @@ fn wrong_formats_and_zones_are_refused_when_they_are_saved() {
         (json!({ "as": "date", "zone": "UTC" }), "zone", "add `as: datetime`"),
         (json!({ "as": "datetime", "zone": "Africa/Nairobbi" }), "zone", "the nearest is Africa/Nairobi"),
         (timed("%d/%m/%Y %H:%M"), "zone", "has no offset"),
+        (json!({ "as": "datetime", "zone": "nairobi" }), "zone", "the nearest is Africa/Nairobi"),
+        (json!({ "as": "datetime", "zone": "EAT" }), "zone", "by its city"),
+        (json!({ "as": "datetime", "zone": "GMT+3" }), "zone", "by its city"),
+        (timed("%F %T.%f%z"), "format", "write %.f"),
+        (timed("%F %T+00:00"), "format", "write %z"),
         (timed("%d/%m/%Y"), "format", "an hour and a minute"),
         (timed("%d/%m/%Y %I:%M%z"), "format", "an hour and a minute"),
         (timed("%d/%m/%Y %H:%M %Z"), "format", "short name"),

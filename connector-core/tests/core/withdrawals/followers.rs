@@ -34,7 +34,7 @@ async fn while_a_household_is_dead_its_members_say_so_and_others_go_past() {
         send(&rig, household("H", "a")).await;
         assert_eq!(send(&rig, household("J", "b")).await, "J b");
         let why = reason(&rig, MEMBERS, State::Held).await;
-        assert_eq!(why, "it waits for its parent rec-1-1 in `people`, which has not been delivered");
+        assert_eq!(why, "it waits for its parent rec-1-1 in `people`, which is a dead letter; correct or replay that");
         let status = rig.ledger(MEMBERS).await;
         assert_eq!((status.held_members, status.held_withdrawals), (1, 0));
 
@@ -124,4 +124,15 @@ async fn a_link_that_cannot_work_is_refused() {
     assert_eq!(rig.retire(PEOPLE).await.unwrap_err().kind(), ErrorKind::Conflict);
     rig.retire(MEMBERS).await.unwrap();
     rig.retire(PEOPLE).await.unwrap();
+}
+
+#[tokio::test]
+async fn members_wait_while_their_households_withdrawal_may_be_a_slip_and_go_if_it_was() {
+    let rig = Rig::with(telling(people().when("@.consent == true"))).await;
+    send(&rig, json!({ "id": "H", "consent": true, "members": [{ "id": "a" }] })).await;
+    send(&rig, household("H", "a")).await;
+    rig.apply(telling(follower())).await.unwrap();
+    assert_eq!(news(&rig).await, "");
+    rig.discard(PEOPLE, &RecordFilter::all().state(State::Held), "a slip").await.unwrap();
+    assert_eq!(news(&rig).await, "a");
 }

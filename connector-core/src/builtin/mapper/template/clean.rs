@@ -21,7 +21,8 @@ impl Cleaning {
     pub(super) fn apply<'t>(&self, text: &'t str, most_bytes: usize) -> Result<Cow<'t, str>, &'static str> {
         let mut text = Cow::from(text);
         if self.trim {
-            text = Vec::from_iter(text.split_whitespace()).join(" ").into();
+            let words = text.split_whitespace().map(|word| word.trim_matches(is_invisible));
+            text = Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ").into();
         }
         if let Some(case) = self.case {
             text = case.apply(&text).into();
@@ -34,4 +35,10 @@ impl Cleaning {
         }
         Ok(text)
     }
+}
+
+/// Spaces of no width and marks of direction, which come along when text is pasted. The two joiners are part of spelling.
+fn is_invisible(letter: char) -> bool {
+    matches!(letter, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}')
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -62,6 +62,12 @@ impl Times {
             if format.items.contains(&Item::Fixed(Fixed::TimezoneName)) {
                 return Err(wrong(text, "has a zone's short name, which several share", "use %z, or set `zone`"));
             }
+            if format.items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Nanosecond, _))) {
+                return Err(wrong(text, "has %f, which counts nanoseconds", "write %.f for a point and a fraction"));
+            }
+            if format.ending().contains(['+', '-']) && format.ending().contains(|letter: char| letter.is_ascii_digit()) {
+                return Err(wrong(text, "has its offset as plain text", "write %z in its place"));
+            }
             match sample.and_then(|sample| format.time(&sample)) {
                 None => Err(wrong(text, "does not give a date, an hour and a minute", hint)),
                 Some(Time::Wall(_)) if zone.is_none() => Err(Error::setting(
@@ -156,10 +162,16 @@ impl Format {
             return Err(wrong(text, "has a two-digit year, whose century would be a guess", hint));
         }
         let mut sample = String::new();
-        let written = write!(sample, "{}", DateTime::UNIX_EPOCH.format_with_items(items.iter()));
+        // chrono reads `%#z`, but cannot write it.
+        let written = write!(sample, "{}", DateTime::UNIX_EPOCH.format(&text.replace("%#z", "%z")));
         let counts_seconds = items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Timestamp, _)));
         let full_length = (!counts_seconds).then_some(sample.len());
         Ok((Self { text: text.to_owned(), items, full_length }, written.ok().map(|()| sample)))
+    }
+
+    /// The plain text after its last field.
+    fn ending(&self) -> &str {
+        if let Some(Item::OwnedLiteral(text)) = self.items.last() { text } else { "" }
     }
 
     fn fields(&self, text: &str) -> Option<Parsed> {
@@ -181,7 +193,9 @@ impl Format {
         // chrono takes a second 60 in any minute for a leap second.
         let is_real = |wall: &NaiveDateTime| has_full_year(wall) && wall.nanosecond() < 1_000_000_000;
         if fields.offset().is_none() && fields.timestamp().is_none() {
-            return fields.to_naive_datetime_with_offset(0).ok().filter(is_real).map(Time::Wall);
+            let wall = fields.to_naive_datetime_with_offset(0).ok().filter(is_real)?;
+            let says_utc = ["Z", "z", "UTC", "GMT"].contains(&self.ending());
+            return Some(if says_utc { Time::Exact(wall.and_utc()) } else { Time::Wall(wall) });
         }
         fields.to_datetime().ok().filter(|time| is_real(&time.naive_local())).map(|time| Time::Exact(time.to_utc()))
     }

@@ -19,7 +19,7 @@ const UNGROUPED: &str =
 /// Who wrote a value's text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NumberStyle {
-    /// It is a JSON number, or an entry of `lookup`.
+    /// It is a JSON number, or an entry that is written in a `lookup`.
     Program,
     /// We did, for a workbook's date or number.
     Cell(Typed),
@@ -28,6 +28,16 @@ pub(super) enum NumberStyle {
     Unknown {
         likely_comma: bool,
     },
+}
+
+impl NumberStyle {
+    /// For a workbook's cell of which nobody knows any more whether it was text, which a person wrote in this style.
+    pub(super) fn or_number_cell(self, text: &str) -> Self {
+        match text.parse::<f64>().is_ok_and(|number| number.to_string() == text) {
+            true => Self::Unknown { likely_comma: self == Self::Person(Decimal::Comma) },
+            false => self,
+        }
+    }
 }
 
 type Converted<'t> = Result<Cow<'t, str>, &'static str>;

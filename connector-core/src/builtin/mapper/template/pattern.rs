@@ -39,8 +39,9 @@ impl Extract {
     }
 
     pub(super) fn apply<'t>(&self, text: &'t str) -> Result<&'t str, &'static str> {
-        let group = self.0.captures(text).and_then(|found| found.get(1));
-        group.map(|group| group.as_str()).ok_or("does not match `extract`; correct it, or the pattern")
+        let found = self.0.captures(text).ok_or("does not match `extract`; correct it, or the pattern")?;
+        let group = found.get(1).ok_or("does not match `extract` with its first group; correct it, or the pattern")?;
+        Ok(group.as_str())
     }
 }
 

@@ -9,7 +9,6 @@ use super::{Field, Missing, Selector, Source, Template, TemplateMapper, Type};
 use crate::json::{Case, Node, write_string};
 use crate::mapper::Context;
 use crate::model::{Columns, Json, Typed};
-use crate::splitter::Decimal;
 
 pub(super) fn whole(mapper: &TemplateMapper, record: &Node<'_>, context: Context<'_>) -> Result<Json, String> {
     let Context { traits, decimal } = context;
@@ -196,20 +195,22 @@ impl Writer {
         let Some(value) = value else { return Ok(false) };
         let by_person = field.decimal.map_or(self.style, NumberStyle::Person);
         let style = match value {
-            _ if field.lookup.is_some() => NumberStyle::Program,
             Node::Number(_) => NumberStyle::Program,
             _ if let Some(typed) = self.typed.get(&value.address()) => NumberStyle::Cell(*typed),
-            Node::Text(text) if self.is_untyped && text.parse::<f64>().is_ok_and(|it| it.to_string() == *text) => {
-                NumberStyle::Unknown { likely_comma: by_person == NumberStyle::Person(Decimal::Comma) }
-            }
+            Node::Text(text) if self.is_untyped => by_person.or_number_cell(text),
             _ => by_person,
         };
         let Some(separator) = field.split.as_deref().filter(|_| *value != Node::Null) else {
             return self.piece(field, value, style);
         };
         let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
-        self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
-        Ok(true)
+        let (start, has_pieces) = (self.out.len(), pieces.clone().next().is_some());
+        let any = self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
+        if any || !has_pieces || matches!(field.when_missing, Missing::Keep) {
+            return Ok(true);
+        }
+        self.out.truncate(start);
+        self.emptied(field, "in every piece")
     }
 
     /// Cleans a value, looks it up, converts it and writes it.
@@ -221,7 +222,7 @@ impl Writer {
             cleaning.apply(field.text_of(value)?, self.most_bytes).map_err(|reason| field.value_fails(reason))?;
         let clean = Node::Text(text);
         if field.is_missing(&clean) {
-            self.emptied(field, "once it is cleaned")
+            self.emptied_piece(field, "once it is cleaned")
         } else {
             self.look_up(field, &clean, style)
         }
@@ -234,15 +235,19 @@ impl Writer {
         let entry = codes.entries.get(field.text_of(value)?).ok_or_else(|| field.value_fails(codes.unknown()))?;
         // An entry in the template is as its author meant it, but an empty cell may be a gap.
         if codes.file.is_some() && entry.scalar_text() == Some("") {
-            return self.emptied(field, "in its table");
+            return self.emptied_piece(field, "in its table");
         }
-        self.convert(field, entry, style)
+        let converted = self.convert(field, entry, codes.style(entry, field.decimal));
+        converted.map_err(|reason| reason.replace("`format.decimal`, or the field's `decimal`,", "the field's `decimal`"))
+    }
+
+    fn emptied_piece(&mut self, field: &Field, when: &str) -> Written {
+        if field.split.is_some() { Ok(false) } else { self.emptied(field, when) }
     }
 
     /// Writes a value that has become empty text as if it had arrived so.
     fn emptied(&mut self, field: &Field, when: &str) -> Written {
         match &field.when_missing {
-            _ if field.split.is_some() => Ok(false),
             Missing::Keep => self.convert(field, &Node::Text("".into()), NumberStyle::Program),
             Missing::Default(text) => Ok(self.raw(text)),
             Missing::Fail => Err(field.value_fails(format_args!("is required, but is empty {when}"))),
