@@ -91,7 +91,7 @@ impl Condition {
                     return Ok(Answer { holds: false, missed });
                 }
                 let (path, wanted) = (spell(&hops), literal.describe());
-                return Err(format!("`{path}` is compared with {wanted}, and holds {} that is none", found.describe()));
+                return Err(format!("`{path}` holds {} that cannot be read as {wanted}", found.describe()));
             };
             let is_reversed = matches!(operands[0], Operand::Literal(_));
             let order = value.compare(literal).map(|order| if is_reversed { order.reverse() } else { order });

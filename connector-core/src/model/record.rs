@@ -225,7 +225,7 @@ impl Record {
 
     /// Whether it is held until its parent is delivered.
     pub(crate) fn awaits_parent(&self) -> bool {
-        self.state == State::Held && self.traits.withdrawal.is_none() && self.error.is_some() && self.parent().is_some()
+        self.state == State::Held && self.category.is_none() && self.error.is_some() && self.parent().is_some()
     }
 
     pub(crate) fn content_bytes(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Traits};
+use super::{Digest, RecordId, Traits};
 
 /// What makes a record the withdrawal of its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,8 @@ pub(crate) enum Doubt {
     UnreadItem,
     /// Members are known by their place, and others have changed too.
     Shifted,
+    /// It may lie before the cursor's `start`.
+    OutOfReach,
     Parent,
 }
 
@@ -82,6 +84,7 @@ prints!(Display, Withdrawal, |it, f| {
         Some(Doubt::UnreadMember) => ", but it may be the member that could not be read",
         Some(Doubt::UnreadItem) => ", but it may be one of the items that could not be read",
         Some(Doubt::Shifted) => ", but with no `id_path` a member is known by its place, so another may have left",
+        Some(Doubt::OutOfReach) => ", but it may lie before `cursor.start`, where no read goes",
         Some(Doubt::Parent) => ", but that may be a slip",
     })
 });
@@ -130,6 +133,8 @@ pub struct Roster {
     /// Their external ids.
     pub members: Vec<String>,
     pub(crate) row: u32,
+    /// The record of the followed pipeline that it was read from.
+    pub(crate) followed: Option<RecordId>,
     /// The parent's, if its members have no other.
     pub(crate) version: Option<String>,
     /// What becomes of the others. If the parent is itself withdrawn, of all.
@@ -146,7 +151,7 @@ impl Roster {
     }
 
     pub(crate) fn new(parent: i64, withdrawal: Withdrawal) -> Self {
-        Self { parent, members: Vec::new(), row: 1, version: None, withdrawal, is_by_place: false }
+        Self { parent, members: Vec::new(), row: 1, followed: None, version: None, withdrawal, is_by_place: false }
     }
 
     /// Whether the parent is itself withdrawn.

@@ -1,6 +1,5 @@
 //! A record's id, version and digest.
 
-use super::Followed;
 use crate::encoding::is_digits;
 use crate::json::{Case, Hop, Node, Path};
 use crate::model::{Arrival, Digest, PipelineSpec, Roster, Traits};
@@ -23,7 +22,7 @@ pub(super) struct Identity {
     parent: Paths,
     /// Several of the source's items may have one id, and each is taken back by itself.
     has_own_items: bool,
-    cursor: Option<Cursor>,
+    pub(super) cursor: Option<Cursor>,
     notation: Notation,
 }
 
@@ -96,10 +95,9 @@ impl Identity {
         ))
     }
 
-    /// The key of the source's item, if its record goes by another id.
-    pub(super) fn key_of_item<'a>(&self, item: impl FnOnce() -> Option<Node<'a>>, traits: &Traits) -> Option<i64> {
-        let id = self.source.id(&self.has_own_items.then(item)??, traits).ok()??;
-        Some(Roster::key_of(&id))
+    /// The id of the source's item, if its record goes by another id.
+    pub(super) fn id_of_item<'a>(&self, item: impl FnOnce() -> Option<Node<'a>>, traits: &Traits) -> Option<String> {
+        self.source.id(&self.has_own_items.then(item)??, traits).ok()?
     }
 
     pub(super) fn has_id_path(&self) -> bool {
@@ -126,19 +124,18 @@ impl Identity {
         item: &str,
         traits: &Traits,
         fetched: bool,
-        followed: Option<&Followed>,
+        followed: Option<&str>,
     ) -> Result<Parent, String> {
         let id =
             match (followed, if self.parent.id.is_empty() { &self.source } else { &self.parent }.id(parent, traits)) {
-                (Some(followed), _) => Some(followed.id.clone()),
+                (Some(followed), _) => Some(followed.to_owned()),
                 (None, id) if self.goes_by_place() => id?,
                 (None, id) => id.unwrap_or_default(),
             };
         let key = traits.parent.or(id.as_deref().map(Roster::key_of));
         let by_content = || is_known_by_content(traits, fetched).then(|| self.item_digest(item).to_string());
         let id = if self.goes_by_place() { id.or_else(by_content) } else { None };
-        let version = self.version(parent, Case::of(traits)).or_else(|| followed?.version.clone());
-        Ok(Parent { id, version, key })
+        Ok(Parent { id, version: self.version(parent, Case::of(traits)), key })
     }
 
     /// The version that a member has if it has none of its own.

@@ -53,17 +53,10 @@ pub(crate) struct Start {
     pub(crate) is_corrected: bool,
     /// Those of the whole file, if the body is a part of one.
     pub(crate) twins: Option<Twins>,
-    /// Set if the body is a record of the pipeline that is followed.
-    pub(crate) followed: Option<Followed>,
+    /// Its id, if the body is a record of the pipeline that is followed.
+    pub(crate) followed: Option<String>,
     /// The body is nothing but an external id, which its traits withdraw.
     pub(crate) is_id: bool,
-}
-
-/// What the followed pipeline knows of a record.
-#[derive(Clone)]
-pub(crate) struct Followed {
-    pub(crate) id: String,
-    pub(crate) version: Option<String>,
 }
 
 /// A body to read, as often as that takes.
@@ -130,6 +123,11 @@ impl Reader {
 
     pub(crate) fn may_find_twins(&self) -> bool {
         self.identity.may_have_twins()
+    }
+
+    /// Whether a read from the source's beginning would bring a record of this version.
+    pub(crate) fn reaches(&self, version: Option<&str>) -> bool {
+        self.identity.cursor.as_ref().is_none_or(|cursor| cursor.reaches(version))
     }
 
     pub(crate) fn identity_fingerprint(&self) -> i64 {

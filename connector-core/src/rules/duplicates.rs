@@ -17,6 +17,8 @@ pub struct IntakePolicy {
     pub force: bool,
     /// The source was asked, so this is what it held then, and no old message that came late.
     pub fetched: bool,
+    /// It is another pipeline's record. A member that was given up with its parent comes anew with the next version.
+    pub followed: bool,
     /// It was asked as a routine, and is expected to repeat what it gave before.
     pub reread: bool,
     /// The cursor was reset, and no run has completed since.
@@ -189,7 +191,8 @@ fn last_words<'a>(
 
 /// Whether a repeat of the latest record is not to go again.
 fn stays(latest: &Earlier, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
-    !(policy.repeat || policy.redelivery.is_some_and(|rule| rule.covers(latest, earlier)))
+    let is_given_up = policy.followed && latest.state == State::Discarded && !latest.listing.is_withdrawal;
+    !(policy.repeat || policy.redelivery.map_or(is_given_up, |rule| rule.covers(latest, earlier)))
 }
 
 /// An arrival that is `current` is what its source holds now, so only a newer version can make it old news.

@@ -47,7 +47,7 @@ pub fn removals(
         for (id, withdrawal, version) in leavers(roster, history, occasion) {
             let earlier = history.records.get(&id).map_or(&[][..], Vec::as_slice);
             let mut removal = Arrival { row: roster.row, version, ..Arrival::withdrawal(id.clone(), withdrawal) };
-            removal.traits.parent = Some(roster.parent);
+            (removal.traits.parent, removal.traits.followed) = (Some(roster.parent), roster.followed);
             let elsewhere = listed_elsewhere(earlier, roster.parent, now);
             let state = if elsewhere.is_some() { State::Superseded } else { State::Waiting };
             let latest = latest(earlier).map(|record| record.id);

@@ -69,7 +69,9 @@ pub fn read_uploads(spec: &mut PipelineSpec, files: &[(&str, &[u8])]) -> Result<
                 continue;
             }
             (Some(one), Some(other)) => format!("`{name}` could be `{one}` or `{other}`; rename one of the two"),
-            (None, _) => format!("no `$table` names the file `{name}`; leave it out, rename it, or add a `lookup` for it"),
+            (None, _) => {
+                format!("no `$table` names the file `{name}`; leave it out, rename it, or add a `lookup` for it")
+            }
         };
         return Err(Error::setting("mapping", fault));
     }

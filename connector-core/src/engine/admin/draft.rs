@@ -12,7 +12,9 @@ use crate::engine::base::LARGEST_READ_BYTES;
 use crate::engine::catalog::{Difference, TransformError, Transformer, differences_in_text};
 use crate::json::Path;
 use crate::mapper::{Drift, Filters};
-use crate::model::{Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId, Traits, WithdrawalSpec};
+use crate::model::{
+    Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId, Traits, WithdrawalSpec,
+};
 use crate::store::RecordQuery;
 use crate::task::compute;
 

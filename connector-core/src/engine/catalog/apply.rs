@@ -90,6 +90,8 @@ struct Plan<'a> {
     index: Index,
     commit: Commit,
     specs: Vec<Arc<PipelineSpec>>,
+    /// The slugs of those that have records from under another `id_path`.
+    renamed: Vec<String>,
     slugs: HashSet<String>,
     ids: HashSet<String>,
 }
@@ -127,7 +129,8 @@ impl Catalog {
             let index = snapshot.index.clone();
             let commit = Commit::default();
             let (slugs, ids) = Default::default();
-            let mut plan = Plan { caller, snapshot: &snapshot, index, commit, specs: Vec::new(), slugs, ids };
+            let mut plan =
+                Plan { caller, snapshot: &snapshot, index, commit, specs: Vec::new(), renamed: Vec::new(), slugs, ids };
             let mut applied = Vec::new();
             let mut problems = Problems::default();
             for spec in specs {
@@ -135,7 +138,7 @@ impl Catalog {
                 applied.extend(problems.take(planned.map_err(|error| error.in_pipeline(&spec.slug)))?);
             }
             problems.finish()?;
-            check_links(&snapshot, &plan.specs)?;
+            check_links(&snapshot, &plan.specs, &plan.renamed)?;
             if options.dry_run || specs.is_empty() {
                 return Ok(applied);
             }
@@ -186,6 +189,10 @@ impl Catalog {
             Some(old) => self.base.moment_of(old.key).await?.records,
             None => 0,
         };
+        let renamed_after = match old {
+            Some(old) => self.renamed_after(old, &spec, &mut problems).await?,
+            None => 0,
+        };
         let tenants_sides =
             tenants_sides(plan.caller, old.map(|old| (&old.stored.spec, &old.stored.tenants_sides)), &spec);
         let trusts_addresses = old.is_some_and(|old| !old.stored.tenants_sides.is_subset(&tenants_sides));
@@ -195,6 +202,7 @@ impl Catalog {
             spec,
             mapping_version,
             mapped_after,
+            renamed_after,
             created_at,
             from_code,
             retired: false,
@@ -231,6 +239,7 @@ impl Catalog {
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         plan.specs.push(new.spec.clone());
+        plan.renamed.extend((renamed_after > 0).then(|| new.spec.slug.clone()));
         let slug = new.spec.slug.clone();
         let id = new.spec.id.clone().unwrap_or_default();
         Ok(Applied {

@@ -156,6 +156,7 @@ impl Assembly<'_> {
             ("records_path", spec.records_path.is_some() && reads_tables, "each row of a table is a record"),
             ("transport.records_path", has_own_path && reads_tables, "each row of a table is a record"),
             ("records_path", spec.records_path.is_some() && follows, "a follower is given records; use `each`"),
+            ("version_path", spec.version_path.is_some() && follows, "the followed pipeline decides the order"),
             ("each.id_path", spec.each.iter().any(|each| each.id_path.is_some()) && follows, "the parent has its id"),
             ("records_path", spec.records_path.is_some() && has_path && only_fetches, found),
             (

@@ -28,6 +28,9 @@ pub(crate) struct StoredPipeline {
     /// How many records it had when its mapping was last edited.
     #[serde(default)]
     pub(crate) mapped_after: u64,
+    /// How many it had when its `id_path` last changed, unless none of them counted.
+    #[serde(default)]
+    pub(crate) renamed_after: u64,
     pub(crate) created_at: Timestamp,
     /// For a pipeline that is implemented in code: the settings that the code last gave, before any tuning.
     #[serde(default, skip_serializing_if = "Option::is_none")]

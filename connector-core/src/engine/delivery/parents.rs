@@ -7,7 +7,7 @@ use super::{DeliveryService, Moves, Sender};
 use crate::Result;
 use crate::engine::access::Caller;
 use crate::engine::catalog::PipelineRevision;
-use crate::model::{Record, RecordFilter, RecordId, State};
+use crate::model::{Cause, Record, RecordFilter, RecordId, State};
 use crate::rules::Event;
 use crate::store::{Patch, Update};
 
@@ -19,8 +19,20 @@ enum Turn {
     Replaced,
     /// It is in the queue. So are those behind it, so its members keep their place.
     Wait,
+    /// It has been withdrawn since, so only those that leave it go.
+    Withdrawn(String),
     /// It needs a person, or has yet to be tried again. Its members step aside, and say so.
     Hold(String),
+}
+
+impl Turn {
+    fn of(turns: &HashMap<RecordId, Self>, member: &Record) -> Self {
+        match member.parent().and_then(|parent| turns.get(&parent)).cloned().unwrap_or(Self::Go) {
+            Self::Withdrawn(_) if member.is_withdrawal() => Self::Go,
+            Self::Withdrawn(why) => Self::Hold(why),
+            turn => turn,
+        }
+    }
 }
 
 impl DeliveryService {
@@ -45,15 +57,17 @@ impl DeliveryService {
             let (delivered, newest) = (later(&delivered), later(&newest).filter(|it| !was_a_slip(it)));
             let is_withdrawn = [&delivered, &newest].into_iter().flatten().any(|it| it.traits.withdrawal.is_some());
             let standing = newest.as_ref().unwrap_or(parent);
-            let hold = |what| {
-                Turn::Hold(format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug))
-            };
+            let why =
+                |what| format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug);
+            let hold = |what| Turn::Hold(why(what));
             match parent.state {
-                _ if is_withdrawn && standing.traits.withdrawal.is_some() => hold("is withdrawn; if it stays so, discard this"),
+                _ if standing.is_withdrawal() => Turn::Withdrawn(why("is withdrawn; if it stays so, discard this")),
                 State::Delivered if !is_withdrawn => Turn::Go,
                 State::Waiting | State::Sending => Turn::Wait,
                 _ if delivered.is_some_and(|it| it.traits.withdrawal.is_none() && it.id <= taken) => Turn::Replaced,
-                _ if standing.state == State::Discarded => hold("was discarded; replay that, or discard this too"),
+                _ if standing.state == State::Discarded => {
+                    hold("was discarded; replay that, or correct it at the source")
+                }
                 _ if standing.state == State::Dead => hold("is a dead letter; correct or replay that"),
                 _ => hold("has not been delivered"),
             }
@@ -70,12 +84,12 @@ impl DeliveryService {
             let mut moves = Moves::new(&self.base, &Caller::PROGRAM, follower);
             let mut count = 0;
             for member in members {
-                count += match member.parent().and_then(|parent| turns.get(&parent)) {
-                    Some(Turn::Hold(why)) if member.error.as_ref() != Some(why) => {
-                        let also = Update { error: Patch::Set(why.clone()), ..Update::default() };
+                count += match Turn::of(&turns, member) {
+                    Turn::Hold(why) if member.error.as_ref() != Some(&why) => {
+                        let also = Update { error: Patch::Set(why), ..Update::default() };
                         moves.add([member], Event::Annotate, None, also)
                     }
-                    Some(Turn::Hold(_) | Turn::Wait) => 0,
+                    Turn::Hold(_) | Turn::Wait => 0,
                     _ => moves.add([member], Event::Release, Some("its parent was delivered"), Update::default()),
                 };
             }
@@ -92,23 +106,25 @@ impl Sender {
     /// Keeps back the members whose parent is not delivered. Returns whether any was left out, to keep its place.
     pub(super) async fn await_parents(&self, batch: &mut Vec<(Record, RecordAction)>) -> Result<bool> {
         let is_member = |(record, action): &(Record, RecordAction)| {
-            record.parent().is_some() && !record.in_doubt && matches!(action, RecordAction::Send(_))
+            let is_orphan = record.traits.withdrawal.as_ref().is_some_and(|it| it.cause == Cause::Orphaned);
+            let is_to_go = matches!(action, RecordAction::Send(_) | RecordAction::Withdraw);
+            record.parent().is_some() && !record.in_doubt && !is_orphan && is_to_go
         };
         let members = Vec::from_iter(batch.iter().filter(|it| is_member(it)).map(|(record, _)| record));
         if members.is_empty() {
             return Ok(false);
         }
         let turns = self.delivery.turns(&self.pipeline, &members).await?;
-        let turn_of = |record: &Record| record.parent().and_then(|parent| turns.get(&parent)).cloned();
-        let replaced = members.iter().filter(|member| turn_of(member) == Some(Turn::Replaced));
+        let turn_of = |record: &Record| Turn::of(&turns, record);
+        let replaced = members.iter().filter(|member| turn_of(member) == Turn::Replaced);
         let names = Vec::from_iter(replaced.flat_map(|member| &member.external_id));
         let newest = self.base.newest_of_each(self.pipeline.key, names, State::STANDING).await?;
         let size = batch.len();
-        batch.retain(|it| !is_member(it) || turn_of(&it.0) != Some(Turn::Wait));
+        batch.retain(|it| !is_member(it) || turn_of(&it.0) != Turn::Wait);
         for (record, action) in batch.iter_mut().filter(|it| is_member(it)) {
             let later = record.external_id.as_ref().and_then(|id| newest.get(id)).filter(|it| it.id > record.id);
             match (turn_of(record), later) {
-                (Some(Turn::Hold(why)), _) => *action = RecordAction::AwaitParent(why),
+                (Turn::Hold(why), _) => *action = RecordAction::AwaitParent(why),
                 (_, Some(later)) => *action = RecordAction::Outdated(format!("{} took its place", later.id)),
                 _ => {}
             }

@@ -31,8 +31,8 @@ pub(super) enum RecordAction {
     Unreleased,
     /// Another record of its id has taken its place, as this says.
     Outdated(String),
-    /// The filters no longer make of it what they did when it arrived, so a copy takes its place.
-    JudgeAnew(Option<Withdrawal>),
+    /// A copy takes its place, as the filters now judge it, for this reason.
+    Renew(Option<Withdrawal>, &'static str),
     /// It is a withdrawal, and what that means is not yet decided.
     Withdraw,
     /// It is a withdrawal that needs no call, for this reason.
@@ -72,6 +72,7 @@ pub(super) enum Backlog {
 pub(super) struct Surroundings {
     pub(super) redactions: HashMap<String, Vec<Path>>,
     payloads: HashMap<PayloadId, Payload>,
+    passed: HashSet<RecordId>,
 }
 
 impl DeliveryService {
@@ -183,6 +184,7 @@ impl Sender {
         let surroundings = Surroundings {
             redactions: self.delivery.redactions(self.pipeline.key, &records).await?,
             payloads: self.payloads_for_provenance(&records).await?,
+            passed: self.passed_by_older(&records).await?,
         };
         let count = records.len();
         let sender = self.clone();
@@ -196,7 +198,7 @@ impl Sender {
                 }
                 let action = sender.action(&record, &surroundings);
                 mapped += action.bytes();
-                if !matches!(action, RecordAction::JudgeAnew(_)) {
+                if !matches!(action, RecordAction::Renew(..)) {
                     (record.original, record.correction) = (None, None);
                 }
                 decided.push((record, action));
@@ -235,7 +237,10 @@ impl Sender {
         match transformer.filters.judge(content, &record.traits) {
             Err(why) => return RecordAction::Fail((Category::Configuration, why)),
             Ok(judged) if judged.as_ref() != record.traits.withdrawal.as_deref() => {
-                return RecordAction::JudgeAnew(judged);
+                return RecordAction::Renew(judged, "the filters now judge it otherwise, so a copy takes its place");
+            }
+            Ok(judged) if surroundings.passed.contains(&record.id) => {
+                return RecordAction::Renew(judged, "a copy takes its place, so that its followers read it last");
             }
             Ok(Some(_)) => return RecordAction::Withdraw,
             Ok(None) => {}

@@ -37,6 +37,11 @@ fn is_in_turn(record: &Record) -> bool {
     record.changed == 0 && record.call.is_none()
 }
 
+/// While it was dead, an older version may have arrived behind it.
+fn is_revived(record: &Record) -> bool {
+    record.version.is_some() && record.replays + record.retrials > 0
+}
+
 impl Sender {
     /// Keeps back each record that is older than, or maps to the same as, what the receiver last got for its id.
     pub(super) async fn compare_with_delivered(&self, batch: &mut [(Record, RecordAction)]) -> Result<()> {
@@ -90,6 +95,18 @@ impl Sender {
         Ok(())
     }
 
+    /// Those that were dead while an older version arrived behind them. A follower has taken that one for the later.
+    pub(super) async fn passed_by_older(&self, records: &[Record]) -> Result<HashSet<RecordId>> {
+        let pipelines = self.delivery.catalog.known_snapshot();
+        if pipelines.followers_of(&self.pipeline.spec.slug).next().is_none() {
+            return Ok(HashSet::new());
+        }
+        let revived = records.iter().filter(|it| is_revived(it) && !it.in_doubt);
+        let pairs = self.relatives(revived, Relation { states: State::STANDING, ..Relation::LATER }).await?;
+        let passed = pairs.iter().filter(|(record, later)| has_newer_version(record, later, self.base.now()));
+        Ok(passed.map(|(record, _)| record.id).collect())
+    }
+
     /// Supersedes the unsettled records that these withdrawals take back. A doubtful one replaces only its like.
     pub(super) async fn supersede_withdrawn(&self, withdrawals: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
         let followers = withdrawals.iter().copied().filter(|record| record.follows);
@@ -139,9 +156,7 @@ impl Sender {
     pub(super) async fn supersede_relatives(&self, delivered: &[&Record], moves: &mut Moves<'_>) -> Result<()> {
         let followers = delivered.iter().copied().filter(|record| record.follows);
         let mut pairs = self.relatives(followers, Relation::EARLIER).await?;
-        // While a record was dead, an older version may have arrived behind it.
-        let revived =
-            delivered.iter().copied().filter(|record| record.version.is_some() && record.replays + record.retrials > 0);
+        let revived = delivered.iter().copied().filter(|record| is_revived(record));
         let later = self.relatives(revived, Relation::LATER).await?;
         pairs.extend(later.into_iter().filter(|(_, later)| later.resend != Some(Resend::Force)));
         for (record, other) in pairs.iter().filter(|(record, other)| replaces(record, other, self.base.now())) {

@@ -85,9 +85,9 @@ impl Claims {
 
     /// Those that stand, and are not settled as delivered.
     fn withdrawals(&self) -> Vec<&Record> {
-        use RecordAction::{JudgeAnew, Outdated, Unchanged};
+        use RecordAction::{Outdated, Renew, Unchanged};
         let kept =
-            self.kept_back.iter().filter(|(_, action)| !matches!(action, Outdated(_) | JudgeAnew(_) | Unchanged(..)));
+            self.kept_back.iter().filter(|(_, action)| !matches!(action, Outdated(_) | Renew(..) | Unchanged(..)));
         let all = kept.map(|(record, _)| record).chain(self.calls.iter().flat_map(PlannedCall::records));
         all.filter(|record| record.traits.withdrawal.is_some()).collect()
     }
@@ -110,7 +110,7 @@ impl Sender {
         }
         self.note_overtaken(&delivered, true, &mut moves).await?;
         self.note_overtaken(&unknown, false, &mut moves).await?;
-        let mut judged_anew = Vec::new();
+        let mut renewed = Vec::new();
         for (record, action) in &claims.kept_back {
             match action {
                 RecordAction::Unchanged(output, correlation_id) => {
@@ -123,9 +123,8 @@ impl Sender {
                 }
                 RecordAction::Unreleased => moves.add([record], Event::Hold, None, Update::default()),
                 RecordAction::Outdated(why) => moves.add([record], Event::Supersede, Some(why), Update::default()),
-                RecordAction::JudgeAnew(judged) => {
-                    judged_anew.push((record, judged));
-                    let why = "the filters now judge it otherwise, so a copy of it takes its place";
+                RecordAction::Renew(judged, why) => {
+                    renewed.push((record, judged));
                     moves.add([record], Event::Supersede, Some(why), Update::default())
                 }
                 RecordAction::Needless(why) => moves.add([record], Event::Needless, Some(why), Update::default()),
@@ -143,7 +142,7 @@ impl Sender {
         self.supersede_relatives(&delivered, &mut moves).await?;
         let mut commit = moves.into_commit();
         commit.add(standing);
-        commit.intakes = self.judged_anew(&judged_anew).await?;
+        commit.intakes = self.copies(&renewed).await?;
         let holds_withdrawals = claims.kept_back.iter().any(|(_, action)| matches!(action, RecordAction::Task(_)));
         commit.documents.extend(holds_withdrawals.then(|| self.note_held()));
 

@@ -139,6 +139,8 @@ impl Sender {
         let is_asked_for = record.replay_of.is_some() || record.resend == Some(Resend::Reset);
         let was = |state| sent.withdrawals.iter().filter(move |it| it.state == state && !is_asked_for);
         let has_mapping = self.parts.transformer.withdrawal().is_some();
+        let is_of_other_ids =
+            |last: &Record| last.id.number() <= self.pipeline.stored.renamed_after && why.cause != Cause::Orphaned;
         let decided = match sent.last.as_ref() {
             None if why.cause == Cause::Unwanted => RecordAction::Needless(why.to_string()),
             None => RecordAction::Needless(format!("it is withdrawn ({why}), and nothing of it was delivered")),
@@ -147,6 +149,10 @@ impl Sender {
             }
             Some(_) if !why.is_sure() && record.replays == 0 => RecordAction::Task(format!(
                 "it would be withdrawn ({why}); put the source or the pipeline right, or replay it if it is no slip"
+            )),
+            Some(last) if is_of_other_ids(last) && record.replays == 0 => RecordAction::Task(format!(
+                "it would be withdrawn ({why}), but `id_path` has changed since it was sent, so it may go on under \
+                 another id; discard this if it does, or else replay it"
             )),
             Some(last) if has_mapping => return Ok(last.id),
             Some(_) if was(State::Discarded).any(Record::takes_back) => {
@@ -177,8 +183,8 @@ impl Sender {
         }
     }
 
-    /// The copies of records that the filters now judge otherwise than when they arrived.
-    pub(super) async fn judged_anew(&self, records: &[(&Record, &Option<Withdrawal>)]) -> Result<Vec<Intake>> {
+    /// A copy of each record, as it is now judged.
+    pub(super) async fn copies(&self, records: &[(&Record, &Option<Withdrawal>)]) -> Result<Vec<Intake>> {
         let sources = Vec::from_iter(records.iter().map(|(record, _)| (*record).clone()));
         let payloads = self.base.payloads_of(self.pipeline.key, &sources).await?;
         let hold = self.pipeline.spec.direction == Direction::Export;

@@ -1,4 +1,6 @@
 //! Taking in the records of the pipeline that is followed, in the order received.
+//!
+//! That pipeline has decided which of an id's versions stands, at times against their numbers. So members have none.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,10 +13,8 @@ use crate::engine::access::Caller;
 use crate::engine::base::{DocumentType, LARGEST_READ_BYTES};
 use crate::engine::catalog::{PipelineRevision, Progress, Runnable};
 use crate::memory::Room;
-use crate::model::{
-    Arrival, Digest, Origin, Payload, Record, RecordFilter, RecordId, Resend, Roster, Stage, State, Traits,
-};
-use crate::reader::{Followed, Source, Start, reject};
+use crate::model::{Arrival, Digest, Origin, Payload, Record, RecordFilter, RecordId, Roster, Stage, State, Traits};
+use crate::reader::{Source, Start, reject};
 use crate::rules::Redelivery;
 use crate::store::{Commit, Expect, RecordQuery};
 use crate::task::retry_on_conflict;
@@ -95,17 +95,14 @@ impl IntakeService {
         room: &mut Room,
     ) -> Result<Incoming> {
         let id = record.external_id.clone().unwrap_or_else(|| record.id.to_string());
-        let (key, row, version) = (Roster::key_of(&id), record.row, record.version.clone());
+        let (key, row) = (Roster::key_of(&id), record.row);
         let traits = Traits { parent: Some(key), followed: Some(record.id), withdrawal: None, ..record.traits.clone() };
         let mut incoming = Incoming::from(self.blank_intake(follower, origin.clone()));
         match (&record.traits.withdrawal, record.content()) {
-            (Some(withdrawal), _) => {
-                incoming.intake.parents.rosters.push(Roster { version, ..Roster::new(key, withdrawal.for_members()) });
-            }
+            (Some(withdrawal), _) => incoming.intake.parents.rosters.push(Roster::new(key, withdrawal.for_members())),
             (None, None) => incoming.intake.arrivals.push(Arrival { traits, ..wiped(record) }),
             (None, Some(content)) => {
-                let start =
-                    Start { stage: Stage::Item, traits, followed: Some(Followed { id, version }), ..Start::default() };
+                let start = Start { stage: Stage::Item, traits, followed: Some(id), ..Start::default() };
                 let origin = Origin { rows_before: row.saturating_sub(1), ..origin };
                 let source = Source { body: content.clone(), origin, start };
                 incoming = self.read_payload(follower, &parts.reader, source, room).await?;
@@ -113,10 +110,9 @@ impl IntakeService {
         }
         let intake = &mut incoming.intake;
         (intake.body, intake.digest, intake.origin.rows_before) = Default::default();
-        intake.parents.rosters.iter_mut().for_each(|roster| roster.row = row);
+        intake.parents.rosters.iter_mut().for_each(|roster| (roster.row, roster.followed) = (row, Some(record.id)));
         // The followed pipeline has decided that this is what stands.
-        intake.policy.fetched = true;
-        intake.policy.force = record.resend == Some(Resend::Force);
+        (intake.policy.fetched, intake.policy.followed) = (true, true);
         incoming.pass_on(record.traits.trace_parent.clone());
         Ok(incoming)
     }
@@ -144,8 +140,8 @@ fn is_to_follow(record: &Record) -> bool {
 
 /// The reject that tells of a record whose members can no longer be read.
 fn wiped(record: &Record) -> Arrival {
-    let reason = "retention had wiped its parent before that was followed; have the source send it again, as by \
-                  `connector reset --resend`, and discard this";
+    let reason = "retention has wiped its parent, so the members cannot be read; unless they were before, have the \
+                  source send that again, as by `connector reset --resend`, and discard this";
     let digest = Digest::of(record.id.to_string());
     let reject = reject(Bytes::new(), Stage::Item, reason.to_owned());
     Arrival { row: record.row, external_id: Some(digest.to_string()), digest, ..reject }

@@ -107,7 +107,7 @@ impl Each {
         require_one_value(&tree)?;
         Path::remove_all(std::slice::from_ref(&self.path), Case::Exact, &mut tree);
         let entry = self.entry_for(&tree);
-        let parent = reader.identity.of_parent(&tree, item, traits, items.fetched, items.followed.as_ref())?;
+        let parent = reader.identity.of_parent(&tree, item, traits, items.fetched, items.followed.as_deref())?;
         let roster = parent.key.filter(|_| items.has_whole_item() || items.withdrawal.is_some()).map(|key| {
             let name = self.path.steps().and_then(|steps| steps.last()?.key.as_ref());
             let is_told = has_list || name.is_some_and(|name| traits.repeats.contains(name));

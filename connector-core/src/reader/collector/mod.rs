@@ -15,7 +15,7 @@ use envelope::RecordsPath;
 use form::OuterForm;
 use twins::Occurrence;
 
-use super::{Followed, Reader, Source, Start, Twins, reject};
+use super::{Reader, Source, Start, Twins, reject};
 use crate::encoding::{charset, to_utf8};
 use crate::json::{Case, Node, is_plain_name, raw};
 use crate::model::{Arrival, Cause, Columns, Limits, Origin, Roster, Stage, Traits, Withdrawal};
@@ -52,7 +52,8 @@ pub(crate) struct Collector<'r> {
     /// A file that was fetched. Nobody sees a receipt for it.
     is_dropped_file: bool,
     from: Stage,
-    followed: Option<Followed>,
+    /// The id of the followed record that is being read.
+    followed: Option<String>,
     /// Set if the body holds what its source has taken back.
     withdrawal: Option<Withdrawal>,
     /// Some item has what `each.path` names.
@@ -233,10 +234,8 @@ impl<'r> Collector<'r> {
             _ => self.read_record(item, &original).map(|record| self.unless_twin_row(record)),
         };
         let arrival = arrival.unwrap_or_else(|reason| self.rejected(original, stage, reason));
-        let parent = match &self.followed {
-            Some(_) => self.traits.parent,
-            None => self.reader.identity.key_of_item(|| self.parse(item).ok(), &self.traits),
-        };
+        let parent = self.followed.clone();
+        let parent = parent.or_else(|| self.reader.identity.id_of_item(|| self.parse(item).ok(), &self.traits));
         match parent.filter(|_| arrival.reject.is_none() || self.withdrawal.is_some()) {
             Some(parent) => self.keep_only_member(arrival, parent),
             None => self.keep(arrival),
@@ -244,18 +243,19 @@ impl<'r> Collector<'r> {
     }
 
     /// With no `each`, a record is the only member of the followed record or the submission that it was read from.
-    fn keep_only_member(&mut self, mut member: Arrival, parent: i64) -> Result<()> {
-        if let Some(Followed { id, version }) = self.followed.clone() {
-            (member.external_id, member.version) = (member.external_id.or(Some(id)), member.version.or(version));
-        }
+    fn keep_only_member(&mut self, mut member: Arrival, parent_id: String) -> Result<()> {
+        let parent = Roster::key_of(&parent_id);
+        member.external_id = member.external_id.or(self.followed.clone());
         member.traits.parent = Some(parent);
-        let roster = Roster {
+        let mut roster = Roster {
             members: Vec::from_iter(member.external_id.clone().filter(|_| member.reject.is_none())),
             version: member.version.clone(),
             ..Roster::new(parent, self.withdrawal.clone().unwrap_or(Cause::Renamed.into()))
         };
-        if self.withdrawal.is_none() {
-            self.keep(member)?;
+        match self.withdrawal {
+            // It may have been stored under that id, before `id_path` was set.
+            Some(_) => roster.members.push(parent_id),
+            None => self.keep(member)?,
         }
         self.keep_roster(roster)
     }

@@ -187,6 +187,12 @@ impl Cursor {
         calendar.start_of_repeat(&text).unwrap_or(text)
     }
 
+    /// Whether a record of this version is known not to lie before `start`.
+    pub(crate) fn reaches(&self, version: Option<&str>) -> bool {
+        let Some(start) = self.start.as_ref().filter(|_| !matches!(self.scale, Scale::Opaque)) else { return true };
+        version.and_then(|version| self.read(version)).is_some_and(|mark| mark >= *start)
+    }
+
     /// Reads a position or a bound. Unlike a record's value, a time may always be ISO 8601.
     fn parse(&self, text: &str) -> Result<Mark> {
         let (mark, expected) = match &self.scale {

@@ -115,6 +115,16 @@ async fn under_a_cursor_everything_is_read_daily_for_it() {
 }
 
 #[tokio::test]
+async fn what_lies_before_the_cursors_start_may_still_be_there() {
+    for (start, gone, held) in [("2027-01-01T00:00:00Z", vec![0], 0), ("2027-01-14T00:00:01Z", vec![], 1)] {
+        let table = Table::of(0..5, json!({ "cursor": by_time(json!({ "start": start })) })).await;
+        table.hold(1..5);
+        table.rig.pass(86_400);
+        assert_eq!((table.gone().await, table.rig.status().await.held_withdrawals), (gone, held));
+    }
+}
+
+#[tokio::test]
 async fn a_row_that_lost_its_id_may_be_the_missing_one() {
     let table = Table::of(0..5, json!({})).await;
     table.rows.lock().unwrap()[0] = json!({ "ID": 0 });

@@ -121,7 +121,8 @@ fn wrong_options_are_refused_when_they_are_saved() {
 
 #[test]
 fn a_list_that_cleaning_leaves_with_no_piece_is_missing() {
-    let digits = |key: &str, value: Value| json!({ "split": ",", "replace": { "pattern": "[^0-9]", "with": "" }, key: value });
+    let digits =
+        |key: &str, value: Value| json!({ "split": ",", "replace": { "pattern": "[^0-9]", "with": "" }, key: value });
     assert!(cleaned(&digits("required", json!(true)), "n/a").unwrap_err().contains("empty in every piece"));
     assert_eq!(cleaned(&digits("default", json!("none")), "n/a, -").unwrap(), "none");
     assert_eq!(cleaned(&digits("default", json!("none")), "n/a, 7").unwrap(), json!(["7"]));

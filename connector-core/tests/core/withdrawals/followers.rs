@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use connector_core::engine::ApplyOptions;
+use connector_core::model::Paths;
 use connector_core::{ErrorKind, Failure};
 
 use super::*;
@@ -135,4 +136,63 @@ async fn members_wait_while_their_households_withdrawal_may_be_a_slip_and_go_if_
     assert_eq!(news(&rig).await, "");
     rig.discard(PEOPLE, &RecordFilter::all().state(State::Held), "a slip").await.unwrap();
     assert_eq!(news(&rig).await, "a");
+}
+
+#[tokio::test]
+async fn nobody_leaves_by_an_edit_that_has_not_been_delivered() {
+    for (next, told) in [(household("H", "a c"), "H -b c"), (deletion("H"), "-H -b -a")] {
+        let rig = village().await;
+        send(&rig, household("H", "a b")).await;
+        rig.receiver.answer_once(Err(Failure::dead("no such village")));
+        assert_eq!(send(&rig, household("H", "a")).await, "");
+        assert_eq!(rig.ledger(MEMBERS).await.held_members, 1);
+        assert_eq!(send(&rig, next).await, told);
+    }
+}
+
+#[tokio::test]
+async fn a_member_that_was_given_up_with_its_household_comes_with_the_next_version() {
+    let rig = village().await;
+    rig.receiver.answer_once(Err(Failure::dead("no such village")));
+    send(&rig, household("H", "a")).await;
+    for slug in [PEOPLE, MEMBERS] {
+        assert_eq!(rig.discard(slug, &RecordFilter::all(), "given up").await.unwrap(), 1);
+    }
+    replay(&rig, PEOPLE, State::Discarded).await;
+    assert_eq!(news(&rig).await, "H a");
+}
+
+#[tokio::test]
+async fn members_are_those_of_the_version_that_the_household_ends_with_whatever_its_number() {
+    let version = |n: u32, member: &str| json!({ "id": "H", "n": n, "members": [{ "id": member }] });
+    for is_a_typo in [false, true] {
+        let rig = Rig::with(telling(people().version_path("$.n"))).await;
+        rig.apply(telling(follower())).await.unwrap();
+        rig.receiver.answer_once(Err(Failure::dead("no such village")));
+        send(&rig, version(9, "late")).await;
+        assert_eq!(send(&rig, version(2, "early")).await, "H2 early");
+        if is_a_typo {
+            rig.discard(PEOPLE, &RecordFilter::all(), "a typo").await.unwrap();
+            assert_eq!(send(&rig, version(3, "next")).await, "H3 next -early");
+        } else {
+            replay(&rig, PEOPLE, State::Dead).await;
+            assert_eq!(news(&rig).await, "H9 late -early");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_change_of_id_path_strikes_nobody_out() {
+    let rig = village().await;
+    send(&rig, household("H", "a")).await;
+    let renamed = |mut spec: PipelineSpec| {
+        spec.id_path = Some(Paths::Many(vec!["$.id".into(); 2]));
+        spec
+    };
+    rig.apply(renamed(telling(follower()))).await.unwrap();
+    rig.reset(MEMBERS, false).await.unwrap();
+    assert_eq!(news(&rig).await, "a");
+    assert!(reason(&rig, MEMBERS, State::Held).await.contains("`id_path` has changed"));
+    let refused = rig.apply(renamed(telling(flagged()))).await.unwrap_err();
+    assert!(refused.to_string().contains("from under another `id_path`"), "{refused}");
 }

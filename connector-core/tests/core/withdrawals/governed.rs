@@ -90,3 +90,13 @@ async fn a_decision_releases_neither_a_held_withdrawal_nor_a_member_that_waits()
     let status = rig.ledger(MEMBERS).await;
     assert_eq!((released, status.held_withdrawals, status.held_members), (0, 1, 1));
 }
+
+#[tokio::test]
+async fn an_erasure_waits_for_a_withdrawal_that_needs_the_content() {
+    let rig = Rig::with(telling(people())).await;
+    send(&rig, json!({ "id": "A" })).await;
+    rig.withdraw(PEOPLE, "A").await.unwrap();
+    assert!(rig.erase(PEOPLE, "A").await.unwrap_err().to_string().contains("has not reached the receiver"));
+    assert_eq!(news(&rig).await, "-A");
+    rig.erase(PEOPLE, "A").await.unwrap();
+}

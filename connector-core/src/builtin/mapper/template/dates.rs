@@ -65,7 +65,8 @@ impl Times {
             if format.items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Nanosecond, _))) {
                 return Err(wrong(text, "has %f, which counts nanoseconds", "write %.f for a point and a fraction"));
             }
-            if format.ending().contains(['+', '-']) && format.ending().contains(|letter: char| letter.is_ascii_digit()) {
+            if format.ending().contains(['+', '-']) && format.ending().contains(|letter: char| letter.is_ascii_digit())
+            {
                 return Err(wrong(text, "has its offset as plain text", "write %z in its place"));
             }
             match sample.and_then(|sample| format.time(&sample)) {

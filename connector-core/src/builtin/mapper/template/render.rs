@@ -205,7 +205,8 @@ impl Writer {
         };
         let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
         let (start, has_pieces) = (self.out.len(), pieces.clone().next().is_some());
-        let any = self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
+        let any =
+            self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
         if any || !has_pieces || matches!(field.when_missing, Missing::Keep) {
             return Ok(true);
         }
@@ -238,7 +239,8 @@ impl Writer {
             return self.emptied_piece(field, "in its table");
         }
         let converted = self.convert(field, entry, codes.style(entry, field.decimal));
-        converted.map_err(|reason| reason.replace("`format.decimal`, or the field's `decimal`,", "the field's `decimal`"))
+        converted
+            .map_err(|reason| reason.replace("`format.decimal`, or the field's `decimal`,", "the field's `decimal`"))
     }
 
     fn emptied_piece(&mut self, field: &Field, when: &str) -> Written {

@@ -52,6 +52,9 @@ impl AdminService<'_> {
         let alias = self.catalog.keys.tombstone_keys().alias(Digest::of(external_id));
         let mut erased = Erased { records: 0, discarded: 0, alias, pipelines: Vec::new() };
         let is_wiped = |search: &Search| search.holdings.erased && !options.dry_run;
+        for search in searches.iter().filter(|search| is_wiped(search)) {
+            self.require_told(search).await?;
+        }
         // In every pipeline first, since a record that is on its way can hold the erasure up.
         for search in searches.iter().filter(|search| is_wiped(search)) {
             retry_on_conflict(|| self.stop_records(search)).await?;
@@ -130,11 +133,28 @@ impl AdminService<'_> {
         recalled
     }
 
-    /// Discards the unsettled records that were found, and sets the tombstones. Returns all the records that were found.
-    async fn stop_records(&self, Search { pipeline, erasure, .. }: &Search) -> Result<Vec<Record>> {
+    async fn found(&self, erasure: &Erasure) -> Result<Vec<Record>> {
         let ids = [&erasure.own[..], &erasure.naming].concat();
         let query = RecordQuery::new(RecordFilter { ids: ids.clone(), ..RecordFilter::all() }, ids.len());
-        let records = if ids.is_empty() { Vec::new() } else { self.base.store.records(&query).await? };
+        if ids.is_empty() { Ok(Vec::new()) } else { self.base.store.records(&query).await }
+    }
+
+    /// A withdrawal is made from the content, so after the erasure the receiver would keep the person for good.
+    async fn require_told(&self, Search { pipeline, erasure, .. }: &Search) -> Result<()> {
+        let found = self.found(erasure).await?;
+        let Some(untold) = found.iter().find(|it| it.is_withdrawal() && it.follows && !it.state.is_settled()) else {
+            return Ok(());
+        };
+        Err(Error::conflict(format!(
+            "the withdrawal {} in `{}` has not reached the receiver, so nothing is wiped yet; deliver or discard that, \
+             and erase again",
+            untold.id, pipeline.spec.slug
+        )))
+    }
+
+    /// Discards the unsettled records that were found, and sets the tombstones. Returns all the records that were found.
+    async fn stop_records(&self, Search { pipeline, erasure, .. }: &Search) -> Result<Vec<Record>> {
+        let records = self.found(erasure).await?;
         if records.iter().any(|record| record.state == State::Sending) {
             self.recall(pipeline, &records).await?;
             let slug = &pipeline.spec.slug;

@@ -125,19 +125,19 @@ impl IntakeService {
         };
         self.base.each_record(RecordQuery { said_since: Some(read_from), ..all.clone() }, see).await?;
 
-        let withdrawal = Withdrawal { cause: Cause::Missing, doubt };
+        let parts = self.catalog.runnable(pipeline).await?;
         let mut judged = HashSet::new();
         let mut missing = Missing { withdrawals: Vec::new(), of: 0 };
         let judge = |record: Record| {
             let stands = record.state != State::Superseded && !is_nameless(&record);
             let Some(name) = name_of(&record).filter(|name| stands && judged.insert(*name)) else { return };
+            let out_of_reach = (!parts.reader.reaches(record.version.as_deref())).then_some(Doubt::OutOfReach);
+            let withdrawal = Withdrawal { cause: Cause::Missing, doubt: out_of_reach.or(doubt.clone()) };
             let is_gone = record.takes_back() || record.traits.withdrawal.as_deref() == Some(&withdrawal);
             let Some(id) = record.external_id.filter(|id| !is_gone && !is_alias(id)) else { return };
             missing.of += u64::from(record.follows || record.payload < read_from);
             if !seen.contains(&name) {
-                missing
-                    .withdrawals
-                    .push(Arrival { version: record.version, ..Arrival::withdrawal(id, withdrawal.clone()) });
+                missing.withdrawals.push(Arrival { version: record.version, ..Arrival::withdrawal(id, withdrawal) });
             }
         };
         self.base.each_record(all, judge).await?;

@@ -1,5 +1,7 @@
 //! What a field team rejects, deletes and restores.
 
+use connector_core::PipelineSpec;
+use connector_core::model::MappingSpec;
 use serde_json::{Value, json};
 
 use super::central::Central;
@@ -94,4 +96,28 @@ async fn members_leave_with_an_edit_that_empties_the_repeat_and_with_their_submi
     central.form().review("A", "edited");
     central.form().review("B", "rejected");
     assert_eq!(central.told().await, "-a -b");
+}
+
+#[tokio::test]
+async fn rejecting_a_second_entry_gives_a_follower_the_members_of_the_first() {
+    let central = Central::telling("A B", json!({}), json!({ "id_path": "$.id" })).await;
+    central.form().rows[0]["members"] = json!([{ "id": "first" }]);
+    central.form().rows[1]["members"] = json!([{ "id": "second" }]);
+    central.form().rows[1]["id"] = "A".into();
+    let members = PipelineSpec::follow("members", SLUG).each("$.members", "household").id_path("$.id");
+    let gone = MappingSpec::template(json!({ "gone": "$.id" }));
+    central.rig.connector.apply(members.withdrawal(gone).deliver_with("scripted")).await.unwrap();
+    assert_eq!(central.told().await, "A second");
+    central.form().review("B", "rejected");
+    assert_eq!(central.told().await, "A first -second");
+}
+
+#[tokio::test]
+async fn a_submission_that_was_sent_before_id_path_was_set_is_a_task_when_it_is_rejected() {
+    let central = Central::telling("A", json!({}), json!({})).await;
+    central.told().await;
+    central.form().rows[0]["code"] = "H-1".into();
+    central.rig.save(telling(with(pipeline(&central.server, json!({})), json!({ "id_path": "$.code" })))).await;
+    central.form().review("A", "rejected");
+    assert_eq!((&*central.told().await, central.rig.status().await.held_withdrawals), ("", 1));
 }
