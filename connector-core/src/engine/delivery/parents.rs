@@ -28,7 +28,7 @@ enum Turn {
 impl Turn {
     fn of(turns: &HashMap<RecordId, Self>, member: &Record) -> Self {
         match member.parent().and_then(|parent| turns.get(&parent)).cloned().unwrap_or(Self::Go) {
-            Self::Withdrawn(_) if member.is_withdrawal() => Self::Go,
+            Self::Withdrawn(_) if member.traits.withdrawal.is_some() => Self::Go,
             Self::Withdrawn(why) => Self::Hold(why),
             turn => turn,
         }
@@ -53,18 +53,20 @@ impl DeliveryService {
             let later = |of_each: &HashMap<String, Record>| {
                 parent.external_id.as_ref().and_then(|id| of_each.get(id)).filter(|it| it.id > parent.id).cloned()
             };
-            let was_a_slip = |it: &Record| it.state == State::Discarded && it.is_withdrawal() && !it.takes_back();
+            // Also what `when` leaves out, which is shown as a withdrawal only if it needs a call.
+            let withdraws = |it: &Record| it.traits.withdrawal.is_some();
+            let was_a_slip = |it: &Record| it.state == State::Discarded && withdraws(it) && !it.takes_back();
             let (delivered, newest) = (later(&delivered), later(&newest).filter(|it| !was_a_slip(it)));
-            let is_withdrawn = [&delivered, &newest].into_iter().flatten().any(|it| it.traits.withdrawal.is_some());
+            let is_withdrawn = [&delivered, &newest].into_iter().flatten().any(withdraws);
             let standing = newest.as_ref().unwrap_or(parent);
             let why =
                 |what| format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug);
             let hold = |what| Turn::Hold(why(what));
             match parent.state {
-                _ if standing.is_withdrawal() => Turn::Withdrawn(why("is withdrawn; if it stays so, discard this")),
+                _ if withdraws(standing) => Turn::Withdrawn(why("is withdrawn; if it stays so, discard this")),
                 State::Delivered if !is_withdrawn => Turn::Go,
                 State::Waiting | State::Sending => Turn::Wait,
-                _ if delivered.is_some_and(|it| it.traits.withdrawal.is_none() && it.id <= taken) => Turn::Replaced,
+                _ if delivered.is_some_and(|it| !withdraws(&it) && it.id <= taken) => Turn::Replaced,
                 _ if standing.state == State::Discarded => {
                     hold("was discarded; replay that, or correct it at the source")
                 }

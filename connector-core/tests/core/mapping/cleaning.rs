@@ -61,8 +61,8 @@ fn replace_is_bounded_in_size_and_in_time() {
 fn extract_keeps_the_first_group_and_no_match_fails_even_with_a_default() {
     let code = json!({ "extract": r"\((\d+)\)|none", "default": "0" });
     assert_eq!(cleaned(&code, "Kisi (042) (7)").unwrap(), "042");
-    for text in ["CANARY", "none"] {
-        let reason = "`out`: the value at `$.v` does not match `extract`; correct it, or the pattern";
+    for (text, how) in [("CANARY", ""), ("none", " with its first group")] {
+        let reason = format!("`out`: the value at `$.v` does not match `extract`{how}; correct it, or the pattern");
         assert_eq!(cleaned(&code, text).unwrap_err(), reason);
     }
 }

@@ -48,7 +48,7 @@ async fn retention_waits_for_a_follower_and_what_it_wiped_before_is_told() {
     rig.apply(follower()).await.unwrap();
     deliver_and_expire(household("J", "b")).await;
     assert_eq!(news(&rig).await, "b");
-    assert!(reason(&rig, MEMBERS, State::Dead).await.contains("retention had wiped its parent"));
+    assert!(reason(&rig, MEMBERS, State::Dead).await.contains("retention has wiped its parent"));
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ async fn rigs(adjust: fn(PipelineSpec) -> PipelineSpec) -> [(Rig, &'static str);
     own.each.as_mut().unwrap().id_path = Some(Paths::One("$.id".into()));
     let nowhere = async |_: connector_core::Delivery<Value>| Ok(());
     let followed = Rig::built(|builder| builder.deliver_fn("nowhere", nowhere)).await;
-    followed.apply(people().deliver_with("nowhere")).await.unwrap();
+    followed.apply(adjust(people()).deliver_with("nowhere")).await.unwrap();
     followed.apply(adjust(telling(follower()))).await.unwrap();
     [(Rig::with(adjust(own)).await, PEOPLE), (followed, MEMBERS)]
 }
@@ -64,7 +64,7 @@ async fn an_absent_list_or_an_unreadable_member_leaves_it_to_a_person() {
 #[tokio::test]
 async fn members_that_are_known_by_their_place_are_withdrawn_only_from_the_end() {
     let by_place = |mut spec: PipelineSpec| {
-        spec.id_path = None;
+        spec.id_path.take_if(|_| spec.each.is_some());
         spec
     };
     for (rig, slug) in rigs(by_place).await {
@@ -78,7 +78,12 @@ async fn members_that_are_known_by_their_place_are_withdrawn_only_from_the_end()
 #[tokio::test]
 async fn an_older_version_of_a_parent_neither_removes_nor_adds() {
     let at = |version: u32, members| json!({ "id": "H", "v": version, "members": household("H", members)["members"] });
-    for (rig, slug) in rigs(|spec| spec.version_path("$.household.v")).await {
+    let versioned = |spec: PipelineSpec| match (spec.follows(), &spec.each) {
+        (Some(_), _) => spec,
+        (None, Some(_)) => spec.version_path("$.household.v"),
+        (None, None) => spec.version_path("$.v"),
+    };
+    for (rig, slug) in rigs(versioned).await {
         send(&rig, at(5, "a b")).await;
         assert_eq!(send(&rig, at(3, "a c")).await, "", "{slug}");
     }

@@ -104,7 +104,7 @@ async fn rejecting_a_second_entry_gives_a_follower_the_members_of_the_first() {
     central.form().rows[0]["members"] = json!([{ "id": "first" }]);
     central.form().rows[1]["members"] = json!([{ "id": "second" }]);
     central.form().rows[1]["id"] = "A".into();
-    let members = PipelineSpec::follow("members", SLUG).each("$.members", "household").id_path("$.id");
+    let members = PipelineSpec::follow("persons", SLUG).each("$.members", "household").id_path("$.id");
     let gone = MappingSpec::template(json!({ "gone": "$.id" }));
     central.rig.connector.apply(members.withdrawal(gone).deliver_with("scripted")).await.unwrap();
     assert_eq!(central.told().await, "A second");
