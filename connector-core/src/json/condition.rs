@@ -112,7 +112,8 @@ fn read_as<'n>(value: &'n Node<'n>, literal: &Node<'_>) -> Option<Cow<'n, Node<'
         (Node::Text(text), Node::Number(_) | Node::Bool(_)) if text.trim().is_empty() => Node::Null,
         (Node::Text(text), Node::Number(_)) => {
             let digits = text.trim().trim_start_matches('-').replacen('.', "", 1);
-            return crate::encoding::is_digits(&digits).then(|| Cow::Owned(Node::Number(text.trim().into())));
+            let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+            return is_number.then(|| Cow::Owned(Node::Number(text.trim().into())));
         }
         (Node::Text(text) | Node::Number(text), Node::Bool(_)) => match text.trim().to_lowercase().as_str() {
             "true" | "1" => Node::Bool(true),

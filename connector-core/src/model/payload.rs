@@ -2,7 +2,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, PayloadId, Record, RecordId, Roster, Timestamp, Traits, Withdrawal};
+use super::{Digest, PayloadId, RecordId, Roster, Timestamp, Traits, Withdrawal};
 
 /// Where a payload came from. It is the provenance of each record in it, and holds no credential.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -222,22 +222,6 @@ impl Arrival {
         let traits = Traits { withdrawal: Some(withdrawal.into()), ..Traits::default() };
         let original = Bytes::from_static(b"{}");
         Self { row: 1, external_id: Some(external_id), digest, original, traits, ..Self::default() }
-    }
-
-    /// A stored record once more, as today's filters judge it.
-    pub(crate) fn copy_of(record: &Record, withdrawal: Option<Withdrawal>) -> Self {
-        Self {
-            row: record.row,
-            external_id: record.external_id.clone(),
-            version: record.version.clone(),
-            digest: record.digest,
-            original: record.original.clone().unwrap_or_default(),
-            replay_of: Some(record.id),
-            correction: record.correction.clone(),
-            release: record.release.clone(),
-            traits: Traits { withdrawal: withdrawal.map(Box::new), ..record.traits.clone() },
-            ..Self::default()
-        }
     }
 
     /// Whether it counts in a receipt's [`withdrawals`](Receipt::withdrawals), if its id has earlier records.

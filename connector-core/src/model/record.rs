@@ -5,7 +5,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AsOf, CallId, Cause, Digest, Listing, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits, serde_as_text,
+    Arrival, AsOf, CallId, Cause, Digest, Listing, PayloadId, PipelineKey, RecordId, Stage, Timestamp, Traits,
+    Withdrawal, serde_as_text,
 };
 use crate::Error;
 
@@ -226,6 +227,22 @@ impl Record {
     /// Whether it is held until its parent is delivered.
     pub(crate) fn awaits_parent(&self) -> bool {
         self.state == State::Held && self.category.is_none() && self.error.is_some() && self.parent().is_some()
+    }
+
+    /// It once more, as today's filters judge it.
+    pub(crate) fn copy(&self, withdrawal: Option<Withdrawal>) -> Arrival {
+        Arrival {
+            row: self.row,
+            external_id: self.external_id.clone(),
+            version: self.version.clone(),
+            digest: self.digest,
+            original: self.original.clone().unwrap_or_default(),
+            replay_of: Some(self.id),
+            correction: self.correction.clone(),
+            release: self.release.clone(),
+            traits: Traits { withdrawal: withdrawal.map(Box::new), ..self.traits.clone() },
+            ..Arrival::default()
+        }
     }
 
     pub(crate) fn content_bytes(&self) -> usize {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{RecordId, TraceParent, Withdrawal};
+use super::{Listing, RecordId, TraceParent, Withdrawal};
 
 /// What intake knew of a record that its text does not show. A store keeps it as [`to_text`](Self::to_text) gives it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,5 +79,17 @@ impl Traits {
     /// Reads back what [`to_text`](Self::to_text) gave.
     pub fn from_text(text: Option<&str>) -> Self {
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+}
+
+impl From<&Traits> for Listing {
+    fn from(traits: &Traits) -> Self {
+        let withdrawal = traits.withdrawal.as_deref();
+        Self {
+            parent: traits.parent,
+            is_withdrawal: withdrawal.is_some(),
+            has_left: withdrawal.is_some_and(|it| !it.is_by_filter()),
+            is_doubtful: withdrawal.is_some_and(|it| !it.is_sure()),
+        }
     }
 }

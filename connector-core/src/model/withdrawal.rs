@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, RecordId, Traits};
+use super::{Digest, RecordId};
 
 /// What makes a record the withdrawal of its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,8 @@ pub(crate) enum Doubt {
     Shifted,
     /// It may lie before the cursor's `start`.
     OutOfReach,
+    /// Another parent lists it, but an operator has discarded that record.
+    GivenUp,
     Parent,
 }
 
@@ -85,11 +87,12 @@ prints!(Display, Withdrawal, |it, f| {
         Some(Doubt::UnreadItem) => ", but it may be one of the items that could not be read",
         Some(Doubt::Shifted) => ", but with no `id_path` a member is known by its place, so another may have left",
         Some(Doubt::OutOfReach) => ", but it may lie before `cursor.start`, where no read goes",
+        Some(Doubt::GivenUp) => ", but another parent lists it, in a record that was discarded",
         Some(Doubt::Parent) => ", but that may be a slip",
     })
 });
 
-/// Where a record stands with its source, as its [`Traits`] tell.
+/// Where a record stands with its source, as its [`Traits`](super::Traits) tell.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Listing {
     /// The key of the parent whose list it is from.
@@ -98,18 +101,6 @@ pub struct Listing {
     /// It is a withdrawal with no content.
     pub(crate) has_left: bool,
     pub(crate) is_doubtful: bool,
-}
-
-impl From<&Traits> for Listing {
-    fn from(traits: &Traits) -> Self {
-        let withdrawal = traits.withdrawal.as_deref();
-        Self {
-            parent: traits.parent,
-            is_withdrawal: withdrawal.is_some(),
-            has_left: withdrawal.is_some_and(|it| !it.is_by_filter()),
-            is_doubtful: withdrawal.is_some_and(|it| !it.is_sure()),
-        }
-    }
 }
 
 impl Listing {

@@ -2,7 +2,7 @@
 
 use crate::encoding::is_digits;
 use crate::json::{Case, Hop, Node, Path};
-use crate::model::{Arrival, Digest, PipelineSpec, Roster, Traits};
+use crate::model::{Arrival, Digest, PipelineSpec, Record, Roster, Traits};
 use crate::person::bare;
 use crate::splitter::Notation;
 use crate::transport::Layout;
@@ -20,9 +20,10 @@ pub(super) struct Identity {
     each: Option<Option<String>>,
     /// With `each`, where the pipeline says that an item's own id is.
     parent: Paths,
+    has_parent_path: bool,
     /// Several of the source's items may have one id, and each is taken back by itself.
     has_own_items: bool,
-    pub(super) cursor: Option<Cursor>,
+    cursor: Option<Cursor>,
     notation: Notation,
 }
 
@@ -65,6 +66,7 @@ impl Identity {
             own,
             source,
             parent,
+            has_parent_path: spec.each.as_ref().is_some_and(|each| each.id_path.is_some()),
             each: spec.each.as_ref().map(|each| each.parent_as.clone()),
             cursor: layout.cursor.clone(),
             notation: Notation::of(spec.format.as_ref()),
@@ -100,6 +102,33 @@ impl Identity {
         self.source.id(&self.has_own_items.then(item)??, traits).ok()?
     }
 
+    /// Whether a stored record's content gives another id than it has, or none. `None` if no path reads one.
+    pub(super) fn renames(&self, record: &Record) -> Option<bool> {
+        match self.of_record(tree_of(record)?, &record.traits, false) {
+            Ok(today) => Some(today.external_id? != *record.external_id.as_ref()?),
+            Err(_) => Some(true),
+        }
+    }
+
+    /// The cursor and its path, if a read of everything leaves out what lies before its `start`.
+    pub(super) fn bound(&self) -> Option<(&Cursor, &str)> {
+        self.cursor.as_ref().and_then(|cursor| Some((cursor, cursor.bounded_path()?)))
+    }
+
+    /// Whether a stored record is known not to lie there.
+    pub(super) fn reaches(&self, record: &Record) -> bool {
+        let Some((cursor, path)) = self.bound() else { return true };
+        if let Some(version) = record.version.as_deref().filter(|_| self.own.version.is_empty()) {
+            return cursor.reaches(version);
+        }
+        let by_content = || {
+            let (tree, path) = (tree_of(record)?, Path::parse("path", path).ok()?);
+            let item = self.each.as_ref().map_or(Some(&tree), |key| tree.member(key.as_deref()?))?;
+            Some(cursor.reaches(path.first_in(Case::of(&record.traits), item)?.scalar_text()?))
+        };
+        by_content().unwrap_or(false)
+    }
+
     pub(super) fn has_id_path(&self) -> bool {
         !self.own.id.is_empty() || !self.source.id.is_empty()
     }
@@ -129,6 +158,7 @@ impl Identity {
         let id =
             match (followed, if self.parent.id.is_empty() { &self.source } else { &self.parent }.id(parent, traits)) {
                 (Some(followed), _) => Some(followed.to_owned()),
+                (None, id) if self.has_parent_path => id.map_err(|why| why.replace("`id_path`", "`each.id_path`"))?,
                 (None, id) if self.goes_by_place() => id?,
                 (None, id) => id.unwrap_or_default(),
             };
@@ -253,6 +283,10 @@ impl Paths {
     fn forget(&self, record: &mut Node<'_>, case: Case) {
         Path::remove_all(&self.ignored, case, record);
     }
+}
+
+fn tree_of(record: &Record) -> Option<Node<'_>> {
+    Node::parse(str::from_utf8(record.content()?).ok()?).ok()
 }
 
 /// Reads `a || b`. A JSONPath's filter may hold `||` too, so one whole path comes first.

@@ -24,7 +24,7 @@ pub(crate) use passes::{Reading, Survey};
 
 use crate::json::Node;
 use crate::mapper::Filters;
-use crate::model::{Arrival, Columns, Digest, Limits, Origin, PipelineSpec, Stage, Traits};
+use crate::model::{Arrival, Columns, Digest, Limits, Origin, PipelineSpec, Record, Stage, Traits};
 use crate::plugin::{BuildContext, Plugins};
 use crate::splitter::Splitter;
 use crate::transport::Layout;
@@ -125,9 +125,19 @@ impl Reader {
         self.identity.may_have_twins()
     }
 
-    /// Whether a read from the source's beginning would bring a record of this version.
-    pub(crate) fn reaches(&self, version: Option<&str>) -> bool {
-        self.identity.cursor.as_ref().is_none_or(|cursor| cursor.reaches(version))
+    /// Whether a read of everything begins at a cursor's `start`.
+    pub(crate) fn has_start(&self) -> bool {
+        self.identity.bound().is_some()
+    }
+
+    /// Whether such a read would bring this record.
+    pub(crate) fn reaches(&self, record: &Record) -> bool {
+        self.identity.reaches(record)
+    }
+
+    /// Whether this record would have another id today. `None` if its content cannot tell.
+    pub(crate) fn renames(&self, record: &Record) -> Option<bool> {
+        self.identity.renames(record)
     }
 
     pub(crate) fn identity_fingerprint(&self) -> i64 {

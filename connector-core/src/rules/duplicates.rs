@@ -106,8 +106,11 @@ pub fn classify(
             return verdict;
         }
         let said_at = arrival.replay_of.and_then(|id| history.sources.get(&id));
-        let is_taken_back =
-            latest(all).is_some_and(|it| it.listing.takes_back() && said_at.is_some_and(|at| it.place > *at));
+        let is_taken_back = latest(all).is_some_and(|it| {
+            it.listing.takes_back()
+                && said_at.is_some_and(|at| it.place > *at)
+                && !is_newer(arrival.version.as_deref(), it.version.as_deref(), latest_time)
+        });
         let is_outdated = || {
             is_outdated(arrival, place, earlier, latest_time)
                 || of_own_parent.is_some() && is_newer_elsewhere(arrival, all, latest_time)
@@ -191,7 +194,7 @@ fn last_words<'a>(
 
 /// Whether a repeat of the latest record is not to go again.
 fn stays(latest: &Earlier, earlier: &[Earlier], policy: &IntakePolicy) -> bool {
-    let is_given_up = policy.followed && latest.state == State::Discarded && !latest.listing.is_withdrawal;
+    let is_given_up = policy.followed && latest.is_given_up();
     !(policy.repeat || policy.redelivery.map_or(is_given_up, |rule| rule.covers(latest, earlier)))
 }
 

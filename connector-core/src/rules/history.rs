@@ -122,6 +122,11 @@ impl Earlier {
         self.listing.parent.is_none_or(|own| own == parent)
     }
 
+    /// Whether an operator has discarded it.
+    pub(super) fn is_given_up(&self) -> bool {
+        self.state == State::Discarded && !self.listing.is_withdrawal
+    }
+
     /// Whether its version can be trusted to order others.
     pub(super) fn counts(&self) -> bool {
         self.listing.is_withdrawal || !matches!(self.state, State::Dead | State::Discarded)

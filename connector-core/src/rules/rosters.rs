@@ -44,11 +44,14 @@ pub fn removals(
     let mut rosters = Vec::from_iter(last_of_each.into_values());
     rosters.sort_by_key(|roster| roster.row);
     for roster in rosters {
-        for (id, withdrawal, version) in leavers(roster, history, occasion) {
+        for (id, mut withdrawal, version) in leavers(roster, history, occasion) {
             let earlier = history.records.get(&id).map_or(&[][..], Vec::as_slice);
+            let mut elsewhere = listed_elsewhere(earlier, roster.parent, now);
+            if elsewhere.take_if(|other| other.is_given_up()).is_some() {
+                withdrawal.doubt.get_or_insert(Doubt::GivenUp);
+            }
             let mut removal = Arrival { row: roster.row, version, ..Arrival::withdrawal(id.clone(), withdrawal) };
             (removal.traits.parent, removal.traits.followed) = (Some(roster.parent), roster.followed);
-            let elsewhere = listed_elsewhere(earlier, roster.parent, now);
             let state = if elsewhere.is_some() { State::Superseded } else { State::Waiting };
             let latest = latest(earlier).map(|record| record.id);
             let restored = elsewhere.filter(|other| Some(other.id) != latest).map(|other| {

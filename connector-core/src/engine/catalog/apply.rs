@@ -189,10 +189,11 @@ impl Catalog {
             Some(old) => self.base.moment_of(old.key).await?.records,
             None => 0,
         };
-        let renamed_after = match old {
-            Some(old) => self.renamed_after(old, &spec, &mut problems).await?,
-            None => 0,
-        };
+        let mut renamings = Vec::new();
+        if let Some(old) = old {
+            renamings = self.renamings(old, &spec).await?;
+            self.check_parent_ids(old, &spec, &mut problems).await?;
+        }
         let tenants_sides =
             tenants_sides(plan.caller, old.map(|old| (&old.stored.spec, &old.stored.tenants_sides)), &spec);
         let trusts_addresses = old.is_some_and(|old| !old.stored.tenants_sides.is_subset(&tenants_sides));
@@ -202,7 +203,7 @@ impl Catalog {
             spec,
             mapping_version,
             mapped_after,
-            renamed_after,
+            renamings,
             created_at,
             from_code,
             retired: false,
@@ -239,7 +240,7 @@ impl Catalog {
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         plan.specs.push(new.spec.clone());
-        plan.renamed.extend((renamed_after > 0).then(|| new.spec.slug.clone()));
+        plan.renamed.extend((!new.stored.renamings.is_empty()).then(|| new.spec.slug.clone()));
         let slug = new.spec.slug.clone();
         let id = new.spec.id.clone().unwrap_or_default();
         Ok(Applied {

@@ -11,7 +11,7 @@ use super::snapshot::Snapshot;
 use crate::Result;
 use crate::engine::base::{DocumentType, Versioned};
 use crate::error::Problems;
-use crate::model::{Direction, PipelineSpec, RecordId, State};
+use crate::model::{Direction, PipelineSpec, RecordId};
 
 /// It is written with what was taken, under the guard of its revision, so that each record is taken once.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -54,24 +54,6 @@ impl Catalog {
         let value = value.unwrap_or(Progress { selection, ..Progress::default() });
         Ok(Versioned { key: follower.key.to_string(), revision, value })
     }
-
-    /// How many of a pipeline's records will be from under another `id_path`, once these settings are saved.
-    pub(super) async fn renamed_after(
-        &self,
-        old: &PipelineRevision,
-        spec: &PipelineSpec,
-        problems: &mut Problems,
-    ) -> Result<u64> {
-        let [was, is] = [&*old.spec, spec].map(|spec| spec.each.as_ref().and_then(|each| each.id_path.as_ref()));
-        let renames_parents = was.zip(is).is_some_and(|(was, is)| was != is);
-        let renames = old.spec.id_path != spec.id_path;
-        let counts = if renames || renames_parents { self.base.store.counts(&[old.key]).await? } else { Vec::new() };
-        let counts_for = |state: &&State| !matches!(state, State::Dead | State::Superseded | State::Discarded);
-        let counts = counts.first().filter(|it| State::ALL.iter().filter(counts_for).any(|state| it.of(*state) > 0));
-        let hint = "its stored members name their parent by the old one; keep that, or use another slug";
-        problems.require(!(renames_parents && counts.is_some()), "each.id_path", hint);
-        Ok(counts.filter(|_| renames).map_or(old.stored.renamed_after, |counts| counts.as_of().records))
-    }
 }
 
 /// Checks the links between pipelines, as they would be with these saved. The `renamed` among them hold ids of two kinds.
@@ -80,7 +62,8 @@ pub(super) fn check_links(snapshot: &Snapshot, saved: &[Arc<PipelineSpec>], rena
     let all = HashMap::<_, _>::from_iter(stored.chain(saved).map(|spec| (spec.slug.as_str(), &**spec)));
     let is_saved = |slug: &str| saved.iter().any(|spec| spec.slug == slug);
     let is_renamed = |slug: &str| {
-        renamed.iter().any(|it| it == slug) || snapshot.by_slug(slug).is_some_and(|it| it.stored.renamed_after > 0)
+        let was = || snapshot.by_slug(slug).is_some_and(|it| !it.stored.renamings.is_empty());
+        if is_saved(slug) { renamed.iter().any(|it| it == slug) } else { was() }
     };
     let mut followers = Vec::from_iter(all.values().filter_map(|spec| Some((*spec, spec.follows()?))));
     followers.sort_by_key(|(spec, _)| &spec.slug);

@@ -11,6 +11,7 @@ mod logs;
 mod mappings;
 mod master_key;
 mod pipelines;
+mod renaming;
 mod revision;
 mod secrets;
 mod selection;

@@ -28,9 +28,9 @@ pub(crate) struct StoredPipeline {
     /// How many records it had when its mapping was last edited.
     #[serde(default)]
     pub(crate) mapped_after: u64,
-    /// How many it had when its `id_path` last changed, unless none of them counted.
-    #[serde(default)]
-    pub(crate) renamed_after: u64,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) renamings: Vec<Renaming>,
     pub(crate) created_at: Timestamp,
     /// For a pipeline that is implemented in code: the settings that the code last gave, before any tuning.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -52,6 +52,14 @@ impl StoredPipeline {
     pub(super) fn applied_pace(&self) -> Tuning {
         self.untuned.clone().unwrap_or_else(|| Tuning::of(self.from_code.as_ref().unwrap_or(&self.spec)))
     }
+}
+
+/// A change of `id_path` that left records under the old one.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Renaming {
+    pub(super) from: Vec<String>,
+    /// How many records the pipeline had.
+    pub(crate) after: u64,
 }
 
 impl DocumentType for StoredPipeline {

@@ -63,7 +63,10 @@ impl DeliveryService {
                 |what| format!("it waits for its parent {} in `{}`, which {what}", standing.id, followed.spec.slug);
             let hold = |what| Turn::Hold(why(what));
             match parent.state {
-                _ if withdraws(standing) => Turn::Withdrawn(why("is withdrawn; if it stays so, discard this")),
+                _ if standing.takes_back() || withdraws(standing) && standing.state == State::Delivered => {
+                    Turn::Withdrawn(why("is withdrawn; if it stays so, discard this"))
+                }
+                _ if withdraws(standing) => hold("would be withdrawn; see to that first"),
                 State::Delivered if !is_withdrawn => Turn::Go,
                 State::Waiting | State::Sending => Turn::Wait,
                 _ if delivered.is_some_and(|it| !withdraws(&it) && it.id <= taken) => Turn::Replaced,

@@ -240,7 +240,7 @@ impl Sender {
                 return RecordAction::Renew(judged, "the filters now judge it otherwise, so a copy takes its place");
             }
             Ok(judged) if surroundings.passed.contains(&record.id) => {
-                return RecordAction::Renew(judged, "a copy takes its place, so that its followers read it last");
+                return RecordAction::Renew(judged, "an older version arrived behind it, so a copy takes its place");
             }
             Ok(Some(_)) => return RecordAction::Withdraw,
             Ok(None) => {}

@@ -95,12 +95,10 @@ impl Sender {
         Ok(())
     }
 
-    /// Those that were dead while an older version arrived behind them. A follower has taken that one for the later.
+    /// Those that were dead while an older version arrived behind them.
+    ///
+    /// Followers and withdrawals take an id's last record for the one that stands, so each of these needs a copy.
     pub(super) async fn passed_by_older(&self, records: &[Record]) -> Result<HashSet<RecordId>> {
-        let pipelines = self.delivery.catalog.known_snapshot();
-        if pipelines.followers_of(&self.pipeline.spec.slug).next().is_none() {
-            return Ok(HashSet::new());
-        }
         let revived = records.iter().filter(|it| is_revived(it) && !it.in_doubt);
         let pairs = self.relatives(revived, Relation { states: State::STANDING, ..Relation::LATER }).await?;
         let passed = pairs.iter().filter(|(record, later)| has_newer_version(record, later, self.base.now()));

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
 use crate::engine::catalog::{PipelineRevision, Snapshot};
 use crate::model::{
-    Arrival, Category, Cause, Digest, Direction, PipelineKey, Record, RecordFilter, RecordId, Resend, State, Withdrawal,
+    Category, Cause, Digest, Direction, PipelineKey, Record, RecordFilter, RecordId, Resend, State, Withdrawal,
 };
 use crate::rules::{Event, IntakePolicy};
 use crate::store::{Commit, DocumentWrite, Expect, Intake, RecordQuery, Update};
@@ -139,8 +139,6 @@ impl Sender {
         let is_asked_for = record.replay_of.is_some() || record.resend == Some(Resend::Reset);
         let was = |state| sent.withdrawals.iter().filter(move |it| it.state == state && !is_asked_for);
         let has_mapping = self.parts.transformer.withdrawal().is_some();
-        let is_of_other_ids =
-            |last: &Record| last.id.number() <= self.pipeline.stored.renamed_after && why.cause != Cause::Orphaned;
         let decided = match sent.last.as_ref() {
             None if why.cause == Cause::Unwanted => RecordAction::Needless(why.to_string()),
             None => RecordAction::Needless(format!("it is withdrawn ({why}), and nothing of it was delivered")),
@@ -149,10 +147,6 @@ impl Sender {
             }
             Some(_) if !why.is_sure() && record.replays == 0 => RecordAction::Task(format!(
                 "it would be withdrawn ({why}); put the source or the pipeline right, or replay it if it is no slip"
-            )),
-            Some(last) if is_of_other_ids(last) && record.replays == 0 => RecordAction::Task(format!(
-                "it would be withdrawn ({why}), but `id_path` has changed since it was sent, so it may go on under \
-                 another id; discard this if it does, or else replay it"
             )),
             Some(last) if has_mapping => return Ok(last.id),
             Some(_) if was(State::Discarded).any(Record::takes_back) => {
@@ -173,6 +167,12 @@ impl Sender {
                        deal with it there and discard this";
             return RecordAction::Task(why.to_owned());
         };
+        let is_renamed = |after| self.parts.reader.renames(subject).unwrap_or(subject.id.number() <= after);
+        if record.replays == 0 && self.pipeline.stored.renamings.last().is_some_and(|last| is_renamed(last.after)) {
+            let why = "it would be withdrawn, but `id_path` has changed since it was sent, so it may go on under another \
+                       id; discard this if it does, or else replay it";
+            return RecordAction::Task(why.to_owned());
+        }
         let Some(own) = self.redactions_of(record, surroundings) else { return RecordAction::Unreleased };
         // What a decision has kept from the receiver stays here.
         let kept = subject.release.as_ref().and_then(|decision| surroundings.redactions.get(decision));
@@ -196,7 +196,7 @@ impl Sender {
                 origin: payload.replay_origin(),
                 digest: payload.digest,
                 received_at: self.base.now(),
-                arrivals: alike.iter().map(|(record, judged)| Arrival::copy_of(record, (*judged).clone())).collect(),
+                arrivals: alike.iter().map(|(record, judged)| record.copy((*judged).clone())).collect(),
                 policy: IntakePolicy { hold, keys, repeat: true, ..IntakePolicy::default() },
                 ..Intake::default()
             }

@@ -187,10 +187,14 @@ impl Cursor {
         calendar.start_of_repeat(&text).unwrap_or(text)
     }
 
-    /// Whether a record of this version is known not to lie before `start`.
-    pub(crate) fn reaches(&self, version: Option<&str>) -> bool {
-        let Some(start) = self.start.as_ref().filter(|_| !matches!(self.scale, Scale::Opaque)) else { return true };
-        version.and_then(|version| self.read(version)).is_some_and(|mark| mark >= *start)
+    /// Its path, if records can lie before its `start`.
+    pub(crate) fn bounded_path(&self) -> Option<&str> {
+        (self.start.is_some() && !matches!(self.scale, Scale::Opaque)).then_some(&self.path)
+    }
+
+    /// Whether this value is known not to lie before `start`.
+    pub(crate) fn reaches(&self, value: &str) -> bool {
+        self.read(value).is_some_and(|mark| Some(mark) >= self.start)
     }
 
     /// Reads a position or a bound. Unlike a record's value, a time may always be ISO 8601.

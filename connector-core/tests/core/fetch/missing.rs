@@ -25,6 +25,10 @@ pub(super) fn telling(settings: Value) -> Value {
 impl Table {
     /// These ids have been read and delivered.
     async fn of(ids: Range<usize>, transport: Value) -> Self {
+        Self::set(ids, transport, json!({})).await
+    }
+
+    async fn set(ids: Range<usize>, transport: Value, settings: Value) -> Self {
         let (rig, rows) = (Rig::new().await, Arc::<Mutex<Vec<Value>>>::default());
         let served = rows.clone();
         let source = rig.source(move |asked, _| {
@@ -34,7 +38,7 @@ impl Table {
         });
         let source = source.await;
         let transport = with(json!({ "paging": by_page(20) }), transport);
-        rig.save(telling(with(rest(&source, transport), json!({ "withdraw_missing": true })))).await;
+        rig.save(telling(with(rest(&source, transport), with(settings, json!({ "withdraw_missing": true }))))).await;
         let table = Self { rig, rows, _source: source };
         table.hold(ids);
         while table.rig.fetch().await.outcome == RunOutcome::Partial {}
@@ -116,8 +120,10 @@ async fn under_a_cursor_everything_is_read_daily_for_it() {
 
 #[tokio::test]
 async fn what_lies_before_the_cursors_start_may_still_be_there() {
-    for (start, gone, held) in [("2027-01-01T00:00:00Z", vec![0], 0), ("2027-01-14T00:00:01Z", vec![], 1)] {
-        let table = Table::of(0..5, json!({ "cursor": by_time(json!({ "start": start })) })).await;
+    let starts = [("2027-01-01T00:00:00Z", vec![0], 0), ("2027-01-14T00:00:01Z", vec![], 1)];
+    let versions = [json!({}), json!({ "version_path": "$.id" })];
+    for ((start, gone, held), version) in versions.iter().flat_map(|it| starts.clone().map(|start| (start, it))) {
+        let table = Table::set(0..5, json!({ "cursor": by_time(json!({ "start": start })) }), version.clone()).await;
         table.hold(1..5);
         table.rig.pass(86_400);
         assert_eq!((table.gone().await, table.rig.status().await.held_withdrawals), (gone, held));

@@ -125,6 +125,7 @@ fn a_list_that_cleaning_leaves_with_no_piece_is_missing() {
         |key: &str, value: Value| json!({ "split": ",", "replace": { "pattern": "[^0-9]", "with": "" }, key: value });
     assert!(cleaned(&digits("required", json!(true)), "n/a").unwrap_err().contains("empty in every piece"));
     assert_eq!(cleaned(&digits("default", json!("none")), "n/a, -").unwrap(), "none");
+    assert_eq!(cleaned(&json!({ "split": ",", "default": "none" }), ", ,").unwrap(), "none");
     assert_eq!(cleaned(&digits("default", json!("none")), "n/a, 7").unwrap(), json!(["7"]));
     assert_eq!(cleaned(&digits("required", json!(false)), "n/a").unwrap(), json!([]));
 }

@@ -72,8 +72,9 @@ fn a_zone_places_a_wall_time_unless_its_clocks_skipped_or_repeated_it() {
 
 #[test]
 fn a_format_that_says_utc_is_not_placed_in_the_zone() {
-    let formats = ["%FT%TZ", "%F %T UTC", "%d/%m/%Y %R%#z"];
-    let same = ["2026-03-01T10:00:00Z", "2026-03-01 10:00:00 UTC", "01/03/2026 12:00+02"];
+    let formats = ["%FT%T.000Z", "%F %T UTC", "%d/%m/%Y %R%#z", "%b %d %R (GMT) %Y"];
+    let same =
+        ["2026-03-01T10:00:00.000Z", "2026-03-01 10:00:00 UTC", "01/03/2026 12:00+02", "Mar 01 10:00 (GMT) 2026"];
     let options = json!({ "as": "datetime", "zone": "Africa/Nairobi", "format": formats });
     gives(&options, &same.map(|text| (text, "2026-03-01T10:00:00Z")), &[]);
 }
@@ -94,6 +95,7 @@ fn wrong_formats_and_zones_are_refused_when_they_are_saved() {
         (timed("%F %T+00:00"), "format", "write %z"),
         (timed("%d/%m/%Y"), "format", "an hour and a minute"),
         (timed("%d/%m/%Y %I:%M%z"), "format", "an hour and a minute"),
+        (timed("%b %d %T +0000 %Y"), "format", "offset as plain text"),
         (timed("%d/%m/%Y %H:%M %Z"), "format", "short name"),
     ]);
 }

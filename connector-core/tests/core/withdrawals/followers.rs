@@ -190,9 +190,65 @@ async fn a_change_of_id_path_strikes_nobody_out() {
         spec
     };
     rig.apply(renamed(telling(follower()))).await.unwrap();
-    rig.reset(MEMBERS, false).await.unwrap();
-    assert_eq!(news(&rig).await, "a");
+    // The copy has the old id, and a new number.
+    let delivered = RecordFilter::all().state(State::Delivered);
+    rig.replay(MEMBERS, &delivered, ReplayOptions::default()).await.unwrap();
+    news(&rig).await;
+    assert_eq!(send(&rig, household("J", "a")).await, "J a");
+    assert_eq!(send(&rig, deletion("H")).await, "-H");
     assert!(reason(&rig, MEMBERS, State::Held).await.contains("`id_path` has changed"));
     let refused = rig.apply(renamed(telling(flagged()))).await.unwrap_err();
     assert!(refused.to_string().contains("from under another `id_path`"), "{refused}");
+}
+
+#[tokio::test]
+async fn a_change_of_id_path_that_is_undone_in_time_leaves_no_trace() {
+    let rig = Rig::with(telling(flagged())).await;
+    send(&rig, household("H", "a")).await;
+    rig.apply(telling(flagged()).id_path("$.idd")).await.unwrap();
+    assert_eq!(send(&rig, household("J", "b")).await, "");
+    rig.apply(telling(flagged())).await.unwrap();
+    rig.apply(telling(follower())).await.unwrap();
+    assert_eq!([news(&rig).await, send(&rig, deletion("H")).await], ["a", "-H -a"]);
+}
+
+#[tokio::test]
+async fn a_newer_version_that_was_dead_stands_once_it_is_replayed_also_for_a_later_follower() {
+    for is_deleted in [false, true] {
+        let rig = Rig::with(telling(flagged().version_path("$.n"))).await;
+        let version = |n: u32, member: &str| json!({ "id": "H", "n": n, "members": [{ "id": member }] });
+        send(&rig, version(1, "a")).await;
+        rig.receiver.answer_once(Err(Failure::dead("no such village")));
+        send(&rig, version(3, "c")).await;
+        send(&rig, if is_deleted { json!({ "id": "H", "n": 2, "deleted": true }) } else { version(2, "b") }).await;
+        replay(&rig, PEOPLE, State::Dead).await;
+        assert_eq!(news(&rig).await, "H3");
+        rig.apply(telling(follower())).await.unwrap();
+        assert_eq!(news(&rig).await, "c");
+        assert_eq!(send(&rig, json!({ "id": "H", "n": 4, "deleted": true })).await, "-H -c");
+    }
+}
+
+#[tokio::test]
+async fn a_households_withdrawal_that_may_be_a_slip_lets_no_removal_go() {
+    let rig = Rig::with(telling(people().when("@.ok == true"))).await;
+    rig.apply(telling(follower())).await.unwrap();
+    let consenting = |members| json!({ "id": "H", "ok": true, "members": household("H", members)["members"] });
+    send(&rig, consenting("a b")).await;
+    rig.receiver.answer_once(Err(Failure::dead("no such village")));
+    send(&rig, consenting("a")).await;
+    assert_eq!(send(&rig, household("H", "a b")).await, "");
+}
+
+#[tokio::test]
+async fn a_member_that_moved_to_a_household_which_was_given_up_is_a_task() {
+    let rig = village().await;
+    send(&rig, household("H", "a")).await;
+    rig.receiver.answer_once(Err(Failure::dead("no such village")));
+    send(&rig, household("J", "a")).await;
+    for slug in [PEOPLE, MEMBERS] {
+        rig.discard(slug, &RecordFilter::all(), "given up").await.unwrap();
+    }
+    assert_eq!(send(&rig, household("H", "")).await, "H");
+    assert!(reason(&rig, MEMBERS, State::Held).await.contains("a record that was discarded"));
 }

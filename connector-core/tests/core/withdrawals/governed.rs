@@ -100,3 +100,15 @@ async fn an_erasure_waits_for_a_withdrawal_that_needs_the_content() {
     assert_eq!(news(&rig).await, "-A");
     rig.erase(PEOPLE, "A").await.unwrap();
 }
+
+#[tokio::test]
+async fn an_erasure_waits_for_a_follower_to_read_the_withdrawal() {
+    let rig = Rig::with(telling(people())).await;
+    rig.apply(telling(follower())).await.unwrap();
+    send(&rig, household("H-100", "a")).await;
+    rig.withdraw(PEOPLE, "H-100").await.unwrap();
+    rig.deliver_due(PEOPLE).await.unwrap();
+    assert!(rig.erase(PEOPLE, "H-100").await.unwrap_err().to_string().contains("the receiver of `members`"));
+    assert_eq!(news(&rig).await, "-a");
+    rig.erase(PEOPLE, "H-100").await.unwrap();
+}

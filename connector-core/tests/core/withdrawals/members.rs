@@ -88,3 +88,21 @@ async fn an_older_version_of_a_parent_neither_removes_nor_adds() {
         assert_eq!(send(&rig, at(3, "a c")).await, "", "{slug}");
     }
 }
+
+#[tokio::test]
+async fn a_parents_id_path_that_misses_is_a_reject_and_can_be_changed_only_while_there_are_no_members() {
+    let by = |path: Option<&str>| {
+        let mut spec = people().each("$.members", "household");
+        spec.each.as_mut().unwrap().id_path = path.map(|path| Paths::One(path.into()));
+        spec
+    };
+    let rig = Rig::with(by(Some("$.idd"))).await;
+    assert_eq!(send(&rig, household("H", "a")).await, "");
+    assert!(reason(&rig, PEOPLE, State::Dead).await.contains("`each.id_path` `$.idd` finds nothing"));
+    rig.apply(by(Some("$.id"))).await.unwrap();
+    replay(&rig, PEOPLE, State::Dead).await;
+    assert_eq!(news(&rig).await, "a");
+    for other in [None, Some("$.code")] {
+        assert_eq!(rig.apply(by(other)).await.unwrap_err().problems()[0].key, "each.id_path");
+    }
+}

@@ -16,7 +16,7 @@ static ISO: LazyLock<Vec<Format>> = LazyLock::new(|| {
     let texts = ["T", " "].into_iter().flat_map(|between| times.map(|time| format!("%Y-%m-%d{between}{time}")));
     let format = |text: String| {
         let items = StrftimeItems::new(&text).parse_to_owned().expect("the format is valid");
-        Format { text, items, full_length: None }
+        Format { text, items, full_length: None, says_utc: false }
     };
     texts.map(format).collect()
 });
@@ -65,8 +65,8 @@ impl Times {
             if format.items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Nanosecond, _))) {
                 return Err(wrong(text, "has %f, which counts nanoseconds", "write %.f for a point and a fraction"));
             }
-            if format.ending().contains(['+', '-']) && format.ending().contains(|letter: char| letter.is_ascii_digit())
-            {
+            let is_offset = |pair: &[u8]| b"+-".contains(&pair[0]) && pair[1].is_ascii_digit();
+            if literals(&format.items).any(|text| text.as_bytes().windows(2).any(is_offset)) {
                 return Err(wrong(text, "has its offset as plain text", "write %z in its place"));
             }
             match sample.and_then(|sample| format.time(&sample)) {
@@ -142,6 +142,11 @@ fn has_full_year(date: &impl Datelike) -> bool {
     (1000..=9999).contains(&date.year())
 }
 
+/// The plain text between a format's fields.
+fn literals<'i>(items: &'i [Item<'_>]) -> impl Iterator<Item = &'i str> {
+    items.iter().filter_map(|item| if let Item::OwnedLiteral(text) = item { Some(&**text) } else { None })
+}
+
 enum Time {
     Exact(DateTime<Utc>),
     /// As a clock showed it, somewhere.
@@ -153,6 +158,8 @@ struct Format {
     items: Vec<Item<'static>>,
     /// The length of a text with every field padded, if it has one.
     full_length: Option<usize>,
+    /// Its plain text does.
+    says_utc: bool,
 }
 
 impl Format {
@@ -167,12 +174,11 @@ impl Format {
         let written = write!(sample, "{}", DateTime::UNIX_EPOCH.format(&text.replace("%#z", "%z")));
         let counts_seconds = items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Timestamp, _)));
         let full_length = (!counts_seconds).then_some(sample.len());
-        Ok((Self { text: text.to_owned(), items, full_length }, written.ok().map(|()| sample)))
-    }
-
-    /// The plain text after its last field.
-    fn ending(&self) -> &str {
-        if let Some(Item::OwnedLiteral(text)) = self.items.last() { text } else { "" }
+        let is_utc = |word| ["Z", "UTC", "GMT", "utc", "gmt"].contains(&word);
+        let names_utc = literals(&items).any(|text| text.split(|letter: char| !letter.is_alphabetic()).any(is_utc));
+        // Elsewhere than at the end, `z` may be a word.
+        let says_utc = names_utc || text.ends_with('z');
+        Ok((Self { text: text.to_owned(), items, full_length, says_utc }, written.ok().map(|()| sample)))
     }
 
     fn fields(&self, text: &str) -> Option<Parsed> {
@@ -195,8 +201,7 @@ impl Format {
         let is_real = |wall: &NaiveDateTime| has_full_year(wall) && wall.nanosecond() < 1_000_000_000;
         if fields.offset().is_none() && fields.timestamp().is_none() {
             let wall = fields.to_naive_datetime_with_offset(0).ok().filter(is_real)?;
-            let says_utc = ["Z", "z", "UTC", "GMT"].contains(&self.ending());
-            return Some(if says_utc { Time::Exact(wall.and_utc()) } else { Time::Wall(wall) });
+            return Some(if self.says_utc { Time::Exact(wall.and_utc()) } else { Time::Wall(wall) });
         }
         fields.to_datetime().ok().filter(|time| is_real(&time.naive_local())).map(|time| Time::Exact(time.to_utc()))
     }

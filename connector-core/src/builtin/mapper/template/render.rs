@@ -204,10 +204,10 @@ impl Writer {
             return self.piece(field, value, style);
         };
         let pieces = field.text_of(value)?.split(separator).map(str::trim).filter(|piece| !piece.is_empty());
-        let (start, has_pieces) = (self.out.len(), pieces.clone().next().is_some());
+        let start = self.out.len();
         let any =
             self.sequence(*b"[]", pieces, |writer, piece| writer.piece(field, &Node::Text(piece.into()), style))?;
-        if any || !has_pieces || matches!(field.when_missing, Missing::Keep) {
+        if any || matches!(field.when_missing, Missing::Keep) {
             return Ok(true);
         }
         self.out.truncate(start);

@@ -6,32 +6,8 @@ use super::search::Search;
 use crate::Result;
 use crate::engine::admin::AdminService;
 use crate::engine::base::LARGEST_PAGE;
-use crate::model::{Record, RecordFilter, RecordId, Roster};
+use crate::model::{Record, RecordFilter};
 use crate::store::RecordQuery;
-
-/// The erased records of one pipeline, as its followers know them.
-#[derive(Clone, Default)]
-pub(super) struct Parents {
-    /// Those of the ids that are erased whole.
-    pub(super) keys: HashSet<i64>,
-    records: HashSet<RecordId>,
-}
-
-impl Parents {
-    pub(super) fn of_id(id: &str) -> Self {
-        Self { keys: [Roster::key_of(id)].into(), records: HashSet::new() }
-    }
-
-    pub(super) fn add(&mut self, record: &Record, is_id_erased: bool) {
-        self.records.insert(record.id);
-        self.keys.extend(record.external_id.as_deref().filter(|_| is_id_erased).map(Roster::key_of));
-    }
-
-    pub(super) fn list(&self, record: &Record) -> bool {
-        record.traits.parent.is_some_and(|key| self.keys.contains(&key))
-            || record.parent().is_some_and(|parent| self.records.contains(&parent))
-    }
-}
 
 impl AdminService<'_> {
     /// Has the members that were found lose their ids too, but for those that another parent lists.

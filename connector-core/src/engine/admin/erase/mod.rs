@@ -3,6 +3,7 @@
 mod files;
 mod members;
 mod mentions;
+mod parents;
 mod report;
 mod search;
 mod source;
@@ -52,9 +53,7 @@ impl AdminService<'_> {
         let alias = self.catalog.keys.tombstone_keys().alias(Digest::of(external_id));
         let mut erased = Erased { records: 0, discarded: 0, alias, pipelines: Vec::new() };
         let is_wiped = |search: &Search| search.holdings.erased && !options.dry_run;
-        for search in searches.iter().filter(|search| is_wiped(search)) {
-            self.require_told(search).await?;
-        }
+        self.require_told(&searches).await?;
         // In every pipeline first, since a record that is on its way can hold the erasure up.
         for search in searches.iter().filter(|search| is_wiped(search)) {
             retry_on_conflict(|| self.stop_records(search)).await?;
@@ -140,16 +139,28 @@ impl AdminService<'_> {
     }
 
     /// A withdrawal is made from the content, so after the erasure the receiver would keep the person for good.
-    async fn require_told(&self, Search { pipeline, erasure, .. }: &Search) -> Result<()> {
-        let found = self.found(erasure).await?;
-        let Some(untold) = found.iter().find(|it| it.is_withdrawal() && it.follows && !it.state.is_settled()) else {
-            return Ok(());
+    async fn require_told(&self, searches: &[Search]) -> Result<()> {
+        let refusal = |id, slug: &str, hint| {
+            let cause =
+                format!("the withdrawal {id} has not reached the receiver of `{slug}`, so nothing is wiped yet");
+            Err(Error::conflict(format!("{cause}; {hint}, and erase again")))
         };
-        Err(Error::conflict(format!(
-            "the withdrawal {} in `{}` has not reached the receiver, so nothing is wiped yet; deliver or discard that, \
-             and erase again",
-            untold.id, pipeline.spec.slug
-        )))
+        let erased = || searches.iter().filter(|search| search.holdings.erased && search.holdings.is_found());
+        for Search { pipeline, erasure, .. } in erased() {
+            let found = self.found(erasure).await?;
+            if let Some(untold) = found.iter().find(|it| it.is_withdrawal() && it.follows && !it.state.is_settled()) {
+                return refusal(untold.id, &pipeline.spec.slug, "deliver or discard that");
+            }
+            let last = found.iter().filter(|it| it.takes_back() && it.follows).map(|it| it.id).max();
+            let follows = |it: &&PipelineRevision| it.spec.follows() == Some(&pipeline.spec.slug) && !it.stored.retired;
+            for follower in Vec::from_iter(erased().map(|search| &*search.pipeline).filter(follows)) {
+                let taken = self.catalog.progress(follower).await?.value.after;
+                if let Some(unread) = last.filter(|last| *last > taken) {
+                    return refusal(unread, &follower.spec.slug, "have that pipeline enabled and delivered");
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Discards the unsettled records that were found, and sets the tombstones. Returns all the records that were found.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::members::Parents;
+use super::parents::Parents;
 use super::report::{EraseOptions, Holdings};
 use crate::Result;
 use crate::engine::admin::AdminService;

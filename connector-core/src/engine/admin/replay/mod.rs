@@ -233,7 +233,7 @@ impl Plan<'_> {
     fn copy(&mut self, record: &Record, content: &[u8], event: Event, also: Update) {
         // This is also the guard by which only one of two clicks gets through.
         self.moves.add([record], event, None, Update { correction: also.correction, ..Update::default() });
-        let arrival = Arrival::copy_of(record, self.filters.judge(content, &record.traits).unwrap_or_default());
+        let arrival = record.copy(self.filters.judge(content, &record.traits).unwrap_or_default());
         let blank = self.admin.intake.blank_intake(self.pipeline, self.origin(record));
         self.take_in(record, Intake { arrivals: vec![arrival], ..blank }.into(), true);
     }

@@ -7,12 +7,12 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::access::Caller;
-use crate::engine::base::{DocumentType, LARGEST_PAGE};
+use crate::engine::base::{DocumentType, LARGEST_PAGE, LARGEST_READ_BYTES};
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::intake::IntakeService;
 use crate::model::{
-    Arrival, Category, Cause, Digest, Doubt, Fault, Origin, PayloadId, Receipt, Record, RecordFilter, State, Timestamp,
-    Withdrawal,
+    Arrival, Category, Cause, Digest, Doubt, Fault, Origin, PayloadId, Receipt, Record, RecordFilter, RecordId, State,
+    Timestamp, Withdrawal,
 };
 use crate::rules::is_alias;
 use crate::store::{Commit, Expect, RecordQuery};
@@ -125,23 +125,45 @@ impl IntakeService {
         };
         self.base.each_record(RecordQuery { said_since: Some(read_from), ..all.clone() }, see).await?;
 
-        let parts = self.catalog.runnable(pipeline).await?;
-        let mut judged = HashSet::new();
-        let mut missing = Missing { withdrawals: Vec::new(), of: 0 };
+        let (mut judged, mut lacked, mut of) = (HashSet::new(), Vec::new(), 0);
+        let stood_before = |record: &Record| u64::from(record.follows || record.payload < read_from);
         let judge = |record: Record| {
             let stands = record.state != State::Superseded && !is_nameless(&record);
             let Some(name) = name_of(&record).filter(|name| stands && judged.insert(*name)) else { return };
-            let out_of_reach = (!parts.reader.reaches(record.version.as_deref())).then_some(Doubt::OutOfReach);
-            let withdrawal = Withdrawal { cause: Cause::Missing, doubt: out_of_reach.or(doubt.clone()) };
-            let is_gone = record.takes_back() || record.traits.withdrawal.as_deref() == Some(&withdrawal);
-            let Some(id) = record.external_id.filter(|id| !is_gone && !is_alias(id)) else { return };
-            missing.of += u64::from(record.follows || record.payload < read_from);
-            if !seen.contains(&name) {
-                missing.withdrawals.push(Arrival { version: record.version, ..Arrival::withdrawal(id, withdrawal) });
+            if !record.takes_back() && !record.external_id.as_deref().is_some_and(is_alias) {
+                of += stood_before(&record);
+                lacked.extend((!seen.contains(&name)).then_some(record));
             }
         };
         self.base.each_record(all, judge).await?;
-        missing.withdrawals.reverse();
-        Ok(missing)
+
+        let out_of_reach = self.out_of_reach(pipeline, &lacked).await?;
+        let mut withdrawals = Vec::new();
+        for record in lacked.into_iter().rev() {
+            let doubt = out_of_reach.contains(&record.id).then_some(Doubt::OutOfReach).or(doubt.clone());
+            let withdrawal = Withdrawal { cause: Cause::Missing, doubt };
+            if record.traits.withdrawal.as_deref() == Some(&withdrawal) {
+                of -= stood_before(&record);
+            } else if let Some(id) = record.external_id {
+                withdrawals.push(Arrival { version: record.version, ..Arrival::withdrawal(id, withdrawal) });
+            }
+        }
+        Ok(Missing { withdrawals, of })
+    }
+
+    /// Those that may lie before the cursor's `start`, where no read goes.
+    async fn out_of_reach(&self, pipeline: &PipelineRevision, records: &[Record]) -> Result<HashSet<RecordId>> {
+        let reader = &self.catalog.runnable(pipeline).await?.reader;
+        let mut found = HashSet::new();
+        for some in records.chunks(LARGEST_PAGE).filter(|_| reader.has_start()) {
+            let ids = some.iter().map(|record| record.id).collect();
+            let filter = RecordFilter { ids, ..RecordFilter::all().pipeline(pipeline.key) };
+            let mut query = RecordQuery::new(filter, some.len()).with_content(LARGEST_READ_BYTES);
+            while let page @ [.., last] = &self.base.store.records(&query).await?[..] {
+                found.extend(page.iter().filter(|record| !reader.reaches(record)).map(|record| record.id));
+                query.after = Some(last.id);
+            }
+        }
+        Ok(found)
     }
 }
