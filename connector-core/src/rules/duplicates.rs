@@ -11,8 +11,10 @@ use crate::model::{Arrival, PayloadId, Place, Receipt, RecordId, Resend, State, 
 pub struct IntakePolicy {
     /// New records need a release decision.
     pub hold: bool,
-    /// No arrival is a duplicate: an operator asked for this replay.
+    /// No arrival is a duplicate: this is a replay.
     pub repeat: bool,
+    /// No operator asked for it, so what the receiver holds already is not sent again.
+    pub unasked: bool,
     /// Nor is any outdated: they take a new place, after all others.
     pub force: bool,
     /// The source was asked, so this is what it held then, and no old message that came late.
@@ -228,7 +230,7 @@ fn is_outdated(arrival: &Arrival, place: Place, earlier: &[Earlier], now: Timest
 
 impl IntakePolicy {
     fn resend(&self, earlier: &[Earlier]) -> Option<Resend> {
-        if self.repeat || self.force {
+        if self.repeat && !self.unasked || self.force {
             return Some(if self.force { Resend::Force } else { Resend::Replay });
         }
         let reset = self.redelivery.filter(|rule| rule.unless_route.is_none())?;

@@ -191,13 +191,14 @@ impl Sender {
         let keys = self.delivery.catalog.keys.tombstone_keys();
         let intake = |alike: &[(&Record, &Option<Withdrawal>)]| {
             let payload = payloads.get(&alike[0].0.payload).cloned().unwrap_or_default();
+            let unasked = alike.iter().all(|(record, _)| record.resend.is_none());
             Intake {
                 pipeline: self.pipeline.key,
                 origin: payload.replay_origin(),
                 digest: payload.digest,
                 received_at: self.base.now(),
                 arrivals: alike.iter().map(|(record, judged)| record.copy((*judged).clone())).collect(),
-                policy: IntakePolicy { hold, keys, repeat: true, ..IntakePolicy::default() },
+                policy: IntakePolicy { hold, keys, repeat: true, unasked, ..IntakePolicy::default() },
                 ..Intake::default()
             }
         };

@@ -129,3 +129,13 @@ async fn a_host_withdraws_an_id_and_sees_that_in_its_function_its_outcomes_and_i
     let mapped = rig.content(trace.record.id).await.unwrap().mapped.unwrap();
     assert_eq!(mapped.as_str(), r#"{"gone":"A"}"#);
 }
+
+#[tokio::test]
+async fn the_copy_of_a_replayed_version_is_not_sent_if_the_receiver_has_the_same() {
+    let rig = Rig::with(people().version_path("$.n").mapping(MappingSpec::template(json!({ "id": "$.id" })))).await;
+    rig.receiver.answer_once(Err(connector_core::Failure::dead("not now")));
+    send(&rig, json!({ "id": "A", "n": 3 })).await;
+    assert_eq!(send(&rig, json!({ "id": "A", "n": 2 })).await, "A");
+    replay(&rig, PEOPLE, State::Dead).await;
+    assert_eq!((&*news(&rig).await, rig.all(PEOPLE).await[2].state), ("", State::Delivered));
+}
