@@ -24,6 +24,11 @@ impl<'a> Node<'a> {
         Self::parse_within(text, Limits::DEEPEST)
     }
 
+    /// `None` if it is not JSON, as a reject's may not be.
+    pub(crate) fn of_content(content: &'a [u8]) -> Option<Self> {
+        Self::parse(str::from_utf8(content).ok()?).ok()
+    }
+
     /// Parses text that is nested at most `depth` deep. The error never quotes the text.
     pub(crate) fn parse_within(text: &'a str, depth: usize) -> Result<Self, Error> {
         await_turn(text.as_bytes());

@@ -55,13 +55,13 @@ impl Watch {
 
     /// Takes a record whose fields are not new. These come first.
     pub(crate) fn know(&mut self, content: &[u8], traits: &Traits) {
-        let fields = parse(content).map(|record| self.unmapped_in(&record, traits)).unwrap_or_default();
+        let fields = Node::of_content(content).map(|record| self.unmapped_in(&record, traits)).unwrap_or_default();
         self.known.extend(fields.into_iter().take(MOST_KNOWN.saturating_sub(self.known.len())));
     }
 
     /// Takes a recent record.
     pub(crate) fn see(&mut self, content: &[u8], traits: &Traits) {
-        let Some(record) = parse(content) else { return };
+        let Some(record) = Node::of_content(content) else { return };
         for field in self.unmapped_in(&record, traits) {
             if self.unmapped.len() < MOST_LISTED && !self.known.contains(&field) {
                 self.unmapped.insert(field);
@@ -93,10 +93,6 @@ impl Watch {
         unmapped(record, &rests, Case::of(traits), &mut Vec::new(), &mut |hops| fields.push((self.reads.spell)(hops)));
         fields
     }
-}
-
-fn parse(content: &[u8]) -> Option<Node<'_>> {
-    Node::parse(str::from_utf8(content).ok()?).ok()
 }
 
 /// Calls `visit` with the path of each field at which no path goes on. It looks no deeper there.

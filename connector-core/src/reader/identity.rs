@@ -104,7 +104,7 @@ impl Identity {
 
     /// Whether a stored record's content gives another id than it has, or none. `None` if no path reads one.
     pub(super) fn renames(&self, record: &Record) -> Option<bool> {
-        match self.of_record(tree_of(record)?, &record.traits, false) {
+        match self.of_record(Node::of_content(record.content()?)?, &record.traits, false) {
             Ok(today) => Some(today.external_id? != *record.external_id.as_ref()?),
             Err(_) => Some(true),
         }
@@ -122,7 +122,7 @@ impl Identity {
             return cursor.reaches(version);
         }
         let by_content = || {
-            let (tree, path) = (tree_of(record)?, Path::parse("path", path).ok()?);
+            let (tree, path) = (Node::of_content(record.content()?)?, Path::parse("path", path).ok()?);
             let item = self.each.as_ref().map_or(Some(&tree), |key| tree.member(key.as_deref()?))?;
             Some(cursor.reaches(path.first_in(Case::of(&record.traits), item)?.scalar_text()?))
         };
@@ -283,10 +283,6 @@ impl Paths {
     fn forget(&self, record: &mut Node<'_>, case: Case) {
         Path::remove_all(&self.ignored, case, record);
     }
-}
-
-fn tree_of(record: &Record) -> Option<Node<'_>> {
-    Node::parse(str::from_utf8(record.content()?).ok()?).ok()
 }
 
 /// Reads `a || b`. A JSONPath's filter may hold `||` too, so one whole path comes first.

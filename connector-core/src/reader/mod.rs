@@ -147,7 +147,7 @@ impl Reader {
 
 /// The id that a record's content names.
 pub(crate) fn external_id_in(content: &[u8], traits: &Traits, spec: &PipelineSpec, layout: &Layout) -> Option<String> {
-    let record = Node::parse(str::from_utf8(content).ok()?).ok()?;
+    let record = Node::of_content(content)?;
     Identity::new(spec, layout).ok()?.of_record(record, traits, false).ok()?.external_id
 }
 

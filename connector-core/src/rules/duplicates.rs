@@ -13,10 +13,10 @@ pub struct IntakePolicy {
     pub hold: bool,
     /// No arrival is a duplicate: this is a replay.
     pub repeat: bool,
-    /// No operator asked for it, so what the receiver holds already is not sent again.
-    pub unasked: bool,
     /// Nor is any outdated: they take a new place, after all others.
     pub force: bool,
+    /// No operator asked for this replay, so what the receiver holds already is not sent again.
+    pub unasked: bool,
     /// The source was asked, so this is what it held then, and no old message that came late.
     pub fetched: bool,
     /// It is another pipeline's record. A member that was given up with its parent comes anew with the next version.

@@ -16,7 +16,9 @@ impl Base {
     pub(crate) async fn each_record(&self, mut query: RecordQuery, mut visit: impl FnMut(Record)) -> Result<()> {
         loop {
             let page = self.store.records(&query).await?;
-            query.after = page.last().filter(|_| page.len() == query.limit).map(|record| record.id);
+            // Its content can cut a page short.
+            let may_have_more = page.len() == query.limit || query.content_bytes.is_some();
+            query.after = page.last().filter(|_| may_have_more).map(|record| record.id);
             page.into_iter().for_each(&mut visit);
             if query.after.is_none() {
                 return Ok(());

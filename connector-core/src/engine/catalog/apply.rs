@@ -89,9 +89,7 @@ struct Plan<'a> {
     snapshot: &'a Snapshot,
     index: Index,
     commit: Commit,
-    specs: Vec<Arc<PipelineSpec>>,
-    /// The slugs of those that have records from under another `id_path`.
-    renamed: Vec<String>,
+    saved: Vec<PipelineRevision>,
     slugs: HashSet<String>,
     ids: HashSet<String>,
 }
@@ -129,8 +127,7 @@ impl Catalog {
             let index = snapshot.index.clone();
             let commit = Commit::default();
             let (slugs, ids) = Default::default();
-            let mut plan =
-                Plan { caller, snapshot: &snapshot, index, commit, specs: Vec::new(), renamed: Vec::new(), slugs, ids };
+            let mut plan = Plan { caller, snapshot: &snapshot, index, commit, saved: Vec::new(), slugs, ids };
             let mut applied = Vec::new();
             let mut problems = Problems::default();
             for spec in specs {
@@ -138,7 +135,7 @@ impl Catalog {
                 applied.extend(problems.take(planned.map_err(|error| error.in_pipeline(&spec.slug)))?);
             }
             problems.finish()?;
-            check_links(&snapshot, &plan.specs, &plan.renamed)?;
+            check_links(&snapshot, &plan.saved)?;
             if options.dry_run || specs.is_empty() {
                 return Ok(applied);
             }
@@ -239,15 +236,15 @@ impl Catalog {
             plan.commit.entries.push(new.audit(plan.caller, self.base.now(), action, detail));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
-        plan.specs.push(new.spec.clone());
-        plan.renamed.extend((!new.stored.renamings.is_empty()).then(|| new.spec.slug.clone()));
         let slug = new.spec.slug.clone();
         let id = new.spec.id.clone().unwrap_or_default();
+        let revision = new.revision;
+        plan.saved.push(new);
         Ok(Applied {
             slug,
             id,
             outcome,
-            revision: new.revision,
+            revision,
             mapping_version,
             changes,
             restarts_position: outgrown.is_some(),

@@ -56,33 +56,29 @@ impl Catalog {
     }
 }
 
-/// Checks the links between pipelines, as they would be with these saved. The `renamed` among them hold ids of two kinds.
-pub(super) fn check_links(snapshot: &Snapshot, saved: &[Arc<PipelineSpec>], renamed: &[String]) -> Result<()> {
-    let stored = snapshot.pipelines().filter(|pipeline| !pipeline.stored.retired).map(|pipeline| &pipeline.spec);
-    let all = HashMap::<_, _>::from_iter(stored.chain(saved).map(|spec| (spec.slug.as_str(), &**spec)));
-    let is_saved = |slug: &str| saved.iter().any(|spec| spec.slug == slug);
-    let is_renamed = |slug: &str| {
-        let was = || snapshot.by_slug(slug).is_some_and(|it| !it.stored.renamings.is_empty());
-        if is_saved(slug) { renamed.iter().any(|it| it == slug) } else { was() }
-    };
-    let mut followers = Vec::from_iter(all.values().filter_map(|spec| Some((*spec, spec.follows()?))));
+/// Checks the links between pipelines, as they would be with these saved.
+pub(super) fn check_links(snapshot: &Snapshot, saved: &[PipelineRevision]) -> Result<()> {
+    let stored = snapshot.pipelines().filter(|pipeline| !pipeline.stored.retired).map(Arc::as_ref);
+    let all = HashMap::<_, _>::from_iter(stored.chain(saved).map(|it| (it.spec.slug.as_str(), it)));
+    let is_saved = |slug: &str| saved.iter().any(|it| it.spec.slug == slug);
+    let mut followers = Vec::from_iter(all.values().filter_map(|it| Some((&it.spec, it.spec.follows()?))));
     followers.sort_by_key(|(spec, _)| &spec.slug);
     let mut problems = Problems::default();
     for (spec, slug) in followers.into_iter().filter(|(spec, slug)| is_saved(&spec.slug) || is_saved(slug)) {
-        let mut above = std::iter::successors(Some(slug), |slug| all.get(slug)?.follows()).take(all.len());
-        let fault = match all.get(slug).filter(|followed| followed.tenant_name() == spec.tenant_name()) {
+        let mut above = std::iter::successors(Some(slug), |slug| all.get(slug)?.spec.follows()).take(all.len());
+        let fault = match all.get(slug).filter(|followed| followed.spec.tenant_name() == spec.tenant_name()) {
             None => format!("its tenant has no pipeline `{slug}` in use; check the name, or apply both together"),
             Some(_) if above.any(|other| other == spec.slug) => {
                 format!("following `{slug}` leads back to this pipeline; have one of them read a source")
             }
-            Some(followed) if followed.id_path.is_none() && is_pushed(followed) => {
+            Some(followed) if followed.spec.id_path.is_none() && is_pushed(&followed.spec) => {
                 format!("an edit in `{slug}` cannot be told from a new record; give that pipeline an `id_path`")
             }
-            Some(_) if is_renamed(slug) => format!(
+            Some(followed) if !followed.stored.renamings.is_empty() => format!(
                 "`{slug}` has records from under another `id_path`, whose members could never be told to have left; \
                  leave its `id_path` as it was, or read the source anew in a pipeline with another slug"
             ),
-            Some(followed) if followed.direction == Direction::Export && spec.direction != Direction::Export => {
+            Some(followed) if followed.spec.direction == Direction::Export && spec.direction != Direction::Export => {
                 format!("`{slug}` is an export, so nothing of it may leave undecided; set `direction: export` here too")
             }
             Some(_) => continue,

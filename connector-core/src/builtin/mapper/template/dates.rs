@@ -158,7 +158,7 @@ struct Format {
     items: Vec<Item<'static>>,
     /// The length of a text with every field padded, if it has one.
     full_length: Option<usize>,
-    /// Its plain text does.
+    /// Its plain text names UTC, so `zone` does not apply.
     says_utc: bool,
 }
 

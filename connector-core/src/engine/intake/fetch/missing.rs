@@ -158,11 +158,8 @@ impl IntakeService {
         for some in records.chunks(LARGEST_PAGE).filter(|_| reader.has_start()) {
             let ids = some.iter().map(|record| record.id).collect();
             let filter = RecordFilter { ids, ..RecordFilter::all().pipeline(pipeline.key) };
-            let mut query = RecordQuery::new(filter, some.len()).with_content(LARGEST_READ_BYTES);
-            while let page @ [.., last] = &self.base.store.records(&query).await?[..] {
-                found.extend(page.iter().filter(|record| !reader.reaches(record)).map(|record| record.id));
-                query.after = Some(last.id);
-            }
+            let query = RecordQuery::new(filter, some.len()).with_content(LARGEST_READ_BYTES);
+            self.base.each_record(query, |it| found.extend((!reader.reaches(&it)).then_some(it.id))).await?;
         }
         Ok(found)
     }
