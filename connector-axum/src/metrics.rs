@@ -21,7 +21,7 @@ const SCRAPE_TIMEOUT: Duration = Duration::from_secs(5);
 static RECORDER: LazyLock<Result<PrometheusHandle, BuildError>> =
     LazyLock::new(|| PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder());
 
-/// `GET /metrics`, for Prometheus. It takes any of the connector's named tokens, and a tenant's sees its own pipelines.
+/// `GET /metrics`, for Prometheus. It takes a viewer's token or a higher one, and a tenant's sees its own pipelines.
 ///
 /// This installs the process's `metrics` recorder, so call it before the workers start. A host that has a recorder of
 /// its own calls [`Connector::publish_metrics`] before each scrape instead.
@@ -64,6 +64,9 @@ async fn scrape(connector: Connector, tokens: TokenAuth, recorder: &PrometheusHa
     let (text, up) = match tokio::time::timeout(SCRAPE_TIMEOUT, read).await {
         Ok(Ok(Some(text))) => (text, 1),
         Ok(Ok(None)) => return refusal.into_response(),
+        Ok(Err(error)) if error.kind() == ErrorKind::Forbidden => {
+            return (StatusCode::FORBIDDEN, format!("{error}\n")).into_response();
+        }
         // Tokens are checked in the database, so this is all that can be told without it.
         _ => (String::new(), 0),
     };

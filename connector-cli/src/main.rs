@@ -1,5 +1,6 @@
 //! The `connector` command.
 
+mod alerting;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod allocator;
 mod commands;

@@ -70,7 +70,7 @@ impl Error {
         }
     }
 
-    /// One wrong setting. `key` is a dotted path, relative to the settings being read.
+    /// One wrong setting. `key` is a dotted path, relative to the settings being read. After `../`, it is beside them.
     pub fn setting(key: impl Into<String>, message: impl fmt::Display) -> Self {
         Self::settings(vec![Problem { pipeline: None, key: key.into(), line: None, message: message.to_string() }])
     }
@@ -133,7 +133,11 @@ impl Error {
     /// Makes the keys of the problems relative to the settings one level up.
     pub(crate) fn under(self, parent: &str) -> Self {
         self.map_problems(|problem| {
-            problem.key = if problem.key.is_empty() { parent.to_owned() } else { format!("{parent}.{}", problem.key) };
+            problem.key = match problem.key.strip_prefix("../") {
+                Some(beside) => beside.to_owned(),
+                None if problem.key.is_empty() => parent.to_owned(),
+                None => format!("{parent}.{}", problem.key),
+            };
         })
     }
 

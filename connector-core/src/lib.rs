@@ -64,12 +64,14 @@
 //! | `jmespath` | yes | The JMESPath mapper |
 //! | `schema` | yes | JSON Schema drafts 6 and 7 |
 //! | `zones` | with `http` | Time zones by name |
+//! | `smtp` | | Alerts by mail |
 //! | `jsonschema` | | Every draft |
 //! | `testing` | | A test clock, a scripted deliverer and the conformance suites |
 
 #[macro_use]
 mod macros;
 
+pub mod alert;
 pub mod authenticator;
 mod builtin;
 mod clock;

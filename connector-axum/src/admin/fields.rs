@@ -20,6 +20,10 @@ impl Fields {
         self.0.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(known, _)| known == name)
+    }
+
     /// The value without the spaces around it, unless that leaves nothing.
     pub(super) fn given(&self, name: &str) -> Option<&str> {
         Some(self.get(name).trim()).filter(|value| !value.is_empty())
@@ -40,9 +44,18 @@ impl Fields {
 
     /// These fields, with this as the only value of its name.
     pub(super) fn with(&self, name: &str, value: impl ToString) -> Self {
-        let mut fields = Self(self.0.iter().filter(|(known, _)| known != name).cloned().collect());
-        fields.add(name, value.to_string());
+        self.with_all(name, [value])
+    }
+
+    /// These fields, with these as the only values of their name.
+    pub(super) fn with_all(&self, name: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
+        let mut fields = self.without(name);
+        values.into_iter().for_each(|value| fields.add(name, value.to_string()));
         fields
+    }
+
+    pub(super) fn without(&self, name: &str) -> Self {
+        Self(self.0.iter().filter(|(known, _)| known != name).cloned().collect())
     }
 
     /// Only the fields of these names that have a value.

@@ -101,6 +101,7 @@ fn from_elsewhere() -> Error {
 }
 
 /// The values in a route's path.
+#[derive(Clone)]
 pub(super) struct Params(Vec<(String, String)>);
 
 impl Params {

@@ -82,7 +82,11 @@ impl Mappings {
                 out.result(&json!({ "profile": profile, "version": version }), words);
             }
             Act::Revert { slug, version } => {
+                let (_, changes) = connector.preview_revert(&slug, version).await?;
                 connector.revert_mapping(&slug, version).await?;
+                if changes.iter().any(|change| change.key.starts_with("schema")) {
+                    note("The schema went back too, to the one under which that version last ran.");
+                }
                 let words = format!("{slug}: on mapping version {version}");
                 out.result(&json!({ "slug": slug, "mapping_version": version }), words);
                 note("Change the manifest too, or the next apply undoes this.");

@@ -1,5 +1,6 @@
 //! A module for each command, or for a few that belong together.
 
+mod alerts;
 mod apply;
 mod backup;
 mod deliver;
@@ -60,6 +61,11 @@ pub(crate) enum Command {
     Deliver(deliver::Deliver),
     /// Show how each pipeline stands
     Status(status::Status),
+    /// Say that a pipeline's refused requests are seen to, so that it counts as healthy again
+    Dismiss(Slug),
+    /// Try where alerts go
+    #[command(subcommand)]
+    Alerts(alerts::Alerts),
     /// List a pipeline's records
     Records(records::List),
     /// Tell a record's story
@@ -127,7 +133,11 @@ impl Command {
             Self::Runs(runs) => runs.run(&env.open().await?, out).await?,
             Self::Reset(reset) => reset.run(&env.open().await?, out).await?,
             Self::Deliver(deliver) => return deliver.run(&env.open().await?, out).await,
-            Self::Status(status) => status.run(&env.open().await?, out).await?,
+            Self::Status(status) => return status.run(&env.open().await?, out).await,
+            Self::Dismiss(it) => {
+                env.open().await?.dismiss_refusals(&it.slug, None).await.map(|()| it.confirm("dismissed", out))?
+            }
+            Self::Alerts(alerts) => return alerts.run(env, out).await,
             Self::Records(list) => list.run(&env.open().await?, out).await?,
             Self::Trace(trace) => trace.run(&env.open().await?, out).await?,
             Self::Replay(replay) => replay.run(&env.open().await?, out).await?,

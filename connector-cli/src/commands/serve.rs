@@ -4,6 +4,7 @@ use connector_core::engine::{Roles, TokenAuth};
 use connector_core::secret::Secret;
 use connector_core::{Connector, Error, Result};
 
+use crate::alerting;
 use crate::environment::{Environment, text_in};
 use crate::server::{Server, listen, stop_signal};
 
@@ -38,13 +39,16 @@ impl Serve {
     pub(super) async fn run(self, env: &Environment) -> Result<()> {
         let stop = stop_signal()?;
         let token = admin_token_from_environment()?;
-        let connector = env.creating().await?.build().await?;
+        let builder = env.creating().await?;
         let has = |role| self.role.contains(&role);
         let listener = match (&self.listen, has(Role::Api)) {
             (address, true) => Some(listen(address.as_deref().unwrap_or(USUAL_ADDRESS)).await?),
             (Some(address), false) => listen(address).await.inspect_err(|error| tracing::warn!("{error}")).ok(),
             (None, false) => None,
         };
+        let own = listener.as_ref().filter(|_| has(Role::Api)).and_then(|listener| listener.local_addr().ok());
+        let connector =
+            alerting::build(builder, &own.map(|it| alerting::url_of(&it.to_string())).unwrap_or_default()).await?;
         let routes = if listener.is_some() { self.routes(&connector, env, token).await? } else { Router::new() };
         let workers = connector.spawn_roles(Roles::new(has(Role::Fetch), has(Role::Push)));
         let server = listener.map(|listener| Server::start(listener, routes));

@@ -3,7 +3,7 @@ use connector_core::engine::{AccessRole, Identity};
 use serde_json::json;
 
 use crate::environment::{Environment, from_command_line};
-use crate::output::{Output, Table, note};
+use crate::output::{Output, Table, note, or_dash};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Tokens {
@@ -11,12 +11,15 @@ pub(crate) enum Tokens {
     Create {
         /// The person or program that it is for, as the audit log will name them
         name: String,
-        /// viewer, operator or admin
+        /// uploader, viewer, operator or admin
         #[arg(long)]
         role: AccessRole,
         /// The only tenant that it sees
         #[arg(long)]
         tenant: Option<String>,
+        /// For an uploader, the pipeline that takes their files
+        #[arg(long, value_name = "SLUG")]
+        pipeline: Option<String>,
     },
     /// List the tokens that are in force
     List,
@@ -34,9 +37,9 @@ impl Tokens {
             _ => env.open().await?,
         };
         match self {
-            Self::Create { name, role, tenant } => {
+            Self::Create { name, role, tenant, pipeline } => {
                 let mut holder = Identity::new(name, role);
-                holder.tenant = tenant;
+                (holder.tenant, holder.pipeline) = (tenant, pipeline);
                 let token = connector.create_token(holder.clone()).await?;
                 out.result(&json!({ "holder": holder, "token": token.expose() }), token.expose());
                 note("Copy it now: only its digest is stored.");
@@ -44,6 +47,7 @@ impl Tokens {
             Self::List => Table::of(&connector.tokens().await?)
                 .column("name", |token| token.holder.label())
                 .column("role", |token| token.holder.role)
+                .column("pipeline", |token| or_dash(token.holder.pipeline.as_ref()))
                 .column("made", |token| token.created_at)
                 .column("by", |token| &token.created_by)
                 .print(out),

@@ -78,7 +78,7 @@ fn describe(Story { trace, content }: &Story) {
     let from = &trace.provenance;
     let withdrawal = if record.is_withdrawal() { ", a withdrawal," } else { "" };
     say(format_args!("{} in {}{withdrawal} is {}", record.id, trace.pipeline, record.state));
-    field("external id", record.external_id.as_ref());
+    field("external id", record.source_id());
     field("version", record.version.as_ref());
     field("parent", record.parent());
     field("source", Some(format_args!("{}, at {}", from.source, from.endpoint)));
@@ -94,6 +94,9 @@ fn describe(Story { trace, content }: &Story) {
     field("correlation id", record.correlation_id.as_ref());
     for id in &trace.replayed_as {
         field("continued as", Some(id));
+    }
+    for repeat in &trace.repeats {
+        field("came again", Some(format_args!("{}, in {}", repeat.received_at, repeat.payload)));
     }
     field("as of", Some(trace.as_of));
     if let Some(ContentText { original, correction, mapped, reply }) = content {

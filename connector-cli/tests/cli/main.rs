@@ -2,6 +2,7 @@
 
 mod admin;
 #[cfg(target_os = "linux")]
+mod alerts;
 mod backup;
 mod commands;
 mod crash;

@@ -60,7 +60,7 @@ fn a_withdrawal_is_a_task_until_it_is_discarded_and_its_members_leave() {
     assert!(site.run("withdraw homes h3").stderr.contains("no record with that id"));
     site.ok("deliver");
     assert!(written(&site, "adults.jsonl").contains(r#"{"left":"a"}"#));
-    assert!(site.ok("status").contains("homes has 1 held withdrawal"));
+    assert!(site.ok("status").contains("homes: 1 held withdrawal"));
     assert!(site.ok("records homes --state held --category configuration").contains("held (withdrawal)"));
     assert!(site.ok("trace h1").contains("a withdrawal, is held"));
     let report = site.ok("report homes --format csv");

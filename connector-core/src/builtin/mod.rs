@@ -7,6 +7,7 @@ mod function;
 pub mod lookup;
 mod mapper;
 mod none;
+pub(crate) mod notifier;
 mod settings;
 pub(crate) mod splitter;
 mod transport;

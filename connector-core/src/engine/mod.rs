@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod alerts;
 mod base;
 mod catalog;
 mod connector;
@@ -12,10 +13,11 @@ pub use crate::memory::Room;
 pub use crate::model::RunOutcome;
 pub use access::{AccessRole, AuditEntry, Identity, TokenAuth, TokenInfo, random_token};
 pub use admin::{
-    Checked, Content, Draft, EraseOptions, Erased, Event, EventKind, FieldChange, Finding, Holdings, Outcome, Paging,
-    Position, Preview, Previewed, ReplayOptions, Replayed, Report, ReportFormat, ReportScope, Status, Trace, Trial,
-    TrialFailure,
+    BadRow, Checked, Concern, Content, Draft, EraseOptions, Erased, Event, EventKind, FieldChange, Finding, Holdings,
+    Outcome, Paging, Position, Preview, Previewed, Repeat, ReplayOptions, Replayed, Report, ReportFormat, ReportScope,
+    Rows, Status, Trace, Trial, TrialFailure, Trouble, Uploaded,
 };
+pub use alerts::{Alerting, UnsentAlert};
 pub use base::Logged;
 pub use catalog::{
     Applied, ApplyOptions, ApplyOutcome, Difference, MappingVersion, MasterRotation, PipelineInfo, Tuning,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::reads::End;
 use super::{Need, Reads};
 use crate::json::{Case, Hop, Node};
-use crate::model::Traits;
+use crate::model::{Timestamp, Traits};
 
 const MOST_LISTED: usize = 20;
 const MOST_KNOWN: usize = 20_000;
@@ -21,6 +21,9 @@ pub struct Drift {
     pub unmatched: Vec<String>,
     /// The fields that are new in them, and that nothing maps.
     pub unmapped: Vec<String>,
+    /// For stored records, when the first of them came, and how many they are.
+    #[serde(skip)]
+    pub(crate) sampled: Option<(Timestamp, u64)>,
 }
 
 impl Drift {
@@ -84,7 +87,8 @@ impl Watch {
         let missed = self.reads.paths.iter().zip(&self.found).filter(|(_, found)| **found == Some(false));
         let unmatched =
             BTreeSet::from_iter(missed.filter(|(read, _)| read.need != Need::Optional).map(|it| &it.0.text));
-        Drift { unmatched: unmatched.into_iter().cloned().collect(), unmapped: self.unmapped.iter().cloned().collect() }
+        let unmapped = self.unmapped.iter().cloned().collect();
+        Drift { unmatched: unmatched.into_iter().cloned().collect(), unmapped, sampled: None }
     }
 
     fn unmapped_in(&self, record: &Node<'_>, traits: &Traits) -> Vec<String> {

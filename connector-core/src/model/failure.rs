@@ -123,13 +123,21 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// How a deliverer says that the receiver does not know our key, so that the advice can lead to it.
+    pub(crate) const UNKNOWN_KEY: &str =
+        "the signature did not pass; register our public key for the sender, and check `signature` and `kid`";
+
+    pub(crate) fn is_about_our_key(&self) -> bool {
+        self.reason.contains(Self::UNKNOWN_KEY)
+    }
+
     pub(crate) fn new(category: Category, reason: impl fmt::Display, since: Timestamp) -> Self {
         Self { category, reason: reason.to_string(), since }
     }
 }
 
 /// Where in a pipeline a fault lies. Each side has one at a time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FaultSide {
@@ -139,6 +147,8 @@ pub enum FaultSide {
     Data,
     /// Calls do not get through.
     Receiver,
+    /// The connector itself: its database, its workers or a pause. Only a concern has this side.
+    Connector,
 }
 
-names!(FaultSide { Source = "source", Data = "data", Receiver = "receiver" });
+names!(FaultSide { Source = "source", Data = "data", Receiver = "receiver", Connector = "connector" });

@@ -31,6 +31,13 @@ pub struct Origin {
     pub replay_of: Option<PayloadId>,
 }
 
+impl Origin {
+    /// Whether a partner posted it to the webhook.
+    pub(crate) fn is_posted(&self) -> bool {
+        self.endpoint.starts_with("/webhook/") && self.run.is_none() && self.replay_of.is_none()
+    }
+}
+
 /// One stored payload. `Debug` leaves out the body.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]

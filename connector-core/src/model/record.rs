@@ -192,6 +192,11 @@ impl Record {
         self.correction.as_ref().or(self.original.as_ref())
     }
 
+    /// The source's id, unless it is a reject whose own could not be read. Such a one is filed under its digest.
+    pub fn source_id(&self) -> Option<&str> {
+        self.external_id.as_deref().filter(|id| self.reject.is_none() || *id != self.digest.to_string())
+    }
+
     /// Whether it takes its id back. One for which `when` is false does so only if there was something to take back.
     pub fn is_withdrawal(&self) -> bool {
         let needed_no_call = matches!(self.state, State::Discarded | State::Superseded) && !self.maybe_stored;

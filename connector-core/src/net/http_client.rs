@@ -46,6 +46,18 @@ impl HttpSettings {
     }
 }
 
+impl From<&str> for HttpSettings {
+    fn from(url: &str) -> Self {
+        Self::new(url)
+    }
+}
+
+impl From<String> for HttpSettings {
+    fn from(url: String) -> Self {
+        Self::new(url)
+    }
+}
+
 /// The HTTP client of the built-in kinds, for a transport or a deliverer of your own. It is cheap to clone.
 ///
 /// It logs in with the `authentication` of its side of the pipeline, and renews that once when it is refused. It keeps

@@ -63,6 +63,8 @@ pub struct PayloadQuery {
     pub pipeline: PipelineKey,
     /// One of these, unless the list is empty.
     pub ids: Vec<PayloadId>,
+    /// Holds a [duplicate](crate::model::Duplicates) of this record.
+    pub repeating: Option<RecordId>,
     /// Collected by this fetch run.
     pub run: Option<String>,
     /// Received at or after this moment.

@@ -1,6 +1,8 @@
 //! Pages of payloads.
 
-use connector_core::model::{Duplicates, Payload, PayloadId};
+use std::ops::RangeInclusive;
+
+use connector_core::model::{Duplicates, Payload, PayloadId, RecordId};
 use connector_core::store::PayloadQuery;
 
 use super::builder::*;
@@ -24,14 +26,19 @@ pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<
     let range = after(range, query.after.map(PayloadId::as_i64), query.order);
     let by_run = query.run.is_some() && query.ids.is_empty();
     let id = if by_run { indexed(session, Column::Id) } else { Column::Id.into_expr() };
-    let listed = Vec::from_iter(query.ids.iter().map(|id| id.as_i64()).filter(|id| range.contains(id)));
+    let mut listed = Vec::from_iter(query.ids.iter().map(|id| id.as_i64()).filter(|id| range.contains(id)));
+    if let Some(record) = query.repeating {
+        let repeating = repeating(session, record, &range).await?;
+        listed = repeating.into_iter().filter(|id| query.ids.is_empty() || listed.contains(id)).collect();
+    }
+    let is_listed = !query.ids.is_empty() || query.repeating.is_some();
     let body = select(bodies::Entity, [bodies::Column::Body]).filter(same(bodies::Column::Id, Column::Id));
 
     let payloads = select(Entity, [Column::Id, Column::FirstRecord, Column::Records, Column::Duplicates])
         .columns([Column::Rejects, Column::Childless, Column::Withdrawals])
         .columns([Column::Origin, Column::ReceivedAt, Column::Digest, Column::Size])
         .expr(if query.with_body { subquery(body) } else { Expr::null() })
-        .filter(if query.ids.is_empty() { within(id.clone(), &range) } else { one_of(session, Column::Id, &listed) })
+        .filter(if is_listed { one_of(session, Column::Id, &listed) } else { within(id.clone(), &range) })
         .filter(optional(Column::Run, Equal, query.run.as_ref()))
         .filter(optional(Column::ReceivedAt, GreaterThanOrEqual, query.since))
         .filter(optional(Column::ReceivedAt, SmallerThan, query.until));
@@ -43,6 +50,13 @@ pub(crate) async fn page(session: &Session<'_>, query: &PayloadQuery) -> Result<
         }
     }
     Ok(page)
+}
+
+async fn repeating(session: &Session<'_>, record: RecordId, payloads: &RangeInclusive<i64>) -> Result<Vec<i64>> {
+    use duplicates::Column::{Items, Payload, Record};
+    let reaches_it = Record.into_expr().add(Items.into_expr()).gt(record.as_i64());
+    let holding = select(duplicates::Entity, [Payload]).filter(within(Payload, payloads));
+    session.all(holding.filter(Record.lte(record.stored())).filter(reaches_it)).await
 }
 
 async fn duplicates_in(session: &Session<'_>, payload: PayloadId) -> Result<Vec<Duplicates>> {

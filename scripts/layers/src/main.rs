@@ -17,7 +17,7 @@ const LAYERS: &[&str] = &[
     "clock encoding json memory task",
     "person secret",
     "rules",
-    "signer splitter validator verifier",
+    "alert signer splitter validator verifier",
     "authenticator deliverer mapper store transport",
     "crypto pipeline",
     "plugin",
@@ -28,6 +28,7 @@ const LAYERS: &[&str] = &[
     "engine/catalog",
     "engine/delivery engine/intake",
     "engine/admin",
+    "engine/alerts",
     "engine/connector",
     "engine",
 ];

@@ -1,7 +1,7 @@
 //! Setting pipelines up, and switching them.
 
 use connector_core::engine::AccessRole::{Admin, Operator, Viewer};
-use connector_core::engine::{Applied, ApplyOptions, PipelineInfo, Status, Tuning};
+use connector_core::engine::{Applied, ApplyOptions, PipelineInfo, Tuning};
 use connector_core::manifest::{self, Manifest};
 use connector_core::plugin::Kind;
 use connector_core::schemars::{self, JsonSchema};
@@ -14,13 +14,11 @@ use crate::admin::reply::Download;
 
 pub(super) fn add_to(api: &mut Table) {
     api.tag = "Pipelines";
-    api.add("GET /status", Viewer, "How each pipeline stands", list_statuses);
     api.add("GET /pipelines", Viewer, "Every pipeline's settings", list_pipelines);
     api.add("POST /pipelines", Operator, "Create a pipeline", create_pipeline);
     api.add("GET /pipelines/{slug}", Viewer, "A pipeline's settings and revision", show_pipeline);
     api.add("PUT /pipelines/{slug}", Operator, "Edit a pipeline; a secret that is left out is kept", edit_pipeline);
     api.add("PATCH /pipelines/{slug}/tuning", Operator, "Change how fast it works", tune_pipeline);
-    api.add("GET /pipelines/{slug}/status", Viewer, "How it stands", show_status);
     api.add("GET /pipelines/{slug}/manifest", Viewer, "Its settings as a YAML manifest", download_manifest);
     api.add("GET /pipelines/{slug}/public-key", Viewer, "The key that verifies its deliveries", show_public_key);
     api.add("POST /pipelines/{slug}/pause", Operator, "Stop fetching and delivery", pause_pipeline);
@@ -55,14 +53,6 @@ struct Editing {
 struct AtRevision {
     /// The revision that the change was made from. If the pipeline has moved on, the answer is 409.
     revision: u64,
-}
-
-async fn list_statuses(call: Call) -> Result<Data<Vec<Status>>> {
-    call.connector.statuses().await.map(Data)
-}
-
-async fn show_status(call: Call) -> Result<Data<Status>> {
-    call.connector.status(call.slug()).await.map(Data)
 }
 
 async fn list_pipelines(call: Call) -> Result<Data<Vec<PipelineInfo>>> {

@@ -1,11 +1,11 @@
 //! Lists of records: across all pipelines or in one, and the results of a search.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use connector_core::engine::{Paging, PipelineInfo};
-use connector_core::model::{Category, Direction, Record, RecordId};
+use connector_core::engine::{Paging, PipelineInfo, Repeat, Rows};
+use connector_core::model::{Category, Direction, Payload, PayloadId, Record, RecordFilter, RecordId};
 use connector_core::{Result, State};
 
 use super::bulk::Act;
@@ -15,14 +15,56 @@ use super::words;
 use crate::admin::request::parse;
 
 const SEARCHED: usize = 200;
+/// Of those that a search finds, how many of the newest are looked at for duplicates.
+const TRACED: usize = 10;
+/// What narrows a list, and has no field in its form.
+const NARROWING: [(&str, &str); 4] =
+    [("cause", "One cause"), ("payload", "Payload"), ("id", "Record"), ("mapping_version", "Mapping version")];
 
 #[derive(Template)]
 #[template(path = "activity.html")]
 struct Activity<'a> {
     visit: &'a Visit,
     pipelines: Vec<PipelineInfo>,
-    records: Vec<(String, Record)>,
+    records: Vec<Listed>,
     older: Option<String>,
+    /// If the list is of one payload.
+    payload: Option<Contents>,
+}
+
+/// A line of a list.
+struct Listed {
+    slug: String,
+    record: Record,
+    /// For one that has an error, the file that it came in.
+    file_name: Option<String>,
+}
+
+struct Contents {
+    payload: Payload,
+    rows: Rows,
+    /// The earlier records that it repeats.
+    repeated: Vec<Listed>,
+}
+
+async fn listed(visit: &Visit, records: Vec<(String, Record)>) -> Result<Vec<Listed>> {
+    let mut names = BTreeMap::new();
+    for id in BTreeSet::from_iter(records.iter().filter(|(_, it)| it.category.is_some()).map(|(_, it)| it.payload)) {
+        names.extend(visit.connector.payload(id).await?.1.origin.file_name.map(|name| (id, name)));
+    }
+    let line = |(slug, record): (_, Record)| Listed { file_name: names.get(&record.payload).cloned(), slug, record };
+    Ok(records.into_iter().map(line).collect())
+}
+
+async fn contents(visit: &Visit, id: PayloadId) -> Result<Contents> {
+    let ((slug, payload), rows) = (visit.connector.payload(id).await?, visit.connector.rows(id).await?);
+    let mut repeated = Vec::new();
+    if !rows.repeated.is_empty() {
+        let filter = rows.repeated.iter().copied().fold(RecordFilter::all(), RecordFilter::id);
+        repeated = visit.connector.records(&slug, &filter, Paging::oldest(ROWS)).await?;
+    }
+    let repeated = listed(visit, repeated.into_iter().map(|record| (slug.clone(), record)).collect()).await?;
+    Ok(Contents { payload, rows, repeated })
 }
 
 impl Activity<'_> {
@@ -72,21 +114,39 @@ pub(super) async fn show(visit: Visit) -> PageResult {
     let key = last_shown.iter().map(|(slug, id)| format!("{slug}~{id}")).collect::<Vec<_>>().join(",");
     let has_more = lists.iter_mut().any(|(_, list)| list.peek().is_some());
     let older = has_more.then(|| visit.fields.with("after", key).query());
-    visit.show(&Activity { visit: &visit, pipelines: connector.pipelines().await?, records, older })
+    let payload = match visit.field("payload")? {
+        Some(id) => Some(contents(&visit, id).await?),
+        None => None,
+    };
+    let records = listed(&visit, records).await?;
+    visit.show(&Activity { visit: &visit, pipelines: connector.pipelines().await?, records, older, payload })
 }
 
 #[derive(Template)]
 #[template(path = "search.html")]
 struct Search<'a> {
     visit: &'a Visit,
-    records: Vec<(String, Record)>,
+    records: Vec<Listed>,
+    /// The records that came again unchanged, and when.
+    repeats: Vec<(RecordId, String, Repeat)>,
 }
 
 pub(super) async fn search(visit: Visit) -> PageResult {
-    let mut records = visit.connector.search(visit.fields.get("q"), SEARCHED).await?;
+    let wanted = visit.fields.get("q").trim();
+    if let Ok(id) = wanted.parse::<PayloadId>()
+        && let Ok((slug, _)) = visit.connector.payload(id).await
+    {
+        return Ok(visit.redirect(&format!("/activity?pipeline={slug}&payload={id}")));
+    }
+    let mut records = visit.connector.search(wanted, SEARCHED).await?;
     if let [(_, only)] = &records[..] {
         return Ok(visit.redirect(&format!("/records/{}", only.id)));
     }
     records.reverse();
-    visit.show(&Search { visit: &visit, records })
+    let mut repeats = Vec::new();
+    for (slug, record) in records.iter().filter(|(_, it)| it.correlation_id.as_deref() != Some(wanted)).take(TRACED) {
+        let again = visit.connector.trace(record.id).await?.repeats.into_iter().rev();
+        repeats.extend(again.map(|repeat| (record.id, slug.clone(), repeat)));
+    }
+    visit.show(&Search { visit: &visit, records: listed(&visit, records).await?, repeats })
 }

@@ -2,10 +2,11 @@
 
 use askama::Template;
 use connector_core::engine::{Decision, PipelineInfo, ReleasePreview, ReplayOptions, Replayed};
-use connector_core::model::{AsOf, RecordFilter, Tally};
-use connector_core::{Error, ErrorKind, Result, State};
+use connector_core::model::{RecordFilter, Tally};
+use connector_core::{Result, State};
 
 use super::picking::{PICKING, picked};
+use super::refusal::Refusal;
 use super::visit::{PageResult, Visit};
 use super::words::{self, counted, number};
 use crate::admin::fields::Fields;
@@ -71,71 +72,64 @@ struct Confirm<'a> {
     are_withdrawals: bool,
     /// What a release would let leave.
     preview: Option<ReleasePreview>,
-    mistake: Option<Error>,
 }
 
-impl<'a> Confirm<'a> {
-    async fn new(visit: &'a Visit, act: Act, now: AsOf) -> Result<Self> {
-        let filter = act.filter(visit).await?.as_of(now);
-        let are_withdrawals = are_held_withdrawals(&filter);
-        let groups = visit.connector.tally(visit.slug(), &filter).await?;
-        let count = groups.iter().map(|group| group.count).sum();
-        let picking = visit.fields.only(PICKING).with("as_of", now);
-        let pipeline = visit.connector.pipeline(visit.slug()).await?;
-        Ok(Self { visit, act, pipeline, count, groups, picking, are_withdrawals, preview: None, mistake: None })
+impl Confirm<'_> {
+    /// The page that the act was chosen on.
+    fn back(&self) -> String {
+        match self.picking.given("id") {
+            Some(id) => format!("/records/{id}"),
+            None => format!("/activity{}", self.picking.without("as_of").with("pipeline", self.visit.slug()).query()),
+        }
     }
 }
 
-pub(super) async fn confirm(visit: Visit, act: Act) -> PageResult {
-    let now = visit.connector.as_of(visit.slug()).await?;
-    visit.show(&Confirm::new(&visit, act, now).await?)
+/// A form that comes back keeps the moment of its count.
+async fn ask(visit: &Visit, act: Act, preview: Option<ReleasePreview>) -> PageResult {
+    let mut filter = act.filter(visit).await?;
+    let now = *filter.as_of.get_or_insert(visit.connector.as_of(visit.slug()).await?);
+    let are_withdrawals = are_held_withdrawals(&filter);
+    let groups = visit.connector.tally(visit.slug(), &filter).await?;
+    let count = groups.iter().map(|group| group.count).sum();
+    let picking = visit.fields.only(PICKING).with("as_of", now);
+    let pipeline = visit.connector.pipeline(visit.slug()).await?;
+    visit.show(&Confirm { visit, act, pipeline, count, groups, picking, are_withdrawals, preview })
 }
 
-/// The form again, as it was filled in, with what would leave and what is wrong.
-async fn try_release(visit: &Visit, filter: &RecordFilter, decision: &Decision, refusal: Option<Error>) -> PageResult {
-    let (preview, mistake) = match visit.connector.preview_release(visit.slug(), filter, decision).await {
-        Ok(preview) => (Some(preview.clone()), preview.require_matches().err()),
-        Err(error) if error.kind() == ErrorKind::Settings => (None, Some(error)),
-        Err(error) => return Err(error),
-    };
-    let now = match filter.as_of {
-        Some(seen) => seen,
-        None => visit.connector.as_of(visit.slug()).await?,
-    };
-    let page = Confirm { preview, mistake: refusal.or(mistake), ..Confirm::new(visit, Act::Release, now).await? };
-    visit.show_form(&page, page.mistake.is_none())
+pub(super) async fn confirm(visit: Visit, act: Act) -> PageResult {
+    ask(&visit, act, None).await
+}
+
+/// The form again, with what would leave and what is wrong.
+async fn try_release(mut visit: Visit, filter: &RecordFilter, decision: &Decision) -> PageResult {
+    let preview = visit.connector.preview_release(visit.slug(), filter, decision).await?;
+    visit.refusal = preview.require_matches().err().map(|error| Refusal::of(&error, "redactions"));
+    ask(&visit, Act::Release, Some(preview)).await
 }
 
 pub(super) async fn carry_out(visit: Visit, act: Act) -> PageResult {
     let slug = visit.slug();
     let fields = &visit.fields;
     let filter = act.filter(&visit).await?;
-    let outcome = match act {
+    let done = match act {
         Act::Replay => {
-            let options = ReplayOptions::default().force(fields.given("force").is_some());
-            replay(&visit, slug, &filter, options).await
+            replay(&visit, slug, &filter, ReplayOptions::default().force(fields.given("force").is_some())).await?
         }
-        Act::Discard => {
-            let discarded = visit.connector.discard(slug, &filter, fields.get("reason")).await;
-            discarded.map(|count| format!("Discarded {}.", counted(count, "record")))
-        }
+        Act::Discard => format!(
+            "Discarded {}.",
+            counted(visit.connector.discard(slug, &filter, fields.get("reason")).await?, "record")
+        ),
         Act::Release => {
             let paths = fields.get("redactions").lines().map(str::trim).filter(|path| !path.is_empty());
             let decision = Decision::new(fields.get("decision").trim(), fields.get("author").trim());
             let decision = paths.fold(decision, Decision::redact);
             if fields.get("do") == "try" {
-                return try_release(&visit, &filter, &decision, None).await;
+                return try_release(visit, &filter, &decision).await;
             }
-            match visit.connector.release(slug, &filter, &decision).await {
-                Err(error) if error.kind() == ErrorKind::Settings => {
-                    return try_release(&visit, &filter, &decision, Some(error)).await;
-                }
-                released => released.map(|count| format!("Released {}.", counted(count, "record"))),
-            }
+            format!("Released {}.", counted(visit.connector.release(slug, &filter, &decision).await?, "record"))
         }
     };
-    let next = filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}"));
-    visit.finish(&next, outcome)
+    visit.finish(&filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}")), done)
 }
 
 /// Replays, and says how that went. The second of two clicks finds its work done, which is no error.

@@ -17,11 +17,13 @@ const LONGEST_NOTICE: usize = 330;
 /// It is appended, so that an answer can set both.
 pub(super) type SetCookie = AppendHeaders<[(HeaderName, String); 1]>;
 
+#[derive(Clone)]
 pub(super) struct Notice {
     pub(super) good: bool,
     pub(super) text: String,
 }
 
+#[derive(Clone)]
 pub(super) struct Cookies {
     pub(super) session: Option<String>,
     pub(super) notice: Option<Notice>,
@@ -48,6 +50,11 @@ impl Cookies {
     /// What each form carries. Another site cannot work it out, since it cannot read the session.
     pub(super) fn csrf(&self) -> String {
         self.session.as_ref().map(|secret| Digest::of(format!("csrf {secret}")).to_string()).unwrap_or_default()
+    }
+
+    pub(super) fn accepts(&self, csrf: &str) -> bool {
+        // Comparing digests tells nothing by its timing.
+        self.session.is_some() && Digest::of(csrf) == Digest::of(self.csrf())
     }
 
     pub(super) fn set_session(&self, secret: Option<&str>) -> SetCookie {

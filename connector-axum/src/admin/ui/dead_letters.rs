@@ -19,6 +19,8 @@ struct DeadLetters<'a> {
     visit: &'a Visit,
     pipelines: Vec<PipelineInfo>,
     queues: Vec<(Status, Vec<Tally>)>,
+    /// The records that have failed, and have attempts left.
+    failed: u64,
 }
 
 /// The query that picks the records of one cause.
@@ -30,12 +32,13 @@ fn picking(cause: &Tally) -> Fields {
 
 pub(super) async fn show(visit: Visit) -> PageResult {
     let only = visit.fields.given("pipeline");
-    let mut queues = Vec::new();
-    for status in visit.connector.statuses().await? {
-        if status.count(State::Dead) > 0 && only.is_none_or(|slug| slug == status.slug) {
+    let (mut queues, mut failed) = (Vec::new(), 0);
+    for status in visit.connector.statuses().await?.into_iter().filter(|it| only.is_none_or(|slug| slug == it.slug)) {
+        failed += status.count(State::Failed);
+        if status.count(State::Dead) > 0 {
             let causes = causes(&visit, &status.slug).await?;
             queues.push((status, causes));
         }
     }
-    visit.show(&DeadLetters { visit: &visit, pipelines: visit.connector.pipelines().await?, queues })
+    visit.show(&DeadLetters { visit: &visit, pipelines: visit.connector.pipelines().await?, queues, failed })
 }

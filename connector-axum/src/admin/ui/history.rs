@@ -1,16 +1,13 @@
-//! A pipeline's runs, calls, refusals and mappings.
+//! A pipeline's runs, calls and refusals.
 
 use askama::Template;
 use axum::response::IntoResponse;
-use connector_core::engine::{CallRecord, Difference, FetchRun, Logged, MappingVersion, RefusedRequest, ReportScope};
+use connector_core::engine::{CallRecord, FetchRun, Logged, RefusedRequest, ReportScope};
 
 use super::pipeline::Heading;
 use super::visit::{PageResult, ROWS, Visit};
 use super::{health, words};
 use crate::admin::reply::Download;
-
-/// Each version that is shown costs a comparison.
-const VERSIONS: usize = 20;
 
 #[derive(Template)]
 #[template(path = "pipeline/runs.html")]
@@ -53,31 +50,6 @@ pub(super) async fn refused(visit: Visit) -> PageResult {
     let requests = visit.connector.refused_requests(Some(visit.slug()), visit.field("after")?, ROWS).await?;
     let pipeline = Heading::of(&visit).await?;
     visit.show(&Refused { visit: &visit, pipeline, older: visit.older_in_log(&requests), requests })
-}
-
-#[derive(Template)]
-#[template(path = "pipeline/mappings.html")]
-struct Mappings<'a> {
-    visit: &'a Visit,
-    pipeline: Heading,
-    /// Newest first, each with what it changed.
-    versions: Vec<(MappingVersion, Vec<Difference>)>,
-}
-
-pub(super) async fn mappings(visit: Visit) -> PageResult {
-    let pipeline = Heading::of(&visit).await?;
-    let spec = &pipeline.info.spec;
-    let mut versions = Vec::new();
-    let connector = visit.connector.for_tenant(spec.tenant_name());
-    let profile = spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_ref()).unwrap_or(&spec.slug);
-    for mapping in connector.mapping_versions(profile).await?.into_iter().rev().take(VERSIONS) {
-        let changes = match mapping.version {
-            ..=1 => Vec::new(),
-            version => connector.compare_mappings(profile, version - 1, version).await?,
-        };
-        versions.push((mapping, changes));
-    }
-    visit.show(&Mappings { visit: &visit, pipeline, versions })
 }
 
 pub(super) async fn download_report(visit: Visit) -> PageResult {

@@ -2,10 +2,10 @@
 
 use askama::Template;
 use connector_core::State;
-use connector_core::engine::Status;
+use connector_core::engine::{Alerting, Status};
 use connector_core::model::Timestamp;
 
-use super::chart::Chart;
+use super::chart::{Chart, DAY, MONTH};
 use super::visit::{PageResult, Visit};
 use super::{health, words};
 
@@ -13,9 +13,10 @@ use super::{health, words};
 #[template(path = "overview.html")]
 struct Overview<'a> {
     visit: &'a Visit,
-    pipelines: Vec<(Status, Chart)>,
+    pipelines: Vec<(Status, [Chart; 2])>,
     retired: Vec<Status>,
     day: Chart,
+    alerting: Alerting,
 }
 
 impl Overview<'_> {
@@ -27,8 +28,8 @@ impl Overview<'_> {
         self.statuses().map(Status::backlog).sum()
     }
 
-    fn dead(&self) -> u64 {
-        self.statuses().map(|status| status.count(State::Dead)).sum()
+    fn count(&self, state: State) -> u64 {
+        self.statuses().map(|status| status.count(state)).sum()
     }
 
     fn oldest(&self) -> Option<Timestamp> {
@@ -39,32 +40,41 @@ impl Overview<'_> {
         self.statuses().filter(|status| status.quiet).count() as u64
     }
 
+    fn alert_error(&self) -> Option<&str> {
+        self.alerting.unsent.iter().find_map(|unsent| unsent.error.as_deref())
+    }
+
     fn summary(&self) -> String {
         let all = words::counted(self.pipelines.len() as u64, "pipeline");
-        match self.statuses().filter(|status| urgency(status) < 2).count() {
+        let health = match self.statuses().filter(|status| !status.healthy).count() {
             0 => format!("{all}, with nothing amiss."),
-            1 => format!("{all}, of which 1 needs a look."),
-            troubled => format!("{all}, of which {troubled} need a look."),
+            1 => format!("{all}, of which 1 needs attention."),
+            troubled => format!("{all}, of which {troubled} need attention."),
+        };
+        match self.statuses().filter(|status| status.paused).count() {
+            0 => health,
+            paused => format!("{health} Paused: {paused}."),
         }
     }
 }
 
-fn urgency(status: &Status) -> usize {
-    ["bad", "warn", "good"].iter().position(|tone| *tone == health::health(status).0).unwrap_or(usize::MAX)
+fn urgency(status: &Status) -> (bool, bool, bool) {
+    (status.healthy, status.concerns.iter().all(|concern| concern.may_pass), !status.enabled)
 }
 
 pub(super) async fn show(visit: Visit) -> PageResult {
     let connector = &visit.connector;
     let now = connector.now();
-    let (statuses, activity) = tokio::try_join!(connector.statuses(), connector.activity(Chart::start(now)))?;
-    let at_rest = |status: &Status| status.retired && status.fault.is_none();
+    let (statuses, activity, alerting) =
+        tokio::try_join!(connector.statuses(), connector.activity(MONTH.start(now)), connector.alerting())?;
+    let at_rest = |status: &Status| status.retired && status.healthy;
     let (retired, mut statuses): (Vec<_>, Vec<_>) = statuses.into_iter().partition(at_rest);
     statuses.sort_by_key(urgency);
     let charted = |status: Status| {
-        let chart = Chart::new(now, activity.get(&status.slug).into_iter().flatten());
-        (status, chart)
+        let charts = Chart::both(now, activity.get(&status.slug));
+        (status, charts)
     };
     let pipelines = statuses.into_iter().map(charted).collect();
-    let day = Chart::new(now, activity.values().flatten());
-    visit.show(&Overview { visit: &visit, pipelines, retired, day })
+    let day = Chart::new(DAY, now, activity.values().flatten());
+    visit.show(&Overview { visit: &visit, pipelines, retired, day, alerting })
 }

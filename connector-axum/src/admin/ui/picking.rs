@@ -2,7 +2,7 @@
 
 use connector_core::engine::AccessRole;
 use connector_core::model::{Digest, RecordFilter, Tally};
-use connector_core::{Error, ErrorKind, Result, State};
+use connector_core::{Result, State};
 
 use super::visit::Visit;
 use crate::admin::filter::Filter;
@@ -33,9 +33,9 @@ pub(super) fn fingerprint(error: &str) -> String {
     Digest::of(error).to_string()[..24].to_owned()
 }
 
+/// Where no dead letter has that cause any more, the fingerprint itself, which picks none.
 async fn error_behind(visit: &Visit, slug: &str, cause: &str) -> Result<String> {
     visit.connector.require(AccessRole::Operator)?;
     let mut errors = causes(visit, slug).await?.into_iter().filter_map(|tally| tally.error);
-    let gone = || Error::new(ErrorKind::NotFound, "no dead letter has this cause any more");
-    errors.find(|error| fingerprint(error) == cause).ok_or_else(gone)
+    Ok(errors.find(|error| fingerprint(error) == cause).unwrap_or_else(|| cause.to_owned()))
 }

@@ -1,13 +1,14 @@
 //! One pipeline: how it stands, and its upkeep.
 
 use askama::Template;
-use connector_core::engine::{Finding, PipelineInfo, Status};
+use connector_core::engine::{Finding, PipelineInfo, Status, Trouble};
 use connector_core::model::Span;
-use connector_core::{Result, State};
+use connector_core::{PipelineSpec, Result, State};
 
-use super::chart::Chart;
+use super::chart::{Chart, MONTH};
 use super::visit::{PageResult, Visit};
 use super::{health, words};
+use crate::admin::fields::Fields;
 
 /// What each page of a pipeline shows above its tabs.
 pub(super) struct Heading {
@@ -26,14 +27,18 @@ impl Heading {
         self.info.spec.transport.verify.is_some()
     }
 
+    pub(super) fn refuses_requests(&self) -> bool {
+        self.status.concerns.iter().any(|concern| concern.cause == Trouble::RefusedRequests)
+    }
+
     /// The label and the path of each of its pages.
     pub(super) fn tabs(&self) -> Vec<(&'static str, String)> {
         let tabs = [
             ("Status", "", true),
             ("Fetch runs", "/runs", self.status.fetches),
             ("Calls", "/calls", true),
-            ("Refused", "/refused", self.has_webhook()),
-            ("Mapping", "/mappings", self.info.mapping_version > 0),
+            ("Refused", "/refused", self.has_webhook() || self.refuses_requests()),
+            ("Mapping", "/mappings", !self.info.in_code || self.info.mapping_version > 0),
             ("Settings", "/settings", true),
             ("Upkeep", "/upkeep", true),
         ];
@@ -53,7 +58,7 @@ impl Heading {
 struct StatusPage<'a> {
     visit: &'a Visit,
     pipeline: Heading,
-    chart: Chart,
+    charts: [Chart; 2],
 }
 
 impl StatusPage<'_> {
@@ -63,32 +68,36 @@ impl StatusPage<'_> {
         format!("{root}/webhook/by-slug/{}", self.pipeline.status.slug)
     }
 
-    /// The name, label and present value of each setting that tuning covers.
-    fn tuning(&self) -> Vec<(&'static str, &'static str, String)> {
-        let source = &self.pipeline.info.spec.transport;
-        let delivery = &self.pipeline.info.spec.delivery;
-        let mut settings = vec![
-            ("batch_size", "Batch size", delivery.batch_size.to_string()),
-            ("interval", "Time between batches", delivery.interval.to_string()),
-            ("timeout", "Delivery timeout", delivery.timeout.to_string()),
-            ("concurrency", "Calls at once", delivery.concurrency.to_string()),
-            ("max_attempts", "Attempts", delivery.max_attempts.to_string()),
-            ("retry_delay", "First retry after", delivery.retry_delay.to_string()),
-        ];
-        if self.pipeline.status.fetches {
-            let text = |span: Option<Span>| span.map(|span| span.to_string()).unwrap_or_default();
-            settings.push(("fetch_interval", "Fetch interval", text(source.interval)));
-            settings.push(("fetch_timeout", "Source timeout", text(source.timeout)));
-        }
-        settings
+    fn pace(&self) -> Fields {
+        pace(&self.pipeline.info.spec, self.pipeline.status.fetches)
+    }
+
+    fn usual_pace(&self) -> Fields {
+        pace(&PipelineSpec::default(), false)
+    }
+}
+
+/// The fields of the form for a pipeline's pace.
+pub(super) fn pace(PipelineSpec { transport, delivery, .. }: &PipelineSpec, fetches: bool) -> Fields {
+    let pace = Fields::default()
+        .with("batch_size", delivery.batch_size)
+        .with("interval", delivery.interval)
+        .with("timeout", delivery.timeout)
+        .with("concurrency", delivery.concurrency)
+        .with("max_attempts", delivery.max_attempts)
+        .with("retry_delay", delivery.retry_delay);
+    let text = |span: Option<Span>| span.map(|span| span.to_string()).unwrap_or_default();
+    if fetches {
+        pace.with("fetch_interval", text(transport.interval)).with("fetch_timeout", text(transport.timeout))
+    } else {
+        pace
     }
 }
 
 pub(super) async fn status(visit: Visit) -> PageResult {
     let now = visit.connector.now();
-    let (pipeline, activity) = tokio::try_join!(Heading::of(&visit), visit.connector.activity(Chart::start(now)))?;
-    let chart = Chart::new(now, activity.get(visit.slug()).into_iter().flatten());
-    visit.show(&StatusPage { visit: &visit, pipeline, chart })
+    let (pipeline, activity) = tokio::try_join!(Heading::of(&visit), visit.connector.activity(MONTH.start(now)))?;
+    visit.show(&StatusPage { visit: &visit, pipeline, charts: Chart::both(now, activity.get(visit.slug())) })
 }
 
 #[derive(Template)]
@@ -105,8 +114,7 @@ pub(super) async fn upkeep(visit: Visit) -> PageResult {
     upkeep_with(visit, Vec::new()).await
 }
 
-pub(super) async fn upkeep_with(mut visit: Visit, found: Vec<String>) -> PageResult {
-    visit.here = visit.below_pipeline("/upkeep");
+pub(super) async fn upkeep_with(visit: Visit, found: Vec<String>) -> PageResult {
     let pipeline = Heading::of(&visit).await?;
     // A pipeline that cannot be built has no key to show, and its status says why.
     let public_key = visit.connector.public_key(Some(visit.slug())).await.ok().flatten().map(|key| key.to_pem());

@@ -2,14 +2,15 @@
 
 use askama::Template;
 use axum::response::IntoResponse;
-use connector_core::engine::{Content, ReplayOptions, Trace};
+use connector_core::engine::Trouble::{CannotRun, ReceiverFault, StoreFault, StuckBacklog};
+use connector_core::engine::{Concern, Content, ReplayOptions, Trace};
 use connector_core::model::{RecordFilter, RecordId};
-use connector_core::{Error, ErrorKind, Json, State};
+use connector_core::{Json, State};
 
 use super::bulk::{self, Act};
 use super::visit::{PageResult, Visit};
-use super::words;
-use crate::admin::reply::{Download, status_of};
+use super::{health, words};
+use crate::admin::reply::Download;
 
 /// More than this is for the download, not for a page on a slow link.
 const LONGEST_SHOWN: usize = 200_000;
@@ -40,7 +41,9 @@ struct RecordPage<'a> {
     unmapped: Option<String>,
     /// The text to correct, if it can be corrected here.
     draft: Option<String>,
-    mistake: Option<&'a Error>,
+    file_name: Option<String>,
+    /// What keeps the whole pipeline from sending it.
+    concerns: Vec<Concern>,
 }
 
 impl RecordPage<'_> {
@@ -58,19 +61,29 @@ impl RecordPage<'_> {
         format!("{}/pipelines/{pipeline}/{}?{query}", self.visit.base, act.verb())
     }
 
+    fn is_being_corrected(&self) -> bool {
+        self.visit.is_posted && self.visit.fields.has("content")
+    }
+
+    /// That of what the author of a correction has been shown. After a conflict, that is the record as it is now.
+    fn seen(&self) -> String {
+        let was_told = self.visit.refusal.as_ref().is_some_and(|refusal| refusal.is_conflict);
+        if was_told { self.trace.as_of.to_string() } else { self.visit.typed("as_of", self.trace.as_of) }
+    }
+
     fn is_stuck(&self) -> bool {
         matches!(self.trace.record.state, State::Failed | State::Dead)
     }
 }
 
-async fn page(visit: &Visit, mistake: Option<&Error>) -> PageResult {
+pub(super) async fn show(visit: Visit) -> PageResult {
     let id = visit.path.parse("record")?;
     let trace = visit.connector.trace(id).await?;
     let mut content = if visit.operates() { visit.connector.content(id).await? } else { Content::default() };
     content.original.take_if(|_| trace.record.is_bare_withdrawal());
     let latest = content.correction.as_ref().or(content.original.as_ref()).map(Text::of);
-    let draft =
-        mistake.map(|_| visit.fields.get("content").to_owned()).or(latest.filter(|it| it.whole).map(|it| it.text));
+    let typed = (visit.is_posted && visit.fields.has("content")).then(|| visit.fields.get("content").to_owned());
+    let draft = typed.or(latest.filter(|it| it.whole).map(|it| it.text));
     let forms = [
         ("As received", content.original.map(Text::of)),
         ("As corrected", content.correction.map(Text::of)),
@@ -78,11 +91,13 @@ async fn page(visit: &Visit, mistake: Option<&Error>) -> PageResult {
         ("The receiver's answer", content.reply.map(Text::of)),
     ];
     let forms = forms.into_iter().filter_map(|(heading, text)| Some((heading, text?))).collect();
-    visit.show(&RecordPage { visit, trace, forms, unmapped: content.unmapped, draft, mistake })
-}
-
-pub(super) async fn show(visit: Visit) -> PageResult {
-    page(&visit, None).await
+    let file_name = visit.connector.payload(trace.record.payload).await?.1.origin.file_name;
+    let mut concerns = Vec::new();
+    if matches!(trace.record.state, State::Waiting | State::Sending | State::Failed) {
+        concerns = visit.connector.status(&trace.pipeline).await?.concerns;
+        concerns.retain(|it| [StoreFault, CannotRun, ReceiverFault, StuckBacklog].contains(&it.cause));
+    }
+    visit.show(&RecordPage { visit: &visit, trace, forms, unmapped: content.unmapped, draft, file_name, concerns })
 }
 
 pub(super) async fn replay(visit: Visit) -> PageResult {
@@ -90,23 +105,17 @@ pub(super) async fn replay(visit: Visit) -> PageResult {
     let slug = visit.connector.trace(id).await?.pipeline;
     let mut filter = RecordFilter::all().id(id);
     filter.as_of = visit.field("as_of")?;
-    visit.finish(&format!("/records/{id}"), bulk::replay(&visit, &slug, &filter, ReplayOptions::default()).await)
+    visit.finish(&format!("/records/{id}"), bulk::replay(&visit, &slug, &filter, ReplayOptions::default()).await?)
 }
 
 pub(super) async fn correct(visit: Visit) -> PageResult {
     let id: RecordId = visit.path.parse("record")?;
     let content = visit.fields.get("content").to_owned();
-    let home = format!("/records/{id}");
-    let corrected = match visit.field("as_of")? {
-        Some(seen) => visit.connector.correct_as_of(id, content, seen).await,
-        None => visit.connector.correct(id, content).await,
-    };
-    match corrected {
-        Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Conflict) => {
-            Ok((status_of(&error), page(&visit, Some(&error)).await?).into_response())
-        }
-        outcome => visit.finish(&home, outcome.map(|()| "Corrected and replayed. The original is kept.")),
+    match visit.field("as_of")? {
+        Some(seen) => visit.connector.correct_as_of(id, content, seen).await?,
+        None => visit.connector.correct(id, content).await?,
     }
+    visit.finish(&visit.here, "Corrected and replayed. The original is kept.")
 }
 
 pub(super) async fn download_payload(visit: Visit) -> PageResult {

@@ -10,8 +10,9 @@ use connector_core::{Error, ErrorKind};
 use http::StatusCode;
 use http::request::Parts;
 
-use super::cookies::Cookies;
-use super::visit::{PageResult, Visit, error_page, render};
+use super::cookies::{Cookies, Notice};
+use super::visit::{PageResult, error_page, render};
+use super::words;
 use crate::admin::fields::Fields;
 use crate::admin::{Admin, request};
 
@@ -23,6 +24,7 @@ struct SignIn<'a> {
     base: &'a str,
     next: &'a str,
     refused: bool,
+    notice: Option<&'a Notice>,
 }
 
 pub(super) fn ask_to_sign_in(admin: &Admin, parts: &Parts) -> PageResult {
@@ -32,7 +34,7 @@ pub(super) fn ask_to_sign_in(admin: &Admin, parts: &Parts) -> PageResult {
             host.sign_in_url().ok_or_else(unknown)?.to_owned()
         }
         None => {
-            let wanted = parts.uri.path_and_query().filter(|it| parts.method.is_safe() && it.path() != "/");
+            let wanted = parts.uri.path_and_query().filter(|it| it.path() != "/");
             let next = Fields::default().with("next", wanted.map_or("", |it| it.as_str()));
             format!("{}/sign-in{}", request::prefix(parts), next.query())
         }
@@ -50,13 +52,17 @@ async fn try_sign_in(admin: &Admin, base: &str, parts: &Parts, body: Body) -> Pa
         return ask_to_sign_in(admin, parts);
     }
     if parts.method.is_safe() {
-        return Ok(render(&SignIn { base, next: request::query(parts).get("next"), refused: false })?.into_response());
+        let (cookies, query) = (Cookies::of(parts), request::query(parts));
+        let page = SignIn { base, next: query.get("next"), refused: false, notice: cookies.notice.as_ref() };
+        return Ok((page.notice.map(|_| cookies.set_notice(None)), render(&page)?).into_response());
     }
     request::require_own_site(parts)?;
     let fields = Fields::parse(&axum::body::to_bytes(body, LARGEST_FORM).await.map_err(request::invalid)?);
     let next = fields.given("next").filter(|next| is_own_page(next)).unwrap_or("/overview");
     let Some(session) = admin.tokens.sign_in(fields.get("token").trim()).await? else {
-        return Ok((StatusCode::UNAUTHORIZED, render(&SignIn { base, next, refused: true })?).into_response());
+        return Ok(
+            (StatusCode::UNAUTHORIZED, render(&SignIn { base, next, refused: true, notice: None })?).into_response()
+        );
     };
     let cookie = Cookies::of(parts).set_session(Some(session.expose()));
     Ok((cookie, Redirect::to(&format!("{base}{next}"))).into_response())
@@ -67,9 +73,20 @@ fn is_own_page(path: &str) -> bool {
     matches!(path.as_bytes(), [b'/', b'a'..=b'z', ..]) && path.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-pub(super) async fn sign_out(visit: Visit) -> PageResult {
-    if let Some(session) = &visit.cookies.session {
-        visit.admin.tokens.sign_out(session).await?;
-    }
-    Ok((visit.cookies.set_session(None), visit.redirect("/sign-in")).into_response())
+/// It needs no role, and a session that has ended already is no error.
+pub(super) async fn sign_out(State(admin): State<Arc<Admin>>, parts: Parts, body: Body) -> Response {
+    let (base, cookies) = (request::prefix(&parts), Cookies::of(&parts));
+    let signed_out = async {
+        request::require_own_site(&parts)?;
+        let fields = Fields::parse(&axum::body::to_bytes(body, LARGEST_FORM).await.map_err(request::invalid)?);
+        match &cookies.session {
+            Some(session) if cookies.accepts(fields.get("csrf")) => admin.tokens.sign_out(session).await?,
+            Some(_) => {
+                return Err(Error::new(ErrorKind::Forbidden, "this page is from an earlier sign-in; load it again"));
+            }
+            None => {}
+        }
+        Ok((cookies.set_session(None), Redirect::to(&format!("{base}/sign-in"))).into_response())
+    };
+    signed_out.await.unwrap_or_else(|error| error_page(&base, &error))
 }

@@ -18,7 +18,7 @@ async fn site() -> Site {
 }
 
 async fn hidden(session: &Session<'_>, path: &str, name: &str) -> String {
-    between(&session.get(path).await.1, &format!(r#"name="{name}" value=""#), "\"").to_owned()
+    super::site::hidden(&session.get(path).await.1, name)
 }
 
 #[tokio::test]

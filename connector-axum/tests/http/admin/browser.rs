@@ -53,7 +53,7 @@ impl Browser {
         browser.open(&site.url).await;
         browser.fill("Your token", token).await;
         browser.press("Sign in").await;
-        browser.sees("Overview").await;
+        browser.sees("Sign out").await;
         browser
     }
 
@@ -66,6 +66,40 @@ impl Browser {
 
     pub(super) async fn open(&self, url: &str) {
         self.send("/url", json!({ "url": url })).await.unwrap();
+    }
+
+    pub(super) async fn back(&self) {
+        self.send("/back", json!({})).await.unwrap();
+    }
+
+    /// Presses a button twice over a slow link, so that the first answer is never seen. The script would stop the second.
+    pub(super) async fn press_twice(&self, text: &str) {
+        let script = "const [text, done] = arguments;
+            const button = [...document.querySelectorAll('button')].find((it) => it.textContent == text);
+            fetch(button.form.action, { method: 'POST', body: new FormData(button.form, button), redirect: 'manual' }).then(() => done());";
+        self.sees(text).await;
+        self.send("/execute/async", json!({ "script": script, "args": [text] })).await.unwrap();
+        self.press(text).await;
+    }
+
+    /// What the field with this id holds.
+    pub(super) async fn value(&self, id: &str) -> Value {
+        self.run(&format!("return document.getElementById('{id}').value")).await.unwrap()
+    }
+
+    /// The mistakes that stand beside the field with this id.
+    pub(super) async fn beside(&self, id: &str) -> String {
+        let script = format!(
+            "return [...document.getElementById('{id}~notes').querySelectorAll('.mistake')].map((it) => it.textContent).join()"
+        );
+        self.run(&script).await.unwrap().as_str().unwrap().to_owned()
+    }
+
+    /// Ends the session, as signing out in another tab does.
+    pub(super) async fn sign_out_elsewhere(&self) {
+        let script = "const form = document.querySelector('form.who');
+            fetch(form.action, { method: 'POST', body: new URLSearchParams(new FormData(form)) }).then(() => arguments[0]());";
+        self.send("/execute/async", json!({ "script": script, "args": [] })).await.unwrap();
     }
 
     pub(super) async fn run(&self, script: &str) -> Result<Value, String> {

@@ -4,7 +4,7 @@ use connector_core::engine::AccessRole;
 use serde_json::{Value, json};
 
 use super::browser::Browser;
-use super::site::{ADMIN_TOKEN, Site, assert_has, between};
+use super::site::{ADMIN_TOKEN, Site, assert_has, between, hidden};
 
 const NEW: [(&str, &str); 5] = [
     ("slug", "p"),
@@ -115,13 +115,19 @@ async fn each_mistake_stands_beside_its_field_and_no_secret_comes_back() {
 async fn an_empty_secret_is_kept_and_a_stale_form_is_refused() {
     let site = Site::new().await;
     let session = site.sign_in(&site.token(AccessRole::Operator, None).await).await;
-    session.post("/new-pipeline", &[&NEW[..], &[(SECRET, "open")]].concat()).await;
+    session.post("/new-pipeline", &[&NEW[..], &[(SECRET, "open ")]].concat()).await;
     assert_has(&session.get("/pipelines/p/settings").await.1, r#"<span class="badge good">Set</span>"#);
+    let seen = hidden(&session.get("/pipelines/p/settings").await.1, "seen");
     let rename = async |name| {
-        session.post("/pipelines/p/settings", &[&NEW[..], &[("name", name), ("revision", "1")]].concat()).await
+        session
+            .post(
+                "/pipelines/p/settings",
+                &[&NEW[..], &[("name", name), ("paused", "true"), ("revision", "1"), ("seen", &seen)]].concat(),
+            )
+            .await
     };
-    assert_has(&rename("First").await.1, "Saved. Changed: <code>name</code>.");
-    assert_has(&rename("Second").await.1, "load it again");
+    assert_has(&rename("First").await.1, "Saved. Changed: Name.");
+    assert_has(&rename("Second").await.1, "Keep yours");
     let posted = site.request("POST /webhook/by-slug/p").bearer_auth("open").body("{}").send().await.unwrap();
     assert_eq!(posted.status(), 200);
 }

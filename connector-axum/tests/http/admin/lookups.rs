@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::browser::Browser;
-use super::site::{ADMIN_TOKEN, Session, Site, assert_has, between};
+use super::site::{ADMIN_TOKEN, Session, Site, assert_has, between, hidden};
 
 fn template(file: &str) -> Value {
     json!({ "village": { "$path": "$.v", "lookup": { "$table": file, "key": "code", "value": "name" } } })
@@ -21,6 +21,7 @@ async fn submit(session: &Session<'_>, path: &str, fields: &[(&str, &str)], file
         ("csrf", &*session.csrf),
         ("slug", "p"),
         ("enabled", "true"),
+        ("paused", "true"),
         ("transport", "push"),
         ("delivery", "scripted"),
         ("mapping", "template"),
@@ -53,23 +54,31 @@ async fn an_upload_is_stored_kept_without_another_and_outlasts_a_trial() {
     assert_eq!(rows(&site).await, json!({ "007": "Kisi" }));
 
     let page = session.get(SETTINGS).await.1;
+    let seen = hidden(&page, "seen");
     assert!(page.contains("villages.csv: 1 row") && !page.contains("Kisi"), "{page}");
-    assert_has(&submit(&session, SETTINGS, &[("revision", "1")], None).await.1, "Saved, with no changes");
+    assert_has(
+        &submit(&session, SETTINGS, &[("revision", "1"), ("seen", &seen)], None).await.1,
+        "Saved, with no changes",
+    );
 
     let trial = [("do", "sample"), ("sample", r#"{"v":"008"}"#)];
     let page = submit(&session, SETTINGS, &trial, Some("code,name\n008,Bole\n")).await.1;
     assert_has(&page, "Bole");
     assert_eq!(rows(&site).await, json!({ "007": "Kisi" }));
-    let kept = between(&page, r#"name="tables~kept" value=""#, "\"");
+    let kept = between(&page, r#"name="file~kept" value=""#, "\"");
     assert_has(
-        &submit(&session, SETTINGS, &[("revision", "1"), ("tables~kept", kept)], None).await.1,
+        &submit(&session, SETTINGS, &[("revision", "1"), ("seen", &seen), ("file~kept", kept)], None).await.1,
         "Saved. Changed",
     );
     assert_eq!((rows(&site).await, site.pipeline("p").await.unwrap().mapping_version), (json!({ "008": "Bole" }), 2));
 
     let moved =
         json!({ "village": template("villages.csv")["village"], "again": template("villages.csv") }).to_string();
-    let page = submit(&session, SETTINGS, &[("revision", "2"), ("mapping:template.template", &moved)], None).await.1;
+    let seen = hidden(&session.get(SETTINGS).await.1, "seen");
+    let page =
+        submit(&session, SETTINGS, &[("revision", "2"), ("seen", &seen), ("mapping:template.template", &moved)], None)
+            .await
+            .1;
     assert_has(&page, "Saved. Changed");
     assert_eq!(rows(&site).await, json!({ "008": "Bole" }));
 }

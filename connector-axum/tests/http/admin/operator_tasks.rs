@@ -97,7 +97,8 @@ async fn an_operator_does_all_eight_tasks_in_a_browser() {
     browser.press("Settings").await;
     browser.fill("Platform", "field-app").await;
     browser.press("Save changes").await;
-    browser.sees("Saved. Changed: platform.").await;
+    browser.sees("Saved. Changed: Platform.").await;
+    browser.press("Resume").await;
     browser.press("Pause").await;
     browser.sees("Paused.").await;
     assert!(site.status("farms").await.unwrap().paused);

@@ -73,9 +73,9 @@ async fn the_overview_tells_of_dead_letters_a_fault_a_backlog_and_a_quiet_source
     for told in [
         "1 dead letter.",
         "The gateway answered 403",
-        "Quiet for 3 hours",
+        "The source has gone quiet",
         "the oldest for 3 hours",
-        "3 received, 1 delivered, 1 dead",
+        "3 received, 1 delivered, 1 failed",
     ] {
         assert_has(&page, told);
     }
@@ -120,8 +120,9 @@ async fn one_search_box_takes_all_four_ids() {
     let session = site.sign_in(ADMIN_TOKEN).await;
     for id in ["rec-1-1", "+CANARY-id-Al+", "pay-1-1", "corr-1"] {
         let answer = session.request(&format!("GET /search?q={id}")).send().await.unwrap();
-        let next = answer.headers().get("location").map(|it| it.to_str().unwrap().to_owned());
-        assert_has(&next.unwrap_or(answer.text().await.unwrap()), "/connector/records/rec-1-1");
+        let next = answer.headers().get("location").map(|it| it.to_str().unwrap().replace("/connector", ""));
+        let page = if let Some(next) = next { session.get(&next).await.1 } else { answer.text().await.unwrap() };
+        assert_has(&page, "rec-1-1");
     }
     assert_has(&session.get("/search?q=nobody").await.1, "No record has this id");
 }

@@ -118,6 +118,22 @@ async fn a_viewer_changes_nothing_and_sees_no_content_on_any_route() {
 }
 
 #[tokio::test]
+async fn an_uploader_gets_through_on_one_route_for_one_pipeline() {
+    let site = Site::stocked().await;
+    site.apply(connector_core::PipelineSpec::push("other").deliver_with("scripted")).await.unwrap();
+    let mut passed = Vec::new();
+    for slug in ["other", "people"] {
+        let token = site.create_token(connector_core::engine::Identity::uploader(slug, slug)).await.unwrap();
+        for Route { request, body, .. } in routes(&site).await {
+            let (status, answer) = site.api(token.expose(), &request, body).await;
+            assert!(!answer.to_string().contains(CANARY), "{request}: {answer}");
+            passed.extend((status != 403).then_some((slug, request, status)));
+        }
+    }
+    assert_eq!(passed, [("people", "POST /api/pipelines/people/payloads".to_owned(), 200)]);
+}
+
+#[tokio::test]
 async fn another_tenants_admin_finds_and_changes_nothing_on_any_route() {
     let site = Site::stocked().await;
     site.token(AccessRole::Viewer, Some("north")).await;
@@ -146,7 +162,8 @@ async fn each_route_lets_its_own_role_through_and_no_lower_one() {
         let token = if role == AccessRole::Admin { ADMIN_TOKEN } else { &operator };
         let (status, answer) = site.api(token, &request, body).await;
         let needs_a_source = ["/fetch", "/position", "/reset", "/runs/1"].iter().any(|end| request.ends_with(end));
-        assert!(status < 300 || status == 409 || needs_a_source && [400, 404].contains(&status), "{request}: {answer}");
+        let needs_more = needs_a_source || request.ends_with("/alerts/test");
+        assert!(status < 300 || status == 409 || needs_more && [400, 404].contains(&status), "{request}: {answer}");
         assert!(!answer.to_string().contains(WEBHOOK_SECRET), "{request}");
         content_seen += usize::from(answer.to_string().contains(CANARY));
     }

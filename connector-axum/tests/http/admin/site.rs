@@ -142,7 +142,7 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(super) async fn new(site: &'a Site, cookie: String) -> Self {
         let mut session = Self { site, cookie, csrf: String::new() };
-        session.csrf = between(&session.get("/overview").await.1, r#"name="csrf" value=""#, "\"").to_owned();
+        session.csrf = hidden(&session.follow(session.request("GET /overview")).await.1, "csrf");
         session
     }
 
@@ -166,7 +166,8 @@ impl<'a> Session<'a> {
             return (answer.status().as_u16(), answer.text().await.unwrap());
         };
         let next = next.to_str().unwrap().strip_prefix("/connector").unwrap();
-        read(self.request(&format!("GET {next}")).header("cookie", cookie(&answer))).await
+        let notice = answer.headers().contains_key("set-cookie").then(|| cookie(&answer));
+        read(self.request(&format!("GET {next}")).header("cookie", notice.unwrap_or_default())).await
     }
 }
 
@@ -192,4 +193,9 @@ pub(super) fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 #[track_caller]
 pub(super) fn assert_has(page: &str, wanted: &str) {
     assert!(page.contains(wanted), "`{wanted}` is not in {page}");
+}
+
+/// The value of a page's hidden field.
+pub(super) fn hidden(page: &str, name: &str) -> String {
+    between(page, &format!(r#"name="{name}" value=""#), "\"").replace("&#38;", "&")
 }

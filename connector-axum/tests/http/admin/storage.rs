@@ -28,7 +28,7 @@ async fn writes_that_keep_failing_show_everywhere_until_they_work_again() {
     site.push("people", &large).await.unwrap_err();
     assert_eq!(readiness().await, 503);
     assert_has(&site.api(ADMIN_TOKEN, "GET /api/status", Value::Null).await.1.to_string(), "nothing can be stored");
-    assert_has(&session.get("/overview").await.1, "The database has taken no writes");
+    assert_has(&session.get("/overview").await.1, "The database takes no writes");
 
     database.execute_unprepared("PRAGMA max_page_count = 1000000").await.unwrap();
     for _ in 0..600 {

@@ -27,8 +27,13 @@ async fn a_held_withdrawal_shows_on_the_overview_until_it_is_discarded() {
     let site = site(homes()).await;
     let session = site.sign_in(ADMIN_TOKEN).await;
     let (status, unknown) = session.post("/pipelines/homes/withdraw", &[("withdrawn_id", "h2")]).await;
-    assert!(status == 200 && unknown.contains("no record with that id"), "{unknown}");
-    assert_has(&session.post("/pipelines/homes/withdraw", &[("withdrawn_id", " h1 ")]).await.1, "Record rec-1-2");
+    assert!(status == 400 && unknown.contains("no record with that id"), "{unknown}");
+    assert_has(&session.post("/pipelines/homes/withdraw", &[("withdrawn_id", " h1 ")]).await.1, "Withdraw this id?");
+    assert_eq!(site.status("homes").await.unwrap().received, 1);
+    assert_has(
+        &session.post("/pipelines/homes/withdraw", &[("withdrawn_id", "h1"), ("sure", "true")]).await.1,
+        "Record rec-1-2",
+    );
     site.drain().await.unwrap();
     let overview = session.get("/overview").await.1;
     assert!(overview.contains("1 held withdrawal") && !overview.contains("Healthy"), "{overview}");
@@ -98,7 +103,9 @@ async fn missing_ids_are_confirmed_by_the_number_that_the_page_showed() {
     }
     let session = site.sign_in(ADMIN_TOKEN).await;
     assert_has(&session.get("/overview").await.1, "The source no longer has 20 ids");
-    assert_has(&session.get("/pipelines/p/upkeep").await.1, r#"name="missing" value="20""#);
+    let question = session.get("/pipelines/p/withdraw-missing").await.1;
+    assert_has(&question, r#"name="missing" value="20""#);
+    assert_has(&question, ">10\n11\n12\n");
     assert_eq!(site.api(ADMIN_TOKEN, "POST /api/pipelines/p/withdraw-missing", json!({ "missing": 12 })).await.0, 409);
     assert_has(&session.post("/pipelines/p/withdraw-missing", &[("missing", "20")]).await.1, "Withdrew 20 ids.");
     site.drain().await.unwrap();

@@ -1,5 +1,6 @@
 //! Whom a handle acts for.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::audit::AuditEntry;
@@ -16,18 +17,21 @@ pub(crate) struct Caller {
     tenant: Option<Arc<str>>,
     name: Option<Arc<str>>,
     role: AccessRole,
+    /// For an uploader: their pipeline, and the tenant that it must be of. Their own `tenant` is one that has nothing.
+    uploads: Option<(Arc<str>, Option<Arc<str>>)>,
     /// That of the request which they are serving.
     pub(crate) trace_parent: Option<TraceParent>,
 }
 
 impl Caller {
     /// The host program, which is the deployment's administrator.
-    pub(crate) const PROGRAM: Self = Self { tenant: None, name: None, role: AccessRole::Admin, trace_parent: None };
+    pub(crate) const PROGRAM: Self =
+        Self { tenant: None, name: None, role: AccessRole::Admin, uploads: None, trace_parent: None };
 
     pub(crate) fn for_tenant(&self, tenant: &str) -> Self {
         // No tenant can be named "", so asking a narrowed caller for another tenant yields one that sees nothing.
         let tenant = if self.sees(tenant) { tenant } else { "" };
-        Self { tenant: Some(tenant.into()), ..self.clone() }
+        Self { tenant: Some(tenant.into()), uploads: None, ..self.clone() }
     }
 
     pub(crate) fn named(&self, name: &str) -> Self {
@@ -35,8 +39,36 @@ impl Caller {
     }
 
     pub(crate) fn on_behalf_of(&self, identity: &Identity) -> Self {
-        let caller = Self { role: self.role.min(identity.role), ..self.named(&identity.label()) };
-        identity.tenant.as_ref().map_or_else(|| caller.clone(), |tenant| caller.for_tenant(tenant))
+        let caller = Self { role: self.role.min(identity.role), uploads: None, ..self.named(&identity.label()) };
+        let caller = identity.tenant.as_ref().map_or_else(|| caller.clone(), |tenant| caller.for_tenant(tenant));
+        if caller.role > AccessRole::Uploader {
+            return caller;
+        }
+        let slug = identity.pipeline.as_deref().filter(|_| self.role >= AccessRole::Operator);
+        Self { uploads: slug.map(|slug| (slug.into(), caller.tenant.clone())), ..caller.for_tenant("") }
+    }
+
+    pub(crate) fn uploads_to(&self) -> Option<&str> {
+        self.uploads.as_ref().map(|(slug, _)| &**slug)
+    }
+
+    /// The caller as an operator, for nothing but a file that is sent to this pipeline.
+    pub(crate) fn uploading_to(&self, slug: &str) -> Result<Cow<'_, Self>> {
+        match &self.uploads {
+            Some((own, tenant)) if **own == *slug => Ok(Cow::Owned(Self {
+                tenant: tenant.clone(),
+                role: AccessRole::Operator,
+                uploads: None,
+                ..self.clone()
+            })),
+            Some((own, _)) => Err(Error::forbidden(format!("your files go to `{own}`, and to no other pipeline"))),
+            None => self.require(AccessRole::Operator).map(Cow::Borrowed),
+        }
+    }
+
+    /// What the audit entries of their uploads are filed under.
+    pub(crate) fn uploads_subject(&self) -> String {
+        format!("uploads by {}", self.actor())
     }
 
     pub(crate) fn tenant(&self) -> Option<&str> {
@@ -85,7 +117,7 @@ impl Caller {
 
     /// The entry to commit together with their act.
     pub(crate) fn audit(&self, now: Timestamp, action: &str, detail: impl Into<String>) -> LogEntry {
-        let act = AuditEntry { actor: self.actor().to_owned(), action: action.to_owned(), detail: detail.into() };
+        let act = AuditEntry::new(self.actor(), action, detail.into());
         LogEntry { tenant: self.tenant().map(str::to_owned), ..act.entry(now) }
     }
 }

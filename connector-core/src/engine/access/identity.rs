@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// What somebody may do. Each role includes those before it.
+/// What somebody may do. From the viewer on, each role includes the one before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AccessRole {
+    /// Sends files to one pipeline, and sees what became of them. Sees nothing else.
+    Uploader,
     /// Sees settings, counts and states, but nothing from inside a record.
     Viewer,
     /// Also sees records, and runs and edits pipelines.
@@ -20,13 +22,13 @@ pub enum AccessRole {
     Admin,
 }
 
-names!(AccessRole { Viewer = "viewer", Operator = "operator", Admin = "admin" });
+names!(AccessRole { Uploader = "uploader", Viewer = "viewer", Operator = "operator", Admin = "admin" });
 
 impl FromStr for AccessRole {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let unknown = || Error::setting("role", "use viewer, operator or admin");
+        let unknown = || Error::setting("role", "use uploader, viewer, operator or admin");
         Self::ALL.iter().copied().find(|role| role.as_str() == text).ok_or_else(unknown)
     }
 }
@@ -43,12 +45,20 @@ pub struct Identity {
     /// The only tenant that they see. When absent, they see all.
     #[serde(default)]
     pub tenant: Option<String>,
+    /// For an uploader, the slug of the pipeline that takes their files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
 }
 
 impl Identity {
     /// Somebody who sees every tenant.
     pub fn new(name: impl Into<String>, role: AccessRole) -> Self {
-        Self { name: name.into(), role, tenant: None }
+        Self { name: name.into(), role, tenant: None, pipeline: None }
+    }
+
+    /// Somebody who may only send files to this pipeline.
+    pub fn uploader(name: impl Into<String>, pipeline: impl Into<String>) -> Self {
+        Self { pipeline: Some(pipeline.into()), ..Self::new(name, AccessRole::Uploader) }
     }
 
     /// Narrows them to one tenant.

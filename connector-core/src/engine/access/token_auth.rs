@@ -13,7 +13,7 @@ use crate::Result;
 use crate::engine::base::DocumentType;
 use crate::model::{Digest, Timestamp};
 use crate::secret::{KeyFiles, Secret};
-use crate::store::{Commit, Expect};
+use crate::store::{Commit, Expect, LogEntry};
 
 /// Stored under the digest of its secret.
 #[derive(Serialize, Deserialize)]
@@ -99,7 +99,8 @@ impl TokenAuth {
         let expired = stored.into_iter().filter(|old| old.value.expires_at <= now);
         let mut documents: Vec<_> = expired.map(|old| Session::delete(old.key, Expect::Any)).collect();
         documents.push(session.write(Digest::of(secret.expose()), Expect::Revision(0)));
-        let entry = self.caller.on_behalf_of(&holder).audit(now, "sign in", "");
+        let entry =
+            LogEntry { tenant: holder.tenant.clone(), ..self.caller.named(&holder.label()).audit(now, "sign in", "") };
         self.access.base.commit(Commit::of(documents).with_entry(entry)).await?;
         Ok(Some(secret))
     }

@@ -104,7 +104,9 @@ impl AccessService {
     }
 
     async fn commit_token(&self, caller: &Caller, action: &str, holder: &Identity, write: DocumentWrite) -> Result<()> {
-        let mut entry = caller.audit(self.base.now(), action, format!("{} ({})", holder.label(), holder.role));
+        let pipeline = holder.pipeline.as_ref().map(|slug| format!(" to {slug}")).unwrap_or_default();
+        let mut entry =
+            caller.audit(self.base.now(), action, format!("{} ({}{pipeline})", holder.label(), holder.role));
         entry.tenant.clone_from(&holder.tenant);
         self.base.commit(Commit::of([write]).with_entry(entry)).await
     }

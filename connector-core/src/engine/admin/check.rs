@@ -27,6 +27,12 @@ pub struct Finding {
     pub detail: String,
 }
 
+impl From<Result<String, Failure>> for Finding {
+    fn from(found: Result<String, Failure>) -> Self {
+        Self { ok: found.is_ok(), detail: found.unwrap_or_else(|failure| failure.reason) }
+    }
+}
+
 impl AdminService<'_> {
     pub(crate) async fn check(&self, slug: &str) -> Result<Checked> {
         let pipeline = self.find(slug).await?;
@@ -45,10 +51,6 @@ impl AdminService<'_> {
             within(pipeline.spec.delivery.timeout.0 * 2, "deliverer", parts.deliverer.check()),
         );
         self.delivery.note_check(pipeline.key, registry.is_ok()).await?;
-        let finding = |found: Result<String, Failure>| Finding {
-            ok: found.is_ok(),
-            detail: found.unwrap_or_else(|failure| failure.reason),
-        };
-        Ok(Checked { source: finding(source), registry: finding(registry) })
+        Ok(Checked { source: source.into(), registry: registry.into() })
     }
 }

@@ -21,7 +21,7 @@ impl AdminService<'_> {
         while let Some(page) = walk.page().await? {
             let mut moves = self.moves(&pipeline);
             let count = moves.add(&page, Event::Discard, Some(reason), Update::default());
-            discarded += walk.advance(moves.commit_act("discard", count, None).await).await?;
+            discarded += walk.advance(moves.commit_act("discard", count, reason, None).await).await?;
         }
         Ok(discarded)
     }

@@ -13,13 +13,14 @@ use crate::engine::catalog::{Difference, TransformError, Transformer, difference
 use crate::json::Path;
 use crate::mapper::{Drift, Filters};
 use crate::model::{
-    Category, FormatSpec, Json, MappingSpec, PipelineSpec, RecordFilter, RecordId, Traits, WithdrawalSpec,
+    Category, FormatSpec, Json, MappingSpec, PipelineSpec, Provenance, RecordFilter, RecordId, Traits, WithdrawalSpec,
 };
 use crate::store::RecordQuery;
 use crate::task::compute;
 
 /// The most failures and fields that a trial lists.
 const LISTED: usize = 200;
+const SAMPLED: usize = 20;
 
 /// The settings to try. What is `None` is tried without.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +39,10 @@ pub struct Draft {
     pub withdrawn_when: Option<String>,
     /// The mapping of a withdrawal. A record for which it would fail counts as failed.
     pub withdrawal: Option<WithdrawalSpec>,
+    /// The constant fields. When absent, those that are saved.
+    pub row_annotations: Option<BTreeMap<String, Value>>,
+    /// The key under which provenance is sent along.
+    pub provenance_as: Option<String>,
 }
 
 impl From<&PipelineSpec> for Draft {
@@ -49,6 +54,8 @@ impl From<&PipelineSpec> for Draft {
             when: spec.when.clone(),
             withdrawn_when: spec.withdrawn_when.clone(),
             withdrawal: spec.withdrawal.clone(),
+            row_annotations: Some(spec.row_annotations.clone()),
+            provenance_as: spec.delivery.provenance_as.clone(),
         }
     }
 }
@@ -76,6 +83,8 @@ pub struct Trial {
     pub failures: Vec<TrialFailure>,
     /// The fields that differ, in the order of their keys.
     pub fields: Vec<FieldChange>,
+    /// What it would send for the first 20 records that pass.
+    pub sample: Vec<(RecordId, Json)>,
     /// Where the draft and the pipeline's recent records are apart.
     pub drift: Drift,
 }
@@ -119,7 +128,16 @@ struct Unsent {
     is_filtered: bool,
 }
 
-fn try_on(transformer: &Transformer, content: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, Unsent> {
+/// What a record maps to, and what is sent for it.
+type Tried = Result<(Json, Json), Unsent>;
+
+fn try_on(
+    transformer: &Transformer,
+    content: &[u8],
+    traits: &Traits,
+    redactions: &[Path],
+    provenance: &Provenance,
+) -> Tried {
     let failed = |error| Unsent { error, is_filtered: false };
     let judged = transformer.filters.judge(content, traits).map_err(|why| failed((Category::Configuration, why)))?;
     if let Some(why) = judged {
@@ -129,13 +147,15 @@ fn try_on(transformer: &Transformer, content: &[u8], traits: &Traits, redactions
     let mapped = transformer.transform(content, traits, redactions).map_err(failed)?;
     match transformer.withdrawal().map(|withdrawal| withdrawal.transform(content, traits, redactions)) {
         Some(Err((category, why))) => Err(failed((category, format!("in `withdrawal.mapping`, {why}")))),
-        _ => Ok(mapped),
+        _ => Ok((mapped.clone(), transformer.with_provenance(mapped, provenance).map_err(failed)?)),
     }
 }
 
 impl Findings {
-    fn add(&mut self, example: RecordId, today: Result<Json, Unsent>, drafted: Result<Json, Unsent>) {
+    fn add(&mut self, example: RecordId, today: Tried, drafted: Tried) {
         let trial = &mut self.trial;
+        let has_room = trial.sample.len() < SAMPLED;
+        trial.sample.extend(drafted.iter().filter(|_| has_room).map(|(_, sent)| (example, sent.clone())));
         match (today, drafted) {
             (Err(_), Err(Unsent { is_filtered: true, .. })) => trial.filtered += 1,
             (today, Err(Unsent { error, is_filtered })) => {
@@ -146,7 +166,7 @@ impl Findings {
                     1;
             }
             (Err(_), Ok(_)) => (trial.passed, trial.fixed) = (trial.passed + 1, trial.fixed + 1),
-            (Ok(today), Ok(drafted)) => {
+            (Ok((today, _)), Ok((drafted, _))) => {
                 let differences = differences_in_text(today.as_str(), drafted.as_str());
                 trial.passed += 1;
                 trial.changed += u64::from(!differences.is_empty());
@@ -169,10 +189,14 @@ impl Findings {
 impl AdminService<'_> {
     pub(crate) async fn trial(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
         let pipeline = self.find(slug).await?;
-        let Draft { mapping, schema, format, when, withdrawn_when, withdrawal } = draft.clone();
+        let Draft { mapping, schema, format, when, withdrawn_when, withdrawal, row_annotations, provenance_as } =
+            draft.clone();
         let saved = PipelineSpec::clone(&pipeline.spec);
         let format = format.or(saved.format.clone());
-        let spec = PipelineSpec { mapping, schema, format, when, withdrawn_when, withdrawal, ..saved };
+        let row_annotations = row_annotations.unwrap_or(saved.row_annotations.clone());
+        let mut spec =
+            PipelineSpec { mapping, schema, format, when, withdrawn_when, withdrawal, row_annotations, ..saved };
+        spec.delivery.provenance_as = provenance_as;
         Filters::new(&spec).map_err(|error| error.in_pipeline(slug))?;
         let context = self.catalog.build_context(&spec, self.caller);
         let today = self.catalog.bare_transformer(&pipeline.spec).await?;
@@ -192,6 +216,7 @@ impl AdminService<'_> {
             let Some(last) = page.last() else { break };
             (query.after, left) = (Some(last.id), left.saturating_sub(page.len()));
             let redactions = self.delivery.redactions(pipeline.key, &page).await?;
+            let (payloads, tenant) = (self.base.payloads_of(pipeline.key, &page).await?, spec.tenant_name().to_owned());
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
                 for record in &page {
@@ -202,7 +227,9 @@ impl AdminService<'_> {
                     };
                     let paths =
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
-                    let tried = |transformer| try_on(transformer, content, &record.traits, paths);
+                    let provenance =
+                        payloads.get(&record.payload).map(|it| Provenance::of(record, it, &tenant)).unwrap_or_default();
+                    let tried = |transformer| try_on(transformer, content, &record.traits, paths, &provenance);
                     findings.add(record.id, tried(today), tried(drafted));
                 }
                 work

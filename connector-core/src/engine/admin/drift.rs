@@ -47,7 +47,9 @@ impl AdminService<'_> {
             let content = |record: &Record| record.content().cloned().unwrap_or_default();
             earlier.iter().for_each(|record| watch.know(&content(record), &record.traits));
             recent.iter().for_each(|record| watch.see(&content(record), &record.traits));
-            watch.drift()
+            let drift = watch.drift();
+            let oldest = recent.last().filter(|_| !drift.unmatched.is_empty());
+            Drift { sampled: oldest.map(|oldest| (oldest.received_at, recent.len() as u64)), ..drift }
         })
         .await
     }

@@ -3,6 +3,7 @@
 use metrics::gauge;
 
 use super::AdminService;
+use super::health::Trouble;
 use crate::Result;
 use crate::model::{Category, Timestamp};
 
@@ -14,6 +15,7 @@ impl AdminService<'_> {
         for status in self.statuses().await? {
             let slug = || status.slug.clone();
             for (name, value) in [
+                ("connector_healthy", u8::from(status.healthy).into()),
                 ("connector_backlog", status.backlog() as f64),
                 ("connector_held_withdrawals", status.held_withdrawals as f64),
                 ("connector_oldest_pending_seconds", age(status.oldest_pending)),
@@ -25,6 +27,10 @@ impl AdminService<'_> {
             }
             for (state, count) in &status.states {
                 gauge!("connector_records", "pipeline" => slug(), "state" => state.as_str()).set(*count as f64);
+            }
+            for cause in Trouble::ALL {
+                let present = status.concerns.iter().any(|concern| concern.cause == *cause);
+                gauge!("connector_concern", "pipeline" => slug(), "cause" => cause.as_str()).set(u8::from(present));
             }
             for category in Category::ALL {
                 let present = status.fault.as_ref().is_some_and(|fault| fault.category == *category);

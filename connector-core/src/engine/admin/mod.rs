@@ -8,6 +8,7 @@ mod erase;
 mod events;
 mod followers;
 mod gauges;
+mod health;
 mod outcomes;
 mod pipelines;
 mod preview;
@@ -15,8 +16,10 @@ mod records;
 mod replay;
 mod report;
 mod retention;
+mod search;
 mod status;
 mod trace;
+mod uploads;
 
 use std::sync::Arc;
 
@@ -25,6 +28,8 @@ pub use draft::{Draft, FieldChange, Trial, TrialFailure};
 pub use erase::{EraseOptions, Erased, Holdings};
 pub use events::{Event, EventKind, Position};
 pub(crate) use followers::Watched;
+pub(crate) use health::store_concern;
+pub use health::{Concern, Trouble};
 pub use outcomes::Outcome;
 pub use preview::{Preview, Previewed};
 pub use records::Paging;
@@ -32,7 +37,8 @@ pub use replay::{ReplayOptions, Replayed};
 pub use report::{Report, ReportFormat, ReportScope};
 pub(crate) use retention::Scrubs;
 pub use status::Status;
-pub use trace::{Content, Trace};
+pub use trace::{Content, Repeat, Trace};
+pub use uploads::{BadRow, Rows, Uploaded};
 
 use super::access::Caller;
 use super::base::Base;

@@ -15,10 +15,11 @@ use crate::engine::intake::Upload;
 use crate::error::Problems;
 use crate::mapper::{Drift, Watch};
 use crate::model::{
-    Arrival, CallId, Category, Json, PipelineKey, PipelineSpec, PluginSpec, RecordId, Traits, Withdrawal,
+    Arrival, CallId, Category, Digest, Json, Payload, PipelineKey, PipelineSpec, PluginSpec, Provenance, Record,
+    RecordId, Traits, Withdrawal,
 };
 use crate::plugin::BuildContext;
-use crate::reader::Reader;
+use crate::reader::{Reader, Source};
 use crate::task::compute;
 use crate::{Deliverer, Error, Result};
 
@@ -26,7 +27,7 @@ use crate::{Deliverer, Error, Result};
 pub struct Preview {
     base: Arc<Base>,
     pipeline: PipelineRevision,
-    parts: Arc<(Reader, Transformer)>,
+    parts: Arc<(Arc<Reader>, Transformer)>,
     deliverer: Option<Arc<dyn Deliverer>>,
     reads_pages: bool,
     watch: Option<Watch>,
@@ -54,6 +55,17 @@ debug_only!(Previewed { row, outcome });
 impl AdminService<'_> {
     pub(crate) async fn preview(&self, spec: &PipelineSpec) -> Result<Preview> {
         Box::pin(self.build_preview(spec)).await.map_err(|error| error.in_pipeline(&spec.slug))
+    }
+
+    /// That of a saved pipeline's own parts, which reads a body as a push would.
+    pub(super) async fn preview_of_pushes(&self, pipeline: &PipelineRevision) -> Result<Preview> {
+        let parts = (
+            self.catalog.runnable(pipeline).await?.reader.clone(),
+            self.catalog.bare_transformer(&pipeline.spec).await?,
+        );
+        let pipeline = PipelineRevision::new(pipeline.stored.clone(), pipeline.revision);
+        let (base, parts) = (self.base.clone(), Arc::new(parts));
+        Ok(Preview { base, pipeline, parts, deliverer: None, reads_pages: false, watch: None, has_watched: false })
     }
 
     async fn build_preview(&self, given: &PipelineSpec) -> Result<Preview> {
@@ -87,7 +99,7 @@ impl AdminService<'_> {
         let layout = transport.as_ref().map(|transport| transport.layout()).unwrap_or_default();
         let reader = problems.take(Reader::new(&spec, &layout, None, plugins, &context))?;
         let transformer = problems.take(self.catalog.transformer(&spec, None, &context).await)?;
-        let Some(parts) = reader.zip(transformer).filter(|_| problems.is_empty()) else {
+        let Some(parts) = reader.map(Arc::new).zip(transformer).filter(|_| problems.is_empty()) else {
             return Err(problems.into_error());
         };
         let reads_pages = transport.is_some_and(|transport| transport.fetches()) && spec.transport.verify.is_none();
@@ -112,11 +124,17 @@ impl Preview {
 
     /// As [`read`](Self::read), for a server: a body whose records come to over about `bytes` is `TooLarge`.
     pub async fn read_within(&self, upload: Upload, bytes: usize) -> Result<Vec<Previewed>> {
-        self.base.require_within_limit(&upload.body)?;
         let mut source = upload.source(self.pipeline.origin("preview", self.base.now()));
         source.origin.run = self.reads_pages.then(|| "preview".to_owned());
+        self.read_source(source, bytes).await
+    }
+
+    pub(crate) async fn read_source(&self, source: Source, bytes: usize) -> Result<Vec<Previewed>> {
+        self.base.require_within_limit(&source.body)?;
         let mut room = self.base.memory.reading.room();
-        room.resize(upload.body.len().saturating_mul(8).min(bytes)).await?;
+        room.resize(source.body.len().saturating_mul(8).min(bytes)).await?;
+        let payload = Payload { origin: source.origin.clone(), digest: Digest::of(&source.body), ..Payload::default() };
+        let provenance = Provenance::of(&Record::default(), &payload, self.pipeline.spec.tenant_name());
         let parts = self.parts.clone();
         let too_large = move || {
             let hint = "try a part of it, or use `connector preview`";
@@ -139,7 +157,10 @@ impl Preview {
                 let judged = transformer.filters.judge(&original, &traits);
                 let filtered = judged.as_ref().is_ok_and(|judged| judged.as_ref().is_some_and(Withdrawal::is_sure));
                 let outcome = match judged {
-                    Ok(None) => transformer.transform(&original, &traits, &[]),
+                    Ok(None) => transformer.transform(&original, &traits, &[]).and_then(|mapped| {
+                        let (row, external_id) = (row.unwrap_or(1), external_id.clone());
+                        transformer.with_provenance(mapped, &Provenance { row, external_id, ..provenance.clone() })
+                    }),
                     Ok(Some(why)) => Err((Category::Configuration, why.to_string())),
                     Err(why) => Err((Category::Configuration, why)),
                 };

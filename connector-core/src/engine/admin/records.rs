@@ -1,6 +1,5 @@
 //! Looking up records and payloads.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::AdminService;
@@ -86,50 +85,32 @@ impl AdminService<'_> {
         self.base.store.tally(&filter.clone().pipeline(self.find(slug).await?.key)).await
     }
 
-    pub(crate) async fn search(&self, id: &str, limit: usize) -> Result<Vec<(String, Record)>> {
-        let slugs: HashMap<_, _> = self.pipelines().await?.iter().map(|it| (it.key, it.spec.slug.clone())).collect();
-        let id = id.trim();
-        let limit = limit.min(LARGEST_PAGE);
-        if slugs.is_empty() || id.is_empty() {
-            return Ok(Vec::new());
-        }
-        let visible = RecordFilter { pipelines: slugs.keys().copied().collect(), ..RecordFilter::all() };
-        let filters = [
-            id.parse().ok().map(|id| visible.clone().id(id)),
-            id.parse().ok().map(|id| RecordFilter { payload: Some(id), ..visible.clone() }),
-            Some(visible.clone().external_id(id)),
-            Some(RecordFilter { correlation_id: Some(id.to_owned()), ..visible }),
-        ];
-        let mut found = Vec::new();
-        for filter in filters.into_iter().flatten() {
-            let query = RecordQuery::new(filter, limit).newest_first();
-            found.extend(self.base.store.records(&query).await?);
-        }
-        found.sort_unstable_by_key(|record| (record.received_at, record.id));
-        found.dedup_by_key(|record| record.id);
-        let newest = found.split_off(found.len().saturating_sub(limit));
-        Ok(newest.into_iter().filter_map(|it| Some((slugs.get(&it.id.pipeline())?.clone(), it))).collect())
-    }
-
     pub(crate) async fn payloads(&self, slug: &str, before: Option<PayloadId>, limit: usize) -> Result<Vec<Payload>> {
         let query = PayloadQuery::new(self.find(slug).await?.key, limit.min(LARGEST_PAGE));
         self.base.store.payloads(&PayloadQuery { order: Order::NewestFirst, after: before, ..query }).await
     }
 
     pub(crate) async fn payload(&self, id: PayloadId) -> Result<(String, Payload)> {
-        let (pipeline, payload) = self.one_payload(id, false).await?;
+        let (pipeline, payload) = self.one_payload(id, |_| {}).await?;
         Ok((pipeline.spec.slug.clone(), payload))
     }
 
     pub(crate) async fn payload_with_body(&self, id: PayloadId) -> Result<Payload> {
-        let (pipeline, payload) = self.one_payload(id, true).await?;
+        let (pipeline, payload) = self.one_payload(id, |query| query.with_body = true).await?;
         self.catalog.audit_view(self.caller, &pipeline, &id.to_string()).await?;
         Ok(payload)
     }
 
-    async fn one_payload(&self, id: PayloadId, with_body: bool) -> Result<(Arc<PipelineRevision>, Payload)> {
+    /// `also` asks for what is not read by default.
+    pub(super) async fn one_payload(
+        &self,
+        id: PayloadId,
+        also: fn(&mut PayloadQuery),
+    ) -> Result<(Arc<PipelineRevision>, Payload)> {
         let pipeline = self.catalog.owner(self.caller, id.pipeline()).await?.ok_or_else(|| unknown(id))?;
-        Ok((pipeline, self.base.stored_payload(id, with_body).await?.ok_or_else(|| unknown(id))?))
+        let mut query = PayloadQuery { ids: vec![id], ..PayloadQuery::new(pipeline.key, 1) };
+        also(&mut query);
+        Ok((pipeline, self.base.store.payloads(&query).await?.pop().ok_or_else(|| unknown(id))?))
     }
 
     pub(super) async fn one_record(&self, id: RecordId, with_content: bool) -> Result<(Arc<PipelineRevision>, Record)> {

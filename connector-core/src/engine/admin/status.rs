@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::AdminService;
+use super::health::{Concern, Faults};
 use crate::engine::access::Redact;
-use crate::engine::catalog::PipelineRevision;
-use crate::engine::intake::{Bookmark, FetchRun, Vanished};
+use crate::engine::catalog::{PipelineRevision, Runnable};
+use crate::engine::intake::{Bookmark, FetchRun};
 use crate::mapper::Drift;
 use crate::model::{Activity, AsOf, Category, Counts, Fault, FaultSide, RecordFilter, State, Timestamp};
 use crate::rules::Backoff;
@@ -28,6 +29,10 @@ pub struct Status {
     pub name: Option<String>,
     /// Whose it is.
     pub tenant: String,
+    /// Nothing about it needs a person.
+    pub healthy: bool,
+    /// Why it is not healthy, the gravest first.
+    pub concerns: Vec<Concern>,
     /// Whether it accepts and fetches.
     pub enabled: bool,
     /// Whether fetching and delivery are stopped.
@@ -49,9 +54,6 @@ pub struct Status {
     pub held_members: u64,
     /// The ids that a complete read lacked, if they are too many to withdraw unconfirmed.
     pub missing: u64,
-    /// Its `fault` is that those ids await confirmation.
-    #[serde(skip)]
-    pub fault_is_missing: bool,
     /// The pipeline that it takes its input from.
     pub follows: Option<String>,
     /// The moment of these counts. An act under it reaches nothing that has arrived or changed since.
@@ -139,33 +141,55 @@ impl AdminService<'_> {
         let keys: Vec<_> = pipelines.iter().map(|pipeline| pipeline.key).collect();
         let counts = self.base.store.counts(&keys).await?;
         let mut backoffs = self.base.by_pipeline::<Backoff>().await?;
-        let now = self.base.now();
+        let mut bookmarks = match pipelines {
+            [only] => [(only.key, self.intake.bookmark(only).await?.value)].into(),
+            _ => self.base.by_pipeline::<Bookmark>().await?,
+        };
         let mut statuses = Vec::with_capacity(pipelines.len());
         for (pipeline, counts) in pipelines.iter().zip(&counts) {
-            let mut status = Status::new(pipeline, counts, now);
-            if !status.retired {
-                status.store_fault.clone_from(&store_fault);
-                let backoff = backoffs.remove(&pipeline.key).unwrap_or_default();
-                status.resumes_at = backoff.until(self.base.watch());
-                status.fault = self.cannot_run(pipeline).await?.or(backoff.fault);
-                if let Ok(parts) = self.catalog.runnable(pipeline).await {
-                    status.drift = self.drift_at(pipeline, &parts, counts.as_of()).await?;
-                }
-            } else if counts.unsettled() > 0 {
-                let reason = "records arrived while it was being retired; apply it again to deliver them";
-                status.fault = Some(Fault::new(Category::Configuration, reason, counts.last_arrival.unwrap_or(now)));
+            let backoff = backoffs.remove(&pipeline.key).unwrap_or_default();
+            let bookmark = bookmarks.remove(&pipeline.key).unwrap_or_default().under(pipeline);
+            let mut status = Status::new(pipeline, counts, self.base.now());
+            let last_fetch = bookmark.running.or(bookmark.last);
+            let parts = self.catalog.runnable(pipeline).await;
+            // Where this process cannot build it, another may have run it.
+            status.fetches = parts.as_ref().map_or(last_fetch.is_some(), |parts| parts.transport.fetches());
+            if status.fetches {
+                (status.position, status.last_fetch) = (bookmark.position, last_fetch);
             }
             if counts.of(State::Held) > 0 {
                 self.add_held(pipeline, &mut status).await?;
             }
-            statuses.push(status);
-        }
-        self.add_fetch_status(pipelines, &mut statuses).await?;
-        for ((status, pipeline), counts) in statuses.iter_mut().zip(pipelines).zip(&counts) {
-            let vanished = self.vanished(pipeline).await?;
-            status.missing = vanished.as_ref().map_or(0, |vanished| vanished.count);
-            status.fault_is_missing = status.fault.is_none() && vanished.is_some();
-            status.fault = status.fault.take().or_else(|| data_fault(pipeline, counts, vanished));
+            let faults = if status.retired {
+                Faults { cannot_run: retired_too_soon(pipeline, counts), ..Faults::default() }
+            } else {
+                status.resumes_at = backoff.until(self.base.watch());
+                Faults {
+                    store: store_fault.clone(),
+                    cannot_run: self.cannot_run(&parts)?,
+                    receiver: backoff.fault,
+                    source: bookmark.failure.filter(|_| status.fetches).map(|it| it.fault),
+                    missing: self.intake.vanished(pipeline).await?.map(|it| (it.count, it.fault(&status.slug))),
+                    no_members: missed_members(pipeline, counts),
+                    quiet_since: status.quiet.then(|| counts.last_arrival.unwrap_or(pipeline.stored.created_at)),
+                    drift: match &parts {
+                        Ok(parts) => self.drift_at(pipeline, parts, counts.as_of()).await?,
+                        Err(_) => Drift::default(),
+                    },
+                    fetches: status.fetches,
+                }
+            };
+            let held = [status.held_withdrawals, status.held_members];
+            let concerns = Box::pin(self.concerns(pipeline, counts, &faults, held)).await?;
+            statuses.push(Status {
+                healthy: concerns.is_empty(),
+                concerns,
+                fault: faults.first().cloned(),
+                missing: faults.missing.map_or(0, |(count, _)| count),
+                store_fault: faults.store,
+                drift: faults.drift,
+                ..status
+            });
         }
         Ok(statuses)
     }
@@ -184,27 +208,6 @@ impl AdminService<'_> {
         Ok(())
     }
 
-    /// Fills in `fetches`, `position`, `last_fetch` and, where there is none yet, `fault`.
-    async fn add_fetch_status(&self, pipelines: &[Arc<PipelineRevision>], statuses: &mut [Status]) -> Result<()> {
-        let mut bookmarks = match pipelines {
-            [only] => [(only.key, self.intake.bookmark(only).await?.value)].into(),
-            _ => self.base.by_pipeline::<Bookmark>().await?,
-        };
-        for (pipeline, status) in pipelines.iter().zip(statuses) {
-            let bookmark = bookmarks.remove(&pipeline.key).unwrap_or_default().under(pipeline);
-            let last = bookmark.running.or(bookmark.last);
-            // Where this process cannot build it, another may have run it.
-            status.fetches =
-                self.catalog.runnable(pipeline).await.map_or(last.is_some(), |parts| parts.transport.fetches());
-            if status.fetches {
-                status.position = bookmark.position;
-                status.last_fetch = last;
-                status.fault = status.fault.take().or(bookmark.failure.map(|failure| failure.fault));
-            }
-        }
-        Ok(())
-    }
-
     /// Makes events of the faults that begin or end with no commit of their own: those of the data, and
     /// that of a source which is no longer read.
     pub(crate) async fn announce_faults(&self) -> Result<()> {
@@ -213,7 +216,8 @@ impl AdminService<'_> {
         let raised = self.base.raised_faults().await?;
         for (pipeline, counts) in pipelines.iter().zip(&counts) {
             let is_raised = |side| raised.contains(&(pipeline.key, side));
-            let missed = data_fault(pipeline, counts, self.vanished(pipeline).await?);
+            let missed = self.intake.vanished(pipeline).await?.map(|vanished| vanished.fault(&pipeline.spec.slug));
+            let missed = missed.or_else(|| missed_members(pipeline, counts));
             if missed.is_some() != is_raised(FaultSide::Data) {
                 self.base.commit(self.base.fault_change(pipeline.key, FaultSide::Data, missed.as_ref()).await?).await?;
             }
@@ -227,24 +231,28 @@ impl AdminService<'_> {
         Ok(())
     }
 
-    async fn vanished(&self, pipeline: &PipelineRevision) -> Result<Option<Vanished>> {
-        let matters = pipeline.spec.withdraw_missing && !pipeline.stored.retired;
-        if matters { self.base.value(pipeline.key).await } else { Ok(None) }
-    }
-
     /// The kind, key or secret that this process lacks for a pipeline.
-    async fn cannot_run(&self, pipeline: &PipelineRevision) -> Result<Option<Fault>> {
-        let lack = match self.catalog.runnable(pipeline).await {
-            Ok(parts) => parts.lacking.clone(),
-            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
+    fn cannot_run(&self, parts: &Result<Arc<Runnable>>) -> Result<Option<(FaultSide, Fault)>> {
+        let lack = match parts {
+            Ok(parts) => parts.lacking.as_ref(),
+            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error.clone()),
             Err(error) => Some(error),
         };
-        Ok(lack.map(|error| Fault::new(Category::Configuration, error, self.base.now())))
+        Ok(lack.map(|error| {
+            let side = match error.problems().first().and_then(|problem| problem.key.split('.').next()) {
+                Some("transport" | "authentication") => FaultSide::Source,
+                Some("delivery") => FaultSide::Receiver,
+                _ => FaultSide::Connector,
+            };
+            (side, Fault::new(Category::Configuration, error, self.base.now()))
+        }))
     }
 }
 
-fn data_fault(pipeline: &PipelineRevision, counts: &Counts, vanished: Option<Vanished>) -> Option<Fault> {
-    vanished.map(|vanished| vanished.fault(&pipeline.spec.slug)).or_else(|| missed_members(pipeline, counts))
+fn retired_too_soon(pipeline: &PipelineRevision, counts: &Counts) -> Option<(FaultSide, Fault)> {
+    let reason = "records arrived while it was being retired; apply it again to deliver them";
+    let since = counts.last_arrival.unwrap_or(pipeline.stored.created_at);
+    (counts.unsettled() > 0).then(|| (FaultSide::Connector, Fault::new(Category::Configuration, reason, since)))
 }
 
 fn missed_members(pipeline: &PipelineRevision, counts: &Counts) -> Option<Fault> {
@@ -262,5 +270,6 @@ impl Redact for Status {
     fn redact(&mut self) {
         self.last_fetch.iter_mut().for_each(|run| run.withdrawn.clear());
         self.drift.unmapped.clear();
+        self.concerns.redact();
     }
 }

@@ -10,8 +10,10 @@ use crate::engine::access::Redact;
 use crate::engine::base::{LARGEST_PAGE, Logged};
 use crate::engine::catalog::PipelineRevision;
 use crate::engine::delivery::{CallRecord, Decision, Step};
-use crate::model::{AsOf, Json, MappingSpec, PipelineSpec, Provenance, Record, RecordFilter, RecordId, State};
-use crate::store::RecordQuery;
+use crate::model::{
+    AsOf, Json, MappingSpec, PayloadId, PipelineSpec, Provenance, Record, RecordFilter, RecordId, State, Timestamp,
+};
+use crate::store::{Order, PayloadQuery, RecordQuery};
 
 /// One record's story, without its content.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -32,8 +34,20 @@ pub struct Trace {
     pub decision: Option<Decision>,
     /// The first records that its replays and corrections made.
     pub replayed_as: Vec<RecordId>,
+    /// The last ten times that it came again unchanged, oldest first.
+    pub repeats: Vec<Repeat>,
     /// The moment of this trace. An act under it is left undone if the record has changed since.
     pub as_of: AsOf,
+}
+
+/// A payload that held a duplicate of a record.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Repeat {
+    /// Its id.
+    pub payload: PayloadId,
+    /// When it was accepted.
+    pub received_at: Timestamp,
 }
 
 /// What a record holds. `Debug` shows none of it.
@@ -72,8 +86,13 @@ impl AdminService<'_> {
         let made = RecordFilter { replay_of: vec![id], ..RecordFilter::all().pipeline(pipeline.key) };
         let made = self.base.store.records(&RecordQuery::new(made, LARGEST_PAGE / 10)).await?;
         let replayed_as = made.iter().map(|record| record.id).collect();
+        let again =
+            PayloadQuery { repeating: Some(id), order: Order::NewestFirst, ..PayloadQuery::new(pipeline.key, 10) };
+        let again =
+            self.base.store.payloads(&again).await?.into_iter().rev().filter(|it| it.origin.replay_of.is_none());
+        let repeats = again.map(|it| Repeat { payload: it.receipt.payload_id, received_at: it.received_at }).collect();
         let pipeline = pipeline.spec.slug.clone();
-        Ok(Trace { pipeline, record, provenance, steps, calls, decision, replayed_as, as_of })
+        Ok(Trace { pipeline, record, provenance, steps, calls, decision, replayed_as, repeats, as_of })
     }
 
     /// The first step of a record. Who made it out of another is in that other's story.

@@ -8,17 +8,17 @@ use serde::Serialize;
 
 use super::Catalog;
 use super::addresses::tenants_sides;
-use super::difference::{Difference, differences};
+use super::changes::changes;
+use super::difference::Difference;
 use super::followers::check_links;
 use super::revision::{PipelineRevision, StoredPipeline};
-use super::secrets::secret_changes;
 use super::selection::selects_others;
 use super::snapshot::{Index, Snapshot};
 use super::tuning::{Tuning, check_ranges};
 use crate::engine::access::Caller;
 use crate::engine::base::DocumentType;
 use crate::error::Problems;
-use crate::model::{Json, PipelineKey, PipelineSpec, Settings, check_name};
+use crate::model::{PipelineKey, PipelineSpec, Settings, check_name};
 use crate::plugin::BuildContext;
 use crate::store::{Commit, Expect};
 use crate::task::ConflictRetry;
@@ -226,14 +226,15 @@ impl Catalog {
         let new = PipelineRevision::new(stored, revision + u64::from(is_written));
         let changes = changes(old, &new);
         if is_written {
-            let keys: Vec<&str> = changes.iter().map(|change| change.key.as_str()).collect();
-            let (action, detail) = match outcome {
-                ApplyOutcome::Created => ("create", String::new()),
-                ApplyOutcome::Updated => ("edit", keys.join(", ")),
-                ApplyOutcome::Unchanged if trusts_addresses => ("trust addresses", String::new()),
-                ApplyOutcome::Unchanged => ("adopt tuning", String::new()),
+            let action = match outcome {
+                ApplyOutcome::Created => "create",
+                ApplyOutcome::Updated if old.is_some_and(|old| old.stored.retired) => "revive",
+                ApplyOutcome::Updated => "edit",
+                ApplyOutcome::Unchanged if trusts_addresses => "trust addresses",
+                ApplyOutcome::Unchanged => "adopt tuning",
             };
-            plan.commit.entries.push(new.audit(plan.caller, self.base.now(), action, detail));
+            plan.commit.documents.extend(old.and_then(|old| old.schema_left_for(&new)));
+            plan.commit.entries.push(new.audit_change(old, plan.caller, self.base.now(), action));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         let slug = new.spec.slug.clone();
@@ -290,15 +291,4 @@ pub(super) fn stale_edit(slug: &str, expected: u64) -> Error {
         _ => format!("somebody changed `{slug}` after revision {expected}; load it again and repeat your edit"),
     };
     Error::conflict(message)
-}
-
-fn changes(old: Option<&PipelineRevision>, new: &PipelineRevision) -> Vec<Difference> {
-    let mut changes = differences(old.map(|old| &*old.spec), &*new.spec);
-    let shown = |present: bool, text: &str| present.then(|| Json::from_valid(format!("\"({text})\"")));
-    for (key, was_set, is_set) in secret_changes(old.map(|old| &old.stored.spec), &new.stored.spec) {
-        changes.retain(|change| change.key.strip_suffix(".secret") != Some(&key));
-        changes.push(Difference { key, before: shown(was_set, "a secret"), after: shown(is_set, "a new secret") });
-    }
-    changes.sort_by(|left, right| left.key.cmp(&right.key));
-    changes
 }

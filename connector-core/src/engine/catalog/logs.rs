@@ -25,6 +25,11 @@ impl Catalog {
         self.read_log(&query).await
     }
 
+    /// The newest entries of a pipeline.
+    pub(crate) async fn log_of<T: Loggable>(&self, key: PipelineKey, limit: usize) -> Result<Vec<Logged<T>>> {
+        self.read_log(&LogQuery { pipeline: Some(key), ..LogQuery::new(T::LOG, limit) }).await
+    }
+
     /// The entries about one record, call or run of a pipeline, newest first.
     pub(crate) async fn log_about<T: Loggable>(&self, key: PipelineKey, subject: String) -> Result<Vec<Logged<T>>> {
         let query = LogQuery { pipeline: Some(key), subject: Some(subject), ..LogQuery::new(T::LOG, LARGEST_PAGE) };

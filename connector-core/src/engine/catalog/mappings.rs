@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
+use super::apply::stale_edit;
 use super::revision::PipelineRevision;
 use crate::engine::access::Caller;
 use crate::engine::base::{DocumentType, Versioned};
@@ -39,6 +40,29 @@ impl DocumentType for MappingVersion {
 /// Padded, so that the order of keys is the order of versions.
 fn document_key(tenant: &str, profile: &str, version: u32) -> String {
     format!("{tenant}/{profile}/{version:010}")
+}
+
+/// The schema under which a pipeline last ran one version. It describes what that version makes, so they go back together.
+#[derive(Serialize, Deserialize)]
+struct LastSchema(Option<serde_json::Value>);
+
+impl DocumentType for LastSchema {
+    const KIND: &str = "last schema";
+}
+
+impl PipelineRevision {
+    fn schema_key(&self, version: u32) -> String {
+        let named = self.spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_deref());
+        format!("{}/{}/{version}", self.key, named.unwrap_or(&self.spec.slug))
+    }
+
+    /// What to write if the next revision has another mapping.
+    pub(super) fn schema_left_for(&self, next: &Self) -> Option<DocumentWrite> {
+        let is_left = self.spec.mapping.is_some() && self.spec.mapping != next.spec.mapping;
+        is_left.then(|| {
+            LastSchema(self.spec.schema.clone()).write(self.schema_key(self.stored.mapping_version), Expect::Any)
+        })
+    }
 }
 
 impl Catalog {
@@ -79,17 +103,39 @@ impl Catalog {
         found.ok_or_else(|| Error::not_found(no_version(profile, version)))
     }
 
-    pub(crate) async fn revert_mapping(&self, caller: &Caller, slug: &str, version: u32) -> Result<()> {
+    /// The pipeline's settings, as going back to this version would make them.
+    pub(crate) async fn on_mapping_version(&self, caller: &Caller, slug: &str, version: u32) -> Result<PipelineSpec> {
         let pipeline = self.find(caller, slug).await?;
         if pipeline.stored.from_code.is_some() {
             return Err(Error::conflict(format!("`{slug}` is implemented in code; change it there")));
         }
+        let mut spec = PipelineSpec::clone(&pipeline.spec);
         let named = pipeline.spec.mapping.as_ref().and_then(|mapping| mapping.profile.as_deref());
-        let owner = caller.for_tenant(pipeline.spec.tenant_name());
+        let owner = caller.for_tenant(spec.tenant_name());
         let wanted = self.mapping_version(&owner, named.unwrap_or(slug), version).await?;
-        let mapping = named.map_or_else(|| wanted.definition.into(), |name| MappingSpec::profile(name, version));
-        self.amend(caller, slug, "revert mapping", |stored, _| {
-            (stored.spec.mapping, stored.mapping_version) = (Some(mapping.clone()), version);
+        spec.mapping = Some(named.map_or_else(|| wanted.definition.into(), |name| MappingSpec::profile(name, version)));
+        if version != pipeline.stored.mapping_version
+            && let Some(LastSchema(schema)) = self.base.value(pipeline.schema_key(version)).await?
+        {
+            spec.schema = schema;
+        }
+        Ok(spec)
+    }
+
+    pub(crate) async fn revert_mapping(
+        &self,
+        caller: &Caller,
+        slug: &str,
+        version: u32,
+        seen: Option<u64>,
+    ) -> Result<()> {
+        let PipelineSpec { mapping, schema, .. } = self.on_mapping_version(caller, slug, version).await?;
+        self.amend(caller, slug, "revert mapping", |stored, present| {
+            if let Some(seen) = seen.filter(|seen| *seen != present) {
+                return Err(stale_edit(slug, seen));
+            }
+            (stored.spec.mapping, stored.spec.schema, stored.mapping_version) =
+                (mapping.clone(), schema.clone(), version);
             Ok(())
         })
         .await

@@ -3,6 +3,7 @@
 mod addresses;
 mod apply;
 mod assemble;
+mod changes;
 mod difference;
 mod followers;
 mod key_changes;

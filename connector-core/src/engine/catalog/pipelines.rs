@@ -96,7 +96,9 @@ impl Catalog {
             let mut commit = self.base.backoff_end(pipeline.key).await?;
             if stored != pipeline.stored {
                 commit.documents.push(stored.write(slug, Expect::Any));
-                commit.entries.push(pipeline.audit(caller, self.base.now(), action, ""));
+                let new = PipelineRevision::new(stored, pipeline.revision + 1);
+                commit.documents.extend(pipeline.schema_left_for(&new));
+                commit.entries.push(new.audit_change(Some(&pipeline), caller, self.base.now(), action));
             }
             if retry.check(self.commit_pipelines(&snapshot, &snapshot.index, commit).await).await?.is_some() {
                 return Ok(());

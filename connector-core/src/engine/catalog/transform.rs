@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::Catalog;
 use crate::engine::access::Caller;
+use crate::engine::base::to_text;
 use crate::error::Problems;
 use crate::json::{Case, Node, Path};
 use crate::mapper::{Context, Filters, Reads, Watch};
-use crate::model::{Category, Json, MappingSpec, PipelineSpec, Traits};
+use crate::model::{Category, Json, MappingSpec, PipelineSpec, Provenance, Traits};
 use crate::plugin::BuildContext;
 use crate::splitter::Notation;
 use crate::task::contained;
@@ -27,6 +28,7 @@ pub(crate) struct Transformer {
     validator: Option<Arc<dyn Validator>>,
     pub(crate) filters: Filters,
     withdrawal: Option<Box<Self>>,
+    provenance_as: Option<String>,
 }
 
 impl Transformer {
@@ -37,7 +39,16 @@ impl Transformer {
         let reads =
             reads.map(|reads| reads.without(|key| spec.row_annotations.keys().any(|own| Case::Any.matches(key, own))));
         let notation = Notation::of(spec.format.as_ref());
-        Self { notation, annotations, mapper, reads, validator: None, filters: Filters::default(), withdrawal: None }
+        Self {
+            notation,
+            annotations,
+            mapper,
+            reads,
+            validator: None,
+            filters: Filters::default(),
+            withdrawal: None,
+            provenance_as: spec.delivery.provenance_as.clone(),
+        }
     }
 
     /// What reshapes the content of a withdrawn id. No schema applies to that.
@@ -66,6 +77,20 @@ impl Transformer {
                 .map_err(|reason| (Category::Validation, reason))?;
         }
         Ok(mapped)
+    }
+
+    /// The last step before a call, for a pipeline that sends provenance along.
+    pub(crate) fn with_provenance(&self, mapped: Json, provenance: &Provenance) -> Result<Json, TransformError> {
+        let Some(key) = &self.provenance_as else { return Ok(mapped) };
+        let provenance = to_text(provenance);
+        let mut record = Node::parse(mapped.as_str()).map_err(damaged)?;
+        if record.member(key).is_some() {
+            return Err(misconfigured(format!(
+                "the record has a field `{key}` of its own; choose another `provenance_as`"
+            )));
+        }
+        record.set(key.as_str(), Node::parse(&provenance).map_err(damaged)?);
+        Ok(record.to_json())
     }
 
     pub(crate) fn map(&self, content: &[u8], traits: &Traits, redactions: &[Path]) -> Result<Json, TransformError> {

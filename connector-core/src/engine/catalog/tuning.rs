@@ -29,6 +29,9 @@ pub struct Tuning {
     pub fetch_interval: Option<Span>,
     /// `transport.timeout`.
     pub fetch_timeout: Option<Span>,
+    /// What is `None` goes back to its default, as when a form is saved with that field empty.
+    #[serde(skip)]
+    pub rest_to_default: bool,
 }
 
 impl Tuning {
@@ -43,6 +46,7 @@ impl Tuning {
             retry_delay: Some(delivery.retry_delay),
             fetch_interval: transport.interval,
             fetch_timeout: transport.timeout,
+            rest_to_default: false,
         }
     }
 
@@ -58,7 +62,7 @@ impl Tuning {
             (kept.fetch_interval, kept.fetch_timeout) = (None, None);
         }
         macro_rules! unless_changed {
-            ($($field:ident),*) => { Self { $($field: kept.$field.filter(|_| given.$field == self.$field)),* } };
+            ($($field:ident),*) => { Self { $($field: kept.$field.filter(|_| given.$field == self.$field),)* ..Self::default() } };
         }
         let before = spec.clone();
         unless_changed!(
@@ -76,6 +80,10 @@ impl Tuning {
     }
 
     pub(super) fn apply_to(&self, spec: &mut PipelineSpec) {
+        if self.rest_to_default {
+            Self::of(&PipelineSpec::default()).apply_to(spec);
+            (spec.transport.interval, spec.transport.timeout) = (None, None);
+        }
         let source = &mut spec.transport;
         let delivery = &mut spec.delivery;
         delivery.batch_size = self.batch_size.unwrap_or(delivery.batch_size);

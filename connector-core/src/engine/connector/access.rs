@@ -1,11 +1,11 @@
 //! Whom a handle acts for, tokens, and the audit log.
 
 use super::Connector;
-use crate::Result;
-use crate::engine::access::AccessRole::{self, Admin};
+use crate::engine::access::AccessRole::{self, Admin, Uploader};
 use crate::engine::access::{AuditEntry, Identity, TokenAuth, TokenInfo};
 use crate::engine::base::Logged;
 use crate::secret::Secret;
+use crate::{Error, ErrorKind, Result};
 
 impl Connector {
     /// A handle that sees and touches only this tenant's pipelines. A narrowed handle cannot be widened or moved.
@@ -46,7 +46,28 @@ impl Connector {
 
     /// Makes a token. This is the only time that it can be read. A tenant's handle makes tokens for that tenant.
     pub async fn create_token(&self, holder: Identity) -> Result<Secret> {
-        self.access.create_token(self.caller.require(Admin)?, holder).await
+        let caller = self.caller.require(Admin)?;
+        self.check_uploader(&holder).await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::Invalid => Error::setting("pipeline", error),
+            _ => error,
+        })?;
+        self.access.create_token(caller, holder).await
+    }
+
+    async fn check_uploader(&self, holder: &Identity) -> Result<()> {
+        match (holder.role, &holder.pipeline) {
+            (Uploader, Some(slug)) => {
+                let seeing = holder.tenant.as_ref().map_or_else(|| self.clone(), |tenant| self.for_tenant(tenant));
+                let pipeline = seeing.find(slug).await?;
+                pipeline.require_in_use(ErrorKind::Invalid)?;
+                pipeline.spec.follows().map_or(Ok(()), |_| pipeline.require_open_to_pushes())
+            }
+            (Uploader, None) => Err(Error::invalid("an uploader sends files to one pipeline; name it")),
+            (role, Some(_)) => Err(Error::invalid(format!(
+                "only an uploader is kept to one pipeline, and the role {role} would see the others too"
+            ))),
+            (_, None) => Ok(()),
+        }
     }
 
     /// The tokens that this handle sees, in the order of their labels.

@@ -8,15 +8,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Connector;
+use crate::alert::Notifier;
 use crate::builtin::{FnDeliverer, FnMapper};
 use crate::clock::SystemClock;
 use crate::deliverer::Taken;
 use crate::engine::access::{AccessService, Caller};
+use crate::engine::alerts::{AlertService, AlertSettings};
 use crate::engine::base::Base;
 use crate::engine::catalog::{Catalog, Setup};
 use crate::engine::delivery::{DeliveryService, ReleasePolicy};
 use crate::engine::intake::IntakeService;
-use crate::model::{Failure, Limits};
+use crate::model::{Failure, Limits, PipelineSpec};
 use crate::plugin::{BuildContext, NoSettings};
 use crate::secret::{MasterKey, SecretStore};
 use crate::signer::Signer;
@@ -33,7 +35,11 @@ pub struct Builder {
     limits: Limits,
     tenant_networks: Vec<String>,
     release_policy: Option<Arc<dyn ReleasePolicy>>,
+    pub(super) alerts: AlertSettings,
+    pub(super) notifiers: Vec<(String, BuildNotifier)>,
 }
+
+type BuildNotifier = Box<dyn FnOnce(&BuildContext) -> Result<Arc<dyn Notifier>> + Send + Sync>;
 
 macro_rules! kinds {
     ($($method:ident: $role:ident,)*) => {$(
@@ -58,6 +64,8 @@ impl Builder {
             limits: Limits::default(),
             tenant_networks: Vec::new(),
             release_policy: None,
+            alerts: AlertSettings::default(),
+            notifiers: Vec::new(),
         }
     }
 
@@ -215,10 +223,22 @@ impl Builder {
         if self.limits.depth > Limits::DEEPEST {
             return Err(Error::setting("limits.depth", format!("it can be at most {}", Limits::DEEPEST)));
         }
+        let admin_url = &self.alerts.admin_url;
+        if !admin_url.is_empty()
+            && !url::Url::parse(admin_url).is_ok_and(|url| url.has_host() && url.password().is_none())
+        {
+            return Err(Error::setting("admin_url", "write it like https://connector.example, with no password"));
+        }
         let base = Arc::new(Base::new(self.store, self.clock, self.limits));
         let tenant_networks = self.tenant_networks.iter().map(|range| network(range.trim())).collect::<Result<_>>()?;
         let catalog = Arc::new(Catalog::open(base.clone(), self.setup, tenant_networks).await?);
+        let (mut alerts, context) = (self.alerts, catalog.build_context(&PipelineSpec::default(), &Caller::PROGRAM));
+        for (name, build) in self.notifiers {
+            let notifier = build(&context).map_err(|error| error.under(&format!("alerts.{name}")))?;
+            alerts.notifiers.insert(name, notifier);
+        }
         Ok(Connector {
+            alerts: Arc::new(AlertService::new(base.clone(), alerts)),
             caller: Caller::PROGRAM,
             access: AccessService { base: base.clone() },
             intake: Arc::new(IntakeService::new(base.clone(), catalog.clone())),

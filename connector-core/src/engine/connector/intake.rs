@@ -64,7 +64,7 @@ impl Connector {
 
     /// Hands over a body in any format that the pipeline reads. It is on disk when this returns.
     pub async fn push_bytes(&self, slug: &str, upload: Upload) -> Result<Receipt> {
-        self.intake.push_bytes(self.caller.require(Operator)?, slug, upload).await
+        self.intake.push_bytes(&*self.caller.uploading_to(slug)?, slug, upload).await
     }
 
     /// Hands over the values for several pipelines, all or none, and returns a receipt for each that got any.
@@ -89,6 +89,11 @@ impl Connector {
     /// ```
     pub async fn withdraw(&self, slug: &str, external_id: &str) -> Result<Receipt> {
         self.intake.withdraw(self.caller.require(Operator)?, slug, external_id).await
+    }
+
+    /// The ids that a status counts as [`missing`](crate::engine::Status::missing). The view is audited.
+    pub async fn missing_ids(&self, slug: &str) -> Result<Vec<String>> {
+        self.intake.missing_ids(self.caller.require(Operator)?, slug).await
     }
 
     /// Withdraws the ids that a status shows as [`missing`](crate::engine::Status::missing), and returns how many.
@@ -126,6 +131,13 @@ impl Connector {
     /// Lists a request that the host refused by itself, as for its size. The reason must quote nothing from it.
     pub async fn note_refusal(&self, address: &Address, reason: impl Into<String>) {
         self.intake.note_refusal(&self.caller, address, reason).await
+    }
+
+    /// Says that the refused requests have been seen to, so that they no longer count against the pipeline's health.
+    ///
+    /// With the `seq` of the newest one that you saw, any later ones still count.
+    pub async fn dismiss_refusals(&self, slug: &str, up_to: Option<i64>) -> Result<()> {
+        self.admin(Operator)?.dismiss_refusals(slug, up_to).await
     }
 
     /// Reads what is new in a pipeline's source, here and now. It needs no worker. A stream is read until it has

@@ -2,6 +2,7 @@
 
 mod access;
 mod acts;
+mod alerts;
 mod builder;
 mod following;
 mod intake;
@@ -9,6 +10,7 @@ mod keys;
 mod left;
 mod pipelines;
 mod reads;
+mod uploads;
 mod workers;
 
 use std::sync::Arc;
@@ -20,6 +22,7 @@ pub use workers::{Roles, Workers};
 
 use super::access::{AccessRole, AccessService, Caller, Redact};
 use super::admin::AdminService;
+use super::alerts::AlertService;
 use super::base::{Base, WAIT_FOR_ROOM};
 use super::catalog::{Catalog, PipelineRevision};
 use super::delivery::DeliveryService;
@@ -41,6 +44,7 @@ pub struct Connector {
     catalog: Arc<Catalog>,
     intake: Arc<IntakeService>,
     delivery: Arc<DeliveryService>,
+    alerts: Arc<AlertService>,
 }
 
 impl Connector {

@@ -3,7 +3,9 @@
 use super::Connector;
 use crate::Result;
 use crate::engine::access::AccessRole::{Admin, Operator};
-use crate::engine::admin::{Checked, Draft, Preview, Trial};
+use crate::engine::access::AuditEntry;
+use crate::engine::admin::{Checked, Draft, Preview, Previewed, Trial};
+use crate::engine::base::Logged;
 use crate::engine::catalog::{Applied, ApplyOptions, Difference, MappingVersion, PipelineInfo, Tuning, differences};
 use crate::model::{PipelineSpec, PluginSpec, RecordFilter};
 
@@ -23,6 +25,11 @@ impl Connector {
     /// One pipeline.
     pub async fn pipeline(&self, slug: &str) -> Result<PipelineInfo> {
         Ok((&*self.find(slug).await?).into())
+    }
+
+    /// Who has changed what in a pipeline after this revision: the latest 20 acts, oldest first.
+    pub async fn changes_since(&self, slug: &str, revision: u64) -> Result<Vec<Logged<AuditEntry>>> {
+        self.catalog.changes_since(self.caller.require(Operator)?, slug, revision).await
     }
 
     /// Every pipeline that this handle sees, in the order of their slugs.
@@ -63,6 +70,17 @@ impl Connector {
     /// Builds settings, saved or not, to try them on samples. Its verifier and logins are left unchecked.
     pub async fn preview(&self, spec: &PipelineSpec) -> Result<Preview> {
         self.admin(Operator)?.preview(spec).await
+    }
+
+    /// Asks a saved pipeline's source for its first page, and reads that with `preview`. Nothing is stored, the position
+    /// stays, and the view is audited. It works while the pipeline is paused.
+    pub async fn preview_source(&self, slug: &str, preview: &Preview) -> Result<Vec<Previewed>> {
+        let (sources, _room) = self.intake.first_page(self.caller.require(Operator)?, slug).await?;
+        let mut records = Vec::new();
+        for source in sources {
+            records.extend(preview.read_source(source, self.base.limits.payload_bytes).await?);
+        }
+        Ok(records)
     }
 
     /// Tries a draft on the newest records that match, at most `limit` of them. Nothing is saved or sent.
@@ -106,8 +124,21 @@ impl Connector {
         Ok(differences(Some(&from.definition), &to.definition))
     }
 
-    /// Puts a pipeline back on another version of its own mapping, or of the profile that it uses.
+    /// Puts a pipeline back on another version of its own mapping, or of the profile that it uses, and on the schema
+    /// under which it last ran that version.
     pub async fn revert_mapping(&self, slug: &str, version: u32) -> Result<()> {
-        self.catalog.revert_mapping(self.caller.require(Operator)?, slug, version).await
+        self.catalog.revert_mapping(self.caller.require(Operator)?, slug, version, None).await
+    }
+
+    /// As [`revert_mapping`](Self::revert_mapping), only if the pipeline is at this revision.
+    pub async fn revert_mapping_at(&self, slug: &str, version: u32, revision: u64) -> Result<()> {
+        self.catalog.revert_mapping(self.caller.require(Operator)?, slug, version, Some(revision)).await
+    }
+
+    /// The settings that [`revert_mapping`](Self::revert_mapping) would leave, and how they differ from today's.
+    pub async fn preview_revert(&self, slug: &str, version: u32) -> Result<(PipelineSpec, Vec<Difference>)> {
+        let reverted = self.catalog.on_mapping_version(self.caller.require(Operator)?, slug, version).await?;
+        let changes = differences(Some(&*self.find(slug).await?.spec), &reverted);
+        Ok((reverted, changes))
     }
 }

@@ -17,6 +17,7 @@ use crate::{Error, Result};
 
 const RETAIN_EVERY: Duration = Duration::from_secs(10);
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(5);
+const ALERT_EVERY: Duration = Duration::from_secs(1);
 /// How long a followed pipeline's records gather before the next look at them.
 const FOLLOW_APART: Duration = Duration::from_millis(25);
 const LAST_WRITES: Duration = Duration::from_secs(1);
@@ -107,7 +108,7 @@ impl Connector {
         self.spawn_roles(Roles::new(true, true))
     }
 
-    /// Starts only some of the workers, for deployments that scale them apart.
+    /// Starts only some of the workers, for deployments that scale them apart. Alerts are sent under any roles.
     pub fn spawn_roles(&self, roles: Roles) -> Workers {
         let stop = Stop::default();
         let mut tasks = Vec::new();
@@ -124,6 +125,10 @@ impl Connector {
             tasks.push(tokio::spawn(worker.clone().follow_until(stop.asked.clone())));
             tasks.extend(self.delivery.has_release_policy().then(|| repeat(Chore::Review(Reviewed::default()))));
         }
+        // A process with no role may be the only one that sees a full disk.
+        let notifiers = if self.caller.is_administrator() { self.alerts.notifiers() } else { Vec::new() };
+        tasks.extend((!notifiers.is_empty()).then(|| repeat(Chore::Health)));
+        tasks.extend(notifiers.into_iter().map(Chore::Alerts).map(repeat));
         Workers { connector: self.clone(), stop, tasks }
     }
 
@@ -156,6 +161,10 @@ impl Connector {
                     Chore::Outbox => ("accept the outbox", self.intake.drain_outbox().await.map(drop), POLL_EVERY),
                     Chore::Retention(scrubs) => ("apply retention", admin.retain(scrubs).await.map(drop), RETAIN_EVERY),
                     Chore::Faults => ("announce faults", admin.announce_faults().await, ANNOUNCE_EVERY),
+                    Chore::Health => ("look for trouble", self.alerts.look(&admin).await, ANNOUNCE_EVERY),
+                    Chore::Alerts(notifier) => {
+                        ("read unsent alerts", self.alerts.send_due(notifier).await, ALERT_EVERY)
+                    }
                     Chore::Files => ("apply retention", admin.expire_files().await.map(drop), RETAIN_EVERY),
                     Chore::Review(seen) => ("review held records", self.delivery.review_all(seen).await, POLL_EVERY),
                 };
@@ -175,5 +184,8 @@ enum Chore {
     Faults,
     Retention(Scrubs),
     Files,
+    Health,
+    /// One for each notifier, so that none holds up another.
+    Alerts(String),
     Review(Reviewed),
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::engine::access::Caller;
+use crate::engine::access::{AuditEntry, Caller};
 use crate::engine::base::{Base, Loggable};
 use crate::engine::catalog::PipelineRevision;
 use crate::model::{CallId, Category, Digest, Record, RecordId, State, Timestamp};
@@ -108,14 +108,28 @@ impl<'a> Moves<'a> {
     }
 
     /// Commits an operator's act on `count` records together with its entry, unless there are none.
-    pub(crate) async fn commit_act(self, action: &str, count: u64, document: Option<DocumentWrite>) -> Result<u64> {
-        let Self { base, caller, pipeline, now, .. } = self;
+    pub(crate) async fn commit_act(
+        self,
+        action: &str,
+        count: u64,
+        why: &str,
+        document: Option<DocumentWrite>,
+    ) -> Result<u64> {
+        let Self { base, pipeline, .. } = self;
         if count > 0 {
-            let entry = pipeline.audit(caller, now, action, format!("{count} records"));
+            let entry = self.audit(action, Some(why));
             base.commit(self.into_commit().with_documents(document).with_entry(entry)).await?;
             base.wakes.wake(pipeline.key);
         }
         Ok(count)
+    }
+
+    /// The audit entry for the act that makes these changes.
+    pub(crate) fn audit(&self, action: &str, why: Option<&str>) -> LogEntry {
+        let mut ids = Vec::from_iter(self.groups.values().flat_map(|group| &group.records).map(|(id, _)| *id));
+        ids.sort_unstable();
+        let why = why.map(|why| &why[..why.floor_char_boundary(LONGEST_ERROR)]);
+        self.pipeline.log(AuditEntry::on_records(self.caller.actor(), action, &ids, why).entry(self.now), None)
     }
 
     /// Applies an event to those of the records that it can happen to, and returns how many they are.

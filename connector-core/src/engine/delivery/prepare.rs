@@ -7,7 +7,7 @@ use super::claim::{Member, PlannedCall, Transformed};
 use super::crowd::{Crowd, is_free};
 use super::{DeliveryService, Sender};
 use crate::Result;
-use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES, to_text};
+use crate::engine::base::{LARGEST_PAGE, LARGEST_READ_BYTES};
 use crate::engine::catalog::TransformError;
 use crate::json::{Node, Path};
 use crate::memory::Room;
@@ -272,17 +272,14 @@ impl Sender {
             let content = Node::parse(value.as_str()).map_or_else(|_| Digest::of(value.as_str()), |node| node.digest());
             Digest::of([self.parts.target.0, content.0].as_flattened())
         });
-        if let (Some(key), Some(payload)) = (&delivery.provenance_as, surroundings.payloads.get(&record.payload)) {
+        if let Some(payload) = surroundings.payloads.get(&record.payload) {
             let mut provenance = Provenance::of(record, payload, self.pipeline.spec.tenant_name());
             provenance.mapping_profile.clone_from(&self.parts.mapping.profile);
             provenance.mapping_version = Some(self.parts.mapping.version);
             provenance.external_id.take_if(|_| redacted);
-            match with_member(&value, key, &to_text(&provenance)) {
-                Some(extended) => value = extended,
-                None => {
-                    let reason = format!("the record has a field `{key}` of its own; choose another `provenance_as`");
-                    return RecordAction::Fail((Category::Configuration, reason));
-                }
+            match self.parts.transformer.with_provenance(value, &provenance) {
+                Ok(extended) => value = extended,
+                Err(error) => return RecordAction::Fail(error),
             }
         }
         RecordAction::Send(Transformed { value, output, redacted })
@@ -310,11 +307,4 @@ fn is_crowded(page: &[Record], limit: usize) -> bool {
     let mut seen = HashSet::new();
     let followers = page.iter().filter(|record| record.follows);
     is_full(page, limit) && followers.filter(|record| !seen.insert(&record.external_id)).count() * 4 > page.len()
-}
-
-/// The object with one more member, or `None` if that key is taken.
-fn with_member(object: &Json, key: &str, value: &str) -> Option<Json> {
-    let mut object = Node::parse(object.as_str()).ok().filter(|object| object.member(key).is_none())?;
-    object.set(key, Node::parse(value).ok()?);
-    Some(object.to_json())
 }

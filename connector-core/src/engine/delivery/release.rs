@@ -48,7 +48,7 @@ impl Release<'_> {
             moves.add(records.iter().filter(|record| record.awaits_decision()), Event::Release, Some(&note), also);
         let write = self.decision.write(document_key(self.pipeline.key, &self.decision.id), Expect::Revision(0));
         let is_new = !self.is_on_record().await?;
-        moves.commit_act("release", count, is_new.then_some(write)).await
+        moves.commit_act("release", count, &note, is_new.then_some(write)).await
     }
 
     /// Fails if another decision has its id.

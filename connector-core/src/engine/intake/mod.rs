@@ -16,8 +16,8 @@ mod withdraw;
 use std::sync::Arc;
 
 use accept::Queues;
+pub(crate) use fetch::Bookmark;
 use fetch::OnlyCopies;
-pub(crate) use fetch::{Bookmark, Vanished};
 pub use fetch::{FetchRun, RunKind, Withdrawn};
 pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};

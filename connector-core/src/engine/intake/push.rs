@@ -113,7 +113,8 @@ impl IntakeService {
         let mut room = self.base.memory.reading.room().of(pipeline.key);
         let receipt = self.accept(self.read_upload(caller, &pipeline, upload, &mut room).await?, room).await?;
         if caller.name().is_some() {
-            let entry = pipeline.audit(caller, self.base.now(), "upload", receipt.payload_id.to_string());
+            let entry = caller.audit(self.base.now(), "upload", receipt.payload_id.to_string());
+            let entry = pipeline.log(entry, Some(caller.uploads_subject()));
             // The records are on disk, so the caller must hear that, whatever happens to this entry.
             if let Err(error) = self.base.commit(Commit::default().with_entry(entry)).await {
                 tracing::warn!(pipeline = slug, %error, "an upload is missing from the audit log");

@@ -86,6 +86,15 @@ pub async fn a_payload_tells_which_records_its_duplicates_repeat(store: Subject)
     let found = store.payloads(&query).await.unwrap().remove(0).duplicates;
     let items = Vec::from_iter(found.into_iter().flat_map(|some| some.items()));
     assert_eq!(items, [(0, 2), (1, 3), (3, 1), (4, 4)].map(|(place, record)| (place, Some(id(record)))));
+
+    let later = store.push(people([3, 5])).await.payload_id;
+    for (record, expected) in [(2, vec![payload]), (3, vec![payload, later]), (5, vec![])] {
+        let query = PayloadQuery { repeating: Some(id(record)), ..PayloadQuery::new(ONE, 10) };
+        assert_eq!(
+            Vec::from_iter(store.payloads(&query).await.unwrap().iter().map(|it| it.receipt.payload_id)),
+            expected
+        );
+    }
 }
 
 pub async fn arrivals_with_no_id_are_never_duplicates(store: Subject) {

@@ -189,6 +189,6 @@ async fn wrong_settings_are_refused_with_their_key_and_the_fix() {
     }
     for key in ["sender", "register"] {
         let problem = problem(&openg2p("http://127.0.0.1"), json!({ key: null })).await;
-        assert!(problem.message.contains(&format!("openg2p needs `{key}`")), "{problem}");
+        assert!(problem.key == key && problem.message.contains("registry needs this"), "{problem}");
     }
 }

@@ -1,9 +1,11 @@
 //! Receiving, delivering and replaying.
 
 mod acts;
+mod alerts;
 mod clock;
 mod duplicates;
 mod failures;
+mod health;
 mod large;
 mod order;
 mod outages;

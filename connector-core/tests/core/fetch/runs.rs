@@ -114,7 +114,10 @@ async fn an_operator_sets_where_the_next_run_starts() {
     rig.complete().await;
     assert_eq!(rig.delivered_ids().await, "C D");
     let act = operator.audit_log(Some(SLUG), None, 1).await.unwrap().remove(0).what;
-    assert_eq!((act.actor, act.action, act.detail), ("ops".into(), "set position".into(), yesterday("03:00:00")));
+    assert_eq!(
+        (act.actor, act.action, act.detail),
+        ("ops".into(), "set position".into(), format!("nothing → {}", yesterday("03:00:00")))
+    );
 }
 
 #[tokio::test]

@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::schema::{self, Place};
 use super::{Control, Field, Input, Variant, labels};
 
+/// The ends of the keys that must be given, though their schemas cannot say so.
+const REQUIRED: [&str; 3] = ["slug", "mapping.profile", "mapping.version"];
+
 pub(in crate::admin) struct Form {
     pub(super) sections: Vec<Section>,
 }
@@ -37,7 +40,11 @@ impl Schemas<'_> {
                 field.control = Control::Input(Input::Flag);
                 field.help.truncate(field.help.find(" When absent").unwrap_or(field.help.len()));
             }
-            Field { prominent: prominent.contains(key), required: *key == "slug", ..field }
+            Field {
+                prominent: prominent.contains(key),
+                required: REQUIRED.iter().any(|end| key.ends_with(end)),
+                ..field
+            }
         };
         prominent.iter().chain(more).map(field).collect()
     }
@@ -86,7 +93,7 @@ impl Schemas<'_> {
         let table = table.map(|kind| schema::fields(&place.variant("(any)"), &kind.schema)).unwrap_or_default();
         let any = Variant::without_kind("any", "Automatic", "The content type or the file name decides.", table);
         let mut fields =
-            self.fields(&["id_path", "records_path", "version_path"], &["ignore_paths", "row_annotations", "each"]);
+            self.fields(&["id_path", "records_path", "version_path", "each"], &["ignore_paths", "row_annotations"]);
         fields.push(Field { prominent: false, ..self.choice(place, Role::Splitter, vec![any]) });
         fields
     }

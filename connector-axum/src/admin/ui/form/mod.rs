@@ -3,6 +3,7 @@
 mod input;
 mod labels;
 mod layout;
+mod placing;
 mod schema;
 mod values;
 mod view;

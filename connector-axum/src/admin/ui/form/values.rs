@@ -159,7 +159,7 @@ impl Reading<'_> {
         match self.fields.get(&format!("{name}~as")) {
             "clear" => Some(json!({ "clear": true })),
             store @ ("env" | "file") => self.fields.given(name).map(|name| json!({ store: name })),
-            _ => self.fields.all(name).pop().map(Value::from),
+            _ => self.fields.given(name).map(Value::from),
         }
     }
 

@@ -4,9 +4,10 @@ use askama::Template;
 
 use super::input::plain;
 use super::layout::Section;
-use super::values::fetches;
-use super::{Control, Field, Form, Input, Mistake, Variant};
+use super::placing::in_use;
+use super::{Control, Field, Form, Input, Variant};
 use crate::admin::fields::Fields;
+use crate::admin::ui::refusal::Refusal;
 use crate::admin::ui::words;
 
 pub(in crate::admin) struct Filled<'a> {
@@ -14,31 +15,17 @@ pub(in crate::admin) struct Filled<'a> {
     fields: &'a Fields,
     /// The fields of the saved pipeline, if there is one.
     saved: Option<&'a Fields>,
-    pub(in crate::admin) mistakes: Vec<Placed<'a>>,
-}
-
-/// A mistake, with the field that it is about.
-pub(in crate::admin) struct Placed<'a> {
-    pub(in crate::admin) name: &'a str,
-    pub(in crate::admin) label: &'a str,
-    pub(in crate::admin) message: String,
+    refusal: Option<&'a Refusal>,
 }
 
 impl<'a> Filled<'a> {
-    pub(crate) fn new(form: &'a Form, fields: &'a Fields, saved: Option<&'a Fields>, mistakes: Vec<Mistake>) -> Self {
-        let mut active = Vec::new();
-        form.fields().for_each(|field| in_use(field, fields, &mut active));
-        let place = |Mistake { key, message }| {
-            let within = |field: &&&Field| {
-                key.strip_prefix(&field.key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            };
-            let field = active.iter().filter(within).max_by_key(|field| field.key.len());
-            let rest = key[field.map_or(0, |field| field.key.len())..].trim_start_matches('.');
-            let message = if rest.is_empty() || rest == "kind" { message } else { format!("`{rest}`: {message}") };
-            let (name, label) = field.map_or(("", ""), |field| (&field.name, &field.label));
-            Placed { name, label, message }
-        };
-        Self { form, fields, saved, mistakes: mistakes.into_iter().map(place).collect() }
+    pub(in crate::admin::ui) fn new(
+        form: &'a Form,
+        fields: &'a Fields,
+        saved: Option<&'a Fields>,
+        refusal: Option<&'a Refusal>,
+    ) -> Self {
+        Self { form, fields, saved, refusal }
     }
 
     pub(in crate::admin) fn sections(&self) -> impl Iterator<Item = (&Section, FieldList<'_>)> {
@@ -46,24 +33,11 @@ impl<'a> Filled<'a> {
     }
 
     fn list<'s>(&'s self, fields: &'s [Field]) -> FieldList<'s> {
-        let (prominent, more) =
-            fields.iter().map(|field| Shown { field, form: self }).partition(|it| it.field.prominent);
+        // A new pipeline always starts paused.
+        let offered = fields.iter().filter(|field| self.saved.is_some() || field.key != "paused");
+        let (prominent, more) = offered.map(|field| Shown { field, form: self }).partition(|it| it.field.prominent);
         FieldList { prominent, more }
     }
-}
-
-/// The field and those below it, less the ones of kinds that are not chosen.
-fn in_use<'a>(field: &'a Field, fields: &Fields, found: &mut Vec<&'a Field>) {
-    found.push(field);
-    let inner: &[Field] = match &field.control {
-        Control::Group(inner) => inner,
-        Control::Fetching(inner) if fetches(fields) => inner,
-        Control::Choice(variants) => {
-            variants.iter().find(|it| it.id == fields.get(&field.name)).map_or(&[], |it| &it.fields)
-        }
-        Control::Input(_) | Control::Fetching(_) => &[],
-    };
-    inner.iter().for_each(|field| in_use(field, fields, found));
 }
 
 #[derive(Template)]
@@ -97,7 +71,7 @@ impl Shown<'_> {
     }
 
     fn mistakes(&self) -> Vec<&str> {
-        self.form.mistakes.iter().filter(|it| it.name == self.field.name).map(|it| it.message.as_str()).collect()
+        self.form.refusal.map(|refusal| refusal.beside(&self.field.name)).unwrap_or_default()
     }
 
     fn with_inner(&self) -> Vec<&Field> {
@@ -107,7 +81,7 @@ impl Shown<'_> {
     }
 
     fn has_mistake(&self) -> bool {
-        self.with_inner().iter().any(|field| self.form.mistakes.iter().any(|it| it.name == field.name))
+        self.with_inner().into_iter().any(|field| !Shown { field, form: self.form }.mistakes().is_empty())
     }
 
     fn is_set(&self) -> bool {

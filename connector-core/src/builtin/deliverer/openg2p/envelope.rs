@@ -128,7 +128,7 @@ const NO_LAYOUT: &str = "this is required; write `list` if the registry's data m
                          has not, or if you are unsure. `connector check` tells whether it fits";
 
 fn required<'a>(value: Option<&'a str>, key: &str, meaning: &str) -> Result<&'a str> {
-    let missing = || Error::setting("kind", format!("openg2p needs `{key}`, {meaning}; add it beside `delivery`"));
+    let missing = || Error::setting(format!("../{key}"), format!("an OpenG2P registry needs this; give {meaning}"));
     value.filter(|value| !value.trim().is_empty()).ok_or_else(missing)
 }
 

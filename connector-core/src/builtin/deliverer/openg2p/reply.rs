@@ -6,6 +6,7 @@ use super::settings::Settings;
 use crate::builtin::deliverer::web::{HttpResponse, Marker, RecordErrors, Verdict};
 use crate::deliverer::{Call, Reply};
 use crate::json::{Node, Path};
+use crate::model::Fault;
 use crate::{Failure, Result};
 
 // Each is the native place, and then those in the response templates.
@@ -118,9 +119,7 @@ fn refusal(code: &str, complaint: &str) -> Verdict {
     let hint = match code {
         "REGP-ERR-001" => "it does not know the sender; check `sender`, and that the partner is active",
         "REGP-ERR-002" => "it does not know the data model; check `data_model`",
-        "REQ-VAL-001" => {
-            "the signature did not pass; register our public key for the sender, and check `signature` and `kid`"
-        }
+        "REQ-VAL-001" => Fault::UNKNOWN_KEY,
         "REQ-VAL-000" if complaint == "INVALID_REQUEST" => {
             "its data model expects a list, and found none; check `layout` and `records_at`"
         }

@@ -1,6 +1,6 @@
 //! Finding a person in what is said beside the records: errors, replies, positions and audited acts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -23,6 +23,7 @@ const OTHER_TEXTS: [&str; 7] = ["correlation_id", "detail", "from", "position_af
 pub(super) struct Mentions {
     pipeline: PipelineKey,
     pub(crate) person: Person,
+    records: BTreeSet<RecordId>,
     /// The calls that the person's records were in.
     calls: HashSet<CallId>,
     /// What was said about those. Said of another record of such a call, it was about the whole call.
@@ -36,6 +37,13 @@ impl Mentions {
         let is_their_call =
             may_be_about_their_call || value["call"].as_str().is_some_and(|call| self.is_their_call(call));
         self.wipe(&mut value, is_their_call).then(|| to_text(&value))
+    }
+
+    /// An act on their records without its reason, which may be about them in words that no search would find.
+    fn wipe_reason(&self, json: &str) -> Option<String> {
+        let act = serde_json::from_str::<AuditEntry>(json).ok().filter(|act| act.is_on(&self.records))?;
+        let has_reason = act.clone().because(None) != act;
+        Some(to_text(&act.because(Some(WIPED_ERROR)))).filter(|wiped| has_reason && wiped != json)
     }
 
     fn is_their_call(&self, call: &str) -> bool {
@@ -80,7 +88,7 @@ impl AdminService<'_> {
             let made = self.catalog.log_about::<CallRecord>(pipeline, call.to_string()).await?;
             errors.extend(made.into_iter().filter_map(|it| it.what.error));
         }
-        Ok(Mentions { pipeline, person, calls, errors })
+        Ok(Mentions { pipeline, person, records: records.iter().map(|record| record.id).collect(), calls, errors })
     }
 
     /// Adds the log entries, and the errors of other records, that may quote the person.
@@ -118,6 +126,10 @@ impl AdminService<'_> {
                     let subject = logged.subject.unwrap_or_default();
                     if mentions.is_their_call(&subject) {
                         wiped.push((logged.id, None));
+                    } else if let Some(text) =
+                        (log == AuditEntry::LOG).then(|| mentions.wipe_reason(&logged.body)).flatten()
+                    {
+                        wiped.push((logged.id, Some(text)));
                     } else if let Some(text) = mentions.wipe_in(&logged.body, log == Fault::LOG) {
                         wiped.push((logged.id, Some(text)));
                         told.extend(subject.parse::<RecordId>());

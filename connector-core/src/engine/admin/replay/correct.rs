@@ -58,7 +58,7 @@ impl AdminService<'_> {
             .await?;
         if let Some(why) = plan.unreadable.take() {
             return invalid(why);
-        } else if plan.commit("correct", id.to_string()).await?.outdated > 0 {
+        } else if plan.commit("correct").await?.outdated > 0 {
             return invalid("a later record of its id has arrived, so the correction is kept as superseded".to_owned());
         }
         Ok(Ok(()))

@@ -151,8 +151,7 @@ impl AdminService<'_> {
         }
         let mut outcome = plan.outcome;
         if !options.dry_run && outcome.replayed + outcome.unreadable > 0 {
-            let detail = format!("{} records{}", outcome.replayed, if options.force { ", forced" } else { "" });
-            outcome = plan.commit("replay", detail).await?;
+            outcome = plan.commit("replay").await?;
         }
         left.into_iter().for_each(|record| walk.end_page_before(record));
         Ok(outcome)
@@ -253,7 +252,9 @@ impl Plan<'_> {
             return Ok(false);
         }
         let source = record.id;
-        let row = (stage != Stage::Body || incoming.items() <= 1).then_some(record.row);
+        // A reject that is a whole body has no row of its own to pass on.
+        let is_whole = stage == Stage::Body && (record.row == 1 || incoming.items() > 1);
+        let row = (!is_whole).then_some(record.row);
         incoming.edit(move |arrival| (arrival.replay_of, arrival.row) = (Some(source), row.unwrap_or(arrival.row)));
         let event = if record.state.is_settled() { Event::Copy } else { Event::Supersede };
         self.moves.add([record], event, Some("it was read at last"), also);
@@ -280,8 +281,8 @@ impl Plan<'_> {
         }
     }
 
-    async fn commit(mut self, action: &str, detail: String) -> Result<Replayed> {
-        let entry = self.pipeline.audit(self.admin.caller, self.admin.base.now(), action, detail);
+    async fn commit(mut self, action: &str) -> Result<Replayed> {
+        let entry = self.moves.audit(action, self.force.then_some("forced"));
         let repeats = Vec::from_iter(self.intakes.iter().map(|incoming| incoming.intake.policy.repeat));
         let receipts =
             self.admin.intake.commit_and_count(self.moves.into_commit().with_entry(entry), self.intakes).await?;

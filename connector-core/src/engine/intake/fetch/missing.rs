@@ -72,11 +72,23 @@ impl IntakeService {
         self.base.commit(fenced.with_documents([write])).await.map(|()| Vec::new())
     }
 
+    /// The ids that [`Self::confirm_missing`] would withdraw. The view is audited.
+    pub(crate) async fn missing_ids(&self, caller: &Caller, slug: &str) -> Result<Vec<String>> {
+        let pipeline = self.catalog.find(caller, slug).await?;
+        let Some(Vanished { read_from, .. }) = self.vanished(&pipeline).await? else { return Ok(Vec::new()) };
+        self.catalog.audit_view(caller, &pipeline, "the missing ids").await?;
+        Ok(self.missing(&pipeline, read_from).await?.withdrawals.into_iter().filter_map(|it| it.external_id).collect())
+    }
+
+    pub(crate) async fn vanished(&self, pipeline: &PipelineRevision) -> Result<Option<Vanished>> {
+        let matters = pipeline.spec.withdraw_missing && !pipeline.stored.retired;
+        if matters { self.base.value(pipeline.key).await } else { Ok(None) }
+    }
+
     pub(crate) async fn confirm_missing(&self, caller: &Caller, slug: &str, expected: u64) -> Result<u64> {
         let pipeline = self.catalog.find(caller, slug).await?;
         pipeline.require_enabled()?;
-        let vanished = self.base.value::<Vanished>(pipeline.key).await?.filter(|_| pipeline.spec.withdraw_missing);
-        let Some(Vanished { read_from, .. }) = vanished else { return Ok(0) };
+        let Some(Vanished { read_from, .. }) = self.vanished(&pipeline).await? else { return Ok(0) };
         let withdrawals = self.missing(&pipeline, read_from).await?.withdrawals;
         if withdrawals.len() as u64 > expected {
             let count = withdrawals.len();
@@ -113,8 +125,7 @@ impl IntakeService {
     async fn missing(&self, pipeline: &PipelineRevision, read_from: PayloadId) -> Result<Missing> {
         let all = RecordQuery::new(RecordFilter::all().pipeline(pipeline.key), LARGEST_PAGE).newest_first();
         let name_of = |record: &Record| record.external_id.as_ref().map(|id| Digest::of(id).short());
-        let is_nameless =
-            |record: &Record| record.reject.is_some() && record.external_id == Some(record.digest.to_string());
+        let is_nameless = |record: &Record| record.reject.is_some() && record.source_id().is_none();
         let mut seen = HashSet::new();
         let mut doubt = None;
         let see = |record: Record| {

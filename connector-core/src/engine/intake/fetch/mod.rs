@@ -7,6 +7,7 @@ mod position;
 mod record;
 mod request;
 mod run;
+mod sample;
 mod worker;
 
 use std::sync::Arc;
@@ -14,7 +15,6 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use bookmark::Bookmark;
-pub(crate) use missing::Vanished;
 pub(super) use only_copies::OnlyCopies;
 pub use record::{FetchRun, RunKind, Withdrawn};
 use request::Request;

@@ -18,7 +18,12 @@ impl IntakeService {
         }
         let (pipeline, _) = self.source(caller, slug).await?;
         let up_to = RecordId::new(pipeline.key, self.base.moment_of(pipeline.key).await?.records);
-        let detail = if resend { "with resend" } else { "" };
+        let before = self.bookmark(&pipeline).await?.value.position_to_log();
+        let detail = format!(
+            "{} → nothing{}",
+            before.as_deref().unwrap_or("nothing"),
+            if resend { ", with resend" } else { "" }
+        );
         let entry = pipeline.audit(caller, self.base.now(), "reset", detail);
         self.reposition(&pipeline, entry, |bookmark| {
             bookmark.move_to(None);
@@ -35,7 +40,9 @@ impl IntakeService {
                 format!("{position} lies in the future, so all until then would be skipped; give a past time");
             return Err(Error::invalid(message));
         }
-        let entry = pipeline.audit(caller, self.base.now(), "set position", &position);
+        let before = self.bookmark(&pipeline).await?.value.position_to_log();
+        let detail = format!("{} → {position}", before.as_deref().unwrap_or("nothing"));
+        let entry = pipeline.audit(caller, self.base.now(), "set position", detail);
         self.reposition(&pipeline, entry, |bookmark| {
             bookmark.move_to(Some(position.clone()));
             // Or the next run would be a full re-read.

@@ -7,7 +7,7 @@ use super::{Halt, Run};
 use crate::engine::intake::Incoming;
 use crate::engine::intake::fetch::bookmark::Pass;
 use crate::memory::Room;
-use crate::model::{Arrival, Digest, Origin, PayloadId, Stage};
+use crate::model::{Arrival, Digest, PayloadId, Stage};
 use crate::reader::{Source, Start};
 use crate::rules::Redelivery;
 use crate::store::Commit;
@@ -137,16 +137,11 @@ impl Run<'_> {
     }
 
     pub(super) fn source(&self, parcel: &Parcel) -> Source {
-        let mut origin = Origin {
-            run: Some(self.record.id.clone()),
-            content_type: parcel.content_type.clone(),
-            file_name: parcel.file_name.clone(),
-            ..self.pipeline.origin(&parcel.endpoint, self.intake.base.now())
-        };
+        let origin = self.pipeline.origin(&parcel.endpoint, self.intake.base.now());
+        let mut source = parcel.source(origin, &self.record.id);
         if self.began_at_erased {
-            origin.forget_name();
+            source.origin.forget_name();
         }
-        let start = Start { traits: parcel.traits.clone(), is_id: parcel.is_id, ..Start::default() };
-        Source { body: parcel.body.clone(), origin, start }
+        source
     }
 }

@@ -1,0 +1,37 @@
+//! Files that people send: trying one, and what became of it. These are all that an uploader may call.
+
+use super::Connector;
+use crate::Result;
+use crate::engine::access::AccessRole::{Operator, Viewer};
+use crate::engine::admin::{Rows, Uploaded};
+use crate::engine::intake::Upload;
+use crate::model::PayloadId;
+
+impl Connector {
+    /// What would be taken from a file, and each row that would fail. Nothing is stored.
+    pub async fn try_upload(&self, slug: &str, upload: Upload) -> Result<Rows> {
+        self.uploading_to(slug)?.admin(Operator)?.try_upload(slug, upload).await
+    }
+
+    /// The latest 50 files that were handed to [`push_bytes`](Self::push_bytes) under this handle's name, newest first.
+    pub async fn own_uploads(&self, slug: &str) -> Result<Vec<Uploaded>> {
+        self.uploading_to(slug)?.admin(Operator)?.own_uploads(slug).await
+    }
+
+    /// How the rows of a payload stand, those that we already had included. An uploader sees only their own.
+    pub async fn rows(&self, id: PayloadId) -> Result<Rows> {
+        let Some(slug) = self.caller.uploads_to() else { return self.visible(self.admin(Viewer)?.rows(id).await) };
+        let uploading = self.uploading_to(slug)?;
+        let admin = uploading.admin(Operator)?;
+        admin.require_own_upload(slug, id).await?;
+        let mut rows = admin.rows(id).await?;
+        // Our ids count the pipeline's records.
+        rows.bad_rows.iter_mut().for_each(|bad| bad.record = None);
+        rows.repeated.clear();
+        Ok(rows)
+    }
+
+    pub(super) fn uploading_to(&self, slug: &str) -> Result<Self> {
+        Ok(Self { caller: self.caller.uploading_to(slug)?.into_owned(), ..self.clone() })
+    }
+}
