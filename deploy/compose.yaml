@@ -7,6 +7,8 @@ x-connector: &connector
   build: { context: .., dockerfile: deploy/Dockerfile }
   environment:
     CONNECTOR_DATABASE_URL: postgres://connector:${POSTGRES_PASSWORD:?set it to a long random word}@database/connector
+    CONNECTOR_ALERT_WEBHOOK: ${CONNECTOR_ALERT_WEBHOOK:-}
+    CONNECTOR_ADMIN_URL: ${CONNECTOR_ADMIN_URL:-http://127.0.0.1:8050}
   # Every process needs the same keys, which the first one makes here. Back this volume up.
   volumes: [keys:/var/lib/connector]
   depends_on:
