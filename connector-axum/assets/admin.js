@@ -3,6 +3,7 @@
 
 const REFRESH_MS = 5000;
 const DRAFT_MS = 300;
+const NO_ANSWER = "The server did not answer. Nothing that you typed is lost; try again.";
 
 /** @param {Response} response */
 async function pageOf(response) {
@@ -37,6 +38,23 @@ function controlsIn(root) {
 const carried = new Map();
 
 /**
+ * A browser does not read a file that was saved again after it was chosen.
+ * @param {HTMLFormElement} form
+ */
+async function dropChangedFiles(form) {
+  for (const input of form.querySelectorAll("input")) {
+    const reads = [...(input.files ?? [])].map((file) => file.slice(0, 1).arrayBuffer());
+    if (!(await Promise.all(reads).catch(() => null))) {
+      input.value = "";
+      carried.delete(input.name);
+      input.dispatchEvent(new Event("change", { bubbles: true }));
+      return true;
+    }
+  }
+  return false;
+}
+
+/**
  * Shows the answer in place of this page, which therefore stays if there is none.
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} button
@@ -55,7 +73,8 @@ async function submitInPlace(form, button) {
   const page = response && (await pageOf(response).catch(() => null));
   if (!response || !page?.querySelector("a.brand")) {
     form.ariaBusy = null;
-    alert("The server did not answer. Nothing that you typed is lost; try again.");
+    const outdated = await dropChangedFiles(form);
+    alert(outdated ? "The file has changed since you chose it. Choose it again." : NO_ANSWER);
     return;
   }
   document.body.replaceWith(page.body);
@@ -109,10 +128,21 @@ for (const type of ["input", "change"]) {
   });
 }
 
+// What a trial found says nothing of another file.
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLInputElement && target.type === "file") {
+    for (const verdict of document.querySelectorAll("[data-verdict]")) verdict.remove();
+  }
+});
+
 document.addEventListener("submit", (event) => {
-  if (event.target instanceof HTMLFormElement && event.target.matches("[data-in-place]")) {
+  if (!(event.target instanceof HTMLFormElement)) return;
+  if (event.target.matches("[data-in-place]")) {
     event.preventDefault();
     if (!event.target.ariaBusy) submitInPlace(event.target, event.submitter);
+  } else if (event.target.matches("[data-draft]")) {
+    clearTimeout(draftTimer);
+    history.replaceState(null, "");
   }
 });
 

@@ -57,6 +57,11 @@ pub trait Deliverer: Send + Sync + 'static {
         None
     }
 
+    /// Why the receiver could never take this mapped record, where that is known with no call. Trials show it.
+    fn objection(&self, _value: &Json) -> Option<String> {
+        None
+    }
+
     /// The body that [`Self::deliver`] would send, if it sends one. Sends nothing.
     async fn render(&self, _call: &Call) -> Result<Option<Json>, Failure> {
         Ok(None)

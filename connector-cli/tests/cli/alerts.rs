@@ -76,7 +76,9 @@ async fn a_trial_and_then_dead_letters_reach_the_chat_and_the_mailbox() {
     };
     assert!(command("alerts test").output().unwrap().status.success());
     assert_eq!(posts.recv_timeout(PATIENCE).unwrap()["cause"], "test");
-    assert!(mails.recv_timeout(PATIENCE).unwrap().contains("To: desk@agency.example, night@agency.example"));
+    for recipient in ["To: desk@agency.example\n", "To: night@agency.example\n"] {
+        assert!(mails.recv_timeout(PATIENCE).unwrap().contains(recipient));
+    }
 
     site.apply(MANIFEST);
     site.ok("status --check");

@@ -138,7 +138,7 @@ pub(super) async fn search(visit: Visit) -> PageResult {
     {
         return Ok(visit.redirect(&format!("/activity?pipeline={slug}&payload={id}")));
     }
-    let mut records = visit.connector.search(wanted, SEARCHED).await?;
+    let mut records = visit.connector.search(visit.fields.get("q"), SEARCHED).await?;
     if let [(_, only)] = &records[..] {
         return Ok(visit.redirect(&format!("/records/{}", only.id)));
     }

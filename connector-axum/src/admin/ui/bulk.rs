@@ -111,14 +111,18 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> PageResult {
     let slug = visit.slug();
     let fields = &visit.fields;
     let filter = act.filter(&visit).await?;
+    let after = filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}"));
     let done = match act {
         Act::Replay => {
             replay(&visit, slug, &filter, ReplayOptions::default().force(fields.given("force").is_some())).await?
         }
-        Act::Discard => format!(
-            "Discarded {}.",
-            counted(visit.connector.discard(slug, &filter, fields.get("reason")).await?, "record")
-        ),
+        Act::Discard => match visit.connector.discard(slug, &filter, fields.get("reason")).await? {
+            0 => {
+                return visit
+                    .finish_badly(&after, "Nothing was discarded: those records have changed since.".to_owned());
+            }
+            count => format!("Discarded {}.", counted(count, "record")),
+        },
         Act::Release => {
             let paths = fields.get("redactions").lines().map(str::trim).filter(|path| !path.is_empty());
             let decision = Decision::new(fields.get("decision").trim(), fields.get("author").trim());
@@ -129,7 +133,7 @@ pub(super) async fn carry_out(visit: Visit, act: Act) -> PageResult {
             format!("Released {}.", counted(visit.connector.release(slug, &filter, &decision).await?, "record"))
         }
     };
-    visit.finish(&filter.ids.first().map_or_else(|| visit.below_pipeline(""), |id| format!("/records/{id}")), done)
+    visit.finish(&after, done)
 }
 
 /// Replays, and says how that went. The second of two clicks finds its work done, which is no error.

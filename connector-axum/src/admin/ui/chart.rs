@@ -14,10 +14,12 @@ pub(super) struct Period {
     step: Duration,
     steps: u32,
     name: &'static str,
+    each: &'static str,
 }
 
-pub(super) const DAY: Period = Period { step: Duration::from_secs(3600), steps: 24, name: "24 hours" };
-pub(super) const MONTH: Period = Period { step: Duration::from_secs(24 * 3600), steps: 30, name: "30 days" };
+pub(super) const DAY: Period = Period { step: Duration::from_secs(3600), steps: 24, name: "24 hours", each: "an hour" };
+pub(super) const MONTH: Period =
+    Period { step: Duration::from_secs(24 * 3600), steps: 30, name: "30 days", each: "a day" };
 
 impl Period {
     /// The start of the first step that is shown.
@@ -87,6 +89,6 @@ impl Chart {
 impl Step {
     fn summary(&self) -> String {
         let [received, delivered, dead] = [self.received, self.delivered, self.dead].map(words::number);
-        format!("{received} received, {delivered} delivered, {dead} failed")
+        format!("{received} received, {delivered} delivered, {dead} failed for good")
     }
 }

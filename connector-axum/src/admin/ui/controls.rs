@@ -5,6 +5,7 @@ use connector_core::transport::Window;
 use connector_core::{Error, ErrorKind, Result};
 
 use super::pipeline::upkeep_with;
+use super::question::Question;
 use super::visit::{PageResult, Visit};
 use super::words::counted;
 
@@ -52,7 +53,23 @@ pub(super) async fn fetch(visit: Visit) -> PageResult {
 }
 
 pub(super) async fn set_position(visit: Visit) -> PageResult {
-    let position = visit.connector.set_position(visit.slug(), visit.fields.get("position").trim()).await?;
+    let wanted = visit.fields.get("position").trim();
+    let now = visit.connector.status(visit.slug()).await?.position.unwrap_or_default();
+    if visit.fields.given("sure").is_none() || visit.fields.get("seen") != now {
+        let standing = if now.is_empty() { "There is none now.".to_owned() } else { format!("It is now `{now}`.") };
+        let effect = "A later position skips all that lies between. An earlier one reads that again.".to_owned();
+        return Question {
+            visit: &visit,
+            act: "Move the position".to_owned(),
+            effects: vec![standing, effect],
+            items: vec![wanted.to_owned()],
+            path: visit.below_pipeline("/position"),
+            fields: visit.fields.only(&["position"]).with("seen", now),
+            cancel: visit.below_pipeline(""),
+        }
+        .ask();
+    }
+    let position = visit.connector.set_position(visit.slug(), wanted).await?;
     visit.finish(&visit.below_pipeline(""), format!("The next fetch starts from `{position}`."))
 }
 

@@ -16,11 +16,11 @@ pub(super) async fn save(mut visit: Visit) -> PageResult {
     let (merged, changed) = versions.merge(|name| refusal::label(name).to_owned());
     // Only the pace is saved, so no other change is in the way.
     if !changed.is_empty() {
-        visit.note_conflict(merged, changed).await?;
+        visit.note_conflict(merged, changed, Vec::new()).await?;
         return pipeline::status(visit).await;
     }
     visit.fields = merged;
-    let count = |name| visit.field::<u32>(name).map_err(|_| Error::setting(name, "give a whole number"));
+    let count = |name| visit.field::<u32>(name).map_err(|_| Error::setting(name, "give a whole number, from 1 up"));
     let size = |name| count(name).map(|count| count.map(|count| count as usize));
     let mut tuning = Tuning::default();
     tuning.rest_to_default = true;

@@ -67,8 +67,11 @@ impl RecordPage<'_> {
 
     /// That of what the author of a correction has been shown. After a conflict, that is the record as it is now.
     fn seen(&self) -> String {
-        let was_told = self.visit.refusal.as_ref().is_some_and(|refusal| refusal.is_conflict);
-        if was_told { self.trace.as_of.to_string() } else { self.visit.typed("as_of", self.trace.as_of) }
+        if self.visit.was_overtaken() {
+            self.trace.as_of.to_string()
+        } else {
+            self.visit.typed("as_of", self.trace.as_of)
+        }
     }
 
     fn is_stuck(&self) -> bool {
@@ -115,7 +118,7 @@ pub(super) async fn correct(visit: Visit) -> PageResult {
         Some(seen) => visit.connector.correct_as_of(id, content, seen).await?,
         None => visit.connector.correct(id, content).await?,
     }
-    visit.finish(&visit.here, "Corrected and replayed. The original is kept.")
+    visit.finish(&visit.here, "Corrected and replayed. The original is kept, and how it fares shows below.")
 }
 
 pub(super) async fn download_payload(visit: Visit) -> PageResult {

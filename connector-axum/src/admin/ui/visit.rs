@@ -116,14 +116,24 @@ impl Visit {
         if self.is_posted { String::new() } else { self.fields.only(&["pipeline"]).query() }
     }
 
+    /// Whether the form was refused since somebody else got there first.
+    pub(super) fn was_overtaken(&self) -> bool {
+        self.conflict.is_some() || self.refusal.as_ref().is_some_and(|refusal| refusal.is_conflict)
+    }
+
     pub(super) fn mistakes(&self, name: &str) -> Vec<&str> {
         self.refusal.as_ref().map(|refusal| refusal.beside(name)).unwrap_or_default()
     }
 
     /// Has the form come back with both edits, and with who else has changed the pipeline.
-    pub(super) async fn note_conflict(&mut self, merged: Fields, changed: Vec<Changed>) -> Result<()> {
+    pub(super) async fn note_conflict(
+        &mut self,
+        merged: Fields,
+        changed: Vec<Changed>,
+        replaced: Vec<String>,
+    ) -> Result<()> {
         let acts = self.connector.changes_since(self.slug(), self.field("revision")?.unwrap_or(0)).await?;
-        (self.fields, self.conflict) = (merged, Some(Conflict { acts, changed }));
+        (self.fields, self.conflict) = (merged, Some(Conflict { acts, changed, replaced }));
         Ok(())
     }
 

@@ -1,12 +1,14 @@
 //! Taking ids back, which asks first.
 
+use connector_core::engine::Paging;
+use connector_core::model::{Digest, RecordFilter};
+use connector_core::{Error, ErrorKind};
+
 use super::question::Question;
 use super::visit::{PageResult, Visit};
 use super::words::counted;
 use crate::admin::fields::Fields;
 use crate::admin::request::invalid;
-use connector_core::engine::Paging;
-use connector_core::model::RecordFilter;
 
 const LISTED: usize = 500;
 const EFFECT: &str =
@@ -36,9 +38,13 @@ pub(super) async fn one(visit: Visit) -> PageResult {
     visit.finish(&format!("/records/{}", receipt.record_ids().next().unwrap_or(newest.id)), "The id is withdrawn.")
 }
 
+fn digest_of(ids: &[String]) -> String {
+    Digest::of(format!("{ids:?}")).to_string()
+}
+
 pub(super) async fn ask_about_missing(visit: Visit) -> PageResult {
     let mut items = visit.connector.missing_ids(visit.slug()).await?;
-    let count = items.len() as u64;
+    let (count, seen) = (items.len() as u64, digest_of(&items));
     if count == 0 {
         return visit.finish(&visit.below_pipeline(""), "No id is missing any more.");
     }
@@ -50,12 +56,16 @@ pub(super) async fn ask_about_missing(visit: Visit) -> PageResult {
     ];
     effects.extend((items.len() > LISTED).then(|| format!("The first {LISTED} are listed.")));
     items.truncate(LISTED);
-    let (act, fields) = (format!("Withdraw {}", counted(count, "id")), Fields::default().with("missing", count));
+    let (act, fields) = (format!("Withdraw {}", counted(count, "id")), Fields::default().with("seen", seen));
     Question { visit: &visit, act, effects, items, path: visit.here.clone(), fields, cancel: visit.below_pipeline("") }
         .ask()
 }
 
 pub(super) async fn missing(visit: Visit) -> PageResult {
-    let count = visit.connector.withdraw_missing(visit.slug(), visit.field("missing")?.unwrap_or_default()).await?;
+    let ids = visit.connector.missing_ids(visit.slug()).await?;
+    if visit.fields.get("seen") != digest_of(&ids) {
+        return Err(Error::new(ErrorKind::Conflict, "other ids are missing by now, and this page lists those"));
+    }
+    let count = visit.connector.withdraw_missing(visit.slug(), ids.len() as u64).await?;
     visit.finish(&visit.below_pipeline(""), format!("Withdrew {}.", counted(count, "id")))
 }

@@ -136,7 +136,10 @@ async fn an_empty_secret_is_kept_and_a_stale_form_is_refused() {
 async fn a_draft_is_tried_on_stored_records_and_not_saved() {
     let site = Site::stocked().await;
     let draft = [("mapping", "jmespath"), ("mapping:jmespath.expression", "{given: name}"), ("do", "stored")];
-    let page = site.sign_in(ADMIN_TOKEN).await.post("/pipelines/people/settings", &[&NEW[..], &draft].concat()).await.1;
+    let session = site.sign_in(ADMIN_TOKEN).await;
+    let form = session.get("/pipelines/people/settings").await.1;
+    let start = [("revision", &*hidden(&form, "revision")), ("seen", &*hidden(&form, "seen"))];
+    let page = session.post("/pipelines/people/settings", &[&NEW[..], &draft, &start].concat()).await.1;
     assert_has(&page, "Tried on the newest 2 stored records");
     assert_has(&page, r#"<td class="text id">given</td>"#);
     assert_eq!(site.pipeline("people").await.unwrap().revision, 1);

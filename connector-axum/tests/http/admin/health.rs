@@ -50,8 +50,8 @@ async fn each_trouble_names_its_side_and_leads_to_the_next_step() {
     }
     let charts = "return [...document.querySelectorAll('[data-pipeline=posted] .chart svg')].map((it) => it.ariaLabel)";
     let expected = [
-        "In the last 24 hours: 0 received, 0 delivered, 0 failed",
-        "In the last 30 days: 2 received, 0 delivered, 0 failed",
+        "In the last 24 hours: 0 received, 0 delivered, 0 failed for good",
+        "In the last 30 days: 2 received, 0 delivered, 0 failed for good",
     ];
     assert_eq!(browser.run(charts).await.unwrap(), json!(expected));
     browser.press("See our public key").await;

@@ -61,7 +61,7 @@ async fn an_upload_is_stored_kept_without_another_and_outlasts_a_trial() {
         "Saved, with no changes",
     );
 
-    let trial = [("do", "sample"), ("sample", r#"{"v":"008"}"#)];
+    let trial = [("revision", "1"), ("seen", &seen), ("do", "sample"), ("sample", r#"{"v":"008"}"#)];
     let page = submit(&session, SETTINGS, &trial, Some("code,name\n008,Bole\n")).await.1;
     assert_has(&page, "Bole");
     assert_eq!(rows(&site).await, json!({ "007": "Kisi" }));

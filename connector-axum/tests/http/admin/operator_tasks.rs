@@ -138,6 +138,8 @@ async fn an_operator_does_all_eight_tasks_in_a_browser() {
     open_farms().await;
     browser.fill("New position", "2").await;
     browser.press("Set position").await;
+    browser.sees("It is now 3.").await;
+    browser.press("Move the position").await;
     browser.sees("The next fetch starts from 2").await;
     assert_eq!(fetch_now().await, "from=2");
 

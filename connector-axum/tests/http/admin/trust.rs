@@ -174,6 +174,35 @@ async fn a_trial_uses_the_forms_constants_and_a_mapping_goes_back_with_its_schem
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a browser"]
+async fn a_second_click_does_not_get_past_a_conflict_that_would_undo_something() {
+    let with_secret = |secret: &str| {
+        let verify = connector_core::model::PluginSpec::new("shared_token").with("secret", secret);
+        PipelineSpec::webhook("p", verify).deliver_with("scripted")
+    };
+    let (site, browser) = opened(with_secret("the first secret"), "/pipelines/p/settings").await;
+    let revision = async || site.pipeline("p").await.unwrap().revision;
+    browser.fill("Secret", "my own secret").await;
+    site.apply(with_secret("a colleague's secret")).await.unwrap();
+    for _ in 0..2 {
+        browser.press("Save changes").await;
+        browser.sees("Replace whatever is saved now").await;
+    }
+    assert_eq!(revision().await, 2);
+    browser.run("document.querySelector('[data-answer] [type=checkbox]').click()").await.unwrap();
+    browser.press("Save changes").await;
+    browser.sees("Saved. Changed: Secret.").await;
+
+    browser.press("Settings").await;
+    browser.sees("Save changes").await;
+    site.retire("p").await.unwrap();
+    browser.press("Save changes").await;
+    browser.press("Revive pipeline").await;
+    browser.sees("I mean to revive it").await;
+    assert_eq!(browser.run("return document.querySelector('[data-draft]').checkValidity()").await, Ok(json!(false)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a browser"]
 async fn an_act_is_safe_to_click_twice_asks_first_and_says_what_it_changed() {
     let (site, browser) = opened(mapped("id"), "/tokens").await;
     browser.fill("Name", "night-desk").await;

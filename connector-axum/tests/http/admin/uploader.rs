@@ -33,6 +33,13 @@ async fn a_clerk_tries_a_file_sends_it_and_sees_its_bad_rows_also_the_second_tim
         let shown = browser.sees(&format!("Delivered\n{sent}")).await;
         assert!(!shown.contains(CANARY) && !shown.contains("Overview"), "{shown}");
     }
+    browser.choose("File", path.to_str().unwrap()).await;
+    browser.press("Try the file").await;
+    browser.sees("0 rows would be taken, 2 passed over as sent before").await;
+    let other = folder.path().join("april.csv");
+    std::fs::write(&other, "id\nH3\n").unwrap();
+    browser.choose("File", other.to_str().unwrap()).await;
+    assert!(!browser.sees("Try the file").await.contains("Send the file"), "another file has not been tried");
     assert_eq!(browser.complaints().await, [json!(null); 0]);
 }
 

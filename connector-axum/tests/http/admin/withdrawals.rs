@@ -104,10 +104,12 @@ async fn missing_ids_are_confirmed_by_the_number_that_the_page_showed() {
     let session = site.sign_in(ADMIN_TOKEN).await;
     assert_has(&session.get("/overview").await.1, "The source no longer has 20 ids");
     let question = session.get("/pipelines/p/withdraw-missing").await.1;
-    assert_has(&question, r#"name="missing" value="20""#);
+    let seen = question.split(r#"name="seen" value=""#).nth(1).unwrap().split('"').next().unwrap();
     assert_has(&question, ">10\n11\n12\n");
     assert_eq!(site.api(ADMIN_TOKEN, "POST /api/pipelines/p/withdraw-missing", json!({ "missing": 12 })).await.0, 409);
-    assert_has(&session.post("/pipelines/p/withdraw-missing", &[("missing", "20")]).await.1, "Withdrew 20 ids.");
+    let answer = async |seen| session.post("/pipelines/p/withdraw-missing", &[("seen", seen)]).await.1;
+    assert_has(&answer("that of twenty others").await, "ids are missing by now");
+    assert_has(&answer(seen).await, "Withdrew 20 ids.");
     site.drain().await.unwrap();
     assert_eq!((site.receiver.taken().len(), site.status("p").await.unwrap().count(State::Discarded)), (10, 20));
 }

@@ -45,7 +45,7 @@ impl TableSpec {
             Some(rows) if rows.is_empty() => Err(Error::setting(ROWS, "this is empty; remove it, to read the file")),
             Some(rows) => Ok((self.file, rows)),
             None => {
-                let hint = "upload it in the Admin UI's editor, or use `connector apply` or `lookup::read_files`";
+                let hint = "upload it in the Admin UI's editor, under Lookup tables, or use `connector apply` or `lookup::read_files`";
                 let cause = format!("`{}` has not been read, and a server opens no file that settings name", self.file);
                 Err(Error::setting(FILE, format!("{cause}; {hint}")))
             }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use async_trait::async_trait;
-use lettre::message::header::{ContentType, To};
+use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, Mailboxes};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use percent_encoding::percent_decode_str;
@@ -15,12 +15,14 @@ use crate::{Error, Failure, Result};
 pub(crate) struct Mail {
     server: AsyncSmtpTransport<Tokio1Executor>,
     from: Mailbox,
-    to: Mailboxes,
+    to: Mailbox,
 }
 
 impl Mail {
+    /// One for each recipient, since a server that refuses one address takes the mail for none.
+    ///
     /// With no `from`, that is the login if it is an address, and else the first recipient.
-    pub(crate) fn new(to: &str, smtp_url: &str, from: Option<&str>) -> Result<Self> {
+    pub(crate) fn to_each(to: &str, smtp_url: &str, from: Option<&str>) -> Result<Vec<Self>> {
         let no_address = |key| Error::setting(key, "this is no mail address; write it like name@host.example");
         let to: Mailboxes = to.trim().parse().map_err(|_| no_address("to"))?;
         // What the parsers say of it could quote the password.
@@ -30,7 +32,7 @@ impl Mail {
         };
         let url = with_tls_for_a_password(smtp_url.trim().parse().map_err(|_| wrong())?);
         let server = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| wrong())?.build();
-        let from = match from {
+        let from: Mailbox = match from {
             Some(from) => from.trim().parse().map_err(|_| no_address("from"))?,
             None => {
                 let login = percent_decode_str(url.username()).decode_utf8_lossy().parse().ok();
@@ -38,7 +40,11 @@ impl Mail {
                 Mailbox::new(Some("Connector".to_owned()), address.ok_or_else(|| no_address("to"))?)
             }
         };
-        Ok(Self { server, from, to })
+        Ok(to.into_iter().map(|to| Self { server: server.clone(), from: from.clone(), to }).collect())
+    }
+
+    pub(crate) fn name(&self) -> String {
+        format!("email to {}", self.to.email)
     }
 }
 
@@ -57,7 +63,7 @@ impl Notifier for Mail {
     async fn notify(&self, alert: &Alert) -> Result<(), Failure> {
         let mail = Message::builder()
             .from(self.from.clone())
-            .mailbox(To::from(self.to.clone()))
+            .to(self.to.clone())
             .subject(alert.text.lines().next().unwrap_or_default())
             .message_id(None)
             .header(ContentType::TEXT_PLAIN)

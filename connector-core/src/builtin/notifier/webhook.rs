@@ -44,12 +44,13 @@ impl Notifier for Webhook {
         let host = self.url.host_str().unwrap_or_default();
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         let post = request(Method::POST, &self.url, headers, body(alert, host).to_string().into())?;
-        match self.client.send(post).await?.status() {
-            status if status.is_success() => Ok(()),
-            status => {
-                Err(Failure::blocked(format!("{host} answered {status}; check the address of the alert webhook")))
-            }
-        }
+        let cause = match self.client.send(post).await {
+            Ok(response) if response.status().is_success() => return Ok(()),
+            Ok(response) => format!("{host} answered {}", response.status()),
+            // The client's own advice is about a pipeline's settings.
+            Err(failure) => failure.reason.split("; ").next().unwrap_or_default().to_owned(),
+        };
+        Err(Failure::unavailable(format!("{cause}; check the address of the alert webhook")))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::AdminService;
-use crate::Result;
+use super::preview::fit_for;
 use crate::engine::base::LARGEST_READ_BYTES;
 use crate::engine::catalog::{Difference, TransformError, Transformer, differences_in_text};
 use crate::json::Path;
@@ -17,6 +17,7 @@ use crate::model::{
 };
 use crate::store::RecordQuery;
 use crate::task::compute;
+use crate::{Deliverer, Result};
 
 /// The most failures and fields that a trial lists.
 const LISTED: usize = 200;
@@ -133,6 +134,7 @@ type Tried = Result<(Json, Json), Unsent>;
 
 fn try_on(
     transformer: &Transformer,
+    deliverer: Option<&dyn Deliverer>,
     content: &[u8],
     traits: &Traits,
     redactions: &[Path],
@@ -147,7 +149,10 @@ fn try_on(
     let mapped = transformer.transform(content, traits, redactions).map_err(failed)?;
     match transformer.withdrawal().map(|withdrawal| withdrawal.transform(content, traits, redactions)) {
         Some(Err((category, why))) => Err(failed((category, format!("in `withdrawal.mapping`, {why}")))),
-        _ => Ok((mapped.clone(), transformer.with_provenance(mapped, provenance).map_err(failed)?)),
+        _ => {
+            let sent = transformer.with_provenance(mapped.clone(), provenance).and_then(|it| fit_for(deliverer, it));
+            Ok((mapped, sent.map_err(failed)?))
+        }
     }
 }
 
@@ -203,6 +208,7 @@ impl AdminService<'_> {
         let drafted = self.catalog.transformer(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
         self.catalog.audit_view(self.caller, &pipeline, "a trial of a draft").await?;
         let drift = self.drift(&pipeline, &drafted).await?;
+        let deliverer = self.catalog.runnable(&pipeline).await.ok().map(|parts| parts.deliverer.clone());
 
         let query = RecordQuery::new(filter.clone().pipeline(pipeline.key), 0).with_content(LARGEST_READ_BYTES);
         let mut query = query.newest_first();
@@ -217,6 +223,7 @@ impl AdminService<'_> {
             (query.after, left) = (Some(last.id), left.saturating_sub(page.len()));
             let redactions = self.delivery.redactions(pipeline.key, &page).await?;
             let (payloads, tenant) = (self.base.payloads_of(pipeline.key, &page).await?, spec.tenant_name().to_owned());
+            let deliverer = deliverer.clone();
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
                 for record in &page {
@@ -229,7 +236,7 @@ impl AdminService<'_> {
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
                     let provenance =
                         payloads.get(&record.payload).map(|it| Provenance::of(record, it, &tenant)).unwrap_or_default();
-                    let tried = |transformer| try_on(transformer, content, &record.traits, paths, &provenance);
+                    let tried = |it| try_on(it, deliverer.as_deref(), content, &record.traits, paths, &provenance);
                     findings.add(record.id, tried(today), tried(drafted));
                 }
                 work

@@ -88,10 +88,17 @@ impl AdminService<'_> {
         let pipelines = self.catalog.known_snapshot();
         let mut arrivals = Vec::new();
         for follower in Vec::from_iter(pipelines.followers_of(&pipeline.spec.slug).filter(|it| it.spec.is_enabled())) {
-            let after = Some(self.catalog.progress(follower).await?.value.after);
-            let next = RecordQuery { after, ..RecordQuery::new(RecordFilter::all().pipeline(pipeline.key), 1) };
-            arrivals.extend(self.base.store.records(&next).await?.iter().map(|record| record.received_at));
+            arrivals.extend(self.first_unread_by(follower).await?);
         }
         Ok(arrivals.into_iter().min())
+    }
+
+    pub(super) async fn first_unread_by(&self, follower: &PipelineRevision) -> Result<Option<Timestamp>> {
+        let Some(followed) = self.catalog.known_snapshot().followed_by(follower).map(|it| it.key) else {
+            return Ok(None);
+        };
+        let after = Some(self.catalog.progress(follower).await?.value.after);
+        let next = RecordQuery { after, ..RecordQuery::new(RecordFilter::all().pipeline(followed), 1) };
+        Ok(self.base.store.records(&next).await?.pop().map(|record| record.received_at))
     }
 }

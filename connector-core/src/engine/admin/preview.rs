@@ -9,17 +9,18 @@ use super::drift::first_half;
 use crate::deliverer::{Call, Outgoing};
 use crate::engine::base::Base;
 use crate::engine::catalog::{
-    MissingSecret, PipelineRevision, StoredPipeline, Transformer, check_ranges, drop_secrets,
+    MissingSecret, PipelineRevision, StoredPipeline, TransformError, Transformer, check_ranges, drop_secrets,
 };
 use crate::engine::intake::Upload;
 use crate::error::Problems;
 use crate::mapper::{Drift, Watch};
 use crate::model::{
-    Arrival, CallId, Category, Digest, Json, Payload, PipelineKey, PipelineSpec, PluginSpec, Provenance, Record,
-    RecordId, Traits, Withdrawal,
+    Arrival, CallId, Category, Digest, Json, Payload, PipelineKey, PipelineSpec, PluginSpec, Provenance, Receipt,
+    Record, RecordId, State, Traits, Withdrawal,
 };
 use crate::plugin::BuildContext;
 use crate::reader::{Reader, Source};
+use crate::rules::{History, IntakePolicy, Verdict, classify};
 use crate::task::compute;
 use crate::{Deliverer, Error, Result};
 
@@ -44,8 +45,9 @@ pub struct Previewed {
     pub external_id: Option<String>,
     /// What would be sent, or why nothing would.
     pub outcome: Result<Json, (Category, String)>,
-    /// A filter leaves it out or withdraws its id, as the outcome says. That is no failure.
+    /// It is no failure: a filter leaves it out or withdraws its id, or another item stands for it, as the outcome says.
     pub filtered: bool,
+    pub(super) digest: Digest,
     /// What it was mapped from, unless it is a reject.
     source: Option<(Bytes, Traits)>,
 }
@@ -59,13 +61,11 @@ impl AdminService<'_> {
 
     /// That of a saved pipeline's own parts, which reads a body as a push would.
     pub(super) async fn preview_of_pushes(&self, pipeline: &PipelineRevision) -> Result<Preview> {
-        let parts = (
-            self.catalog.runnable(pipeline).await?.reader.clone(),
-            self.catalog.bare_transformer(&pipeline.spec).await?,
-        );
+        let runnable = self.catalog.runnable(pipeline).await?;
+        let parts = (runnable.reader.clone(), self.catalog.bare_transformer(&pipeline.spec).await?);
         let pipeline = PipelineRevision::new(pipeline.stored.clone(), pipeline.revision);
-        let (base, parts) = (self.base.clone(), Arc::new(parts));
-        Ok(Preview { base, pipeline, parts, deliverer: None, reads_pages: false, watch: None, has_watched: false })
+        let (base, parts, deliverer) = (self.base.clone(), Arc::new(parts), Some(runnable.deliverer.clone()));
+        Ok(Preview { base, pipeline, parts, deliverer, reads_pages: false, watch: None, has_watched: false })
     }
 
     async fn build_preview(&self, given: &PipelineSpec) -> Result<Preview> {
@@ -110,6 +110,10 @@ impl AdminService<'_> {
     }
 }
 
+pub(super) fn fit_for(deliverer: Option<&dyn Deliverer>, value: Json) -> Result<Json, TransformError> {
+    deliverer.and_then(|it| it.objection(&value)).map_or(Ok(value), |why| Err((Category::Permanent, why)))
+}
+
 fn stand_in(context: &BuildContext, peer: &PluginSpec, logs_in: bool) -> BuildContext {
     let peer_url = peer.settings.0.get("url").and_then(|url| url.as_str()).map(str::to_owned);
     let authenticator = logs_in.then(|| Arc::new(MissingSecret::in_preview()) as _);
@@ -135,7 +139,8 @@ impl Preview {
         room.resize(source.body.len().saturating_mul(8).min(bytes)).await?;
         let payload = Payload { origin: source.origin.clone(), digest: Digest::of(&source.body), ..Payload::default() };
         let provenance = Provenance::of(&Record::default(), &payload, self.pipeline.spec.tenant_name());
-        let parts = self.parts.clone();
+        let (parts, deliverer, now) = (self.parts.clone(), self.deliverer.clone(), self.base.now());
+        let policy = IntakePolicy { fetched: source.origin.run.is_some(), ..IntakePolicy::default() };
         let too_large = move || {
             let hint = "try a part of it, or use `connector preview`";
             Error::too_large(format!("the sample's records come to over {} MiB; {hint}", bytes >> 20))
@@ -148,26 +153,36 @@ impl Preview {
                 Err(why) => (vec![source.as_reject(&why)], false),
             };
             let mut left = bytes;
-            let previewed = |Arrival { row, external_id, original, reject, traits, .. }| {
+            let verdicts = classify(&arrivals, &mut History::default(), &policy, &Receipt::default(), now);
+            let previewed = |(Arrival { row, external_id, original, reject, traits, digest, .. }, verdict)| {
                 let row = has_rows.then_some(row);
-                if let Some((_, why)) = reject {
+                let unsent = |external_id, why, filtered| {
                     let outcome = Err((Category::Permanent, why));
-                    return Ok(Previewed { row, external_id: None, outcome, filtered: false, source: None });
+                    Ok(Previewed { row, external_id, outcome, filtered, digest, source: None })
+                };
+                match (reject, verdict) {
+                    (Some((_, why)), _) => return unsent(None, why, false),
+                    (_, Verdict::Duplicate { .. }) => return unsent(external_id, "it came before".to_owned(), true),
+                    (_, Verdict::New { state: State::Superseded, .. }) => {
+                        return unsent(external_id, "a newer version came before".to_owned(), true);
+                    }
+                    _ => {}
                 }
                 let judged = transformer.filters.judge(&original, &traits);
                 let filtered = judged.as_ref().is_ok_and(|judged| judged.as_ref().is_some_and(Withdrawal::is_sure));
                 let outcome = match judged {
                     Ok(None) => transformer.transform(&original, &traits, &[]).and_then(|mapped| {
                         let (row, external_id) = (row.unwrap_or(1), external_id.clone());
-                        transformer.with_provenance(mapped, &Provenance { row, external_id, ..provenance.clone() })
+                        let provenance = Provenance { row, external_id, ..provenance.clone() };
+                        fit_for(deliverer.as_deref(), transformer.with_provenance(mapped, &provenance)?)
                     }),
                     Ok(Some(why)) => Err((Category::Configuration, why.to_string())),
                     Err(why) => Err((Category::Configuration, why)),
                 };
                 left = left.checked_sub(outcome.as_ref().map_or(0, |it| it.as_str().len())).ok_or_else(too_large)?;
-                Ok(Previewed { row, external_id, outcome, filtered, source: Some((original, traits)) })
+                Ok(Previewed { row, external_id, outcome, filtered, digest, source: Some((original, traits)) })
             };
-            arrivals.into_iter().map(previewed).collect()
+            arrivals.into_iter().zip(verdicts).map(previewed).collect()
         })
         .await?
     }

@@ -16,7 +16,7 @@ const MOST_BYTES: usize = 128 << 20;
 impl AdminService<'_> {
     pub(crate) async fn search(&self, id: &str, limit: usize) -> Result<Vec<(String, Record)>> {
         let slugs: HashMap<_, _> = self.pipelines().await?.iter().map(|it| (it.key, it.spec.slug.clone())).collect();
-        let id = id.trim();
+        let (as_given, id) = (id, id.trim());
         let limit = limit.min(LARGEST_PAGE);
         if slugs.is_empty() || id.is_empty() {
             return Ok(Vec::new());
@@ -33,7 +33,10 @@ impl AdminService<'_> {
                 found.extend(self.rejects_holding(*pipeline, id, limit).await?);
             }
         }
-        let theirs = [visible.clone().external_id(id), RecordFilter { correlation_id: Some(id.to_owned()), ..visible }];
+        let theirs = [
+            visible.clone().external_id(id).external_id(as_given),
+            RecordFilter { correlation_id: Some(id.to_owned()), ..visible },
+        ];
         for filter in ours.into_iter().flatten().chain(theirs) {
             found.extend(self.base.store.records(&RecordQuery::new(filter, limit).newest_first()).await?);
         }

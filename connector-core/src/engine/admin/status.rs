@@ -14,6 +14,7 @@ use crate::engine::intake::{Bookmark, FetchRun};
 use crate::mapper::Drift;
 use crate::model::{Activity, AsOf, Category, Counts, Fault, FaultSide, RecordFilter, State, Timestamp};
 use crate::rules::Backoff;
+use crate::transport::streams;
 use crate::{ErrorKind, Result};
 
 /// So many parents in a row in which `each.path` finds nothing mean that it is wrong.
@@ -150,6 +151,7 @@ impl AdminService<'_> {
             let backoff = backoffs.remove(&pipeline.key).unwrap_or_default();
             let bookmark = bookmarks.remove(&pipeline.key).unwrap_or_default().under(pipeline);
             let mut status = Status::new(pipeline, counts, self.base.now());
+            let next_run = bookmark.running.is_none().then(|| bookmark.due_at(pipeline, self.base.watch()));
             let last_fetch = bookmark.running.or(bookmark.last);
             let parts = self.catalog.runnable(pipeline).await;
             // Where this process cannot build it, another may have run it.
@@ -177,6 +179,7 @@ impl AdminService<'_> {
                         Err(_) => Drift::default(),
                     },
                     fetches: status.fetches,
+                    fetch_due: next_run.filter(|_| parts.is_ok_and(|it| status.fetches && !streams(&*it.transport))),
                 }
             };
             let held = [status.held_withdrawals, status.held_members];

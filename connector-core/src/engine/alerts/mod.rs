@@ -83,7 +83,10 @@ impl AlertService {
         }
         let now = self.base.now();
         let entry = admin.caller.audit(now, "test alerts", self.notifiers().join(", "));
-        self.base.commit(Commit::default().with_entry(entry)).await?;
+        // A database that takes no writes is a good reason for a trial.
+        if let Err(error) = self.base.commit(Commit::default().with_entry(entry)).await {
+            tracing::warn!(%error, "a trial alert is missing from the audit log");
+        }
         let alert = self.settings.trial(now);
         let mut findings = BTreeMap::new();
         for name in self.notifiers() {

@@ -21,6 +21,11 @@ const REMIND_EVERY: Duration = Duration::from_secs(24 * 3600);
 const PROMPT_NEWS: u32 = 3;
 const LATER_NEWS_EVERY: Duration = Duration::from_secs(3600);
 const MOST_SORTS: usize = 1000;
+/// Dead letters are news again once they are so many times what was told, and more than a few.
+const GROWTH: u64 = 10;
+const FEW_DEAD: u64 = 100;
+/// Anybody can send a stray request. A partner tries again.
+const STRAY_REQUESTS: u64 = 2;
 
 /// One cause in one pipeline, from when it is first seen until its end has been told.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,12 +74,13 @@ impl AlertSettings {
                 (watched.sorts, watched.news) = Default::default();
                 true
             }
-            Some((at, _)) => {
-                let is_new = |sort| !watched.sorts.contains(sort);
-                let has_news = concern.cause == Trouble::DeadLetters && concern.sorts.iter().any(is_new);
-                let gap = if watched.news < PROMPT_NEWS { SETTLE } else { LATER_NEWS_EVERY };
-                (has_news && watched.sorts.len() < MOST_SORTS && has_passed(*at, gap, now)).then_some(())?;
-                watched.news += 1;
+            Some((at, told)) => {
+                let is_new = |sort| !watched.sorts.contains(sort) && watched.sorts.len() < MOST_SORTS;
+                let has_grown = concern.records > FEW_DEAD.max(told.records.saturating_mul(GROWTH));
+                let has_news = concern.cause == Trouble::DeadLetters && (has_grown || concern.sorts.iter().any(is_new));
+                let gap = if has_grown || watched.news < PROMPT_NEWS { SETTLE } else { LATER_NEWS_EVERY };
+                (has_news && has_passed(*at, gap, now)).then_some(())?;
+                watched.news += u32::from(!has_grown);
                 false
             }
         };
@@ -90,9 +96,12 @@ fn has_passed(start: Timestamp, wait: Duration, now: Timestamp) -> bool {
     now.since(start).max(start.since(now)) >= wait
 }
 
-fn may_be_a_blip(cause: Trouble) -> bool {
-    use Trouble::{DeadLetters, HeldWithdrawals, MissingIds, QuietSource, RefusedRequests};
-    !matches!(cause, DeadLetters | HeldWithdrawals | MissingIds | QuietSource | RefusedRequests)
+fn may_be_a_blip(concern: &Concern) -> bool {
+    match concern.cause {
+        Trouble::DeadLetters | Trouble::HeldWithdrawals | Trouble::MissingIds | Trouble::QuietSource => false,
+        Trouble::RefusedRequests => concern.records <= STRAY_REQUESTS,
+        _ => true,
+    }
 }
 
 impl AlertService {
@@ -104,8 +113,9 @@ impl AlertService {
             for &cause in Trouble::ALL.iter().filter(|cause| **cause != Trouble::StoreFault) {
                 let key = format!("{}/{cause}", status.slug);
                 let (revision, before) = stored.remove(&key).unzip();
-                let concern = status.concerns.iter().find(|concern| concern.cause == cause);
-                let patience = self.settings.patience(may_be_a_blip(cause));
+                let concern =
+                    status.concerns.iter().find(|it| it.cause == cause && (!it.is_symptom || before.is_some()));
+                let patience = self.settings.patience(concern.is_some_and(may_be_a_blip));
                 let seen = Sighting { pipeline: Some(&status.slug), concern, is_healthy: status.healthy, patience };
                 let mut after = before.clone();
                 let alert = self.settings.step(&mut after, &seen, now);

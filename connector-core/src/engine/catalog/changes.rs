@@ -49,7 +49,7 @@ impl PipelineRevision {
         let version = old.map(|old| old.stored.mapping_version).filter(|old| *old != self.stored.mapping_version);
         let mut parts =
             Vec::from_iter(version.map(|old| format!("mapping version: {old} → {}", self.stored.mapping_version)));
-        let changes = old.map(|old| changes(Some(old), self)).unwrap_or_default();
+        let changes = changes(old, self);
         parts.extend(changes.iter().take(MOST_KEYS).map(in_words));
         parts.extend(changes.len().checked_sub(MOST_KEYS + 1).map(|more| format!("and {} more", more + 1)));
         self.log(caller.audit(now, action, parts.join("; ")), Some(subject(self.revision)))

@@ -11,7 +11,7 @@ use super::tuning::{Tuning, check_ranges};
 use crate::engine::access::Caller;
 use crate::engine::base::DocumentType;
 use crate::model::PipelineSpec;
-use crate::store::Expect;
+use crate::store::{Commit, Expect};
 use crate::task::ConflictRetry;
 use crate::{Error, ErrorKind, Result};
 
@@ -93,7 +93,11 @@ impl Catalog {
             pipeline.require_in_use(ErrorKind::Conflict)?;
             let mut stored = pipeline.stored.clone();
             change(&mut stored, pipeline.revision)?;
-            let mut commit = self.base.backoff_end(pipeline.key).await?;
+            let (before, after) = (&pipeline.spec, &stored.spec);
+            // Stopping it puts nothing right, so its fault stands.
+            let stops = after.is_paused() && !before.is_paused() || before.is_enabled() && !after.is_enabled();
+            let mut commit =
+                if stops && !stored.retired { Commit::default() } else { self.base.backoff_end(pipeline.key).await? };
             if stored != pipeline.stored {
                 commit.documents.push(stored.write(slug, Expect::Any));
                 let new = PipelineRevision::new(stored, pipeline.revision + 1);

@@ -32,8 +32,10 @@ impl Builder {
     /// the first recipient. A wrong one fails [`build`](Self::build), under the key `alerts.email`.
     #[cfg(feature = "smtp")]
     pub fn alert_email(mut self, to: &str, smtp_url: &str, from: Option<&str>) -> Self {
-        let mail = notifier::Mail::new(to, smtp_url, from);
-        self.notifiers.push(("email".to_owned(), Box::new(|_| Ok(Arc::new(mail?)))));
+        match notifier::Mail::to_each(to, smtp_url, from) {
+            Ok(mails) => self = mails.into_iter().fold(self, |builder, mail| builder.notifier(&mail.name(), mail)),
+            Err(error) => self.notifiers.push(("email".to_owned(), Box::new(|_| Err(error)))),
+        }
         self
     }
 

@@ -63,7 +63,11 @@ impl Connector {
     }
 
     /// Hands over a body in any format that the pipeline reads. It is on disk when this returns.
-    pub async fn push_bytes(&self, slug: &str, upload: Upload) -> Result<Receipt> {
+    pub async fn push_bytes(&self, slug: &str, mut upload: Upload) -> Result<Receipt> {
+        // One uploader's key must not find another's file.
+        if self.caller.uploads_to().is_some() {
+            upload.idempotency_key = upload.idempotency_key.map(|key| format!("{}: {key}", self.caller.actor()));
+        }
         self.intake.push_bytes(&*self.caller.uploading_to(slug)?, slug, upload).await
     }
 

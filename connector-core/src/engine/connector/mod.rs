@@ -76,7 +76,8 @@ impl Connector {
 
     /// Tries a write that changes nothing, so that a process which has made none can tell of a full disk in a status.
     pub async fn probe_writes(&self) {
-        self.base.probe_writes(0).await;
+        // A disk that is too full for a payload still takes a few bytes.
+        self.base.probe_writes(256 << 10).await;
     }
 
     /// Takes this many bytes of the memory budget, for an upload or a download that your own HTTP layer holds.

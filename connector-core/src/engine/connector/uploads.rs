@@ -10,7 +10,8 @@ use crate::model::PayloadId;
 impl Connector {
     /// What would be taken from a file, and each row that would fail. Nothing is stored.
     pub async fn try_upload(&self, slug: &str, upload: Upload) -> Result<Rows> {
-        self.uploading_to(slug)?.admin(Operator)?.try_upload(slug, upload).await
+        let rows = self.uploading_to(slug)?.admin(Operator)?.try_upload(slug, upload).await?;
+        Ok(if self.caller.uploads_to().is_some() { rows.for_uploader() } else { rows })
     }
 
     /// The latest 50 files that were handed to [`push_bytes`](Self::push_bytes) under this handle's name, newest first.
@@ -24,11 +25,7 @@ impl Connector {
         let uploading = self.uploading_to(slug)?;
         let admin = uploading.admin(Operator)?;
         admin.require_own_upload(slug, id).await?;
-        let mut rows = admin.rows(id).await?;
-        // Our ids count the pipeline's records.
-        rows.bad_rows.iter_mut().for_each(|bad| bad.record = None);
-        rows.repeated.clear();
-        Ok(rows)
+        admin.rows(id).await.map(Rows::for_uploader)
     }
 
     pub(super) fn uploading_to(&self, slug: &str) -> Result<Self> {

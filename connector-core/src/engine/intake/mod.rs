@@ -23,6 +23,7 @@ pub(crate) use incoming::{Incoming, is_full};
 pub use push::{Pushes, Upload};
 pub use push_stream::StreamReceipt;
 pub use values::Values;
+pub(crate) use webhook::REFUSALS_A_SECOND;
 use webhook::RefusalBudget;
 pub use webhook::{Address, RefusedRequest};
 

@@ -26,7 +26,7 @@ use crate::{Error, ErrorKind, Result};
 
 const REFUSALS_KEPT: u32 = 1000;
 /// Anybody can cause a refusal, so a flood of them must not become a flood of writes.
-const REFUSALS_A_SECOND: u32 = 10;
+pub(crate) const REFUSALS_A_SECOND: u32 = 10;
 
 /// Which pipeline a request is for.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,11 +2,13 @@ use connector_core::Json;
 use connector_core::crypto::PublicKey;
 use connector_core::crypto::{Algorithm, SigningKey};
 use connector_core::deliverer::canonical_json;
-use connector_core::model::Category;
+use connector_core::engine::{Draft, Upload};
+use connector_core::model::{Category, RecordFilter};
 use serde_json::{Value, json};
 
 use super::receiver::Receiver;
 use super::{DELIVERED, REFUSED, Sender, THREE, UNKNOWN, WAITING, openg2p, problem, success, with};
+use crate::support::PEOPLE;
 
 /// Checks a signature as the registry does: over the value as it parsed it, written again.
 fn verifies(key: &PublicKey, signature: &Value, signed: &Value) -> bool {
@@ -159,6 +161,11 @@ async fn large_integers_keep_their_digits_and_one_that_cannot_be_signed_fails_al
     assert_eq!(sender.outcomes().await, [DELIVERED, DELIVERED, REFUSED]);
     let error = sender.records().await.remove(2).error.unwrap();
     assert!(error.starts_with("`nid` is a whole number of over 64 bits") && error.contains("`as: string`"), "{error}");
+    let (rig, all) = (&sender.rig, RecordFilter::all());
+    let spec = rig.pipeline(PEOPLE).await.unwrap().spec;
+    let previewed = rig.preview(&spec).await.unwrap().read(Upload::new(records)).await.unwrap();
+    assert_eq!(previewed[2].outcome.as_ref().unwrap_err().1, error, "a trial shows what delivery does");
+    assert_eq!(rig.try_draft(PEOPLE, &Draft::from(&spec), &all, 9).await.unwrap().failures[0].reason, error);
 
     sender.apply(&openg2p(&registry.url), mapped(json!({ "$path": "$.nid", "as": "string" }))).await.unwrap();
     sender.deliver_later().await;

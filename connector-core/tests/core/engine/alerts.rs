@@ -93,6 +93,20 @@ async fn dead_letters_alert_once_for_each_sort_remind_daily_and_clear() {
 }
 
 #[tokio::test]
+async fn dead_letters_that_have_become_many_alert_again() {
+    let site = Watched::new().await;
+    let mut told = Vec::new();
+    for (batch, count) in [1, 50, 100, 100].into_iter().enumerate() {
+        site.rig
+            .push(PEOPLE, &Vec::from_iter((0..count).map(|nth| json!({ "batch": batch, "nth": nth }))))
+            .await
+            .unwrap();
+        told.push(site.told_within(10).await.len());
+    }
+    assert_eq!(told, [1, 0, 1, 0]);
+}
+
+#[tokio::test]
 async fn errors_that_all_differ_make_no_flood() {
     let site = Watched::new().await;
     let mut told = 0;

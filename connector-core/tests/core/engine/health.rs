@@ -105,3 +105,49 @@ async fn a_held_withdrawal_a_path_that_finds_nothing_and_a_quiet_source_each_cou
     ];
     assert_eq!(concerns(&rig).await, expected);
 }
+
+#[tokio::test]
+async fn a_receivers_fault_outlasts_a_pause_and_not_its_records() {
+    let rig = Rig::with(people()).await;
+    rig.receiver.answer_with(|_| Err(Failure::blocked("401")));
+    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    rig.deliver_due(PEOPLE).await.unwrap();
+    rig.pause(PEOPLE).await.unwrap();
+    assert_eq!(concerns(&rig).await, [(Trouble::ReceiverFault, FaultSide::Receiver, 1)]);
+    rig.discard(PEOPLE, &RecordFilter::all(), "sent in error").await.unwrap();
+    assert_eq!(concerns(&rig).await, []);
+}
+
+#[tokio::test]
+async fn a_source_that_nothing_reads_counts_unless_the_pipeline_was_stopped() {
+    let fetching = json!({
+        "slug": PEOPLE, "transport": { "kind": "rest", "url": "http://127.0.0.1:9/rows" },
+        "delivery": { "kind": "scripted" },
+    });
+    let follower = PipelineSpec::follow(PEOPLE, "parents").deliver_with("scripted");
+    for spec in [serde_json::from_value(fetching).unwrap(), follower] {
+        let rig = Rig::with(PipelineSpec::push("parents").id_path("$.id").deliver_with("scripted")).await;
+        rig.apply(spec).await.unwrap();
+        rig.push("parents", &with_ids(&["a"])).await.unwrap();
+        assert_eq!(concerns(&rig).await, []);
+        rig.clock.advance(12 * MINUTE);
+        assert_eq!(concerns(&rig).await, [(Trouble::UnreadSource, FaultSide::Connector, 0)]);
+        rig.pause(PEOPLE).await.unwrap();
+        rig.clock.advance(12 * MINUTE);
+        assert_eq!(concerns(&rig).await, []);
+        rig.resume(PEOPLE).await.unwrap();
+        assert_eq!(concerns(&rig).await, []);
+    }
+}
+
+#[tokio::test]
+async fn an_export_may_wait_a_day_for_its_decision() {
+    let mut spec = people();
+    spec.direction = connector_core::model::Direction::Export;
+    let rig = Rig::with(spec).await;
+    rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    rig.clock.advance(23 * 60 * MINUTE);
+    assert_eq!(concerns(&rig).await, []);
+    rig.clock.advance(2 * 60 * MINUTE);
+    assert_eq!(concerns(&rig).await, [(Trouble::UndecidedRecords, FaultSide::Data, 1)]);
+}

@@ -12,5 +12,6 @@ mod outages;
 mod pipelines;
 mod push;
 mod replay;
+mod uploads;
 mod webhook;
 mod workers;

@@ -15,12 +15,16 @@ const TABLE: &str = "id,name,edit\na,Abebe,1\nb,Zoé,2\nc,Selam,1\nc,Selam,1\nb,
 fn rows_with_one_id_and_different_content_name_each_other() {
     let items = read(json!({ "id_path": "id" }), "a.csv", TABLE);
     assert!(reject_at(&items, 3).starts_with("row 6 has the same id") && reject_at(&items, 6).starts_with("row 3 has"));
-    assert_eq!(items.iter().filter(|(_, item)| item.is_ok()).count(), 3);
+    assert_eq!(items.iter().filter(|(_, item)| item.is_ok()).count(), 2, "the repeated row is left out");
     for more in [
         json!({ "id_path": "id", "version_path": "edit" }),
         json!({ "id_path": "id", "ignore_paths": ["NAME", "edit"] }),
     ] {
-        assert_eq!(records(read(more, "a.csv", TABLE)).len(), 5);
+        let items = read(more, "a.csv", TABLE);
+        assert!(
+            items.len() == 5
+                && items.iter().all(|(_, it)| it.as_ref().err().is_none_or(|why| why.ends_with("came before")))
+        );
     }
     let edits = read(json!({ "id_path": "id" }), "a.json", r#"[{"id":"b","n":1},{"id":"b","n":2}]"#);
     assert_eq!(records(edits).len(), 2);

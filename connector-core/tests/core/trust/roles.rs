@@ -55,7 +55,8 @@ async fn attempts(handle: &Connector, record: &Record) -> Vec<(AccessRole, &'sta
             handle.runs(None, None, 9), handle.run("p", "r"), handle.calls(None, None, 9),
             handle.refused_requests(None, None, 9), handle.mapping_profiles(), handle.mapping_versions("p"),
             handle.compare_mappings("p", 1, 1), handle.public_key(None), handle.publish_metrics(),
-            handle.outcomes(record.payload, Default::default()), handle.events(Default::default());
+            handle.outcomes(record.payload, Default::default()), handle.events(Default::default()),
+            handle.rows(record.payload), handle.alerting();
         Operator: handle.content(record.id), handle.payload_with_body(record.payload),
             handle.records("p", &by_error, Paging::default()), handle.tally("p", &by_error),
             handle.report("p", &Default::default(), ReportFormat::Json), handle.check("p"),
@@ -69,9 +70,12 @@ async fn attempts(handle: &Connector, record: &Record) -> Vec<(AccessRole, &'sta
             handle.deliver_due("p"), handle.correct(record.id, "{}"), handle.correct_as_of(record.id, "{}", seen),
             handle.replay("p", &any, Default::default()), handle.discard("p", &any, "a test"),
             handle.release("p", &any, &Decision::new("d", "a")), handle.preview_release("p", &any, &Decision::new("d", "a")),
+            handle.try_upload("p", Upload::new(BODY)), handle.own_uploads("p"), handle.dismiss_refusals("p", None),
+            handle.missing_ids("p"), handle.changes_since("p", 0), handle.preview_revert("p", 1), handle.test_alerts(),
+            handle.revert_mapping_at("p", 1, 1),
             handle.import_signing_key(Some("p"), &key), handle.rotate_signing_key(Some("p"), None);
         Admin: handle.audit_log(None, None, 9), handle.tokens(), handle.create_token(Identity::new("new", Viewer)),
-            handle.revoke_token("new"), handle.apply_retention(), handle.import_signing_key(None, &key),
+            handle.revoke_token("new"), handle.apply_retention(), handle.alert_due(), handle.import_signing_key(None, &key),
             handle.rotate_signing_key(None, None), handle.import_tenant_key("north", &key),
             handle.rotate_tenant_key("north", None), handle.rotate_master_key(None), handle.abandon_master_key(None),
             handle.erase("p", ID), handle.retire("p");

@@ -59,6 +59,15 @@ impl Form {
         fields.only(&Vec::from_iter(plain.map(|field| field.name.as_str())))
     }
 
+    /// The labels of the secrets that would be set or removed.
+    pub(in crate::admin) fn new_secrets(&self, fields: &Fields) -> Vec<String> {
+        let is_new = |field: &&Field| {
+            matches!(field.control, Control::Input(Input::Secret { .. }))
+                && (fields.given(&field.name).is_some() || fields.get(&format!("{}~as", field.name)) == "clear")
+        };
+        self.active(fields).into_iter().filter(is_new).map(|field| self.label_of(&field.name)).collect()
+    }
+
     /// The label of a field of any kind, after the title of its section.
     pub(in crate::admin) fn label_of(&self, name: &str) -> String {
         fn find<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {

@@ -21,8 +21,8 @@ use settings::Settings;
 
 use super::web::{self, HttpResponse, Layout};
 use crate::builtin::authenticator::with_secrets;
-use crate::deliverer::{Call, Deliverer, Probe, Reply};
-use crate::model::{CallId, Json};
+use crate::deliverer::{Call, Deliverer, Outgoing, Probe, Reply};
+use crate::model::{CallId, Json, RecordId};
 use crate::plugin::BuildContext;
 use crate::signer::Signer;
 use crate::task::compute;
@@ -117,6 +117,11 @@ impl Deliverer for OpenG2p {
 
     fn signer(&self) -> Option<Arc<dyn Signer>> {
         Some(self.signer.clone())
+    }
+
+    fn objection(&self, value: &Json) -> Option<String> {
+        let call = Call { records: vec![Outgoing::new(RecordId::default(), value.clone())], ..Call::default() };
+        Some(Batch::new(&call, &self.envelope.register, self.envelope.depth).err()?.pop()?.1)
     }
 
     async fn render(&self, call: &Call) -> Result<Option<Json>, Failure> {

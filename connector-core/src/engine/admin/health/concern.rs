@@ -31,8 +31,12 @@ pub enum Trouble {
     HeldWithdrawals,
     /// Members wait for a parent that has not been delivered.
     HeldMembers,
+    /// An export's records have waited for a decision for over a day.
+    UndecidedRecords,
     /// Records wait, and none leaves.
     StuckBacklog,
+    /// A fetch is long overdue, or a follower has stopped reading its parents.
+    UnreadSource,
     /// `each.path` finds no members.
     UnmatchedMembers,
     /// A mapped path finds nothing in any recent record.
@@ -52,7 +56,9 @@ names!(Trouble {
     FailedRecords = "failed_records",
     HeldWithdrawals = "held_withdrawals",
     HeldMembers = "held_members",
+    UndecidedRecords = "undecided_records",
     StuckBacklog = "stuck_backlog",
+    UnreadSource = "unread_source",
     UnmatchedMembers = "unmatched_members",
     UnmatchedPaths = "unmatched_paths",
     QuietSource = "quiet_source"
@@ -85,13 +91,29 @@ pub struct Concern {
     /// A digest for each sort of error among its records, by which an alert tells a new one.
     #[serde(skip)]
     pub(crate) sorts: Vec<i64>,
+    /// Its cause is another pipeline's concern, which has the alert.
+    #[serde(skip)]
+    pub(crate) is_symptom: bool,
 }
 
 impl Concern {
     pub(super) fn new(cause: Trouble, side: FaultSide, since: Timestamp, summary: impl Into<String>) -> Self {
-        let (reason, advice, next_step, link, sorts) = Default::default();
+        let (reason, advice, next_step, link, sorts, is_symptom) = Default::default();
         let summary = summary.into();
-        Self { cause, side, since, records: 0, may_pass: false, summary, reason, advice, next_step, link, sorts }
+        Self {
+            cause,
+            side,
+            since,
+            records: 0,
+            may_pass: false,
+            summary,
+            reason,
+            advice,
+            next_step,
+            link,
+            sorts,
+            is_symptom,
+        }
     }
 
     pub(super) fn touching(self, records: u64) -> Self {

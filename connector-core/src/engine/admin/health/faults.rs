@@ -3,7 +3,7 @@
 use super::concern::{Concern, Trouble, counted};
 use crate::engine::catalog::PipelineRevision;
 use crate::mapper::Drift;
-use crate::model::{Category, Counts, Fault, FaultSide, Timestamp};
+use crate::model::{Category, Counts, Fault, FaultSide, State, Timestamp};
 
 /// All that is known to hold one pipeline up.
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Faults {
     pub(crate) quiet_since: Option<Timestamp>,
     pub(crate) drift: Drift,
     pub(crate) fetches: bool,
+    /// When its next fetch is due, unless one is running or it is a stream.
+    pub(crate) fetch_due: Option<Timestamp>,
 }
 
 impl Faults {
@@ -35,18 +37,26 @@ impl Faults {
             || self.cannot_run.as_ref().is_some_and(|(side, _)| *side != FaultSide::Source)
     }
 
+    pub(super) fn stop_reading(&self) -> bool {
+        self.store.is_some() || self.cannot_run.is_some() || self.source.is_some()
+    }
+
     pub(super) fn concerns(&self, pipeline: &PipelineRevision, counts: &Counts) -> Vec<Concern> {
         let home = format!("/pipelines/{}", pipeline.spec.slug);
         let backlog = counts.backlog();
+        // With nothing to send, no call could show that it has passed. What died in an outage goes again after it.
+        let holds_up =
+            |fault: &&Fault| backlog > 0 || fault.category == Category::Transient && counts.of(State::Dead) > 0;
+        let retries = if pipeline.spec.is_paused() { IT_IS_PAUSED } else { IT_RETRIES };
         let concerns = [
             self.store.as_ref().map(|fault| store_concern(fault).touching(backlog)),
             self.cannot_run.as_ref().map(|(side, fault)| {
-                of_fault(Trouble::CannotRun, *side, fault, "The pipeline cannot run as it is set up")
+                of_fault(Trouble::CannotRun, *side, fault, "This process cannot run the pipeline as it is set up")
                     .touching(backlog)
                     .advise("Nothing that is stored is lost.", "Open settings", settings_of(*side, &home))
             }),
-            self.source.as_ref().map(|fault| of_source(fault, &home)),
-            self.receiver.as_ref().map(|fault| of_receiver(fault, &home).touching(backlog)),
+            self.source.as_ref().filter(|_| pipeline.spec.is_enabled()).map(|fault| of_source(fault, retries, &home)),
+            self.receiver.as_ref().filter(holds_up).map(|fault| of_receiver(fault, retries, &home).touching(backlog)),
             self.missing.as_ref().map(|(count, fault)| {
                 let summary = format!("The source no longer has {}", counted(*count, "id"));
                 let advice =
@@ -114,18 +124,19 @@ fn settings_of(side: FaultSide, home: &str) -> String {
 }
 
 const IT_RETRIES: &str = "Nothing is lost, and it tries again by itself. If this lasts, tell whoever runs that system.";
+const IT_IS_PAUSED: &str = "Nothing is lost. Resume the pipeline to have it try again.";
 const CORRECT_SETTINGS: &str = "Nothing is lost. Correct the settings; saving them makes it try again.";
 
-fn of_source(fault: &Fault, home: &str) -> Concern {
+fn of_source(fault: &Fault, retries: &'static str, home: &str) -> Concern {
     let (summary, advice) = match fault.category {
-        Category::Transient => ("The source is out of reach", IT_RETRIES),
+        Category::Transient => ("The source is out of reach", retries),
         _ => ("The source cannot be read", CORRECT_SETTINGS),
     };
     let settings = settings_of(FaultSide::Source, home);
     of_fault(Trouble::SourceFault, FaultSide::Source, fault, summary).advise(advice, "Source settings", settings)
 }
 
-fn of_receiver(fault: &Fault, home: &str) -> Concern {
+fn of_receiver(fault: &Fault, retries: &'static str, home: &str) -> Concern {
     let concern = |summary| of_fault(Trouble::ReceiverFault, FaultSide::Receiver, fault, summary);
     let settings = settings_of(FaultSide::Receiver, home);
     if fault.is_about_our_key() {
@@ -136,7 +147,7 @@ fn of_receiver(fault: &Fault, home: &str) -> Concern {
             format!("{home}/upkeep#public-key"),
         )
     } else if fault.category == Category::Transient {
-        concern("The receiver is out of reach").advise(IT_RETRIES, "Delivery settings", settings)
+        concern("The receiver is out of reach").advise(retries, "Delivery settings", settings)
     } else {
         concern("The receiver refuses our calls").advise(CORRECT_SETTINGS, "Delivery settings", settings)
     }

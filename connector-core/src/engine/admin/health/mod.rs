@@ -4,6 +4,7 @@ mod concern;
 mod faults;
 mod records;
 mod refusals;
+mod standstill;
 
 pub use concern::{Concern, Trouble};
 pub(super) use faults::Faults;
@@ -27,12 +28,15 @@ impl AdminService<'_> {
         if !pipeline.stored.retired {
             concerns.extend(self.refusals(pipeline).await?);
             concerns.extend(self.dead_letters(pipeline, counts).await?);
-            concerns.extend(self.held(pipeline, held).await?);
+            concerns.extend(self.held(pipeline, counts, held).await?);
             // What only follows from a fault is no cause of its own.
             let is_no_symptom = |failed: &Concern| faults.receiver.is_none() || failed.side != FaultSide::Receiver;
             concerns.extend(self.failed_records(pipeline, counts).await?.filter(is_no_symptom));
             if !faults.stop_delivery() {
                 concerns.extend(self.stuck_backlog(pipeline, counts).await?);
+            }
+            if !faults.stop_reading() {
+                concerns.extend(self.unread_source(pipeline, counts, faults.fetch_due).await?);
             }
         }
         concerns.sort_by_key(|concern| concern.cause);

@@ -1,4 +1,4 @@
-//! The concerns that are about records: dead, failed, held, or not leaving.
+//! The concerns that are about records: dead, failed or held.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,14 +7,13 @@ use super::concern::{Concern, Trouble, counted};
 use crate::Result;
 use crate::engine::admin::AdminService;
 use crate::engine::catalog::PipelineRevision;
-use crate::engine::delivery::CallRecord;
-use crate::model::{Category, Counts, Digest, FaultSide, Record, RecordFilter, State, Timestamp};
+use crate::model::{Category, Counts, Digest, FaultSide, Record, RecordFilter, State};
 use crate::store::RecordQuery;
 
 /// The cause of many records is told from the newest of them, so that a status costs the same however many they are.
 const SAMPLE: usize = 200;
-/// How long a backlog may stand still, beyond the pipeline's own `interval` and `timeout`.
-const STILL_FOR: Duration = Duration::from_secs(60);
+/// Waiting for a decision is an export's usual work, for so long.
+const DECIDE_WITHIN: Duration = Duration::from_secs(24 * 3600);
 
 impl AdminService<'_> {
     pub(super) async fn dead_letters(&self, pipeline: &PipelineRevision, counts: &Counts) -> Result<Option<Concern>> {
@@ -60,6 +59,7 @@ impl AdminService<'_> {
     pub(super) async fn held(
         &self,
         pipeline: &PipelineRevision,
+        counts: &Counts,
         [withdrawals, members]: [u64; 2],
     ) -> Result<Vec<Concern>> {
         let held = RecordFilter::all().pipeline(pipeline.key).state(State::Held);
@@ -78,71 +78,31 @@ impl AdminService<'_> {
             ));
         }
         if members > 0
-            && let Some(first) = self.first(held).await?
+            && let Some(first) = self.first(held.clone()).await?
         {
             let summary = format!("{} held for a parent", counted(members, "record"));
             let concern =
                 Concern::new(Trouble::HeldMembers, FaultSide::Data, first.updated_at, summary).passing_if(true);
             concerns.push(concern.touching(members).advise(
-                "Each goes by itself once its parent is delivered.",
+                "Each goes by itself once its parent is delivered. If that was given up, discard these too.",
                 "See which",
-                list,
+                list.clone(),
             ));
+        }
+        let undecided = counts.of(State::Held).saturating_sub(withdrawals + members);
+        if undecided > 0
+            && let oldest = self.base.store.records(&RecordQuery::new(held, SAMPLE)).await?
+            && let Some(first) = oldest.iter().find(|record| record.awaits_decision())
+            && self.base.now().since(first.updated_at) > DECIDE_WITHIN
+        {
+            let summary = format!("{} held for a decision", counted(undecided, "record"));
+            let concern = Concern::new(Trouble::UndecidedRecords, FaultSide::Data, first.updated_at, summary);
+            concerns.push(concern.touching(undecided).advise("Release or discard them.", "Review", list));
         }
         Ok(concerns)
     }
 
-    pub(super) async fn stuck_backlog(&self, pipeline: &PipelineRevision, counts: &Counts) -> Result<Option<Concern>> {
-        let (spec, now) = (&pipeline.spec, self.base.now());
-        let queued = counts.of(State::Waiting) + counts.of(State::Sending);
-        let allowed = STILL_FOR.saturating_add(spec.delivery.interval.0).saturating_add(spec.delivery.timeout.0);
-        let may_be_stuck = |since: Timestamp| spec.is_paused() || now.since(since) > allowed;
-        if queued == 0 || !counts.oldest_pending.is_some_and(may_be_stuck) {
-            return Ok(None);
-        }
-        let Some(since) = self.last_movement(pipeline).await?.filter(|moved| may_be_stuck(*moved)) else {
-            return Ok(None);
-        };
-        let concern =
-            |summary| Concern::new(Trouble::StuckBacklog, FaultSide::Connector, since, summary).touching(queued);
-        let (records, home) = (counted(queued, "record"), format!("/pipelines/{}", spec.slug));
-        Ok(Some(if spec.is_paused() {
-            concern(format!("A pause holds {records} back")).passing_if(true).advise(
-                "Resume the pipeline to send them.",
-                "See the pipeline",
-                home,
-            )
-        } else if let Some(followed) = spec.follows() {
-            let advice =
-                "They go after their parents. See that those are delivered, and that a push worker is running.";
-            concern(format!("A backlog of {records} is not moving")).advise(
-                advice,
-                "See the parents",
-                format!("/pipelines/{followed}"),
-            )
-        } else {
-            let advice = "See that a process with the push role is running, and can build this pipeline.";
-            concern(format!("A backlog of {records} is not moving")).advise(
-                advice,
-                "See its calls",
-                format!("{home}/calls"),
-            )
-        }))
-    }
-
-    /// When the queue's head last changed: it came, the record before it left, or a call was made.
-    async fn last_movement(&self, pipeline: &PipelineRevision) -> Result<Option<Timestamp>> {
-        let all = RecordFilter::all().pipeline(pipeline.key);
-        let Some(head) = self.first(all.clone().state(State::Waiting).state(State::Sending)).await? else {
-            return Ok(None);
-        };
-        let before = RecordQuery { after: Some(head.id), ..RecordQuery::new(all, 1).newest_first() };
-        let left = self.base.store.records(&before).await?.pop().map(|record| record.updated_at);
-        let called = self.catalog.log_of::<CallRecord>(pipeline.key, 1).await?.pop().map(|call| call.at);
-        Ok(Some(head.updated_at).max(left).max(called))
-    }
-
-    async fn first(&self, filter: RecordFilter) -> Result<Option<Record>> {
+    pub(super) async fn first(&self, filter: RecordFilter) -> Result<Option<Record>> {
         Ok(self.base.store.records(&RecordQuery::new(filter, 1)).await?.pop())
     }
 }

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::engine::admin::AdminService;
 use crate::engine::base::{DocumentType, LARGEST_PAGE, Logged};
 use crate::engine::catalog::PipelineRevision;
-use crate::engine::intake::RefusedRequest;
+use crate::engine::intake::{REFUSALS_A_SECOND, RefusedRequest};
 use crate::model::{FaultSide, Timestamp};
 use crate::store::{Commit, Expect, Order, PayloadQuery};
 
@@ -24,9 +24,16 @@ impl AdminService<'_> {
         let standing = self.standing_refusals(pipeline).await?;
         let Some((last, first)) = standing.first().zip(standing.last()) else { return Ok(None) };
         let count = standing.iter().map(|it| 1 + it.what.unlisted).sum::<u64>() - first.what.unlisted;
-        let summary = format!("Its webhook has refused {}, and taken none since", counted(count, "request"));
-        let advice = "Nothing from them was stored. Put the cause right, and have the partner send them again.";
-        let concern = Concern::new(Trouble::RefusedRequests, FaultSide::Source, first.at, summary).touching(count);
+        // The end of a flood is counted only with the next refusal.
+        let about = if standing.len() >= REFUSALS_A_SECOND as usize - 1 { "at least " } else { "" };
+        let summary = format!("Its webhook has refused {about}{}, and taken none since", counted(count, "request"));
+        let (side, advice) = match pipeline.spec.is_enabled() {
+            true => {
+                (FaultSide::Source, "Nothing was stored. Put the cause right, and have the partner send them again.")
+            }
+            false => (FaultSide::Connector, "The pipeline is disabled. Enable it, or tell the partner to stop."),
+        };
+        let concern = Concern::new(Trouble::RefusedRequests, side, first.at, summary).touching(count);
         let list = format!("/pipelines/{}/refused", pipeline.spec.slug);
         Ok(Some(concern.because(&last.what.reason).advise(advice, "See the refusals", list)))
     }
