@@ -92,10 +92,13 @@ async function submitInPlace(form, button) {
   if (answer instanceof HTMLElement) answer.focus();
 }
 
-/** The controls that make up a draft. The revision is among them, so a draft never passes for a newer one. */
+/**
+ * The controls that make up a draft. The revision is among them, so a draft never passes for a newer one. But where a
+ * form acts on what its page has counted, that count's own moment stays.
+ */
 function drafted() {
   const form = document.querySelector("form[data-draft]");
-  const apart = "[data-secret], [type=file], [name=csrf], [name=page], [name$='~kept']";
+  const apart = "[data-secret], [type=file], [name=csrf], [name=page], [name$='~kept'], [data-draft=typed] [type=hidden]";
   return form ? controlsIn(form).filter((control) => !control.matches(apart)) : [];
 }
 
@@ -136,13 +139,9 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  if (!(event.target instanceof HTMLFormElement)) return;
-  if (event.target.matches("[data-in-place]")) {
+  if (event.target instanceof HTMLFormElement && event.target.matches("[data-in-place]")) {
     event.preventDefault();
     if (!event.target.ariaBusy) submitInPlace(event.target, event.submitter);
-  } else if (event.target.matches("[data-draft]")) {
-    clearTimeout(draftTimer);
-    history.replaceState(null, "");
   }
 });
 

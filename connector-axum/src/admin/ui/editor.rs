@@ -163,12 +163,14 @@ pub(super) async fn show(visit: Visit, form: Arc<Form>) -> PageResult {
 pub(super) async fn submit(mut visit: Visit, form: Arc<Form>) -> PageResult {
     let editor = Editor::open(&visit, form).await?;
     if editor.saved.is_some() {
-        let (yours, theirs) = (editor.form.in_use(&visit.fields), editor.seen());
+        let secrets = editor.form.new_secrets(&visit.fields);
+        let yours = secrets.iter().fold(editor.form.in_use(&visit.fields), |all, name| all.with(name, "(changed)"));
+        let theirs = editor.seen();
         let versions = Versions { typed: &visit.fields, yours: &yours, theirs: &theirs, revision: editor.revision() };
         let (merged, changed) = versions.merge(|name| editor.form.label_of(name));
         // A secret or a table may have changed, which no field shows.
         if versions.is_stale() || !changed.is_empty() {
-            let mut replaced = editor.form.new_secrets(&visit.fields);
+            let mut replaced = Vec::from_iter(secrets.iter().map(|name| editor.form.label_of(name)));
             replaced.extend(visit.files.iter().filter_map(|file| file.file_name.clone()));
             visit.note_conflict(merged, changed, replaced).await?;
             return editor.show(visit, Vec::new(), None);

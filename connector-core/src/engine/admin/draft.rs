@@ -44,6 +44,9 @@ pub struct Draft {
     pub row_annotations: Option<BTreeMap<String, Value>>,
     /// The key under which provenance is sent along.
     pub provenance_as: Option<String>,
+    /// All the settings that it was made from, for their deliverer. When absent, the saved one is asked.
+    #[serde(skip)]
+    whole: Option<Box<PipelineSpec>>,
 }
 
 impl From<&PipelineSpec> for Draft {
@@ -57,6 +60,7 @@ impl From<&PipelineSpec> for Draft {
             withdrawal: spec.withdrawal.clone(),
             row_annotations: Some(spec.row_annotations.clone()),
             provenance_as: spec.delivery.provenance_as.clone(),
+            whole: Some(Box::new(spec.clone())),
         }
     }
 }
@@ -194,7 +198,7 @@ impl Findings {
 impl AdminService<'_> {
     pub(crate) async fn trial(&self, slug: &str, draft: &Draft, filter: &RecordFilter, limit: usize) -> Result<Trial> {
         let pipeline = self.find(slug).await?;
-        let Draft { mapping, schema, format, when, withdrawn_when, withdrawal, row_annotations, provenance_as } =
+        let Draft { mapping, schema, format, when, withdrawn_when, withdrawal, row_annotations, provenance_as, whole } =
             draft.clone();
         let saved = PipelineSpec::clone(&pipeline.spec);
         let format = format.or(saved.format.clone());
@@ -208,7 +212,11 @@ impl AdminService<'_> {
         let drafted = self.catalog.transformer(&spec, None, &context).await.map_err(|error| error.in_pipeline(slug))?;
         self.catalog.audit_view(self.caller, &pipeline, "a trial of a draft").await?;
         let drift = self.drift(&pipeline, &drafted).await?;
-        let deliverer = self.catalog.runnable(&pipeline).await.ok().map(|parts| parts.deliverer.clone());
+        let saved = self.catalog.runnable(&pipeline).await.ok().map(|parts| parts.deliverer.clone());
+        let deliverers = match whole {
+            Some(whole) => [saved, self.preview(&whole).await.ok().and_then(|preview| preview.deliverer)],
+            None => [saved.clone(), saved],
+        };
 
         let query = RecordQuery::new(filter.clone().pipeline(pipeline.key), 0).with_content(LARGEST_READ_BYTES);
         let mut query = query.newest_first();
@@ -223,7 +231,7 @@ impl AdminService<'_> {
             (query.after, left) = (Some(last.id), left.saturating_sub(page.len()));
             let redactions = self.delivery.redactions(pipeline.key, &page).await?;
             let (payloads, tenant) = (self.base.payloads_of(pipeline.key, &page).await?, spec.tenant_name().to_owned());
-            let deliverer = deliverer.clone();
+            let [todays, drafts] = deliverers.clone();
             work = compute(usize::MAX, move || {
                 let (today, drafted, findings) = &mut work;
                 for record in &page {
@@ -236,8 +244,8 @@ impl AdminService<'_> {
                         record.release.as_ref().and_then(|id| redactions.get(id)).map_or(&[][..], Vec::as_slice);
                     let provenance =
                         payloads.get(&record.payload).map(|it| Provenance::of(record, it, &tenant)).unwrap_or_default();
-                    let tried = |it| try_on(it, deliverer.as_deref(), content, &record.traits, paths, &provenance);
-                    findings.add(record.id, tried(today), tried(drafted));
+                    let tried = |it, deliverer| try_on(it, deliverer, content, &record.traits, paths, &provenance);
+                    findings.add(record.id, tried(today, todays.as_deref()), tried(drafted, drafts.as_deref()));
                 }
                 work
             })

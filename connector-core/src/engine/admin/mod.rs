@@ -20,6 +20,7 @@ mod rows;
 mod search;
 mod status;
 mod trace;
+mod upload_trial;
 mod uploads;
 
 use std::sync::Arc;

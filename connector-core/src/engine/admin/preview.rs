@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::AdminService;
 use super::drift::first_half;
 use crate::deliverer::{Call, Outgoing};
@@ -16,7 +14,7 @@ use crate::error::Problems;
 use crate::mapper::{Drift, Watch};
 use crate::model::{
     Arrival, CallId, Category, Digest, Json, Payload, PipelineKey, PipelineSpec, PluginSpec, Provenance, Receipt,
-    Record, RecordId, State, Traits, Withdrawal,
+    Record, RecordId, State,
 };
 use crate::plugin::BuildContext;
 use crate::reader::{Reader, Source};
@@ -29,7 +27,7 @@ pub struct Preview {
     base: Arc<Base>,
     pipeline: PipelineRevision,
     parts: Arc<(Arc<Reader>, Transformer)>,
-    deliverer: Option<Arc<dyn Deliverer>>,
+    pub(super) deliverer: Option<Arc<dyn Deliverer>>,
     reads_pages: bool,
     watch: Option<Watch>,
     has_watched: bool,
@@ -47,9 +45,7 @@ pub struct Previewed {
     pub outcome: Result<Json, (Category, String)>,
     /// It is no failure: a filter leaves it out or withdraws its id, or another item stands for it, as the outcome says.
     pub filtered: bool,
-    pub(super) digest: Digest,
-    /// What it was mapped from, unless it is a reject.
-    source: Option<(Bytes, Traits)>,
+    pub(super) arrival: Arrival,
 }
 
 debug_only!(Previewed { row, outcome });
@@ -154,33 +150,29 @@ impl Preview {
             };
             let mut left = bytes;
             let verdicts = classify(&arrivals, &mut History::default(), &policy, &Receipt::default(), now);
-            let previewed = |(Arrival { row, external_id, original, reject, traits, digest, .. }, verdict)| {
-                let row = has_rows.then_some(row);
-                let unsent = |external_id, why, filtered| {
-                    let outcome = Err((Category::Permanent, why));
-                    Ok(Previewed { row, external_id, outcome, filtered, digest, source: None })
-                };
-                match (reject, verdict) {
-                    (Some((_, why)), _) => return unsent(None, why, false),
-                    (_, Verdict::Duplicate { .. }) => return unsent(external_id, "it came before".to_owned(), true),
-                    (_, Verdict::New { state: State::Superseded, .. }) => {
-                        return unsent(external_id, "a newer version came before".to_owned(), true);
-                    }
-                    _ => {}
-                }
-                let judged = transformer.filters.judge(&original, &traits);
-                let filtered = judged.as_ref().is_ok_and(|judged| judged.as_ref().is_some_and(Withdrawal::is_sure));
-                let outcome = match judged {
-                    Ok(None) => transformer.transform(&original, &traits, &[]).and_then(|mapped| {
-                        let (row, external_id) = (row.unwrap_or(1), external_id.clone());
-                        let provenance = Provenance { row, external_id, ..provenance.clone() };
-                        fit_for(deliverer.as_deref(), transformer.with_provenance(mapped, &provenance)?)
-                    }),
-                    Ok(Some(why)) => Err((Category::Configuration, why.to_string())),
-                    Err(why) => Err((Category::Configuration, why)),
+            let previewed = |(arrival, verdict): (Arrival, Verdict)| {
+                let Arrival { original, traits, reject, .. } = &arrival;
+                let row = has_rows.then_some(arrival.row);
+                let external_id = arrival.external_id.clone().filter(|_| reject.is_none());
+                let passed_over = |why: &str| (Err((Category::Permanent, why.to_owned())), true);
+                let (outcome, filtered) = match (reject, verdict) {
+                    (Some((_, why)), _) => (Err((Category::Permanent, why.clone())), false),
+                    (_, Verdict::Duplicate { .. }) => passed_over("it came before"),
+                    (_, Verdict::New { state: State::Superseded, .. }) => passed_over("a newer version came before"),
+                    _ => match transformer.filters.judge(original, traits) {
+                        Ok(Some(why)) => (Err((Category::Configuration, why.to_string())), why.is_sure()),
+                        Err(why) => (Err((Category::Configuration, why)), false),
+                        Ok(None) => {
+                            let (row, external_id) = (row.unwrap_or(1), external_id.clone());
+                            let provenance = Provenance { row, external_id, ..provenance.clone() };
+                            let mapped = transformer.transform(original, traits, &[]);
+                            let sent = mapped.and_then(|mapped| transformer.with_provenance(mapped, &provenance));
+                            (sent.and_then(|sent| fit_for(deliverer.as_deref(), sent)), false)
+                        }
+                    },
                 };
                 left = left.checked_sub(outcome.as_ref().map_or(0, |it| it.as_str().len())).ok_or_else(too_large)?;
-                Ok(Previewed { row, external_id, outcome, filtered, digest, source: Some((original, traits)) })
+                Ok(Previewed { row, external_id, outcome, filtered, arrival })
             };
             arrivals.into_iter().zip(verdicts).map(previewed).collect()
         })
@@ -192,11 +184,11 @@ impl Preview {
     /// A field is new if the first half of the first records lacks it.
     pub fn drift(&mut self, records: &[Previewed]) -> Drift {
         let Some(watch) = &mut self.watch else { return Drift::default() };
-        let sources = Vec::from_iter(records.iter().filter_map(|record| record.source.as_ref()));
+        let sources = Vec::from_iter(records.iter().map(|record| &record.arrival).filter(|it| it.reject.is_none()));
         let known = if self.has_watched { 0 } else { first_half(sources.len()) };
         self.has_watched |= known > 0;
-        sources[..known].iter().for_each(|(content, traits)| watch.know(content, traits));
-        sources.iter().for_each(|(content, traits)| watch.see(content, traits));
+        sources[..known].iter().for_each(|it| watch.know(&it.original, &it.traits));
+        sources.iter().for_each(|it| watch.see(&it.original, &it.traits));
         watch.drift()
     }
 

@@ -1,4 +1,4 @@
-//! What became, or would become, of the rows of one file.
+//! What became of the rows of one file.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,7 +11,6 @@ use crate::encoding::inflate;
 use crate::engine::access::Redact;
 use crate::engine::base::LARGEST_PAGE;
 use crate::engine::catalog::PipelineRevision;
-use crate::engine::intake::Upload;
 use crate::model::{Category, Digest, Payload, PayloadId, Record, RecordFilter, RecordId, State};
 use crate::reader::{Source, Start};
 use crate::store::RecordQuery;
@@ -20,8 +19,6 @@ use crate::task::compute;
 /// The most bad rows that are listed. All are counted.
 const LISTED: usize = 1000;
 const REPEATED_LISTED: usize = 50;
-/// The most that the records of a file may come to, when it is tried.
-const LARGEST_TRIAL: usize = 128 << 20;
 
 /// How the rows of one payload stand. One that we already had, or that was replayed, stands as that other record does.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
@@ -37,6 +34,8 @@ pub struct Rows {
     pub left_out: u64,
     /// For a file that is only tried: we already have them, and would not take them again.
     pub known: u64,
+    /// For a file that is only tried: a filter would withdraw their ids, which we have. They are not in `left_out`.
+    pub withdrawn: u64,
     /// For a file that is only tried: those that would be taken have no id, and so would be each time they come.
     pub lacks_ids: bool,
     /// The first 1,000 of the bad ones, in the order of their rows.
@@ -59,21 +58,21 @@ pub struct BadRow {
     pub error: Option<String>,
     /// What an uploader reads in place of an error that is not ours, and so may be about somebody else.
     #[serde(skip)]
-    in_our_words: Option<&'static str>,
+    pub(super) in_our_words: Option<&'static str>,
 }
 
 debug_only!(BadRow { row, record });
 
 impl BadRow {
-    fn of(record: &Record, row: Option<u32>) -> Self {
+    pub(super) fn of(record: &Record, row: Option<u32>) -> Self {
         let (error, in_our_words) = match (record.state, record.category) {
             (State::Discarded, _) => (
                 record.error.as_ref().map(|reason| format!("it failed, and was given up: {reason}")),
                 Some("it failed, and was given up. It is not sent again unless it changes"),
             ),
-            (_, Some(Category::Transient)) => (record.error.clone(), Some("the receiver could not be reached")),
+            (_, Some(Category::Transient)) => (record.error.clone(), Some("the receiver has not confirmed it")),
             (_, Some(Category::Validation)) => (record.error.clone(), None),
-            _ => (record.error.clone(), record.call.map(|_| "the receiver refused it; ask an operator why")),
+            _ => (record.error.clone(), record.call.map(|_| "the receiver cannot take it; ask an operator why")),
         };
         Self { row, record: Some(record.id), external_id: record.source_id().map(str::to_owned), error, in_our_words }
     }
@@ -103,13 +102,13 @@ impl Rows {
         } += count;
     }
 
-    fn add_bad(&mut self, bad: BadRow) {
+    pub(super) fn add_bad(&mut self, bad: BadRow) {
         self.bad += 1;
         self.bad_rows.extend((self.bad_rows.len() < LISTED).then_some(bad));
     }
 }
 
-fn is_bad(state: State, category: Option<Category>) -> bool {
+pub(super) fn is_bad(state: State, category: Option<Category>) -> bool {
     matches!(state, State::Failed | State::Dead) || state == State::Discarded && category.is_some()
 }
 
@@ -124,33 +123,6 @@ struct Group {
 }
 
 impl AdminService<'_> {
-    pub(crate) async fn try_upload(&self, slug: &str, upload: Upload) -> Result<Rows> {
-        let pipeline = self.find(slug).await?;
-        pipeline.require_open_to_pushes()?;
-        let tried = self.preview_of_pushes(&pipeline).await?.read_within(upload, LARGEST_TRIAL).await?;
-        let mut rows = Rows::default();
-        for some in tried.chunks(LARGEST_PAGE) {
-            let ids = some.iter().filter_map(|it| it.external_id.as_ref());
-            let newest = self.base.newest_of_each(pipeline.key, ids, State::STANDING).await?;
-            for item in some {
-                let (row, external_id) = (item.row, item.external_id.clone());
-                let same = external_id.as_ref().and_then(|id| newest.get(id)).filter(|it| it.digest == item.digest);
-                match (same, &item.outcome) {
-                    (Some(record), Ok(_)) if is_bad(record.state, record.category) => {
-                        rows.add_bad(BadRow::of(record, row));
-                    }
-                    (Some(record), _) if !is_bad(record.state, record.category) => rows.known += 1,
-                    (_, Ok(_)) => (rows.pending, rows.lacks_ids) = (rows.pending + 1, external_id.is_none()),
-                    (_, Err(_)) if item.filtered => rows.left_out += 1,
-                    (_, Err((_, why))) => {
-                        rows.add_bad(BadRow { row, external_id, error: Some(why.clone()), ..BadRow::default() });
-                    }
-                }
-            }
-        }
-        Ok(rows)
-    }
-
     pub(crate) async fn rows(&self, id: PayloadId) -> Result<Rows> {
         let (pipeline, payload) = self.one_payload(id, |query| query.with_duplicates = true).await?;
         let all = RecordFilter::all().pipeline(pipeline.key);

@@ -169,7 +169,8 @@ impl AdminService<'_> {
                 Faults {
                     store: store_fault.clone(),
                     cannot_run: self.cannot_run(&parts)?,
-                    receiver: backoff.fault,
+                    // With nothing to send, no call could show that it has passed.
+                    receiver: backoff.fault.filter(|_| counts.backlog() + counts.of(State::Dead) > 0),
                     source: bookmark.failure.filter(|_| status.fetches).map(|it| it.fault),
                     missing: self.intake.vanished(pipeline).await?.map(|it| (it.count, it.fault(&status.slug))),
                     no_members: missed_members(pipeline, counts),

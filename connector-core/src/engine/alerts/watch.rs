@@ -115,6 +115,10 @@ impl AlertService {
                 let (revision, before) = stored.remove(&key).unzip();
                 let concern =
                     status.concerns.iter().find(|it| it.cause == cause && (!it.is_symptom || before.is_some()));
+                // Saving it has ended the fault, and no call can show whether that was the fix.
+                if cause == Trouble::ReceiverFault && concern.is_none() && status.paused && status.backlog() > 0 {
+                    continue;
+                }
                 let patience = self.settings.patience(concern.is_some_and(may_be_a_blip));
                 let seen = Sighting { pipeline: Some(&status.slug), concern, is_healthy: status.healthy, patience };
                 let mut after = before.clone();

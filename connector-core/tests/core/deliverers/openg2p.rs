@@ -166,6 +166,8 @@ async fn large_integers_keep_their_digits_and_one_that_cannot_be_signed_fails_al
     let previewed = rig.preview(&spec).await.unwrap().read(Upload::new(records)).await.unwrap();
     assert_eq!(previewed[2].outcome.as_ref().unwrap_err().1, error, "a trial shows what delivery does");
     assert_eq!(rig.try_draft(PEOPLE, &Draft::from(&spec), &all, 9).await.unwrap().failures[0].reason, error);
+    let elsewhere = Draft::from(&spec.deliver_with("scripted"));
+    assert_eq!(rig.try_draft(PEOPLE, &elsewhere, &all, 9).await.unwrap().fixed, 1);
 
     sender.apply(&openg2p(&registry.url), mapped(json!({ "$path": "$.nid", "as": "string" }))).await.unwrap();
     sender.deliver_later().await;

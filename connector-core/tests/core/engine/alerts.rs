@@ -7,7 +7,7 @@ use std::time::Duration;
 use connector_core::alert::{Alert, Notifier};
 use connector_core::deliverer::Reply;
 use connector_core::model::RecordFilter;
-use connector_core::{Failure, async_trait};
+use connector_core::{Failure, PipelineSpec, async_trait};
 use connector_sqlite::sea_orm::ConnectionTrait;
 use serde_json::json;
 
@@ -138,10 +138,26 @@ async fn a_blip_wakes_nobody_and_a_save_does_not_clear_a_fault_that_lasts() {
     assert_eq!(site.told_within(300).await, ["raised receiver_fault"]);
     site.rig.resume(PEOPLE).await.unwrap();
     assert_eq!(site.told_within(5).await, NOTHING);
+    site.rig.pause(PEOPLE).await.unwrap();
+    assert_eq!(site.told_within(20).await, NOTHING);
+    site.rig.resume(PEOPLE).await.unwrap();
     fail("c").await;
     assert_eq!(site.told_within(600).await, NOTHING);
     recover().await;
     assert_eq!(site.told_within(10).await, ["cleared receiver_fault"]);
+}
+
+#[tokio::test]
+async fn followers_that_wait_behind_a_paused_pipeline_have_no_alert_of_their_own() {
+    let site = Watched::new().await;
+    for (slug, followed) in [("members", PEOPLE), ("benefits", "members")] {
+        site.rig.apply(PipelineSpec::follow(slug, followed).id_path("$.id").deliver_with("scripted")).await.unwrap();
+    }
+    site.rig.pause(PEOPLE).await.unwrap();
+    site.rig.push(PEOPLE, &with_ids(&["a"])).await.unwrap();
+    site.rig.drain().await.unwrap();
+    assert_eq!([site.told_within(300).await, site.told_within(300).await].concat(), ["raised stuck_backlog"]);
+    assert_eq!(site.rig.status("benefits").await.unwrap().concerns[0].link, format!("/pipelines/{PEOPLE}"));
 }
 
 #[tokio::test]

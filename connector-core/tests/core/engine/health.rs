@@ -115,7 +115,7 @@ async fn a_receivers_fault_outlasts_a_pause_and_not_its_records() {
     rig.pause(PEOPLE).await.unwrap();
     assert_eq!(concerns(&rig).await, [(Trouble::ReceiverFault, FaultSide::Receiver, 1)]);
     rig.discard(PEOPLE, &RecordFilter::all(), "sent in error").await.unwrap();
-    assert_eq!(concerns(&rig).await, []);
+    assert_eq!((concerns(&rig).await, rig.status(PEOPLE).await.unwrap().fault), (vec![], None));
 }
 
 #[tokio::test]

@@ -62,11 +62,24 @@ async fn a_trial_tells_of_repeats_older_versions_and_rows_without_ids() {
     let items = json!([{ "id": "a", "v": 2 }, { "id": "a", "v": 2 }, { "id": "a", "v": 1 }]).to_string();
     let tried = rig.try_upload(PEOPLE, Upload::new(items.clone())).await.unwrap();
     assert_eq!((tried.pending, tried.left_out, tried.lacks_ids), (1, 2, false));
+    rig.push(PEOPLE, &json!([{ "id": "a", "v": 5 }, { "id": "c", "v": 1 }, { "id": "c", "v": 2 }])).await.unwrap();
+    let tried = rig.try_upload(PEOPLE, Upload::new(r#"[{"id":"a","v":3},{"id":"c","v":1},{"id":"c","v":2}]"#)).await;
+    assert_eq!(tried.map(|it| [it.pending, it.left_out, it.known]).unwrap(), [0, 1, 2]);
 
     let mut spec = people();
     spec.id_path = None;
     let tried = Rig::with(spec).await.try_upload(PEOPLE, Upload::new(items)).await.unwrap();
     assert_eq!((tried.pending, tried.lacks_ids), (3, true));
+}
+
+#[tokio::test]
+async fn a_trial_tells_of_a_withdrawal_and_of_each_copy_of_a_bad_row() {
+    let mut spec = people().schema(json!({ "properties": { "age": { "maxLength": 2 } } }));
+    spec.when = Some("@.age != '0'".to_owned());
+    let rig = Rig::with(spec).await;
+    sent(&rig, "id,age\na,1\n").await;
+    let tried = rig.try_upload(PEOPLE, file("id,age\na,0\nb,0\nc,old\nc,old\n")).await.unwrap();
+    assert_eq!((tried.withdrawn, tried.left_out, bad_rows(&tried)), (1, 1, vec![4, 5]));
 }
 
 #[tokio::test]

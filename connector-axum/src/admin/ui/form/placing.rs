@@ -59,13 +59,13 @@ impl Form {
         fields.only(&Vec::from_iter(plain.map(|field| field.name.as_str())))
     }
 
-    /// The labels of the secrets that would be set or removed.
+    /// The names of the secrets that would be set or removed.
     pub(in crate::admin) fn new_secrets(&self, fields: &Fields) -> Vec<String> {
         let is_new = |field: &&Field| {
             matches!(field.control, Control::Input(Input::Secret { .. }))
                 && (fields.given(&field.name).is_some() || fields.get(&format!("{}~as", field.name)) == "clear")
         };
-        self.active(fields).into_iter().filter(is_new).map(|field| self.label_of(&field.name)).collect()
+        self.active(fields).into_iter().filter(is_new).map(|field| field.name.clone()).collect()
     }
 
     /// The label of a field of any kind, after the title of its section.

@@ -3,7 +3,7 @@
 use super::concern::{Concern, Trouble, counted};
 use crate::engine::catalog::PipelineRevision;
 use crate::mapper::Drift;
-use crate::model::{Category, Counts, Fault, FaultSide, State, Timestamp};
+use crate::model::{Category, Counts, Fault, FaultSide, Timestamp};
 
 /// All that is known to hold one pipeline up.
 #[derive(Default)]
@@ -44,9 +44,8 @@ impl Faults {
     pub(super) fn concerns(&self, pipeline: &PipelineRevision, counts: &Counts) -> Vec<Concern> {
         let home = format!("/pipelines/{}", pipeline.spec.slug);
         let backlog = counts.backlog();
-        // With nothing to send, no call could show that it has passed. What died in an outage goes again after it.
-        let holds_up =
-            |fault: &&Fault| backlog > 0 || fault.category == Category::Transient && counts.of(State::Dead) > 0;
+        // What died in an outage goes again after it. Other dead letters are a concern of their own.
+        let holds_up = |fault: &&Fault| backlog > 0 || fault.category == Category::Transient;
         let retries = if pipeline.spec.is_paused() { IT_IS_PAUSED } else { IT_RETRIES };
         let concerns = [
             self.store.as_ref().map(|fault| store_concern(fault).touching(backlog)),
