@@ -46,11 +46,7 @@ pub async fn time_pages(url: &str, token: &str) -> Result<Vec<PageTime>> {
             let began = Instant::now();
             let answer =
                 client.get(format!("{url}{path}")).header("cookie", cookie).send().await?.error_for_status()?;
-            if answer
-                .headers()
-                .get("location")
-                .is_some_and(|next| !next.as_bytes().windows(9).any(|it| it == b"/records/"))
-            {
+            if answer.headers().get("location").is_some_and(|next| next.as_bytes().starts_with(b"/sign-in")) {
                 return Err(format!("{path} did not answer with a page").into());
             }
             answer.bytes().await?;

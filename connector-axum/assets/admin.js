@@ -79,9 +79,12 @@ async function submitInPlace(form, button) {
   }
   document.body.replaceWith(page.body);
   document.title = page.title;
-  history.replaceState(response.redirected ? null : history.state, "", response.url);
-  if (response.redirected) carried.clear();
-  else keepDraft();
+  if (response.redirected) {
+    history.replaceState(null, "", response.url);
+    carried.clear();
+  } else {
+    keepDraft();
+  }
   for (const control of controlsIn(document).filter((it) => it.matches("[data-secret], [data-carried]"))) {
     const value = carried.get(control.name) ?? "";
     if (typeof value === "string") control.value = value;

@@ -61,11 +61,17 @@ async fn a_conflict_shows_both_versions_and_outlasts_going_back() {
     colleague.tune("p", &theirs, None).await.unwrap();
     browser.press("Save pace").await;
     assert_has(&browser.sees("Theirs, which is kept").await, "colleague");
+    browser.press("Overview").await;
+    browser.sees("Delivered in 24 hours").await;
+    browser.back().await;
+    browser.sees("what you typed before").await;
     browser.press("Save pace").await;
     browser.sees("The new pace is saved").await;
+    browser.press("Status").await;
     browser.fill("Attempts", "").await;
     browser.fill("Calls at once", "3").await;
     browser.press("Save pace").await;
+    browser.sees("The new pace is saved").await;
     browser.press("Audit").await;
     assert_has(&browser.sees("delivery.max_attempts: 9 → 5").await, "delivery.batch_size: 50 → 200");
     assert_eq!(browser.complaints().await, [json!(null); 0]);
