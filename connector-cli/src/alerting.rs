@@ -12,7 +12,7 @@ const EMAIL: &str = "CONNECTOR_ALERT_EMAIL";
 const SMTP_URL: &str = "CONNECTOR_SMTP_URL";
 const FROM: &str = "CONNECTOR_ALERT_FROM";
 const AFTER: &str = "CONNECTOR_ALERT_AFTER";
-const ADMIN_URL: &str = "CONNECTOR_ADMIN_URL";
+pub(crate) const ADMIN_URL: &str = "CONNECTOR_ADMIN_URL";
 
 /// The builder's keys for them.
 const KEYS: [(&str, &str); 6] = [

@@ -4,6 +4,7 @@ use connector_core::engine::{self, Concern, Trouble};
 use connector_core::{Connector, Result, State};
 
 use super::done_if;
+use crate::alerting::ADMIN_URL;
 use crate::environment::text_in;
 use crate::output::{Output, Table, counted, note, or_dash, say};
 
@@ -52,12 +53,10 @@ fn print(statuses: &[engine::Status], out: Output) {
         if status.childless > 0 {
             say(format_args!("{slug} has had {} without members", counted(status.childless, "parent")));
         }
-        if !status.drift.unmapped.is_empty() {
-            say(format_args!(
-                "{slug}: the source has new fields that nothing maps: `{}`",
-                status.drift.unmapped.join("`, `")
-            ));
-        }
+        let mut drift = status.drift.clone();
+        // Those are among the concerns.
+        drift.unmatched.clear();
+        drift.warnings().iter().for_each(|warning| say(format_args!("{slug}: {warning}")));
         status.concerns.iter().for_each(|concern| describe(status, concern));
     }
 }
@@ -69,7 +68,7 @@ fn describe(status: &engine::Status, concern: &Concern) {
     say(format_args!("{}: {summary} (the {side} is at fault, since {since}{touched})", status.slug));
     concern.reason.iter().for_each(|reason| say(format_args!("  {reason}")));
     say(format_args!("  {advice}"));
-    let admin_url = text_in("CONNECTOR_ADMIN_URL").unwrap_or_default();
+    let admin_url = text_in(ADMIN_URL).unwrap_or_default();
     let command =
         command_for(status, concern.cause).map(|command| format!("connector {command}, or ")).unwrap_or_default();
     say(format_args!("  Next: {command}{}{link} in the Admin UI", admin_url.trim().trim_end_matches('/')));

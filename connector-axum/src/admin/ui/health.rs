@@ -1,6 +1,5 @@
 //! How a pipeline's health looks. The engine decides what it is.
 
-use connector_core::State;
 use connector_core::engine::{Concern, Status};
 
 /// The stylesheet's class.
@@ -19,9 +18,4 @@ pub(super) fn badges(status: &Status) -> Vec<(&'static str, &'static str)> {
     ];
     let badges = Vec::from_iter(badges.into_iter().flatten());
     if badges.is_empty() { vec![("good", "Healthy")] } else { badges }
-}
-
-/// The records of an export that wait for a decision. That is its usual work, and no trouble.
-pub(super) fn undecided(status: &Status) -> u64 {
-    status.count(State::Held).saturating_sub(status.held_withdrawals + status.held_members)
 }

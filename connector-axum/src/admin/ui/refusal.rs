@@ -36,6 +36,11 @@ pub(super) fn label(name: &str) -> &'static str {
     FIELDS.iter().find(|(known, ..)| *known == name).map_or("", |(_, label, _)| label)
 }
 
+/// The label of a setting that has a field here, which the pipeline form gives it too.
+pub(super) fn label_of_key(key: &str) -> Option<&'static str> {
+    FIELDS.iter().find(|(.., known)| !known.is_empty() && *known == key).map(|(_, label, _)| *label)
+}
+
 /// A mistake, with the field that it is about. `name` and `label` are empty if it is about the whole.
 #[derive(Clone)]
 pub(super) struct Placed {

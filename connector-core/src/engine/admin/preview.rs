@@ -133,8 +133,7 @@ impl Preview {
         self.base.require_within_limit(&source.body)?;
         let mut room = self.base.memory.reading.room();
         room.resize(source.body.len().saturating_mul(8).min(bytes)).await?;
-        let payload = Payload { origin: source.origin.clone(), digest: Digest::of(&source.body), ..Payload::default() };
-        let provenance = Provenance::of(&Record::default(), &payload, self.pipeline.spec.tenant_name());
+        let tenant = self.pipeline.spec.tenant_name().to_owned();
         let (parts, deliverer, now) = (self.parts.clone(), self.deliverer.clone(), self.base.now());
         let policy = IntakePolicy { fetched: source.origin.run.is_some(), ..IntakePolicy::default() };
         let too_large = move || {
@@ -148,6 +147,9 @@ impl Preview {
                 Ok(reading) => (reading.arrivals, true),
                 Err(why) => (vec![source.as_reject(&why)], false),
             };
+            let payload =
+                Payload { origin: source.origin.clone(), digest: Digest::of(&source.body), ..Payload::default() };
+            let provenance = Provenance::of(&Record::default(), &payload, &tenant);
             let mut left = bytes;
             let verdicts = classify(&arrivals, &mut History::default(), &policy, &Receipt::default(), now);
             let previewed = |(arrival, verdict): (Arrival, Verdict)| {

@@ -152,9 +152,9 @@ impl AdminService<'_> {
         }
         let elsewhere = bad.values().filter(|(_, has_its_row)| !has_its_row).map(|(record, _)| record.digest);
         let mut here = self.rows_here(&pipeline, &payload, elsewhere.collect()).await?;
-        for (record, _) in bad.values() {
+        for (record, has_its_row) in bad.values() {
             let is_whole = record.reject.is_some() && record.digest == payload.digest;
-            let own_row = Some(record.row).filter(|_| !is_whole && bad[&record.id].1);
+            let own_row = Some(record.row).filter(|_| !is_whole && *has_its_row);
             let Some(places) = here.remove(&record.digest) else {
                 rows.bad_rows.push(BadRow::of(record, own_row));
                 continue;

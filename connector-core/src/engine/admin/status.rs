@@ -92,6 +92,11 @@ impl Status {
         self.count(State::Waiting) + self.count(State::Sending) + self.count(State::Failed)
     }
 
+    /// The held records of an export, which wait for a decision.
+    pub fn undecided(&self) -> u64 {
+        self.count(State::Held).saturating_sub(self.held_withdrawals + self.held_members)
+    }
+
     fn new(pipeline: &PipelineRevision, counts: &Counts, now: Timestamp) -> Self {
         let spec = &pipeline.spec;
         let silence = now.since(counts.last_arrival.unwrap_or(pipeline.stored.created_at));
@@ -183,7 +188,7 @@ impl AdminService<'_> {
                     fetch_due: next_run.filter(|_| parts.is_ok_and(|it| status.fetches && !streams(&*it.transport))),
                 }
             };
-            let held = [status.held_withdrawals, status.held_members];
+            let held = [status.held_withdrawals, status.held_members, status.undecided()];
             let concerns = Box::pin(self.concerns(pipeline, counts, &faults, held)).await?;
             statuses.push(Status {
                 healthy: concerns.is_empty(),

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::AdminService;
 use crate::engine::access::AuditEntry;
-use crate::model::{Payload, PayloadId, Timestamp};
+use crate::model::{Payload, PayloadId, PipelineKey, Timestamp};
 use crate::store::{Order, PayloadQuery};
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ impl AdminService<'_> {
     /// Newest first.
     pub(crate) async fn own_uploads(&self, slug: &str) -> Result<Vec<Uploaded>> {
         let key = self.find(slug).await?.key;
-        let ids = self.own_payloads(slug).await?;
+        let ids = self.own_payloads(key).await?;
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -42,13 +42,12 @@ impl AdminService<'_> {
     }
 
     pub(crate) async fn require_own_upload(&self, slug: &str, id: PayloadId) -> Result<()> {
-        let is_own = self.own_payloads(slug).await?.contains(&id);
+        let is_own = self.own_payloads(self.find(slug).await?.key).await?.contains(&id);
         is_own.then_some(()).ok_or_else(|| Error::not_found(format!("`{id}` is none of your uploads; check the id")))
     }
 
-    async fn own_payloads(&self, slug: &str) -> Result<Vec<PayloadId>> {
-        let acts =
-            self.catalog.log_about::<AuditEntry>(self.find(slug).await?.key, self.caller.uploads_subject()).await?;
+    async fn own_payloads(&self, key: PipelineKey) -> Result<Vec<PayloadId>> {
+        let acts = self.catalog.log_about::<AuditEntry>(key, self.caller.uploads_subject()).await?;
         Ok(acts.iter().filter_map(|act| act.what.detail.parse().ok()).collect())
     }
 }

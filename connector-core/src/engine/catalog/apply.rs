@@ -234,7 +234,7 @@ impl Catalog {
                 ApplyOutcome::Unchanged => "adopt tuning",
             };
             plan.commit.documents.extend(old.and_then(|old| old.schema_left_for(&new)));
-            plan.commit.entries.push(new.audit_change(old, plan.caller, self.base.now(), action));
+            plan.commit.entries.push(new.audit_change(old, &changes, plan.caller, self.base.now(), action));
             plan.commit.documents.push(new.stored.write(&new.spec.slug, Expect::Any));
         }
         let slug = new.spec.slug.clone();

@@ -44,12 +44,18 @@ fn subject(revision: u64) -> String {
 }
 
 impl PipelineRevision {
-    /// The entry for the act that made this revision out of `old`.
-    pub(super) fn audit_change(&self, old: Option<&Self>, caller: &Caller, now: Timestamp, action: &str) -> LogEntry {
+    /// The entry for the act that made this revision out of `old`, with these [`changes`].
+    pub(super) fn audit_change(
+        &self,
+        old: Option<&Self>,
+        changes: &[Difference],
+        caller: &Caller,
+        now: Timestamp,
+        action: &str,
+    ) -> LogEntry {
         let version = old.map(|old| old.stored.mapping_version).filter(|old| *old != self.stored.mapping_version);
         let mut parts =
             Vec::from_iter(version.map(|old| format!("mapping version: {old} → {}", self.stored.mapping_version)));
-        let changes = changes(old, self);
         parts.extend(changes.iter().take(MOST_KEYS).map(in_words));
         parts.extend(changes.len().checked_sub(MOST_KEYS + 1).map(|more| format!("and {} more", more + 1)));
         self.log(caller.audit(now, action, parts.join("; ")), Some(subject(self.revision)))

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Catalog;
-use super::apply::stale_edit;
 use super::revision::PipelineRevision;
 use crate::engine::access::Caller;
 use crate::engine::base::{DocumentType, Versioned};
@@ -130,10 +129,7 @@ impl Catalog {
         seen: Option<u64>,
     ) -> Result<()> {
         let PipelineSpec { mapping, schema, .. } = self.on_mapping_version(caller, slug, version).await?;
-        self.amend(caller, slug, "revert mapping", |stored, present| {
-            if let Some(seen) = seen.filter(|seen| *seen != present) {
-                return Err(stale_edit(slug, seen));
-            }
+        self.amend(caller, slug, "revert mapping", seen, |stored| {
             (stored.spec.mapping, stored.spec.schema, stored.mapping_version) =
                 (mapping.clone(), schema.clone(), version);
             Ok(())

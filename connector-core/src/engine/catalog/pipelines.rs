@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Catalog;
 use super::apply::stale_edit;
+use super::changes::changes;
 use super::revision::{PipelineRevision, StoredPipeline};
 use super::secrets::{drop_secrets, hide_secrets};
 use super::tuning::{Tuning, check_ranges};
@@ -49,10 +50,7 @@ impl Catalog {
         {
             return Err(Error::setting("transport.interval", "this pipeline does not fetch").in_pipeline(slug));
         }
-        self.amend(caller, slug, "tune", |stored, present| {
-            if let Some(expected) = revision.filter(|expected| *expected != present) {
-                return Err(stale_edit(slug, expected));
-            }
+        self.amend(caller, slug, "tune", revision, |stored| {
             let applied = stored.applied_pace();
             tuning.apply_to(&mut stored.spec);
             stored.untuned = applied.unless_in(&stored.spec);
@@ -62,7 +60,7 @@ impl Catalog {
     }
 
     pub(crate) async fn retire(&self, caller: &Caller, slug: &str) -> Result<()> {
-        self.amend(caller, slug, "retire", |stored, _| {
+        self.amend(caller, slug, "retire", None, |stored| {
             drop_secrets(&mut stored.spec, &self.plugins);
             (stored.spec.enabled, stored.retired) = (Some(false), true);
             Ok(())
@@ -71,28 +69,32 @@ impl Catalog {
     }
 
     pub(crate) async fn switch(&self, by: &Caller, slug: &str, act: &str, set: fn(&mut PipelineSpec)) -> Result<()> {
-        self.amend(by, slug, act, |stored, _| {
+        self.amend(by, slug, act, None, |stored| {
             set(&mut stored.spec);
             Ok(())
         })
         .await
     }
 
-    /// Changes a stored pipeline, which is given with its revision, without building it. Secrets stay as they are.
+    /// Changes a stored pipeline without building it, unless it has left the revision `seen`. Secrets stay as they are.
     pub(super) async fn amend(
         &self,
         caller: &Caller,
         slug: &str,
         action: &str,
-        change: impl Fn(&mut StoredPipeline, u64) -> Result<()>,
+        seen: Option<u64>,
+        change: impl Fn(&mut StoredPipeline) -> Result<()>,
     ) -> Result<()> {
         let mut retry = ConflictRetry::default();
         loop {
             let snapshot = self.snapshot().await?;
             let pipeline = snapshot.find(caller, slug)?;
             pipeline.require_in_use(ErrorKind::Conflict)?;
+            if let Some(seen) = seen.filter(|seen| *seen != pipeline.revision) {
+                return Err(stale_edit(slug, seen));
+            }
             let mut stored = pipeline.stored.clone();
-            change(&mut stored, pipeline.revision)?;
+            change(&mut stored)?;
             let (before, after) = (&pipeline.spec, &stored.spec);
             // Stopping it puts nothing right, so its fault stands.
             let stops = after.is_paused() && !before.is_paused() || before.is_enabled() && !after.is_enabled();
@@ -102,7 +104,8 @@ impl Catalog {
                 commit.documents.push(stored.write(slug, Expect::Any));
                 let new = PipelineRevision::new(stored, pipeline.revision + 1);
                 commit.documents.extend(pipeline.schema_left_for(&new));
-                commit.entries.push(new.audit_change(Some(&pipeline), caller, self.base.now(), action));
+                let old = Some(&*pipeline);
+                commit.entries.push(new.audit_change(old, &changes(old, &new), caller, self.base.now(), action));
             }
             if retry.check(self.commit_pipelines(&snapshot, &snapshot.index, commit).await).await?.is_some() {
                 return Ok(());

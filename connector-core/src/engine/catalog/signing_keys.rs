@@ -40,7 +40,7 @@ impl Catalog {
             let key = self.keys.signing.add(key.to_pem()).await?;
             return self.put_in_force(caller, key.name()).await.map(drop);
         };
-        self.amend(caller, slug, "signing_key", |stored, _| {
+        self.amend(caller, slug, "signing_key", None, |stored| {
             let signs =
                 self.deliverer_kind(&stored.spec).is_some_and(|it| it.secret_keys().any(|it| it == SIGNING_KEY));
             if !signs || stored.from_code.is_some() {

@@ -1,5 +1,6 @@
 //! The form's words, where a key or a kind does not speak for itself.
 
+use crate::admin::ui::refusal::label_of_key;
 use crate::admin::ui::words::sentence;
 
 /// The settings that most pipelines need, in the order that they are shown. Required ones come before them.
@@ -34,8 +35,6 @@ pub(super) fn of_key(key: &str) -> String {
         ("id", _) => "Webhook id",
         ("transport", _) => "How records arrive",
         ("transport.verify", _) => "How the partner proves who it is",
-        ("transport.interval", _) => "Fetch interval",
-        ("transport.timeout", _) => "Source timeout",
         ("transport.cursor", _) => "Fetch cursor",
         ("transport.records_path", _) => "Records path in a page",
         ("transport.reread_every", _) => "Read everything again every",
@@ -52,11 +51,6 @@ pub(super) fn of_key(key: &str) -> String {
         ("register", _) => "Target register",
         ("delivery", _) => "Where records go",
         ("delivery.authentication", _) => "How we sign in to the receiver",
-        ("delivery.interval", _) => "Time between batches",
-        ("delivery.concurrency", _) => "Calls at once",
-        ("delivery.max_attempts", _) => "Attempts",
-        ("delivery.retry_delay", _) => "First retry after",
-        ("delivery.timeout", _) => "Delivery timeout",
         (_, "url") => "Address",
         (_, "token_url") => "Token address",
         (_, "jwks_url") => "Address of the partner's keys",
@@ -64,7 +58,7 @@ pub(super) fn of_key(key: &str) -> String {
         (_, "kid") => "Key id",
         (_, "param") => "Parameter",
         (_, "size_param") => "Size parameter",
-        _ => return sentence(name),
+        _ => return label_of_key(key).map_or_else(|| sentence(name), str::to_owned),
     };
     label.to_owned()
 }

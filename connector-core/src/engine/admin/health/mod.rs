@@ -16,19 +16,19 @@ use crate::engine::catalog::PipelineRevision;
 use crate::model::{Counts, FaultSide};
 
 impl AdminService<'_> {
-    /// The gravest first. `held` are the counts of held withdrawals and held members.
+    /// The gravest first. `held` are the counts of held withdrawals, held members and undecided records.
     pub(super) async fn concerns(
         &self,
         pipeline: &PipelineRevision,
         counts: &Counts,
         faults: &Faults,
-        held: [u64; 2],
+        held: [u64; 3],
     ) -> Result<Vec<Concern>> {
         let mut concerns = faults.concerns(pipeline, counts);
         if !pipeline.stored.retired {
             concerns.extend(self.refusals(pipeline).await?);
             concerns.extend(self.dead_letters(pipeline, counts).await?);
-            concerns.extend(self.held(pipeline, counts, held).await?);
+            concerns.extend(self.held(pipeline, held).await?);
             // What only follows from a fault is no cause of its own.
             let is_no_symptom = |failed: &Concern| faults.receiver.is_none() || failed.side != FaultSide::Receiver;
             concerns.extend(self.failed_records(pipeline, counts).await?.filter(is_no_symptom));

@@ -59,8 +59,7 @@ impl AdminService<'_> {
     pub(super) async fn held(
         &self,
         pipeline: &PipelineRevision,
-        counts: &Counts,
-        [withdrawals, members]: [u64; 2],
+        [withdrawals, members, undecided]: [u64; 3],
     ) -> Result<Vec<Concern>> {
         let held = RecordFilter::all().pipeline(pipeline.key).state(State::Held);
         let list = format!("/activity?pipeline={}&state=held", pipeline.spec.slug);
@@ -89,7 +88,6 @@ impl AdminService<'_> {
                 list.clone(),
             ));
         }
-        let undecided = counts.of(State::Held).saturating_sub(withdrawals + members);
         if undecided > 0
             && let oldest = self.base.store.records(&RecordQuery::new(held, SAMPLE)).await?
             && let Some(first) = oldest.iter().find(|record| record.awaits_decision())
